@@ -1,0 +1,27 @@
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+TITLED_FENCE = re.compile(r'^```\w+ title="([^"]+)"\n(.*?)^```$', re.MULTILINE | re.DOTALL)
+
+
+@pytest.fixture
+def doc_example(pytester):
+    """Write the titled code blocks of a page into the pytester folder, and return their paths.
+
+    A block is saved under its title. Blocks with one title are joined in order.
+    """
+
+    def write(page):
+        files = {}
+        for title, text in TITLED_FENCE.findall((ROOT / page).read_text(encoding="utf-8")):
+            files.setdefault(pytester.path / title, []).append(text)
+        assert files, f"{page} has no code block with a title"
+        for path, blocks in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text("\n".join(blocks), encoding="utf-8")
+        return list(files)
+
+    return write
