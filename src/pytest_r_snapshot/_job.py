@@ -1,0 +1,127 @@
+"""What is sent to R and what comes back, whichever runner carries it."""
+
+import functools
+import json
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from . import _serialize
+from .normalize import normalize_newlines
+
+START_MARK = b"<<pytest-r-snapshot: start>>\n"
+REPORT_MARK = "<<pytest-r-snapshot: report>>\n"
+# R reads a script from standard input in lines of at most 4,096 bytes.
+_HEX_LINE = 2000
+_OUR_CALL = re.compile(r"Error in eval\(statement, globalenv\(\)\) :\s+")
+_SYNTAX_LINE = re.compile(r"(?:<text>:|<input>:|line )(\d+)")
+
+
+@dataclass(frozen=True)
+class Job:
+    code: str
+    inputs: bytes = _serialize.NO_INPUTS
+    """The inputs as a named list in R's serialization format."""
+    wants_value: bool = False
+
+    def serialized(self) -> bytes:
+        return _serialize.job(self.code, self.inputs, self.wants_value)
+
+
+@dataclass(frozen=True)
+class Note:
+    """A warning or a failure. `lines` count within the chunk, from the innermost call outwards."""
+
+    kind: Literal["warning", "error", "syntax", "unstorable"]
+    message: str
+    lines: list[int] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Result:
+    text: str
+    """What the chunk printed, as a text snapshot stores it."""
+    stderr: str = ""
+    value: str = ""
+    warnings: list[Note] = field(default_factory=list)
+    failure: Note | None = None
+    r_version: str | None = None
+    packages: dict[str, str] = field(default_factory=dict)
+
+
+@functools.cache
+def _library() -> str:
+    folder = Path(__file__).with_name("_r")
+    names = ("encode.R", "evaluate.R", "entry.R")
+    return "\n".join((folder / name).read_text(encoding="ascii") for name in names)
+
+
+def script(call: str) -> str:
+    """A whole R program that makes one call to entry.R, and leaves no name for a chunk to see."""
+    return f"invisible(local(envir = new.env(parent = baseenv()), {{\n{_library()}\n{call}\n}}))\n"
+
+
+def embedded(job: Job) -> str:
+    """A program that needs no files, for a runner that can only run code and return its output."""
+    digits = job.serialized().hex()
+    lines = (f'"{digits[start : start + _HEX_LINE]}"' for start in range(0, len(digits), _HEX_LINE))
+    return script("run_embedded(c(\n" + ",\n".join(lines) + "\n))")
+
+
+def embedded_result(output: str) -> Result:
+    """Read what the program of `embedded` printed."""
+    printed, mark, rest = output.replace("\r\n", "\n").rpartition(REPORT_MARK)
+    if not (mark and (digits := re.match(r"(?:[0-9a-f]{2})+", rest))):
+        problem = "The runner returned no report from R. Its run() must return all that R prints."
+        return cut_short(output.encode(), b"", problem)
+    return result(printed.encode(), b"", bytes.fromhex(digits[0]))
+
+
+def cut_short(stdout: bytes, stderr: bytes, problem: str) -> Result:
+    """The result of a chunk that never came to its end."""
+    printed = stdout.split(START_MARK, 1)[-1].decode(errors="replace")
+    return Result(printed, stderr.decode(errors="replace"), failure=Note("error", problem))
+
+
+def result(stdout: bytes, stderr: bytes, report: bytes | None) -> Result:
+    """Read the streams of an R process and the report that it left."""
+    if not report:
+        return cut_short(
+            stdout,
+            stderr,
+            "R ended before the chunk did. Remove any call of quit(); if there is none, R crashed.",
+        )
+    head, _, value = report.decode().partition("\n")
+    fields = json.loads(head)
+    notes = [Note(**note) for note in fields["notes"]]
+    failure = next((note for note in notes if note.kind != "warning"), None)
+    messages = stderr.decode(errors="replace")
+    if failure:
+        messages = messages.replace(failure.message, "")
+        failure = _tidied(failure)
+    # A pipe on Windows is in text mode, where R's LF arrives as CRLF.
+    if START_MARK not in stdout:
+        stdout = stdout.replace(b"\r\n", b"\n")
+    printed = stdout.split(START_MARK, 1)[-1].removesuffix(b"\n")
+    try:
+        text = printed.decode(errors="replace" if failure or value else "strict")
+    except UnicodeDecodeError as error:
+        problem = f"The output is not UTF-8 at byte {error.start}. Convert it with iconv()."
+        return cut_short(stdout, stderr, problem)
+    return Result(
+        text=normalize_newlines(text),
+        stderr=messages,
+        value=value,
+        warnings=[note for note in notes if note.kind == "warning"],
+        failure=failure,
+        r_version=fields["r"],
+        packages=dict(sorted(fields["packages"].items())),
+    )
+
+
+def _tidied(failure: Note) -> Note:
+    lines = failure.lines
+    if failure.kind == "syntax" and (line := _SYNTAX_LINE.search(failure.message)):
+        lines = [int(line[1])]
+    return Note(failure.kind, _OUR_CALL.sub("Error: ", failure.message).strip(), lines)

@@ -1,0 +1,143 @@
+# Run one chunk as the R console would, and describe how it went.
+#
+# These functions live in an environment whose parent is base, so a chunk neither sees them nor
+# changes what they call. The file is ASCII, because a user's own runner may be in any locale.
+
+SEED <- 1L
+MAX_WARNINGS <- 50L
+
+# The chunk as one braced call, or NULL if its braces do not balance.
+parse_block <- function(code, keep_source) {
+  parsed <- parse(text = paste0("{", code, "\n}"), keep.source = keep_source, encoding = "UTF-8")
+  if (length(parsed) == 1L && identical(parsed[[1L]][[1L]], quote(`{`))) parsed[[1L]]
+}
+
+# Inside braces `else` may start a line, and chunks written for a braced wrapper rely on it.
+parse_statements <- function(code) {
+  tryCatch(
+    as.list(parse(text = code, keep.source = FALSE, encoding = "UTF-8")),
+    error = function(problem) {
+      block <- tryCatch(parse_block(code, FALSE), error = function(also) NULL)
+      if (is.null(block)) problem else as.list(block)[-1L]
+    }
+  )
+}
+
+# Every call under `plain`, with the line of the statement that holds it. The chunk runs without
+# source references, which would change how its functions print, so lines come from a twin tree.
+calls_with_lines <- function(plain, sourced, line) {
+  if (!is.call(plain)) return(list())
+  refs <- attr(sourced, "srcref")
+  inner <- lapply(seq_along(plain), function(i) {
+    calls_with_lines(plain[[i]], sourced[[i]], if (is.list(refs)) refs[[i]][[1L]] else line)
+  })
+  c(list(list(call = plain, line = line)), unlist(inner, recursive = FALSE))
+}
+
+# The line of the innermost of `calls` that the chunk spells once, then that of the statement.
+locate <- function(code, statement, calls) {
+  sourced <- suppressWarnings(parse_block(code, TRUE))
+  outer <- attr(sourced, "srcref")[[statement + 1L]][[1L]]
+  known <- calls_with_lines(suppressWarnings(parse_block(code, FALSE)), sourced, outer)
+  for (call in rev(calls)) {
+    lines <- unique(unlist(lapply(known, function(each) if (identical(each$call, call)) each$line)))
+    if (length(lines) == 1L) return(unique(c(lines, outer)))
+  }
+  outer
+}
+
+note_json <- function(kind, message, lines = integer()) {
+  message <- iconv(enc2utf8(paste(message, collapse = "\n")), "UTF-8", "UTF-8", sub = "byte")
+  sprintf(
+    '{"kind": "%s", "message": %s, "lines": [%s]}',
+    kind, quoted(message), paste(lines, collapse = ", ")
+  )
+}
+
+report_json <- function(notes) {
+  packages <- loadedNamespaces()
+  versions <- vapply(packages, function(name) getNamespaceVersion(name)[[1L]], "")
+  sprintf(
+    '{"r": "%s.%s", "packages": {%s}, "notes": [%s]}',
+    R.version$major, R.version$minor,
+    paste0('"', packages, '": "', versions, '"', collapse = ", "), paste(notes, collapse = ", ")
+  )
+}
+
+# Printed from a child of the global environment, so that the chunk's own methods are found.
+print_as_console <- function(value) {
+  show <- if (isS4(value)) quote(methods::show(x)) else quote(base::print(x))
+  eval(show, list(x = value), globalenv())
+}
+
+# Returns one line of JSON, the report, followed by the stored form of the value if one is wanted.
+run_chunk <- function(job, jit) {
+  notes <- character()
+  warned <- character()
+  index <- 0L
+  failing_call <- NULL
+  note <- function(kind, message, calls = NULL) {
+    lines <- if (index > 0L && !is.null(calls)) locate(job$code, index, calls)
+    notes <<- c(notes, note_json(kind, message, lines))
+  }
+
+  on_condition <- function(condition) {
+    # warning(e) passes on an error as a warning, and leaves its class as it is.
+    is_warning <- inherits(condition, "warning") || identical(sys.function(-4L), warning)
+    if (!is_warning) {
+      failing_call <<- if (inherits(condition, "error")) conditionCall(condition)
+    } else if (getOption("warn") %in% 0:1 && !is.null(findRestart("muffleWarning"))) {
+      key <- paste(index, conditionMessage(condition), collapse = " ")
+      if (!key %in% warned && length(warned) < MAX_WARNINGS) {
+        warned <<- c(warned, key)
+        note("warning", conditionMessage(condition), c(sys.calls(), conditionCall(condition)))
+      }
+      invokeRestart("muffleWarning")
+    }
+  }
+
+  # tryCatch() would also stop at an error that is only passed to message() or warning().
+  on_error <- function() invokeRestart("chunk_failed", geterrmessage(), sys.calls())
+
+  evaluate <- function() {
+    statements <- parse_statements(job$code)
+    if (inherits(statements, "error")) return(note("syntax", conditionMessage(statements)))
+    if (job$wants_value && !length(statements)) return(note("error", "The chunk holds no code."))
+    sinks <- sink.number()
+    on.exit(compiler::enableJIT(0L))
+    on.exit(while (sink.number() > sinks) sink(), add = TRUE)
+    compiler::enableJIT(jit)
+    for (statement in statements) {
+      index <<- index + 1L
+      # Checked each time, as rm(list = ls(all.names = TRUE)) throws the seed away.
+      if (!exists(".Random.seed", globalenv(), inherits = FALSE)) set.seed(SEED)
+      last <- withVisible(eval(statement, globalenv()))
+      is_result <- job$wants_value && index == length(statements)
+      if (last$visible && !is_result) print_as_console(last$value)
+    }
+    compiler::enableJIT(0L)
+    if (sink.number() > sinks) {
+      return(note("error", "The chunk left its output diverted. Close the sink with sink()."))
+    }
+    if (!job$wants_value) return(NULL)
+    tryCatch(
+      stored <<- value_document(last$value),
+      unstorable = function(problem) note("unstorable", conditionMessage(problem), list())
+    )
+  }
+
+  stored <- ""
+  list2env(job$inputs, globalenv())
+  before <- options(
+    width = 200L,
+    error = as.call(list(on_error)),
+    showErrorCalls = FALSE,
+    device = function(...) grDevices::pdf(NULL)
+  )
+  on.exit(options(before))
+  withRestarts(
+    withCallingHandlers(evaluate(), condition = on_condition),
+    chunk_failed = function(message, calls) note("error", message, c(calls, failing_call))
+  )
+  paste0(report_json(notes), "\n", stored)
+}

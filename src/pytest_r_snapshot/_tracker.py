@@ -1,0 +1,162 @@
+"""Follow a pytest run, to learn which test files ran whole, and sum it up at the end.
+
+Under xdist each worker follows its own tests and sends its tally to the controller.
+"""
+
+import os
+import shutil
+import tempfile
+from collections import Counter, defaultdict
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from . import _summary, _unused
+from ._ledger import Ledger
+from ._store import DEFAULT_FOLDER
+
+_KEY = "r_snapshot"
+
+
+class Tracker:
+    """A pytest plugin with the state of one run."""
+
+    def __init__(self, config: pytest.Config, snapshot_dir: Path | None) -> None:
+        self._config = config
+        self._worker_input = getattr(config, "workerinput", None)
+        self.ledger = Ledger(self._worker_input and Path(self._worker_input[_KEY]))
+        self.served: pytest.Item | None = None
+        """The last test for which the fixture was set up."""
+        self.snapshot_dirs: set[str] = set()
+        """Each snapshot_dir that was in effect, with "" for none."""
+        self._configured_dir = str(snapshot_dir or "")
+        self._shared: str | None = None
+        self._current: pytest.Item | None = None
+        self._directories: set[str] = set()
+        self._collected: Counter[str] = Counter()
+        self._ended: Counter[str] = Counter()
+        self._cut_short: set[str] = set()
+        self._lines: list[str] = []
+
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        # Looking for tests among thousands of snapshots would cost more than replaying them.
+        return collection_path.name == DEFAULT_FOLDER or None
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Any:
+        report = yield
+        path = str(collector.path)
+        if isinstance(collector, pytest.Directory):
+            self._directories.add(path)
+        elif isinstance(collector, pytest.File):
+            self._directories.add(os.path.dirname(path))
+            self._collected[path] += 0
+        if not report.passed:
+            self._cut_short.add(path)
+        return report
+
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        self._collected[str(item.path)] += 1
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> None:
+        self._current = item
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        item = self._current
+        if item is None:
+            return
+        # A plugin that runs each test in a child process keeps from us what the test used.
+        unseen = self.served is not item and _KEY in getattr(item, "fixturenames", ())
+        if unseen or not report.passed:
+            self._cut_short.add(str(item.path))
+        if report.when == "teardown":
+            self._ended[str(item.path)] += 1
+            self._current = None
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        self._shared = self._shared or tempfile.mkdtemp(prefix="pytest-r-snapshot-")
+        node.workerinput[_KEY] = self._shared
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        tally = getattr(node, "workeroutput", {}).pop(_KEY, None) or defaultdict(dict)
+        for event, paths in tally["events"].items():
+            self.ledger.events[event].update(paths)
+        self.snapshot_dirs.update(tally["snapshot_dirs"])
+        self._directories.update(tally["directories"])
+        self._cut_short.update(tally["cut_short"])
+        self._ended.update(tally["ended"])
+        for path, count in tally["collected"].items():
+            self._collected[path] = count
+
+    def pytest_sessionfinish(self, exitstatus: int) -> None:
+        if self._worker_input is None:
+            self._conclude(exitstatus)
+            return
+        self._config.workeroutput[_KEY] = {  # type: ignore[attr-defined]
+            "events": dict(self.ledger.events),
+            "snapshot_dirs": self.snapshot_dirs,
+            "directories": self._directories,
+            "cut_short": self._cut_short,
+            "ended": dict(self._ended),
+            "collected": dict(self._collected),
+        }
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._lines:
+            terminalreporter.section("pytest-r-snapshot")
+            for line in self._lines:
+                terminalreporter.line(line)
+
+    def pytest_unconfigure(self) -> None:
+        if self._shared:
+            shutil.rmtree(self._shared, ignore_errors=True)
+
+    def _conclude(self, exitstatus: int) -> None:
+        config = self._config
+        hidden = self._hidden_selection()
+        complete = {
+            Path(path): not hidden and path not in self._cut_short and self._ended[path] >= count
+            for path, count in self._collected.items()
+        }
+        survey = _unused.Survey(config.rootpath, complete, self.ledger.events["used"])
+        for snapshot_dir in sorted(self.snapshot_dirs or {self._configured_dir}):
+            if snapshot_dir:
+                survey.look_in(Path(os.path.normpath(snapshot_dir)))
+            else:
+                for directory in sorted(self._directories):
+                    survey.look_beside(Path(directory))
+        findings = survey.findings
+        prune = config.getoption("r_snapshot_prune")
+        refusal = prune and (hidden or self._why_partial(exitstatus, findings))
+        if prune and not refusal:
+            for snapshot in findings.unused:
+                _unused.delete(snapshot)
+        self._lines = _summary.lines(
+            self.ledger,
+            findings,
+            pruned=prune and not refusal,
+            refusal=refusal or None,
+            start=config.invocation_params.dir,
+            verbose=config.getoption("verbose", 0) > 0,
+        )
+
+    def _hidden_selection(self) -> str | None:
+        """A way of leaving tests out that counting the collected ones does not reveal."""
+        if any("::" in str(argument) for argument in self._config.args):
+            return "tests were chosen by ID"
+        flags = {"lf": "--lf", "collectonly": "--collect-only", "setuponly": "--setup-only"}
+        used = [flag for name, flag in flags.items() if self._config.getoption(name, False)]
+        return f"{used[0]} was given" if used else None
+
+    def _why_partial(self, exitstatus: int, findings: _unused.Findings) -> str | None:
+        if exitstatus not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
+            return "it did not pass"
+        if any(self._ended[path] < count for path, count in self._collected.items()):
+            return "some tests were deselected or did not run"
+        if findings.left_out:
+            return f"{min(findings.left_out)} has snapshots and was left out"
+        return None

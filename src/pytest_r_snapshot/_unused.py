@@ -1,0 +1,141 @@
+"""Find the snapshots that no test wants any more.
+
+A file is called unused only when every test that could have asked for it ran to its end, or
+when the test file that it belongs to is gone. A wrong answer here would delete someone's work.
+"""
+
+import contextlib
+import functools
+import os
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from . import _store
+from ._source import Sources
+from ._store import DEFAULT_FOLDER, METADATA_SUFFIX, Metadata, UnreadableError
+from .errors import ChunkParseError
+
+
+@dataclass
+class Findings:
+    unused: list[Path] = field(default_factory=list)
+    chunk_gone: list[Path] = field(default_factory=list)
+    """Snapshots that lost their chunk, in test files that did not run whole."""
+    left_out: set[Path] = field(default_factory=set)
+    """Test files with snapshots that the run did not collect."""
+
+
+class Survey:
+    """`complete` holds each collected test file, with whether all of its tests passed."""
+
+    def __init__(self, rootpath: Path, complete: dict[Path, bool], used: set[str]) -> None:
+        self._rootpath = rootpath
+        self._complete = complete
+        self._used = used
+        self._sources = Sources()
+        self.findings = Findings()
+
+    def look_beside(self, directory: Path) -> None:
+        """Survey the default snapshot folder of one directory of tests."""
+        for folder in _subfolders(directory / DEFAULT_FOLDER):
+            owners = {
+                path for path in self._complete if path.with_suffix("") == directory / folder.name
+            }
+            owners |= {path for path in [directory / f"{folder.name}.py"] if path.is_file()}
+            for snapshot in self._untouched(folder):
+                self._judge(snapshot, owners)
+
+    def look_in(self, snapshot_dir: Path) -> None:
+        """Survey a folder that all test files share, and that may hold other things too."""
+        for folder in _subfolders(snapshot_dir):
+            collected = {path for path in self._complete if path.stem == folder.name}
+            for snapshot in self._untouched(folder):
+                metadata = _metadata(snapshot)
+                if metadata is None and (not collected or snapshot.suffix == ".py"):
+                    continue
+                owners = collected | self._python_files[folder.name]
+                if metadata and (owner := metadata.owner(snapshot)).is_file():
+                    owners |= {owner} if owner.stem == folder.name else set()
+                self._judge(snapshot, owners)
+
+    def _untouched(self, folder: Path) -> list[Path]:
+        names = {entry.name for entry in os.scandir(folder) if entry.is_file()}
+        snapshots = {
+            name.removesuffix(METADATA_SUFFIX)
+            for name in names
+            if not name.startswith(".") or name.endswith(METADATA_SUFFIX)
+        }
+        prefix = f"{folder}{os.sep}"
+        untouched = [folder / name for name in sorted(snapshots) if prefix + name not in self._used]
+        return [path for path in untouched if not self._is_used_by_another_spelling(path)]
+
+    def _is_used_by_another_spelling(self, path: Path) -> bool:
+        """Through a link, or on a file system that ignores case."""
+        return _identity(path) in self._used_identities
+
+    @functools.cached_property
+    def _used_identities(self) -> set[tuple[int, int] | None]:
+        return {_identity(Path(path)) for path in self._used} - {None}
+
+    def _judge(self, snapshot: Path, owners: set[Path]) -> None:
+        self.findings.left_out |= owners - self._complete.keys()
+        if all(self._complete.get(owner) for owner in owners):
+            self.findings.unused.append(snapshot)
+        elif owners <= self._complete.keys() and self._lost_its_chunk(snapshot, owners):
+            self.findings.chunk_gone.append(snapshot)
+
+    def _lost_its_chunk(self, snapshot: Path, owners: set[Path]) -> bool:
+        metadata = _metadata(snapshot)
+        try:
+            return (
+                metadata is not None
+                and metadata.origin == "chunk"
+                and not any(self._sources.chunk(owner, metadata.name) for owner in owners)
+            )
+        except (ChunkParseError, SyntaxError, UnicodeError):
+            return False
+
+    @functools.cached_property
+    def _python_files(self) -> defaultdict[str, set[Path]]:
+        """The project's Python files by stem, collected or not."""
+        found = defaultdict(set)
+        for directory, folders, files in os.walk(self._rootpath):
+            is_environment = "pyvenv.cfg" in files or "conda-meta" in folders
+            folders[:] = [] if is_environment else [f for f in folders if not f.startswith(".")]
+            for name in files:
+                if name.endswith(".py"):
+                    found[name.removesuffix(".py")].add(Path(directory, name))
+        return found
+
+
+def delete(snapshot: Path) -> None:
+    """Remove a snapshot, its metadata, and the folders that it leaves empty."""
+    snapshot.unlink(missing_ok=True)
+    _store.metadata_path(snapshot).unlink(missing_ok=True)
+    with contextlib.suppress(OSError):
+        snapshot.parent.rmdir()
+        if snapshot.parent.parent.name == DEFAULT_FOLDER:
+            snapshot.parent.parent.rmdir()
+
+
+def _subfolders(root: Path) -> list[Path]:
+    try:
+        return sorted(Path(e) for e in os.scandir(root) if e.is_dir(follow_symlinks=False))
+    except OSError:
+        return []
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+def _metadata(snapshot: Path) -> Metadata | None:
+    try:
+        return _store.read_metadata(snapshot)
+    except UnreadableError:
+        return None

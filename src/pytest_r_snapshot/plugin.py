@@ -1,0 +1,162 @@
+"""Connect the plugin to pytest: options, the marker and the fixtures."""
+
+import os
+from collections.abc import Iterator
+
+import pytest
+
+from ._session import Session
+from ._tracker import Tracker
+from .errors import RSnapshotError
+from .runner import ForkRRunner, RRunner, SubprocessRRunner
+from .settings import RSnapshotSettings, _from_options, _layered
+from .snapshot import RSnapshot
+
+__tracebackhide__ = True
+
+_TRACKER = pytest.StashKey[Tracker]()
+# For each field of the settings: the ini key, the flag, its placeholder and its help.
+_OPTIONS = {
+    "mode": (
+        "r_snapshot_mode",
+        "--r-snapshot",
+        "MODE",
+        "replay (default) never runs R; record runs it for every snapshot; "
+        "auto runs it for those that are missing or stale",
+    ),
+    "snapshot_dir": (
+        "r_snapshot_dir",
+        "--r-snapshot-dir",
+        "DIR",
+        "One folder for all snapshots (default: __r_snapshots__ beside each test file)",
+    ),
+    "rscript": ("r_snapshot_rscript", "--r-snapshot-rscript", "PATH", "The Rscript to record with"),
+    "cwd": (
+        "r_snapshot_cwd",
+        "--r-snapshot-cwd",
+        "DIR",
+        "R's working directory (default: rootdir)",
+    ),
+    "env": ("r_snapshot_env", "--r-snapshot-env", "KEY=VALUE", "Environment variables for R"),
+    "timeout": ("r_snapshot_timeout", "--r-snapshot-timeout", "SECONDS", "Time limit of a chunk"),
+    "encoding": (
+        "r_snapshot_encoding",
+        "--r-snapshot-encoding",
+        "NAME",
+        "Encoding of text snapshots (default: utf-8)",
+    ),
+    "runner": (
+        "r_snapshot_runner",
+        "--r-snapshot-runner",
+        "RUNNER",
+        "fork (default) starts R once and forks it for each chunk; subprocess starts R for each",
+    ),
+}
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("r-snapshot", "checking Python against R")
+    for field, (key, flag, metavar, text) in _OPTIONS.items():
+        repeats = field == "env"
+        action = "append" if repeats else "store"
+        group.addoption(flag, dest=key, action=action, metavar=metavar, help=text)
+        parser.addini(key, text, type="linelist" if repeats else "string")
+    for mode in ("record", "auto"):
+        group.addoption(
+            f"--r-snapshot-{mode}",
+            dest="r_snapshot_mode",
+            action="store_const",
+            const=mode,
+            help=f"The same as --r-snapshot={mode}",
+        )
+    group.addoption(
+        "--r-snapshot-prune",
+        action="store_true",
+        help="Delete unused snapshots, if the run is whole and passes",
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers",
+        "r_snapshot(name, ext=None): the test needs the R chunk with this label; "
+        "ext is the default extension of its text snapshot",
+    )
+    try:
+        settings = _settings(config, RSnapshotSettings())
+    except RSnapshotError as error:
+        raise pytest.UsageError(f"pytest-r-snapshot: {error}") from None
+    tracker = config.stash[_TRACKER] = Tracker(config, settings.snapshot_dir)
+    config.pluginmanager.register(tracker, "r-snapshot-tracker")
+
+
+def _ini_settings(config: pytest.Config) -> RSnapshotSettings:
+    try:
+        return _from_options({field: config.getini(key) for field, (key, *_) in _OPTIONS.items()})
+    except TypeError as error:
+        raise RSnapshotError(f"{error}. Put the value in quotes.") from None
+
+
+def _settings(config: pytest.Config, from_fixture: RSnapshotSettings) -> RSnapshotSettings:
+    flags = _from_options({field: config.getoption(key) for field, (key, *_) in _OPTIONS.items()})
+    return _layered(config.rootpath, _ini_settings(config), from_fixture, flags)
+
+
+@pytest.fixture(scope="session")
+def r_snapshot_settings(pytestconfig: pytest.Config) -> RSnapshotSettings:
+    """The ini settings. Override this to set fields in code; the others keep their ini values."""
+    return _ini_settings(pytestconfig)
+
+
+@pytest.fixture(scope="session")
+def r_snapshot_effective_settings(
+    pytestconfig: pytest.Config, r_snapshot_settings: RSnapshotSettings
+) -> RSnapshotSettings:
+    """The settings in force: the ini file, then `r_snapshot_settings`, then the command line."""
+    if not isinstance(r_snapshot_settings, RSnapshotSettings):
+        raise RSnapshotError(
+            f"The r_snapshot_settings fixture returned {type(r_snapshot_settings).__name__}. "
+            "Return an RSnapshotSettings."
+        )
+    return _settings(pytestconfig, r_snapshot_settings)
+
+
+@pytest.fixture(scope="session")
+def r_snapshot_runner(
+    pytestconfig: pytest.Config, r_snapshot_effective_settings: RSnapshotSettings
+) -> Iterator[RRunner]:
+    """What runs R. Override this with any object that has `run(code: str) -> str`."""
+    settings = r_snapshot_effective_settings
+    forks = settings.runner == "fork" and hasattr(os, "fork")
+    runner = (ForkRRunner if forks else SubprocessRRunner)(
+        rscript=settings.rscript,
+        cwd=settings.cwd or pytestconfig.rootpath,
+        env_overrides=settings.env,
+        timeout=settings.timeout,
+    )
+    yield runner
+    if isinstance(runner, ForkRRunner):
+        runner.close()
+
+
+@pytest.fixture(scope="session")
+def r_snapshot_session(
+    pytestconfig: pytest.Config,
+    r_snapshot_effective_settings: RSnapshotSettings,
+    r_snapshot_runner: RRunner,
+) -> Session:
+    """The state that all `r_snapshot` fixtures of a process share."""
+    settings = r_snapshot_effective_settings
+    tracker = pytestconfig.stash[_TRACKER]
+    tracker.snapshot_dirs.add(str(settings.snapshot_dir or ""))
+    return Session(settings, pytestconfig.rootpath, r_snapshot_runner, tracker.ledger)
+
+
+@pytest.fixture
+def r_snapshot(request: pytest.FixtureRequest, r_snapshot_session: Session) -> RSnapshot:
+    """Check Python results against text or values recorded from R."""
+    item = request.config.stash[_TRACKER].served = request.node
+    snapshot = RSnapshot(session=r_snapshot_session, test_path=item.path, nodeid=item.nodeid)
+    for marker in item.iter_markers("r_snapshot"):
+        snapshot._declare(marker.args, marker.kwargs)
+    return snapshot

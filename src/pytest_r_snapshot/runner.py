@@ -1,0 +1,200 @@
+"""Run R code: the `RRunner` protocol, and the two runners that come with the plugin.
+
+Both evaluate a chunk with the same R functions in the same environment, and so give the same
+bytes. They differ in where the clean R comes from: a new process, or a fork of a waiting one.
+"""
+
+import os
+import selectors
+import subprocess
+import threading
+import time
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Protocol
+
+from . import _job
+from ._job import Job, Result
+from ._process import RProcess, environment
+from .errors import RExecutionError, RWarning
+from .normalize import normalize_newlines
+
+
+class RRunner(Protocol):
+    """Anything that can run R code and return what it printed."""
+
+    def run(self, code: str) -> str: ...
+
+
+class _BuiltInRunner(ABC):
+    def __init__(
+        self,
+        *,
+        rscript: str = "Rscript",
+        cwd: Path | None = None,
+        env_overrides: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        self._rscript = rscript
+        self._cwd = Path.cwd() if cwd is None else Path(cwd)
+        self._env_overrides = dict(env_overrides or {})
+        self._timeout = timeout
+
+    def run(self, code: str) -> str:
+        """Return what the code prints, without one final newline."""
+        result = self._execute(Job(code))
+        for note in result.warnings:
+            warnings.warn(note.message, RWarning, stacklevel=2)
+        if result.failure:
+            parts = (result.failure.message, result.text, result.stderr)
+            raise RExecutionError("\n".join(part for part in parts if part))
+        return result.text
+
+    @abstractmethod
+    def _execute(self, job: Job) -> Result: ...
+
+    def _timed_out(self, stdout: bytes, stderr: bytes) -> Result:
+        problem = (
+            f"R timed out after {self._timeout:g} s and was stopped. "
+            "If the chunk needs longer, raise --r-snapshot-timeout or r_snapshot_timeout."
+        )
+        return _job.cut_short(stdout, stderr, problem)
+
+
+class SubprocessRRunner(_BuiltInRunner):
+    """Starts `Rscript --vanilla` for each chunk."""
+
+    def _execute(self, job: Job) -> Result:
+        r = RProcess(self._rscript, self._cwd, environment(self._env_overrides), "run_in_folder")
+        r.give(job)
+        process = r.start()
+        try:
+            return _job.result(*process.communicate(timeout=self._timeout), r.report())
+        except subprocess.TimeoutExpired as late:
+            return self._timed_out(late.stdout or b"", late.stderr or b"")
+        finally:
+            r.close()
+
+
+class ForkRRunner(_BuiltInRunner):
+    """Starts `Rscript --vanilla` at the first chunk, and forks it for each. Close it after use."""
+
+    _server: "_Server | None" = None
+    _one_at_a_time = threading.Lock()
+
+    def close(self) -> None:
+        """End R. The next chunk, if there is one, starts it again."""
+        server, self._server = self._server, None
+        if server:
+            server.close()
+
+    def _execute(self, job: Job) -> Result:
+        with self._one_at_a_time:
+            reusable = False
+            try:
+                result, reusable = self._fork(job)
+                return result
+            finally:
+                if not reusable:
+                    self.close()
+
+    def _fork(self, job: Job) -> tuple[Result, bool]:
+        """Return the result, and whether R is fit for another chunk."""
+        env = environment(self._env_overrides)
+        # R reads some variables only as it starts, so one that a test changed needs a new R.
+        if self._server and not (self._server.r.env == env and self._server.is_alive()):
+            self.close()
+        is_new = self._server is None
+        server = self._server = self._server or _Server(self._rscript, self._cwd, env)
+        try:
+            if is_new and not server.wait(self._timeout):
+                problem = f"{self._rscript} ended as it started. Check that it can run a script."
+                return _job.cut_short(*server.take_output(), problem), False
+            server.request(job)
+            alive = server.wait(self._timeout)
+        except TimeoutError:
+            return self._timed_out(*server.take_output()), False
+        result = _job.result(*server.take_output(), server.r.report())
+        # A process that the chunk left behind could print into the next chunk's snapshot.
+        return result, alive and not server.r.has_strays()
+
+
+class _Server:
+    """Our end of `serve` in entry.R."""
+
+    def __init__(self, rscript: str, cwd: Path, env: Mapping[str, str]) -> None:
+        self.r = RProcess(rscript, cwd, env, "serve")
+        self._requests = _open_fifo(self.r.folder / "requests")
+        self._replies = _open_fifo(self.r.folder / "replies")
+        self._process = self.r.start()
+        assert self._process.stdout
+        assert self._process.stderr
+        self._output = {
+            stream.fileno(): bytearray() for stream in (self._process.stdout, self._process.stderr)
+        }
+        self._selector = selectors.DefaultSelector()
+        for descriptor in (*self._output, self._replies):
+            self._selector.register(descriptor, selectors.EVENT_READ)
+
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def request(self, job: Job) -> None:
+        self.r.give(job)
+        os.write(self._requests, b"\n")
+
+    def wait(self, timeout: float | None) -> bool:
+        """Gather output until R replies (True) or ends (False)."""
+        deadline = None if timeout is None else time.monotonic() + timeout
+        open_streams = len(self._output)
+        while open_streams:
+            left = None if deadline is None else deadline - time.monotonic()
+            ready = [key.fd for key, _ in self._selector.select(left)]
+            # The reply is sent after the last output, so it counts once the streams are drained.
+            if ready == [self._replies]:
+                os.read(self._replies, 1)
+                return True
+            if left is not None and left <= 0:
+                raise TimeoutError
+            for descriptor in self._output.keys() & ready:
+                data = os.read(descriptor, 1 << 16)
+                self._output[descriptor] += data
+                if not data:
+                    self._selector.unregister(descriptor)
+                    open_streams -= 1
+        return False
+
+    def take_output(self) -> tuple[bytes, bytes]:
+        stdout, stderr = map(bytes, self._output.values())
+        for gathered in self._output.values():
+            gathered.clear()
+        return stdout, stderr
+
+    def close(self) -> None:
+        self._selector.close()
+        self.r.close()
+        os.close(self._requests)
+        os.close(self._replies)
+
+
+def _open_fifo(path: Path) -> int:
+    os.mkfifo(path)
+    # For both reading and writing, so that opening does not wait for R.
+    return os.open(path, os.O_RDWR)
+
+
+def _execute(runner: RRunner, job: Job) -> Result:
+    """Run a job on any runner. One with a `run` of its own is reached through that alone."""
+    if getattr(runner.run, "__func__", None) is _BuiltInRunner.run:
+        built_in: _BuiltInRunner = runner.run.__self__  # type: ignore[attr-defined]
+        return built_in._execute(job)
+    is_plain = job == Job(job.code)
+    output = runner.run(job.code if is_plain else _job.embedded(job))
+    if not isinstance(output, str):
+        raise RExecutionError(
+            f"{type(runner).__name__}.run() returned {type(output).__name__}. "
+            "It must return what R printed, as str."
+        )
+    return Result(normalize_newlines(output)) if is_plain else _job.embedded_result(output)
