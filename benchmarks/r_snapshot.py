@@ -1,0 +1,115 @@
+"""Measure pytest-r-snapshot: recording against the peer, replay against empty tests, and scale."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from measure import PYTEST, Command, compare, peer_env, run
+
+RECORD = "--r-snapshot=record"
+FENCE = "`" * 3
+
+TEXT_TEST = """
+def test_{n}(r_snapshot):
+    # {fence}{{r, c{n}}}
+    # x <- c({n}, {n} + 2)
+    # print(mean(x))
+    # {fence}
+    r_snapshot.assert_match_text("[1] {mean}", name="c{n}")
+"""
+VALUE_TEST = """
+def test_{n}(r_snapshot):
+    # {fence}{{r, c{n}}}
+    # mean(c({n}, {n} + 2))
+    # {fence}
+    r_snapshot.assert_match_value({mean}, name="c{n}")
+"""
+EMPTY_TEST = """
+def test_{n}():
+    pass
+"""
+FRAME_TEST = """
+import numpy as np
+import pandas as pd
+
+def test_frame(r_snapshot):
+    n = np.arange({rows})
+    frame = pd.DataFrame({{
+        "id": n,
+        "x": np.random.default_rng(0).normal(size=len(n)),
+        "text": [f"row {{i}}" for i in n],
+        "group": pd.Categorical(n % 7),
+        "time": pd.to_datetime(n, unit="m"),
+    }})
+    code = "transform(df, y = 2 * x)"
+    r_snapshot.assert_match_value(
+        frame.assign(y=2 * frame.x), name="frame", code=code, inputs={{"df": frame}}
+    )
+"""
+
+
+def project(folder: Path, source: str) -> Path:
+    folder.mkdir()
+    (folder / "pytest.ini").write_text("[pytest]\n")
+    (folder / "test_bench.py").write_text(source)
+    return folder
+
+
+def tests(template: str, count: int) -> str:
+    return "".join(template.format(n=n, mean=n + 1, fence=FENCE) for n in range(count))
+
+
+def recording(scratch: Path) -> None:
+    print("Recording 200 small chunks")
+    ours = project(scratch / "ours", tests(TEXT_TEST, 200))
+    theirs = Path(shutil.copytree(ours, scratch / "peer"))
+    peer = peer_env("pytest-r-snapshot", "0.1.3")
+    cost = compare({"ours": Command([*PYTEST, RECORD], ours, expect="200 passed")})["ours"]
+    # Once only: 200 starts of R take most of this benchmark's time, and average themselves.
+    peer_cost = run(Command([*PYTEST, RECORD], theirs, peer, expect="200 passed"))
+    print(f"  peer: {peer_cost}")
+    if texts(ours) != texts(theirs):
+        raise SystemExit("The two plugins recorded different bytes.")
+    print(f"  {peer_cost.wall / cost.wall:.1f} times as fast as the peer (target 10, goal 20)")
+
+
+def texts(folder: Path) -> dict[str, bytes]:
+    return {path.name: path.read_bytes() for path in folder.rglob("*.txt")}
+
+
+def replay(scratch: Path) -> None:
+    print("Replaying 2,000 snapshots")
+    commands = {}
+    for name, template in {"empty": EMPTY_TEST, "text": TEXT_TEST, "value": VALUE_TEST}.items():
+        folder = project(scratch / name, tests(template, 2000))
+        run(Command([*PYTEST, RECORD], folder, expect="2000 passed"))
+        commands[name] = Command(PYTEST, folder, expect="2000 passed")
+    costs = compare(commands, repeats=5)
+    for name in ("text", "value"):
+        wall, cpu = costs[name].wall / costs["empty"].wall, costs[name].cpu / costs["empty"].cpu
+        print(f"  {name}: {wall:.2f} times the empty tests, {cpu:.2f} in CPU (target 1.3)")
+
+
+def scale(scratch: Path) -> None:
+    folders = {
+        rows: project(scratch / str(rows), FRAME_TEST.format(rows=rows))
+        for rows in (10, 10_000, 100_000)
+    }
+    for mode in ("record", "replay"):
+        print(f"A data frame of five columns in and six out, {mode}")
+        args = [*PYTEST, f"--r-snapshot={mode}"]
+        commands = {f"{n:,} rows": Command(args, f, expect="1 passed") for n, f in folders.items()}
+        base, small, large = compare(commands, repeats=1).values()
+        print(
+            f"  ten times the rows: {large.wall / small.wall:.1f} times the time and "
+            f"{large.peak_mib / small.peak_mib:.1f} times the memory; beyond the cost of 10 rows, "
+            f"{(large.cpu - base.cpu) / (small.cpu - base.cpu):.1f} times the CPU and "
+            f"{(large.peak_mib - base.peak_mib) / (small.peak_mib - base.peak_mib):.1f} "
+            "times the memory (linear is 10)"
+        )
+
+
+if __name__ == "__main__":
+    for benchmark in (recording, replay, scale):
+        with tempfile.TemporaryDirectory() as scratch:
+            benchmark(Path(scratch))
