@@ -1,0 +1,9 @@
+"""Run YAML cases against real conda solver backends.
+
+The shape of a case is in :mod:`pytest_conda_solvers.models`. Importing this package loads
+neither conda nor the web server.
+"""
+
+from ._errors import CaseError, SolverTestsError, SuiteError
+
+__all__ = ["CaseError", "SolverTestsError", "SuiteError"]

@@ -1,0 +1,47 @@
+"""The ``conda-solver-tests`` command.
+
+Each subcommand is a module with ``add_arguments(parser)`` and ``run(args) -> int``. Only the
+chosen one is imported. The exit status is 0 if all is well, 1 for failures or findings, 2 for
+a mistake in the call and 130 after Ctrl-C.
+"""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import version
+
+from .._backends import require_conda
+from .._errors import SolverTestsError
+
+COMMANDS = {
+    "compare": "run cases on several backends, and show where they disagree",
+    "check": "validate suites, and ask the oracle whether each expectation is possible",
+    "schema": "print the JSON Schema of a suite, for editors",
+    "serve": "serve the channels of a case, and print the conda command that replays it",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(
+        prog="conda-solver-tests", description="Work with YAML cases for conda solvers."
+    )
+    parser.add_argument("--version", action="version", version=version("pytest-conda-solvers"))
+    subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
+    try:
+        for name, summary in COMMANDS.items():
+            subparser = subparsers.add_parser(name, help=summary, description=summary)
+            if name in argv[:1]:
+                if name != "schema":
+                    require_conda()
+                command = import_module(f"{__name__}.{name}")
+                command.add_arguments(subparser)
+                subparser.set_defaults(run=command.run)
+        args = parser.parse_args(argv)
+        return int(args.run(args))
+    except (SolverTestsError, OSError) as error:
+        print(f"conda-solver-tests: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,48 @@
+"""``conda-solver-tests check``: find the mistakes in suites without running a backend."""
+
+import argparse
+from pathlib import Path
+
+from .._channels import FolderChannel
+from .._errors import CaseError, SolverTestsError, SuiteError
+from .._options import add_channels_option
+from .._paths import bundled_suite, find_channels
+from .._possible import check_possible
+from ._common import entries_of, suite_files
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths",
+        metavar="PATH",
+        type=Path,
+        nargs="*",
+        help="files or folders (default: the dataset)",
+    )
+    add_channels_option(parser.add_argument)
+
+
+def run(args: argparse.Namespace) -> int:
+    folders = find_channels(args.conda_channels)
+    channels = {name: FolderChannel(name, folder) for name, folder in folders.items()}
+    cases = unchecked = problems = 0
+    for path, named in suite_files(args.paths or [bundled_suite()]):
+        try:
+            entries = entries_of(path, named)
+        except SuiteError as error:
+            print(error)
+            problems += len(str(error).splitlines())
+            continue
+        for entry in entries:
+            cases += 1
+            unchecked += bool(entry.spec.skip_oracle)
+            try:
+                check_possible(entry.spec, channels)
+            except CaseError as error:
+                print(entry.explain(error))
+                problems += 1
+    if not cases and not problems:
+        raise SolverTestsError("no solver case was found. Name a suite, or a folder of suites.")
+    opted_out = f" ({unchecked} with skip_oracle)" if unchecked else ""
+    print(f"cases checked: {cases}{opted_out}, problems: {problems}")
+    return 1 if problems else 0

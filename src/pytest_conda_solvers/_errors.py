@@ -1,0 +1,30 @@
+"""Mistakes of the user, as opposed to wrong answers of a backend."""
+
+from collections.abc import Iterable
+
+
+class SolverTestsError(Exception):
+    """A mistake that the user can fix. The message says how."""
+
+
+class SuiteError(SolverTestsError):
+    """A YAML file cannot be read as a suite. The message holds the file and line."""
+
+
+class CaseError(SolverTestsError):
+    """A case cannot be set up, or asks for something impossible.
+
+    ``where`` is the path of keys and indexes from the entry to the value at fault.
+    """
+
+    def __init__(self, message: str, *where: str | int) -> None:
+        super().__init__(message)
+        self.where = where
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """Return a sentence that suggests the nearest choice, with a leading space, or nothing."""
+    from difflib import get_close_matches
+
+    nearest = get_close_matches(word, sorted(choices), n=1)
+    return f' Did you mean "{nearest[0]}"?' if nearest else ""

@@ -1,0 +1,1 @@
+"""The test classes behind the YAML cases and the white-box tests."""
