@@ -25,7 +25,7 @@ def settings_of(world: World, url: str) -> dict[str, Any]:
     """Return the settings that put the world's channels below ``url``."""
     given = world.input
     aggressive = given.aggressive_update_packages
-    settings = {
+    settings: dict[str, Any] = {
         "channel_alias": url,
         "channels": world.channels,
         "custom_multichannels": given.multichannels or None,

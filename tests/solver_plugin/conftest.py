@@ -1,0 +1,43 @@
+import textwrap
+
+import pytest
+
+# pytester unloads the modules that an in-process run imports. conda's native parts cannot be
+# loaded twice, and loading them once is far quicker, so they are imported before any such run.
+import pytest_conda_solvers._collect
+import pytest_conda_solvers._report  # noqa: F401
+from pytest_conda_solvers._backends import registered_backends
+from pytest_conda_solvers._cli import main
+
+registered_backends()
+
+
+@pytest.fixture
+def write_suite(pytester):
+    """Write YAML, given as indented text, to a file in the pytester folder."""
+
+    def write(text, name="cases.yaml"):
+        path = pytester.path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
+        return path
+
+    return write
+
+
+@pytest.fixture
+def run(pytester):
+    """Run pytest in this process, without the bundled dataset."""
+    return lambda *args: pytester.runpytest_inprocess("--no-bundled-solver-tests", *args)
+
+
+@pytest.fixture
+def cli(pytester, capsys):
+    """Run conda-solver-tests in this process. Returns the exit status, stdout and stderr."""
+
+    def call(*args):
+        capsys.readouterr()
+        status = main([str(arg) for arg in args])
+        return status, *capsys.readouterr()
+
+    return call
