@@ -1,6 +1,9 @@
 """Find solver backends by name. conda is imported only when a name needs it."""
 
+import os
 import sys
+from collections.abc import Iterable
+from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -24,6 +27,24 @@ def require_conda() -> None:
             "conda install -c conda-forge conda conda-libmamba-solver. "
             "To run other tests without the solver cases, pass --no-bundled-solver-tests."
         )
+
+
+def load_plugins(modules: Iterable[str]) -> None:
+    """Import conda plugins from ``sys.path`` or the working directory, and register them."""
+    for name in modules:
+        from conda.base.context import context
+
+        if os.getcwd() not in sys.path:
+            sys.path.append(os.getcwd())
+        try:
+            module = import_module(name)
+        except Exception as error:
+            raise SolverTestsError(
+                f'--plugin: cannot import "{name}" ({error!r}). Give a module name, without '
+                '".py", from the working directory or PYTHONPATH.'
+            ) from None
+        # conda ignores a module that has registered itself already.
+        context.plugin_manager.register(module)
 
 
 def registered_backends() -> "dict[str, type[Solver]]":

@@ -14,7 +14,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import IO, Any, TypeVar
 
 from ._errors import SolverTestsError
@@ -47,7 +47,9 @@ class Worker:
     Linux ends the child when the thread that started it ends, so keep to one thread per worker.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, env: Mapping[str, str] | None = None) -> None:
+        """``env`` holds variables that the child gets on top of this process's."""
+        self._env = env or {}
         self._process: subprocess.Popen[bytes] | None = None
         self._log: IO[bytes] | None = None
 
@@ -80,6 +82,11 @@ class Worker:
         self._log.seek(0)
         return self._log.read().decode(errors="replace")
 
+    def kill(self) -> None:
+        """Make the call in progress raise ``WorkerDiedError``. Any thread may do this."""
+        if process := self._process:
+            process.kill()
+
     def close(self) -> None:
         if self._process is not None:
             self._process.kill()
@@ -96,6 +103,7 @@ class Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
+            env={**os.environ, **self._env},
             start_new_session=True,  # Ctrl-C is for the parent, which then closes the worker
         )
         assert self._process.stdin

@@ -1,5 +1,6 @@
 """What the subcommands share: finding cases, showing progress and writing files."""
 
+import argparse
 import os
 import shutil
 import sys
@@ -11,6 +12,17 @@ from pathlib import Path
 from .._detect import is_yaml
 from .._errors import SolverTestsError, SuiteError, did_you_mean
 from .._suite import Entry, load_suite
+
+
+def add_plugin_option(parser: argparse.ArgumentParser) -> None:
+    """Add ``--plugin``. Pass its value to ``_backends.load_plugins``."""
+    parser.add_argument(
+        "--plugin",
+        metavar="MODULE",
+        action="append",
+        default=[],
+        help="import a conda plugin that is not installed, for its backends (repeatable)",
+    )
 
 
 def suite_files(paths: Iterable[Path]) -> Iterator[tuple[Path, bool]]:
@@ -75,7 +87,8 @@ class Progress:
     """A status line on standard error: rewritten on a terminal, repeated now and then in a log."""
 
     def __init__(self) -> None:
-        self._terminal = sys.stderr.isatty()
+        self._stream = sys.stderr
+        self._terminal = self._stream.isatty()
         self._next = 0.0
 
     def show(self, text: str) -> None:
@@ -84,11 +97,11 @@ class Progress:
         self._next = time.monotonic() + (0.1 if self._terminal else 5.0)
         if self._terminal:
             text = f"\r\033[K{text[: shutil.get_terminal_size().columns - 1]}"
-        print(text, end="" if self._terminal else "\n", file=sys.stderr, flush=True)
+        print(text, end="" if self._terminal else "\n", file=self._stream, flush=True)
 
     def clear(self) -> None:
         if self._terminal:
-            print("\r\033[K", end="", file=sys.stderr, flush=True)
+            print("\r\033[K", end="", file=self._stream, flush=True)
 
 
 @contextmanager
