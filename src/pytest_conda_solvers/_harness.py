@@ -9,6 +9,7 @@ import pickle
 import shutil
 import sys
 import tempfile
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -142,6 +143,7 @@ class Harness:
         own, run = own or Limits(), self._limits or Limits()
         seconds = own.seconds or run.seconds or DEFAULT_SECONDS
         memory_mib = own.memory_mib or run.memory_mib or DEFAULT_MEMORY_MIB
+        start = time.perf_counter()
         try:
             outcome = self._worker.call(
                 _execute_in_child,
@@ -150,8 +152,7 @@ class Harness:
                 memory_mib=memory_mib,
             )
         except WorkerDiedError as death:
-            spent = seconds if death.cause == "time" else 0.0
-            return Died(cause=death.cause, message=str(death), seconds=spent)
+            return Died(cause=death.cause, message=str(death), seconds=time.perf_counter() - start)
         except CaseError:
             raise
         except SolverTestsError as error:

@@ -36,11 +36,11 @@ def _is_left_to_the_backend(world: World) -> bool:
         or given.set_sys_prefix
         or (world.add and world.remove)
         or removes_nothing
-        or _is_broken(world)
+        or is_broken(world)
     )
 
 
-def _is_broken(world: World) -> bool:
+def is_broken(world: World) -> bool:
     """Whether the prefix breaks a dependency, a constraint, a pin or its own history."""
     rules = Rules(world)
     state = {**world.installed, **rules.virtual}

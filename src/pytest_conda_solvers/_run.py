@@ -26,9 +26,9 @@ class Run:
     def summary(self) -> list[str]:
         seconds = sum(float(str(case["solver_seconds"])) for case in self.measured)
         backend = self.measured[0]["solver_backend"]
-        lines = [f"{len(self.measured)} cases ran on {backend}: {seconds:.2f} s inside the solver"]
+        lines = [f"cases run on {backend}: {len(self.measured)}, {seconds:.2f} s inside the solver"]
         if unchecked := sum("solver_oracle_skipped" in case for case in self.measured):
-            lines.append(f"{unchecked} of them opted out of the validity check (skip_oracle)")
+            lines.append(f"cases that opted out of the validity check (skip_oracle): {unchecked}")
         return lines
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:

@@ -87,13 +87,13 @@ def execute(stage: Stage, backend: type[Solver], operation: Operation, diff: boo
     except (exceptions.CondaHTTPError, exceptions.UnavailableInvalidChannel) as error:
         raise CaseError(f"the channels could not be fetched: {error}", "input") from None
     except BaseException as error:
-        if _is_control_flow(error):
+        if is_control_flow(error):
             raise
-        outcome = _raised(error)
+        outcome = outcome_of_error(error)
     return dataclasses.replace(outcome, seconds=time.perf_counter() - start)
 
 
-def _is_control_flow(error: BaseException) -> bool:
+def is_control_flow(error: BaseException) -> bool:
     """Whether the user, pytest or a memory limit ends the solve, rather than the backend."""
     if isinstance(error, Exception):
         return isinstance(error, MemoryError)
@@ -162,7 +162,7 @@ def _dists(records: Iterable[PackageRecord]) -> tuple[Dist, ...]:
     )
 
 
-def _raised(error: BaseException) -> Raised:
+def outcome_of_error(error: BaseException) -> Raised:
     classes = tuple(cls.__name__ for cls in type(error).__mro__)
     details = error.dump_map() if isinstance(error, CondaError) else {}
     frames = [

@@ -104,7 +104,7 @@ def dump_suite(specs: Iterable[TestSpec]) -> str:
         last = {key: fields.pop(key) for key in ("input", "output", "error") if key in fields}
         tests.append({**first, **fields, **last})
     suite = {"format_version": FORMAT_VERSION, "tests": tests}
-    return yaml.dump(suite, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
+    return yaml.dump(suite, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30)
 
 
 class _Dumper(yaml.CSafeDumper):

@@ -46,6 +46,7 @@ class World:
                 channel.index(subdir)
 
         self.virtual = virtual_records(given, self.platform)
+        self._spelt_out: set[Record] = set()
         self.installed = self._installed()
         """The records of the prefix by name, those that pip installed included."""
         self._refuse_unused_input()
@@ -58,9 +59,14 @@ class World:
         return spec.matches_apart_from_channel(record)
 
     def depends(self, record: Record) -> list[str]:
-        """Return a record's dependencies, with the one that ``add_pip`` gives to Python."""
+        """Return a record's dependencies, with the one that ``add_pip`` gives to Python.
+
+        conda adds it as it reads a channel, so a record that the prefix spells out stays as it is.
+        """
         is_python = record.name == "python" and record.version.startswith(("2.", "3."))
-        return [*record.depends, "pip"] if self.input.add_pip and is_python else record.depends
+        if self.input.add_pip and is_python and record not in self._spelt_out:
+            return [*record.depends, "pip"]
+        return record.depends
 
     def available(self, name: str) -> list[Record]:
         """Return the records of a package that the channels offer, by channel priority."""
@@ -190,7 +196,9 @@ class World:
         for index, item in enumerate(prefix if isinstance(prefix, list) else listed(prefix)):
             where = ("input", "prefix", index)
             if isinstance(item, Package):
-                yield where, self._checked_record(item, *where)
+                record = self._checked_record(item, *where)
+                self._spelt_out.add(record)
+                yield where, record
             else:
                 yield where, self._look_up(parse_reference(item, self.platform, *where), *where)
         for index, package in enumerate(self.input.pip_installed):

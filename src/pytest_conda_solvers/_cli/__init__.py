@@ -17,6 +17,9 @@ from .._errors import SolverTestsError
 COMMANDS = {
     "compare": "run cases on several backends, and show where they disagree",
     "check": "validate suites, and ask the oracle whether each expectation is possible",
+    "capture": "write a conda command, with all that its solve can see, as one case",
+    "fuzz": "look for faults of a backend in random small worlds",
+    "reduce": "shrink a case while it keeps failing in the same way",
     "schema": "print the JSON Schema of a suite, for editors",
     "serve": "serve the channels of a case, and print the conda command that replays it",
 }
