@@ -10,7 +10,8 @@ SUFFIXES = (".yaml", ".yml")
 MAX_FILE_BYTES = 64 * 2**20
 
 _LINE_START = rb"(?:\A(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?|[\r\n])"
-_TESTS_LINE = re.compile(_LINE_START + rb"[\"']?tests[\"']?[ \t]*:")
+_TESTS_KEY = re.compile(rb"[\"']?tests[\"']?[ \t]*:")
+_TESTS_LINE = re.compile(_LINE_START + _TESTS_KEY.pattern)
 _RECIPE_LINE = re.compile(_LINE_START + rb"(?:package|recipe|outputs):")
 _OUR_KIND = re.compile(rb"kind[\"']?\s*:\s*[\"']?(?:solve|unsatisfiable|determine_constricting)")
 
@@ -26,15 +27,19 @@ def read_head(path: Path) -> bytes:
 
 
 def may_be_suite(data: bytes) -> bool:
-    text = _narrow(data)
-    return bool(_TESTS_LINE.search(text) or _OUR_KIND.search(text))
+    return bool(_TESTS_LINE.search(_narrow(data))) or names_a_kind(data)
 
 
 def claims_to_be_suite(data: bytes) -> bool:
     """Whether a file that cannot be parsed is ours to complain about."""
     text = _narrow(data)
-    is_recipe = _RECIPE_LINE.search(text) and not _OUR_KIND.search(text)
-    return bool(_TESTS_LINE.search(text)) and not is_recipe
+    if names_a_kind(data):
+        return bool(_TESTS_KEY.search(text))
+    return bool(_TESTS_LINE.search(text)) and not _RECIPE_LINE.search(text)
+
+
+def names_a_kind(data: bytes) -> bool:
+    return bool(_OUR_KIND.search(_narrow(data)))
 
 
 def _narrow(data: bytes) -> bytes:

@@ -115,7 +115,7 @@ def _check_error(error: TestError, world: World) -> None:
                     raise CaseError(
                         f'no channel has "{spec.name}", so any backend refuses, whatever else the '
                         f"case says.{did_you_mean(spec.name, world.names())} If that is the point, "
-                        'write "exception: PackagesNotFoundError".',
+                        'write "exception: [PackagesNotFoundError, ResolvePackageNotFound]".',
                         *("input", key, index),
                     )
 

@@ -45,6 +45,8 @@ UNBOUND = pytest.StashKey[bool]()
 class WrongAnswer(pytest.fail.Exception):  # type: ignore[name-defined,misc]
     """The backend answered wrongly or crashed: the only failure that xfail_solvers expects."""
 
+    __module__ = "builtins"  # as for pytest's own outcomes: the summary shows the bare name
+
 
 def check_case(
     item: pytest.Item, harness: "Harness", backend: "type[Solver]", prefix: Path, test: "TestSpec"

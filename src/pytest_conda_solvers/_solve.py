@@ -156,10 +156,13 @@ def _solution_records(given: TestInput) -> Iterator[PrefixRecord]:
 
 
 def _dists(records: Iterable[PackageRecord]) -> tuple[Dist, ...]:
-    return tuple(
-        Dist(r.channel.name, r.subdir, r.name, r.version, r.build, extension_of(r.fn or ""))
-        for r in records
-    )
+    return tuple(map(_dist, records))
+
+
+def _dist(r: PackageRecord) -> Dist:
+    # libmamba leaves the subdir empty where the record in repodata has none.
+    subdir = r.subdir or Channel(r.url).subdir or ""
+    return Dist(r.channel.name, subdir, r.name, r.version, r.build, extension_of(r.fn or ""))
 
 
 def outcome_of_error(error: BaseException) -> Raised:

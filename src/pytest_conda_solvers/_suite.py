@@ -73,7 +73,9 @@ def load_suite(path: Path) -> list[Entry] | None:
         if _detect.claims_to_be_suite(data):
             raise SuiteError(f"{shown(path)}:{error.line}: {error}") from None
         return None
-    if not any(map(_holds_cases, parsed.documents)):
+    # A flaw such as a second "tests:" key can keep the cases out of the documents.
+    hidden = parsed.flaws and _detect.claims_to_be_suite(data) and _detect.names_a_kind(data)
+    if not hidden and not any(map(_holds_cases, parsed.documents)):
         return None
 
     tests = _tests_list(path, parsed)

@@ -6,6 +6,7 @@ counted, never expanded, so a hostile file is refused before it costs stack or m
 """
 
 from collections.abc import Container
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -140,7 +141,8 @@ def _plain(loader: Any, text: str, stack: list[_Open], typed_keys: Container[str
     if stack and stack[-1].key in typed_keys:
         tag = loader.resolve(yaml.ScalarNode, text, (True, False))
         if tag in _CORE_TAGS:
-            return loader.yaml_constructors[tag](loader, yaml.ScalarNode(tag, text))
+            with suppress(ValueError):  # PyYAML takes "0x_" for a number, and cannot read it
+                return loader.yaml_constructors[tag](loader, yaml.ScalarNode(tag, text))
     return text
 
 

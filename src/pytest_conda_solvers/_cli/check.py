@@ -3,12 +3,13 @@
 import argparse
 from pathlib import Path
 
+from .._backends import load_plugins
 from .._channels import FolderChannel
 from .._errors import CaseError, SolverTestsError, SuiteError
 from .._options import add_channels_option
 from .._paths import bundled_suite, find_channels
 from .._possible import check_possible
-from ._common import entries_of, suite_files
+from ._common import add_plugin_option, entries_of, suite_files
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,10 +20,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="*",
         help="files or folders (default: the dataset)",
     )
+    add_plugin_option(parser)
     add_channels_option(parser.add_argument)
 
 
 def run(args: argparse.Namespace) -> int:
+    load_plugins(args.plugin)
     folders = find_channels(args.conda_channels)
     channels = {name: FolderChannel(name, folder) for name, folder in folders.items()}
     cases = unchecked = problems = 0

@@ -6,7 +6,7 @@ import os
 import sys
 from pathlib import Path
 
-from .._backends import get_backend, registered_backends
+from .._backends import get_backend, load_plugins, registered_backends
 from .._compare import render
 from .._compare.baseline import load_baseline, not_compared, regressions
 from .._compare.table import UNEXPECTED, Table, build_table
@@ -14,7 +14,7 @@ from .._errors import SolverTestsError
 from .._harness import Harness
 from .._options import add_channels_option, add_limit_options, limits_of
 from .._paths import bundled_suite, find_channels
-from ._common import entries_of, progress, suite_files, write_file
+from ._common import add_plugin_option, entries_of, progress, suite_files, write_file
 
 _FORMATS = {"json": render.as_json, "markdown": render.as_markdown, "html": render.as_html}
 _STDOUT = Path("-")
@@ -35,11 +35,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--baseline", metavar="FILE", type=Path, help="fail only on what is worse than in this JSON"
     )
+    add_plugin_option(parser)
     add_channels_option(add)
     add_limit_options(add)
 
 
 def run(args: argparse.Namespace) -> int:
+    load_plugins(args.plugin)
     backends = {name: get_backend(name) for name in args.solver or registered_backends()}
     targets = {name: path for name in _FORMATS if (path := getattr(args, name))}
     if len(set(targets.values())) < len(targets):

@@ -1,0 +1,211 @@
+"""conda-solver-tests check, schema, serve and compare."""
+
+import json
+import signal
+import subprocess
+import sys
+from html.parser import HTMLParser
+from pathlib import Path
+
+import jsonschema
+import pytest
+import yaml
+from cases import case, conflict, suite
+
+UPGRADE = {"prefix": "lib-1-0", "specs_to_add": "lib 2"}
+IMPOSSIBLE = {
+    "invalid state": (
+        case(output={"final_state": ["lib-2-0", "app-1-0"]}),
+        'app-1-0 depends on "lib <2", but the state has lib-2-0',
+    ),
+    "incomplete state": (case(output={"final_state": "lib-1-0"}), 'the request is for "app"'),
+    "includes": (case(output={"includes": "lib 2"}), "no valid state meets includes"),
+    "excludes": (case(output={"excludes": "lib"}), "no valid state meets includes"),
+    "state against excludes": (
+        case(output={"final_state": ["lib-1-0", "app-1-0"], "excludes": "lib"}),
+        "contradicts includes or excludes",
+    ),
+    "unsatisfiable": (case(given={"specs_to_add": ["app", "lib 2"]}), "request is unsatisfiable"),
+    "satisfiable": (case(kind="unsatisfiable"), "a refusal is expected, but this is a solution"),
+    "unlink": (
+        case(kind="solve_for_diff", given=UPGRADE, output={"unlink_precs": "lib-2-0"}),
+        "is not in the prefix",
+    ),
+    "link": (
+        case(kind="solve_for_diff", given=UPGRADE, output={"link_precs": "lib-2-0"}),
+        "would join",
+    ),
+    "set-up": (case(given={"prefix": "lib-9-0"}), "no channel holds"),
+    "malformed": (case(colour="red"), 'unknown key "colour"'),
+}
+
+
+@pytest.mark.parametrize(("entry", "message"), IMPOSSIBLE.values(), ids=IMPOSSIBLE)
+def test_check_finds_an_impossible_expectation(write_suite, cli, entry, message):
+    status, out, _ = cli("check", write_suite(suite(entry)))
+
+    assert status == 1
+    assert out.startswith("cases.yaml:")
+    assert message in out
+
+
+def test_check_accepts_what_a_backend_may_do(write_suite, cli):
+    held_by_history = {"prefix": "lib-2-0", "history_specs": "lib 2"}
+    write_suite("tests:\n  - script: a", "recipe.yaml")
+    write_suite(
+        suite(
+            case("a", output={"final_state": ["lib-1-0", "app-1-0"]}),
+            conflict("b"),
+            case("c", kind="unsatisfiable", given=held_by_history),
+            case("d", output={"final_state": "app-1-0"}, skip_oracle="on purpose"),
+        )
+    )
+
+    assert cli("check", ".")[:2] == (0, "cases checked: 4 (1 with skip_oracle), problems: 0\n")
+
+
+def test_check_passes_on_the_dataset(cli):
+    status, out, _ = cli("check")
+
+    assert status == 0, out
+
+
+@pytest.mark.parametrize("command", ["check", "compare"])
+@pytest.mark.parametrize("path", [".", "absent.yaml", "recipe.yaml"])
+def test_finding_no_case_is_never_a_success(write_suite, cli, command, path):
+    write_suite("tests:\n  - script: a", "recipe.yaml")
+
+    assert cli(command, path)[0] != 0
+
+
+def test_the_schema_accepts_the_dataset_and_refuses_a_typo(cli):
+    from pytest_conda_solvers._paths import bundled_suite
+
+    schema = json.loads(cli("schema")[1])
+    jsonschema.Draft202012Validator.check_schema(schema)
+    validator = jsonschema.Draft202012Validator(schema)
+
+    files = sorted(bundled_suite().glob("*.yaml"))
+    assert files
+    for path in files:
+        validator.validate(yaml.load(path.read_bytes(), yaml.CSafeLoader))
+    assert not validator.is_valid({"tests": [case(given={"spec_to_add": "a"})]})
+    assert not validator.is_valid({"tests": [case(test_function="test_slove")]})
+
+
+@pytest.mark.parametrize(
+    ("given", "plan"),
+    [
+        ({"specs_to_add": "lib >0", "pinned_packages": "lib 1"}, "inline/linux-64::lib-1-0"),
+        ({"prefix": "lib-2-0", "specs_to_add": None, "specs_to_remove": "lib"}, "REMOVED"),
+    ],
+)
+def test_serve_prints_a_conda_command_that_replays_the_case(write_suite, monkeypatch, given, plan):
+    write_suite(suite(case("other"), case("it's $HOME", given=given)))
+    monkeypatch.setenv("CONDA_PINNED_PACKAGES", "lib=9")
+    serve = [sys.executable, "-m", "pytest_conda_solvers", "serve", "cases.yaml::it's $HOME"]
+
+    with subprocess.Popen(serve, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            command = next(line for line in server.stdout if line.startswith("env "))
+            replay = subprocess.run(command, shell=True, capture_output=True, text=True, check=True)
+        finally:
+            server.send_signal(signal.SIGTERM)
+
+    assert plan in replay.stdout
+    assert server.returncode == 0
+    assert not Path(command.partition(" -p ")[2].split()[0]).exists()
+
+
+def test_serve_says_how_to_name_a_case(write_suite, cli):
+    write_suite(suite(case("first"), case("second")))
+
+    assert "as in cases.yaml::FIRST" in cli("serve", "cases.yaml")[2]
+    assert 'Did you mean "second"?' in cli("serve", "cases.yaml::secnod")[2]
+
+
+BOTH = ("--solver", "classic", "--solver", "libmamba")
+HOSTILE = "<script>alert(1)</script> | *b*"
+# Only classic says "UnsatisfiableError: The following specifications".
+CLASSIC_ONLY = {"message_includes": "The following specifications"}
+
+
+@pytest.fixture
+def mixed(write_suite):
+    return write_suite(
+        suite(
+            case("fine"),
+            case("skipped", solvers="classic"),
+            conflict(HOSTILE, id="H", error=CLASSIC_ONLY),
+            conflict("known", error=CLASSIC_ONLY, xfail_solvers="libmamba"),
+            case("stale", xfail_solvers="classic"),
+            case("broken", given={"prefix": "lib-9-0"}),
+        )
+    )
+
+
+def test_compare_puts_disagreements_first(cli, mixed):
+    status, out, err = cli("compare", mixed, *BOTH, "--json", "-")
+
+    table = json.loads(out)
+    rows = [(r["id"], *(c["outcome"] for c in r["results"].values())) for r in table["cases"]]
+    assert status == 1
+    assert rows == [
+        ("H", "pass", "fail"),
+        ("KNOWN", "pass", "xfail"),
+        ("BROKEN", "error", "error"),
+        ("FINE", "pass", "pass"),
+        ("SKIPPED", "pass", "skip"),
+        ("STALE", "xpass", "pass"),
+    ]
+    assert table["cases"][0]["results"]["libmamba"]["seconds"] > 0
+    assert err.index("[1/6] FINE on classic") < err.index("disagree (2)") < err.index("agree (3)")
+
+
+def test_compare_writes_pages_in_which_text_stays_text(cli, mixed):
+    cli("compare", mixed, *BOTH, "--html", "out/a.html", "--markdown", "out/a.md")
+
+    tags, texts = [], []
+    parser = HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: tags.extend([tag, *dict(attributes)])
+    parser.handle_data = texts.append
+    parser.feed(Path("out/a.html").read_text(encoding="utf-8"))
+    assert HOSTILE in texts
+    assert not {"script", "link", "src", "href"} & set(tags)
+    row = r"| H | &lt;script&gt;alert(1)&lt;/script&gt; \| \*b\* | pass"
+    assert row in Path("out/a.md").read_text(encoding="utf-8")
+
+
+WRONG = {"includes": "lib 2"}
+CHANGES = {
+    "same": ([case("a"), case("b", output=WRONG)], None),
+    "fixed": ([case("a"), case("b")], None),
+    "now failing": ([case("a", output=WRONG), case("b")], "A on libmamba: pass -> fail"),
+    "now xfail": ([case("a", output=WRONG, xfail_solvers="libmamba")], "pass -> xfail"),
+    "now skipped": ([case("a", solvers="classic")], "pass -> skip"),
+    "gone": ([case("b")], "A on libmamba: pass -> gone"),
+    "new and failing": ([case("a"), case("c", output=WRONG)], "C on libmamba: new -> fail"),
+}
+
+
+@pytest.mark.parametrize(("entries", "regression"), CHANGES.values(), ids=CHANGES)
+def test_a_baseline_fails_on_regressions_only(write_suite, cli, entries, regression):
+    path = write_suite(suite(*CHANGES["same"][0]))
+    cli("compare", path, "--solver=libmamba", "--json=old.json")
+    write_suite(suite(*entries))
+
+    status, out, _ = cli("compare", path, "--solver=libmamba", "--baseline=old.json")
+
+    assert status == bool(regression)
+    assert (regression or "Regressions against the baseline: 0") in out
+
+
+def test_a_baseline_that_compares_nothing_is_an_error(write_suite, cli):
+    path = write_suite(suite(case()))
+    cli("compare", path, "--solver=classic", "--json=old.json")
+    Path("bad.json").write_text("{}")
+
+    for baseline, message in (("old.json", "nothing was compared"), ("bad.json", "not a compar")):
+        status, _, err = cli("compare", path, "--solver=libmamba", "--baseline", baseline)
+        assert status == 2
+        assert message in err
