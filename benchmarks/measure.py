@@ -37,12 +37,15 @@ class Cost:
         return f"{self.wall:.2f} s wall, {self.cpu:.2f} s CPU, {self.peak_mib:.0f} MiB"
 
 
-def peer_env(name: str, version: str) -> dict[str, str]:
-    """Install a peer from PyPI, and return the variables that make it shadow our plugin."""
+def peer_env(name: str, version: str, *needs: str) -> dict[str, str]:
+    """Install a peer from PyPI, and return the variables that make it shadow our plugin.
+
+    ``needs`` are the peer's dependencies that this environment lacks.
+    """
     target = Path(sys.prefix, "var", "peers", f"{name}-{version}")
     if not target.exists():
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target"]
-        subprocess.run([*pip, target, f"{name}=={version}"], check=True)
+        subprocess.run([*pip, target, f"{name}=={version}", *needs], check=True)
     return {"PYTHONPATH": str(target)}
 
 

@@ -1,0 +1,150 @@
+"""Measure pytest-conda-solvers: a suite and collection against the peer, and its own overhead.
+
+The peer runs the suite that it ships. We run the same cases and channels: from the folders given
+as arguments, or else from the peer's own data files.
+"""
+
+import argparse
+import json
+import shutil
+import tempfile
+from pathlib import Path
+from xml.etree import ElementTree
+
+from measure import PYTEST, Command, compare, peer_env, run
+
+PEER_NEEDS = ("fastapi-cache2", "pendulum", "python-dateutil", "six", "tzdata")
+OWN_ONLY = "--no-bundled-solver-tests"
+
+INLINE_CASE = """
+  - name: case {n}
+    id: C{n}
+    kind: solve
+    input:
+      packages:
+        - {{name: app, version: "{n}", depends: ["lib <2"]}}
+        - {{name: lib, version: "1"}}
+        - {{name: lib, version: "2"}}
+      specs_to_add: app
+    output:
+      final_state: [lib-1-0, app-{n}-0]
+"""
+PEER_CASE = """
+  - name: case {n}
+    id: C{n}
+    kind: solve
+    provenance: {{node_id: none, commit: none, url: none}}
+    input:
+      channels: channel-1
+      specs_to_add: app
+    output:
+      final_state: [lib-1-0, app-{n}-0]
+"""
+
+
+def project(folder: Path, template: str = "", cases: int = 0) -> Path:
+    folder.mkdir()
+    (folder / "pytest.ini").write_text("[pytest]\n")
+    if cases:
+        entries = "".join(template.format(n=n) for n in range(cases))
+        (folder / "cases.yaml").write_text(f"tests:{entries}")
+    return folder
+
+
+def peer_data(root: Path, peer: dict[str, str]) -> tuple[Path, Path]:
+    """Return the peer's suite, and its channels laid out as folders."""
+    package, channels = Path(peer["PYTHONPATH"], "pytest_conda_solvers"), root / "channels"
+    shutil.copytree(package / "data" / "conda_format_repo", channels / "conda_format_repo")
+    for path in (package / "data").glob("channel-*.json"):
+        name, _, kind = path.stem.partition("_")
+        folder = channels / name / ("noarch" if kind == "noarch" else "linux-64")
+        folder.mkdir(parents=True)
+        repodata = {"info": {"subdir": folder.name}, "packages": json.loads(path.read_bytes())}
+        (folder / "repodata.json").write_text(json.dumps(repodata))
+    return package / "conda-solver-tests", channels
+
+
+def suite_against_peer(root: Path, peer: dict[str, str], suite: Path, channels: Path) -> None:
+    print("The peer's suite on libmamba")
+    empty = project(root / "suite")
+    solve = (*PYTEST, "--conda-solver=libmamba")
+    ours = (*solve, OWN_ONLY, f"--conda-channels={channels}", suite)
+    costs = compare(
+        {
+            "peer": Command(solve, empty, peer, expect="72 passed"),
+            "ours": Command(ours, empty, expect="72 passed"),
+        }
+    )
+    ratio = costs["peer"].wall / costs["ours"].wall
+    print(f"  {ratio:.2f} times as fast (target 2, goal 3)")
+
+
+def collection(root: Path, peer: dict[str, str]) -> None:
+    print("Collection")
+
+    def collect(name: str, template: str, cases: int, env: dict[str, str]) -> Command:
+        folder = project(root / name, template, cases)
+        return Command((*PYTEST, OWN_ONLY, "--collect-only"), folder, env, f"{cases}/{4 * cases}")
+
+    peers, small, large = compare(
+        {
+            "peer, 1,000 cases": collect("peer", PEER_CASE, 1000, peer),
+            "ours, 1,000 cases": collect("small", INLINE_CASE, 1000, {}),
+            "ours, 10,000 cases": collect("large", INLINE_CASE, 10_000, {}),
+        }
+    ).values()
+    print(f"  1,000 cases take {small.wall / peers.wall:.2f} of the peer's time (target 0.5)")
+    print(
+        f"  10,000 take {large.wall / small.wall:.1f} times the time and "
+        f"{large.peak_mib / small.peak_mib:.1f} times the memory of 1,000 (target 12)"
+    )
+
+
+def idle(root: Path) -> None:
+    print("A run of one empty test")
+    folder = project(root / "idle")
+    (folder / "test_nothing.py").write_text("def test_nothing(): pass\n")
+    without, loaded = compare(
+        {
+            "without the plugin": Command((*PYTEST, "-p", "no:conda-solvers"), folder),
+            "with it": Command((*PYTEST, OWN_ONLY), folder),
+        },
+        repeats=20,
+    ).values()
+    print(f"  the plugin adds {loaded.wall / without.wall - 1:.1%} (target 10%)")
+
+
+def dataset(root: Path) -> None:
+    print("The bundled dataset on libmamba")
+    folder = project(root / "dataset", INLINE_CASE, 1)
+    start_up = compare({"start-up (one case)": Command((*PYTEST, OWN_ONLY), folder)})
+    (folder / "cases.yaml").unlink()
+    ratios = []
+    for _ in range(3):
+        cost = run(Command((*PYTEST, "--junitxml=report.xml"), folder))
+        properties = ElementTree.parse(folder / "report.xml").iterfind(".//property")
+        times = [float(p.get("value")) for p in properties if p.get("name") == "solver_seconds"]
+        ratios.append((cost.wall - start_up["start-up (one case)"].wall) / sum(times))
+        print(f"  {len(times)} cases: {cost}, {sum(times):.2f} s inside the solver")
+    print(f"  after start-up, {sorted(ratios)[1]:.2f} times the time in the solver (target 1.5)")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suite", type=Path, nargs="?", help="the peer's 80 cases")
+    parser.add_argument("channels", type=Path, nargs="?", help="their channels, one folder each")
+    args = parser.parse_args()
+    if args.suite and not args.channels:
+        parser.error("give the folder of the channels too")
+    peer = peer_env("pytest-conda-solvers", "0.1.0", *PEER_NEEDS)
+    with tempfile.TemporaryDirectory() as name:
+        root = Path(name)
+        folders = (args.suite, args.channels) if args.suite else peer_data(root, peer)
+        suite_against_peer(root, peer, *(folder.resolve() for folder in folders))
+        collection(root, peer)
+        idle(root)
+        dataset(root)
+
+
+if __name__ == "__main__":
+    main()
