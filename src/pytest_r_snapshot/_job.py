@@ -10,8 +10,9 @@ from typing import Literal
 from . import _serialize
 from .normalize import normalize_newlines
 
-START_MARK = b"<<pytest-r-snapshot: start>>\n"
-REPORT_MARK = "<<pytest-r-snapshot: report>>\n"
+# A pipe on Windows is in text mode, where R's LF arrives as CRLF.
+_START_MARK = re.compile(rb"<<pytest-r-snapshot: start>>(\r?\n)")
+_END_MARK = b"<<pytest-r-snapshot: end>>"
 # R reads a script from standard input in lines of at most 4,096 bytes.
 _HEX_LINE = 2000
 _OUR_CALL = re.compile(r"Error in eval\(statement, globalenv\(\)\) :\s+")
@@ -71,17 +72,24 @@ def embedded(job: Job) -> str:
 
 def embedded_result(output: str) -> Result:
     """Read what the program of `embedded` printed."""
-    printed, mark, rest = output.replace("\r\n", "\n").rpartition(REPORT_MARK)
-    if not (mark and (digits := re.match(r"(?:[0-9a-f]{2})+", rest))):
+    stdout = output.encode(errors="replace")
+    _, mark, rest = stdout.rpartition(_END_MARK)
+    if not (mark and (digits := re.match(rb"\s*([0-9a-f]+)", rest))):
         problem = "The runner returned no report from R. Its run() must return all that R prints."
-        return cut_short(output.encode(), b"", problem)
-    return result(printed.encode(), b"", bytes.fromhex(digits[0]))
+        return cut_short(stdout, b"", problem)
+    return result(stdout, b"", bytes.fromhex(digits[1].decode()))
 
 
 def cut_short(stdout: bytes, stderr: bytes, problem: str) -> Result:
     """The result of a chunk that never came to its end."""
-    printed = stdout.split(START_MARK, 1)[-1].decode(errors="replace")
+    printed = _between_marks(stdout).decode(errors="replace")
     return Result(printed, stderr.decode(errors="replace"), failure=Note("error", problem))
+
+
+def _between_marks(stdout: bytes) -> bytes:
+    if start := _START_MARK.search(stdout):
+        stdout = stdout[start.end() :].replace(start[1], b"\n")
+    return stdout.rsplit(_END_MARK, 1)[0]
 
 
 def result(stdout: bytes, stderr: bytes, report: bytes | None) -> Result:
@@ -100,10 +108,7 @@ def result(stdout: bytes, stderr: bytes, report: bytes | None) -> Result:
     if failure:
         messages = messages.replace(failure.message, "")
         failure = _tidied(failure)
-    # A pipe on Windows is in text mode, where R's LF arrives as CRLF.
-    if START_MARK not in stdout:
-        stdout = stdout.replace(b"\r\n", b"\n")
-    printed = stdout.split(START_MARK, 1)[-1].removesuffix(b"\n")
+    printed = _between_marks(stdout).removesuffix(b"\n")
     try:
         text = printed.decode(errors="replace" if failure or value else "strict")
     except UnicodeDecodeError as error:

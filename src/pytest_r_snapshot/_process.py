@@ -68,9 +68,9 @@ class RProcess:
         except FileNotFoundError:
             return None
 
-    def has_strays(self) -> bool:
-        """Whether a chunk left a process running in the background."""
-        return len(_guard.children(self._guard.pid)) > 1
+    def has_strays(self, fork_pid: int) -> bool:
+        """Whether a chunk left a process running. Its fork hands those to the guard as it exits."""
+        return bool(_guard.children(fork_pid)) or len(_guard.children(self._guard.pid)) > 1
 
     def kill(self) -> None:
         """Tell the guard to end R and all that R started."""

@@ -4,11 +4,8 @@ Both evaluate a chunk with the same R functions in the same environment, and so 
 bytes. They differ in where the clean R comes from: a new process, or a fork of a waiting one.
 """
 
-import os
-import selectors
 import subprocess
 import threading
-import time
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -18,6 +15,7 @@ from typing import Protocol
 from . import _job
 from ._job import Job, Result
 from ._process import RProcess, environment
+from ._server import Server
 from .errors import RExecutionError, RWarning
 from .normalize import normalize_newlines
 
@@ -81,7 +79,7 @@ class SubprocessRRunner(_BuiltInRunner):
 class ForkRRunner(_BuiltInRunner):
     """Starts `Rscript --vanilla` at the first chunk, and forks it for each. Close it after use."""
 
-    _server: "_Server | None" = None
+    _server: Server | None = None
     _one_at_a_time = threading.Lock()
 
     def close(self) -> None:
@@ -107,7 +105,7 @@ class ForkRRunner(_BuiltInRunner):
         if self._server and not (self._server.r.env == env and self._server.is_alive()):
             self.close()
         is_new = self._server is None
-        server = self._server = self._server or _Server(self._rscript, self._cwd, env)
+        server = self._server = self._server or Server(self._rscript, self._cwd, env)
         try:
             if is_new and not server.wait(self._timeout):
                 problem = f"{self._rscript} ended as it started. Check that it can run a script."
@@ -118,71 +116,7 @@ class ForkRRunner(_BuiltInRunner):
             return self._timed_out(*server.take_output()), False
         result = _job.result(*server.take_output(), server.r.report())
         # A process that the chunk left behind could print into the next chunk's snapshot.
-        return result, alive and not server.r.has_strays()
-
-
-class _Server:
-    """Our end of `serve` in entry.R."""
-
-    def __init__(self, rscript: str, cwd: Path, env: Mapping[str, str]) -> None:
-        self.r = RProcess(rscript, cwd, env, "serve")
-        self._requests = _open_fifo(self.r.folder / "requests")
-        self._replies = _open_fifo(self.r.folder / "replies")
-        self._process = self.r.start()
-        assert self._process.stdout
-        assert self._process.stderr
-        self._output = {
-            stream.fileno(): bytearray() for stream in (self._process.stdout, self._process.stderr)
-        }
-        self._selector = selectors.DefaultSelector()
-        for descriptor in (*self._output, self._replies):
-            self._selector.register(descriptor, selectors.EVENT_READ)
-
-    def is_alive(self) -> bool:
-        return self._process.poll() is None
-
-    def request(self, job: Job) -> None:
-        self.r.give(job)
-        os.write(self._requests, b"\n")
-
-    def wait(self, timeout: float | None) -> bool:
-        """Gather output until R replies (True) or ends (False)."""
-        deadline = None if timeout is None else time.monotonic() + timeout
-        open_streams = len(self._output)
-        while open_streams:
-            left = None if deadline is None else deadline - time.monotonic()
-            ready = [key.fd for key, _ in self._selector.select(left)]
-            # The reply is sent after the last output, so it counts once the streams are drained.
-            if ready == [self._replies]:
-                os.read(self._replies, 1)
-                return True
-            if left is not None and left <= 0:
-                raise TimeoutError
-            for descriptor in self._output.keys() & ready:
-                data = os.read(descriptor, 1 << 16)
-                self._output[descriptor] += data
-                if not data:
-                    self._selector.unregister(descriptor)
-                    open_streams -= 1
-        return False
-
-    def take_output(self) -> tuple[bytes, bytes]:
-        stdout, stderr = map(bytes, self._output.values())
-        for gathered in self._output.values():
-            gathered.clear()
-        return stdout, stderr
-
-    def close(self) -> None:
-        self._selector.close()
-        self.r.close()
-        os.close(self._requests)
-        os.close(self._replies)
-
-
-def _open_fifo(path: Path) -> int:
-    os.mkfifo(path)
-    # For both reading and writing, so that opening does not wait for R.
-    return os.open(path, os.O_RDWR)
+        return result, alive and not server.has_strays()
 
 
 def _execute(runner: RRunner, job: Job) -> Result:

@@ -1,17 +1,27 @@
 # The three ways in: a fresh process, a fork of a waiting one, and a user's own runner.
 
-# Cuts off whatever a wrapper script or R's start-up printed. _job.py looks for both marks.
+# These cut off whatever a wrapper script or R's start-up prints. _job.py looks for both marks.
 START_MARK <- "<<pytest-r-snapshot: start>>\n"
-REPORT_MARK <- "<<pytest-r-snapshot: report>>\n"
+END_MARK <- "<<pytest-r-snapshot: end>>\n"
 
 # Compiling the code here would cost more than running it. Only the chunk gets the compiler.
 JIT <- compiler::enableJIT(0L)
+
+# closeAllConnections() without its garbage collection, which is slow in a fork.
+close_connections <- function() {
+  if (sink.number(type = "message") != 2L) sink(type = "message")
+  for (number in getAllConnections()[-(1:3)]) try(close(getConnection(number)), silent = TRUE)
+}
 
 # Runs the job that lies in `folder`. The report is there only if the chunk came to an end.
 run_in_folder <- function(folder) {
   job <- readRDS(file.path(folder, "job"))
   cat(START_MARK)
   report <- run_chunk(job, JIT)
+  # A fork's exit would lose what these still hold, and quit() costs ten times the whole fork.
+  close_connections()
+  if (length(.Devices) > 1L) grDevices::graphics.off()
+  cat(END_MARK)
   writeBin(charToRaw(report), file.path(folder, "report"))
 }
 
@@ -26,7 +36,7 @@ run_embedded <- function(hex_lines) {
   job <- unserialize(as.raw(strtoi(substring(hex, starts, starts + 1L), 16L)))
   cat(START_MARK)
   report <- run_chunk(job, JIT)
-  cat(REPORT_MARK, paste(charToRaw(report), collapse = ""), "\n", sep = "")
+  cat(END_MARK, paste(charToRaw(report), collapse = ""), "\n", sep = "")
 }
 
 # R loads a function from disk at its first use. Done here, it is not done again in each fork.
@@ -37,34 +47,58 @@ warm_up <- function() {
   }
 }
 
-# Forks once for each line of the pipe "requests", and answers when that fork is gone.
+# A chunk must find R as a fresh process has it, without the packages that forking needs.
+# unloadNamespace() would also unload their C code, so they are only taken off the register.
+forget <- function(packages, option_names) {
+  for (name in packages) .Internal(unregisterNamespace(name))
+  options(sapply(option_names, function(name) NULL, simplify = FALSE))
+}
+
+# Runs one job for each line on the pipe "requests", and answers on "replies" with its number.
+#
+# Forking and exiting each take as long as a small chunk. So a fork is made before it is needed,
+# and answers for itself before it exits. The server answers again once the fork is gone, which
+# is the only answer for a chunk that quit or crashed.
 serve <- function(folder) {
   loaded_before <- loadedNamespaces()
   options_before <- names(options())
   fork <- parallel::mcparallel
   signal <- tools::pskill
   warm_up()
-  # A chunk must find R as a fresh process has it, without the packages that forking needs.
-  # unloadNamespace() would also unload their C code, so they are only taken off the register.
-  for (name in setdiff(loadedNamespaces(), loaded_before)) .Internal(unregisterNamespace(name))
-  for (name in setdiff(names(options()), options_before)) options(structure(list(NULL), names = name))
+  forget(setdiff(loadedNamespaces(), loaded_before), setdiff(names(options()), options_before))
+  # Without this folder, each fork makes one of its own.
+  unlink(tempdir(), recursive = TRUE)
 
-  requests <- fifo(file.path(folder, "requests"), "r", blocking = TRUE)
-  replies <- fifo(file.path(folder, "replies"), "w", blocking = TRUE)
-  repeat {
-    writeLines("", replies)
-    # Forks share the name of the temporary folder, so each is given a new one.
-    unlink(tempdir(), recursive = TRUE, force = TRUE)
-    tempdir(check = TRUE)
-    if (!length(readLines(requests, 1L))) break
-    child <- fork(detached = TRUE, mc.set.seed = FALSE, {
-      close(requests)
-      close(replies)
-      run_in_folder(folder)
-      # Unlike the exit of a fork, this flushes files and closes devices, as a script's end does.
-      quit("no")
-    })
+  open_pipe <- function(name, mode) fifo(file.path(folder, name), mode, blocking = TRUE)
+  requests <- open_pipe("requests", "r")
+  replies <- open_pipe("replies", "wb")
+  taken <- open_pipe("taken", "w+b")
+  answer <- function(pipe, number, pid) {
+    writeBin(charToRaw(sprintf("%d %d\n", number, pid)), pipe)
+  }
+  fork_for <- function(number) {
+    fork(detached = TRUE, mc.set.seed = FALSE, {
+      tempdir(check = TRUE)
+      has_job <- length(readLines(requests, 1L)) > 0L
+      writeBin(has_job, taken)
+      if (has_job) {
+        close_connections()
+        run_in_folder(folder)
+        answer(open_pipe("replies", "wb"), number, Sys.getpid())
+      }
+      unlink(tempdir(), recursive = TRUE, force = TRUE)
+    })$pid
+  }
+
+  number <- 0L
+  answer(replies, number, 0L)
+  waiting <- fork_for(1L)
+  while (readBin(taken, "logical")) {
+    number <- number + 1L
+    running <- waiting
+    waiting <- fork_for(number + 1L)
     pause <- 0.0005
-    while (signal(child$pid, 0L)) Sys.sleep(pause <- min(pause * 1.1, 0.05))
+    while (signal(running, 0L)) Sys.sleep(pause <- min(pause * 1.1, 0.05))
+    answer(replies, number, 0L)
   }
 }

@@ -1,0 +1,86 @@
+"""Talk to the R process that forks for each chunk."""
+
+import os
+import selectors
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from ._job import Job
+from ._process import RProcess
+
+
+class Server:
+    """Our end of `serve` in entry.R."""
+
+    def __init__(self, rscript: str, cwd: Path, env: Mapping[str, str]) -> None:
+        self.r = RProcess(rscript, cwd, env, "serve")
+        self._requests = _open_fifo(self.r.folder / "requests")
+        self._replies = _open_fifo(self.r.folder / "replies")
+        self._number = self._fork_pid = 0
+        self._process = self.r.start()
+        assert self._process.stdout
+        assert self._process.stderr
+        self._output = {
+            stream.fileno(): bytearray() for stream in (self._process.stdout, self._process.stderr)
+        }
+        self._selector = selectors.DefaultSelector()
+        for descriptor in (*self._output, self._replies):
+            self._selector.register(descriptor, selectors.EVENT_READ)
+
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def has_strays(self) -> bool:
+        return self.r.has_strays(self._fork_pid)
+
+    def request(self, job: Job) -> None:
+        self.r.give(job)
+        self._number += 1
+        os.write(self._requests, b"\n")
+
+    def wait(self, timeout: float | None) -> bool:
+        """Gather output until R replies (True) or ends (False)."""
+        deadline = None if timeout is None else time.monotonic() + timeout
+        open_streams = len(self._output)
+        while open_streams:
+            left = None if deadline is None else deadline - time.monotonic()
+            ready = [key.fd for key, _ in self._selector.select(left)]
+            # The reply is sent after the last output, so it counts once the streams are drained.
+            if ready == [self._replies] and self._is_answered():
+                return True
+            if left is not None and left <= 0:
+                raise TimeoutError
+            for descriptor in self._output.keys() & ready:
+                data = os.read(descriptor, 1 << 16)
+                self._output[descriptor] += data
+                if not data:
+                    self._selector.unregister(descriptor)
+                    open_streams -= 1
+        return False
+
+    def _is_answered(self) -> bool:
+        """Each job is answered twice, so answers to earlier ones are passed over."""
+        for line in os.read(self._replies, 4096).splitlines():
+            number, self._fork_pid = map(int, line.split())
+            if number == self._number:
+                return True
+        return False
+
+    def take_output(self) -> tuple[bytes, bytes]:
+        stdout, stderr = map(bytes, self._output.values())
+        for gathered in self._output.values():
+            gathered.clear()
+        return stdout, stderr
+
+    def close(self) -> None:
+        self._selector.close()
+        self.r.close()
+        os.close(self._requests)
+        os.close(self._replies)
+
+
+def _open_fifo(path: Path) -> int:
+    os.mkfifo(path)
+    # For both reading and writing, so that opening does not wait for R.
+    return os.open(path, os.O_RDWR)
