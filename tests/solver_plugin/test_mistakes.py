@@ -122,6 +122,7 @@ BAD_FILES = {
     ),
     "two tests lists": (f"tests:\n  - {ONE}\ntests: []\n", 'cases.yaml:3: *duplicate key "tests"*'),
     "an empty tests list first": (f"tests: []\ntests:\n  - {ONE}\n", '*duplicate key "tests"*'),
+    "an indented tests key": (f" tests:\n- {ONE}\n", "cases.yaml:2: invalid YAML*"),
     "two documents": (f"tests: [{ONE}]\n---\ntests: [{ONE}]\n", "*several YAML documents*"),
     "misspelt tests": (f"test:\n  - {ONE}\n", '*not as a list under a top-level "tests:"*'),
     "no dash": (f"tests:\n  {ONE}\n", "cases.yaml:1: *each starting with*"),

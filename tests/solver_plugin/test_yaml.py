@@ -94,7 +94,7 @@ def test_a_damaged_file_gives_entries_or_a_message_but_never_a_traceback(tmp_pat
     for seed in range(1500):
         rng = random.Random(seed)
         damaged = list(lines)
-        index = rng.randrange(len(lines))
+        index = rng.randrange(1, len(lines))  # broken YAML without "tests:" is left alone
         key = lines[index].partition(":")[0]
         options = ["", f" {lines[index]}", rng.choice(lines), f"{key}: {rng.choice(junk)}"]
         damaged[index] = rng.choices(options, weights=[1, 1, 1, 5])[0]
