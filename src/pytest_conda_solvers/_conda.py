@@ -24,6 +24,8 @@ from conda.models.match_spec import MatchSpec
 from conda.plugins import hookimpl
 from conda.plugins.types import CondaVirtualPackage
 
+from ._gc import rare_collections
+
 _USER_VARIABLES = ("CONDA", "_CONDA", "MAMBA", "RATTLER")
 
 
@@ -37,8 +39,9 @@ def isolated() -> Iterator[None]:
     # the attributes of the context are saved instead. A reset builds new containers for them.
     state, prefix = dict(vars(context)), sys.prefix
     try:
-        configure({})
-        yield
+        with rare_collections():
+            configure({})
+            yield
     finally:
         sys.prefix = prefix
         for name in [name for name in os.environ if _is_user_variable(name)]:
@@ -116,6 +119,11 @@ def virtual_packages(packages: Iterable[tuple[str, str, str]]) -> Iterator[None]
         yield
     finally:
         context.plugin_manager.unregister(plugin)
+
+
+def repodata_fn_of(solver: Solver) -> str:
+    """A backend may replace the file name that it was given, and has no public way to say so."""
+    return solver._repodata_fn
 
 
 def solver_plugins() -> dict[str, type[Solver]]:

@@ -96,7 +96,7 @@ class Harness:
         with _conda.isolated():
             world = World(spec.input, self.folders)
             check_expectation(spec, world)
-            operation = _operation(spec)
+            operation = operation_of(spec)
             diff = isinstance(spec, SolveForDiffTestSpec)
             with self.staged(world, solver, prefix) as stage:
                 if spec.limits is None and self._limits is None:
@@ -191,7 +191,7 @@ def _execute_in_child(
         return execute(stage, backend, operation, diff)
 
 
-def _operation(spec: TestSpec) -> Operation:
+def operation_of(spec: TestSpec) -> Operation:
     """Return the method of the backend that the entry's test function calls."""
     if isinstance(spec, SolveTestSpec | SolveForDiffTestSpec):
         by_diff = spec.test_function == "test_solve_for_diff"

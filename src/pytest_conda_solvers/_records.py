@@ -59,7 +59,9 @@ def parse_reference(text: str, platform: str, *where: str | int) -> Reference:
 
 
 def extension_of(filename: str) -> str:
-    return next((end for end in (".conda", ".tar.bz2") if filename.endswith(end)), "")
+    if filename.endswith(".conda"):
+        return ".conda"
+    return ".tar.bz2" if filename.endswith(".tar.bz2") else ""
 
 
 class Record(Struct, frozen=True, eq=False):
@@ -81,7 +83,7 @@ class Record(Struct, frozen=True, eq=False):
 
     @property
     def dist(self) -> Dist:
-        name, version, build = (self.fields[key] for key in ("name", "version", "build"))
+        name, version, build = self.fields["name"], self.fields["version"], self.fields["build"]
         return Dist(self.channel, self.subdir, name, version, build, extension_of(self.fn))
 
     @property

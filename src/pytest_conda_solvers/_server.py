@@ -1,8 +1,10 @@
 """Serve the repodata of channels over HTTP on the loopback interface."""
 
+import asyncio
 import socket
 import threading
 from collections.abc import Iterator, Mapping
+from concurrent.futures import Future
 from contextlib import contextmanager
 from urllib.parse import quote
 
@@ -11,6 +13,23 @@ from conda.base.constants import KNOWN_SUBDIRS
 from fastapi import FastAPI, Response
 
 from ._channels import REPODATA_FILES, Channel
+
+
+class _Uvicorn(uvicorn.Server):
+    """Stops at once. uvicorn itself polls for the request and then waits, 0.2 s in all."""
+
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.stopped: Future[None] = Future()
+
+    async def main_loop(self) -> None:
+        await asyncio.wrap_future(self.stopped)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        for server in self.servers:
+            server.close()
+        for connection in list(self.server_state.connections):
+            connection.shutdown()
 
 
 class ChannelServer:
@@ -45,7 +64,7 @@ class ChannelServer:
             loop="asyncio",
             ws="none",
         )
-        self._server = uvicorn.Server(config)
+        self._server = _Uvicorn(config)
         self._thread = threading.Thread(
             target=self._server.run, args=([self._socket],), name="channel-server", daemon=True
         )
@@ -68,7 +87,7 @@ class ChannelServer:
             del self._worlds[key]
 
     def close(self) -> None:
-        self._server.should_exit = self._server.force_exit = True
+        self._server.stopped.set_result(None)
         self._thread.join(timeout=5)
         self._socket.close()
 

@@ -97,7 +97,8 @@ class World:
 
     def find(self, dist: Dist) -> list[Record]:
         """Return the candidates that a backend may mean: the installed and the channel's copy."""
-        same = [record for record in self.candidates(dist.name) if record.dist[:5] == dist[:5]]
+        builds = (r for r in self.candidates(dist.name) if r.fields["build"] == dist.build)
+        same = [record for record in builds if record.dist[:5] == dist[:5]]
         return [record for record in same if record.dist == dist] or same
 
     def _members(self, name: str) -> list[str]:
@@ -167,6 +168,8 @@ class World:
     def _specs(self, key: str) -> list[Spec]:
         specs = []
         for index, text in enumerate(listed(getattr(self.input, key))):
+            if key == "pinned_file" and (not text or text.lstrip().startswith("#")):
+                continue  # as conda skips these lines of conda-meta/pinned
             spec = parse_spec(text, "input", key, index)
             if "://" in text:
                 message = f'"{text}" would leave the case\'s channels. Name the channel instead.'

@@ -11,6 +11,7 @@ import pytest
 from . import _detect
 from ._backends import DEFAULT_BACKEND, get_backend, require_backend, require_conda
 from ._errors import SolverTestsError
+from ._gc import rare_collections
 from ._options import add_channels_option, add_limit_options, limits_of
 from ._paths import bundled_suite, find_channels
 from ._run import ENTRY, RUN, UNBOUND, Run, WrongAnswer, check_case
@@ -140,7 +141,8 @@ def get_solver(
 @pytest.fixture(scope="session")
 def _solver_harness(pytestconfig: pytest.Config) -> "Iterator[Harness]":
     _or_fail(require_conda)
-    from ._harness import Harness
+    with rare_collections():
+        from ._harness import Harness
 
     run = pytestconfig.stash[RUN]
     with Harness(run.channels, limits_of(run.seconds, run.memory_mib)) as harness:
