@@ -1,0 +1,165 @@
+"""Make a case of what the user's command did, and check that the case does the same."""
+
+import io
+import shlex
+import tempfile
+import typing
+from collections.abc import Callable
+from contextlib import closing, redirect_stdout
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from .._backends import describe_backend, get_backend
+from .._errors import CaseError, SolverTestsError, SuiteError
+from .._harness import Harness
+from .._outcome import Died, Outcome, Raised, Solved
+from .._suite import dump_suite, load_suite
+from .._verdict import describe
+from .._worker import Worker, WorkerDiedError
+from ..models import (
+    DiffTestOutput,
+    ExceptionName,
+    Limits,
+    Provenance,
+    SolveForDiffTestSpec,
+    SolveTestSpec,
+    TestError,
+    TestInput,
+    TestOutput,
+    TestSpec,
+    UnsatisfiableTestSpec,
+    listed,
+)
+from . import _live
+from ._read import Reading, read
+from ._user import Command, without_credentials
+
+T = TypeVar("T")
+
+# Fetching has conda's own timeouts, and the size of the repodata is the user's business.
+_NO_LIMITS: dict[str, Any] = {"seconds": 86_400, "memory_mib": 2**30}
+
+
+@dataclass(frozen=True)
+class Captured:
+    reading: Reading
+    backend: str
+    live: Outcome
+    text: str
+    """The suite, as it is to be written."""
+    differences: list[str] = field(default_factory=list)
+    """How the replay of the text departs from the live solve."""
+    violations: list[str] = field(default_factory=list)
+    """The rules that the replayed answer breaks."""
+
+
+def capture(
+    command: Command, seconds: float, memory_mib: int, say: Callable[[str], None]
+) -> Captured:
+    """Read, solve and replay. Each solve runs under the limits; ``say`` announces the steps."""
+    limits = Limits(seconds=seconds, memory_mib=memory_mib)
+    # The scratch folder belongs to this process, because a child at its limit cannot clean up.
+    with (
+        tempfile.TemporaryDirectory(prefix="capture-") as scratch,
+        closing(Worker({"TMPDIR": scratch})) as worker,
+    ):
+        say("Reading the settings, the environment and the channels")
+        readings: dict[str, Reading] = {}
+        for attempt in _call(worker, _live.attempts, command):
+            fn = attempt.repodata_fn
+            reading = readings[fn] = readings.get(fn) or _call(worker, read, command, fn, False)
+            say(f"Solving with {reading.solver} ({fn}, {attempt.modifier})")
+            try:
+                arguments = (command, attempt, reading.channels)
+                live = worker.call(_live.solve, *arguments, seconds=seconds, memory_mib=memory_mib)
+            except WorkerDiedError as death:
+                live = Died(cause=death.cause, message=without_credentials(str(death)))
+            if live is not None:
+                break
+        assert live is not None
+
+        say(f"Replaying the case with {len(reading.input.packages):,} records")
+        captured = _replayed(reading, attempt.modifier, live, limits)
+        if captured.differences:
+            wider = _call(worker, read, command, fn, True)
+            if wider.input != reading.input:
+                say(f"The outcome differs. Replaying with {len(wider.input.packages):,} records")
+                second = _replayed(wider, attempt.modifier, live, limits)
+                return captured if second.differences else second
+    return captured
+
+
+def _call(worker: Worker, function: Callable[..., T], *args: object) -> T:
+    try:
+        return worker.call(function, *args, **_NO_LIMITS)
+    except WorkerDiedError as death:
+        raise SolverTestsError(without_credentials(f"conda {death}")) from None
+
+
+def _replayed(reading: Reading, modifier: str, live: Outcome, limits: Limits) -> Captured:
+    """Run the very text that the user gets, away from their settings and channels."""
+    backend = get_backend(reading.solver)
+    described = describe_backend(reading.solver, backend)
+    # Converted anew, because msgspec no longer knows a default value once it has been pickled.
+    fields = {**msgspec.to_builtins(reading.input), "update_modifier": modifier}
+    given = msgspec.convert(fields, TestInput)
+    captured = Captured(
+        reading, described, live, dump_suite([_case(given, live, described, limits)])
+    )
+    with tempfile.TemporaryDirectory(prefix="capture-") as scratch, Harness({}, limits) as harness:
+        path = Path(scratch, "case.yaml")
+        path.write_text(captured.text, encoding="utf-8")
+        try:
+            (entry,) = load_suite(path) or []
+            with redirect_stdout(io.StringIO()):
+                result = harness.run(entry.spec, reading.solver, backend)
+        except (SuiteError, CaseError) as error:
+            problem = str(error).replace(f"{path}:", "line ")
+            return replace(captured, differences=[f"The case cannot be run: {problem}"])
+    return replace(
+        captured,
+        differences=result.verdict.differences
+        if isinstance(live, Solved)
+        else _other_failure(live, result.outcome),
+        violations=[f"{each.rule}: {each.message}" for each in result.verdict.violations],
+    )
+
+
+def _case(given: TestInput, live: Outcome, backend: str, limits: Limits) -> TestSpec:
+    request = shlex.join(listed(given.specs_to_add) + listed(given.specs_to_remove)) or "--all"
+    common: dict[str, Any] = {
+        "name": f"captured {given.command}",
+        "id": "C1",
+        "description": f"conda {given.command} {request}",
+        "provenance": Provenance(origin="capture", backend=backend, observed=True),
+        "input": given,
+    }
+    if isinstance(live, Solved) and given.prefix:
+        unlink, link = (sorted(map(str, dists)) for dists in (live.unlink, live.link))
+        diff = DiffTestOutput(unlink_precs=unlink, link_precs=link, ordered=False)
+        return SolveForDiffTestSpec(**common, output=diff)
+    if isinstance(live, Solved):
+        state = TestOutput(final_state=sorted(map(str, live.final_state)), ordered=False)
+        return SolveTestSpec(**common, output=state)
+    if isinstance(live, Raised) and live.refusal:
+        known = typing.get_args(ExceptionName)
+        exception: Any = next(name for name in live.classes if name in known)
+        return UnsatisfiableTestSpec(**common, error=TestError(exception=exception))
+    # A crash or a runaway is never the right answer, so the case asks for a solution and fails.
+    cause = live.cause if isinstance(live, Died) else "crash"
+    what = "crashed" if cause == "crash" else f"ran into the {cause} limit"
+    common["description"] += f" (the backend {what})"
+    return SolveTestSpec(**common, limits=limits, output=TestOutput())
+
+
+def _other_failure(live: Outcome, replay: Outcome) -> list[str]:
+    """Say how the replay ended, unless it failed as the live solve did."""
+    if isinstance(live, Raised) and isinstance(replay, Raised):
+        same = live.classes[0] == replay.classes[0]
+    else:
+        same = isinstance(live, Died) and isinstance(replay, Died) and live.cause == replay.cause
+    first, *rest = describe(replay)
+    return [] if same else [f"In the replay the backend {first}", *rest]

@@ -1,0 +1,263 @@
+"""Read the user's settings, prefix and channels into the input of a case.
+
+Records and settings are copied field by field from a fixed list, and every spec passes through
+``Names``. That, and no search for secrets, is what keeps URLs and paths out of the file.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from conda import CondaError
+from conda.base.constants import KNOWN_SUBDIRS, REPODATA_FN
+from conda.base.context import context
+from conda.core.prefix_data import PrefixData
+from conda.core.subdir_data import SubdirData
+from conda.exceptions import UnavailableInvalidChannel
+from conda.history import History
+from conda.models.channel import Channel
+from conda.models.match_spec import MatchSpec
+from conda.models.records import PrefixRecord
+
+from .._channels import REPODATA_FILES
+from .._errors import CaseError, SolverTestsError
+from .._records import Record, check_version, parse_spec, spec_of
+from .._virtual import virtual_records
+from ..models import Package, PipPackage, TestInput, listed
+from ._names import Names
+from ._reach import Index, fields_matched_on, words
+from ._user import Command, Job, as_user, without_credentials
+
+_SOLVER_FIELDS = ("name", "version", "build", "build_number", "python_site_packages_path")
+_MATCHABLE_FIELDS = {"md5", "sha256", "license", "license_family"}
+# A channel of a case exists through its packages.
+_FILLER = "nothing-reachable"
+# Switches that can sway a solve, and that are off in every case.
+_UNHELD_SETTINGS = ("offline", "solver_ignore_timestamps")
+
+
+@dataclass(frozen=True)
+class Reading:
+    input: TestInput
+    solver: str
+    channels: dict[str, str]
+    """The neutral name of each channel, by its address."""
+    offered: int
+    """How many records the channels hold in all."""
+    notes: list[str]
+    """What the case leaves out, for the user."""
+
+
+def read(command: Command, repodata_fn: str, whole_packages: bool) -> Reading:
+    with as_user(command) as job:
+        return _Reader(command, job, repodata_fn).read(whole_packages)
+
+
+class _Reader:
+    def __init__(self, command: Command, job: Job, repodata_fn: str) -> None:
+        self._command, self._job, self._repodata_fn = command, job, repodata_fn
+        self._names = Names()
+        self._index = Index(bool(context.use_only_tar_bz2), context.add_pip_as_python_dependency)
+        self._extra_fields: set[str] = set()
+        self._notes = [
+            f"A case cannot hold the setting {name}."
+            for name in _UNHELD_SETTINGS
+            if getattr(context, name)
+        ]
+
+    def read(self, whole_packages: bool) -> Reading:
+        job, names = self._job, self._names
+        configured = [Channel(each) for each in context.channels]
+        asked_for = filter(None, (MatchSpec(text).get_exact_value("channel") for text in job.add))
+        searched = self._fetch([*configured, *asked_for])
+        data = PrefixData(job.prefix)
+        installed = sorted(data.iter_records(), key=lambda record: record.name)
+        for record in installed:
+            if record.subdir != "pypi":
+                names.of(record.channel)
+
+        specs: dict[str, Any] = {
+            key: [names.in_spec(text) for text in texts] or None
+            for key, texts in {
+                "specs_to_add": job.add,
+                "specs_to_remove": job.remove,
+                "history_specs": _texts(History(job.prefix).get_requested_specs_map().values()),
+                "pinned_packages": context.pinned_packages,
+                "pinned_file": _texts(data.get_pinned_specs()),
+                "aggressive_update_packages": _texts(context.aggressive_update_packages),
+            }.items()
+        }
+        specs["aggressive_update_packages"] = specs["aggressive_update_packages"] or []
+        all_specs = [text for texts in specs.values() for text in listed(texts)]
+        self._extra_fields = fields_matched_on(all_specs) & _MATCHABLE_FIELDS
+        roots = self._roots(specs, installed)
+        packages = self._packages(self._index.reach(roots, whole_packages))
+        filled = {package.channel for package in packages}
+        packages += [
+            Package(name=_FILLER, version="0", channel=name)
+            for name in searched
+            if name not in filled
+        ]
+        given = TestInput(
+            packages=packages,
+            channels=list(dict.fromkeys(map(names.of, configured))),
+            prefix=self._prefix(installed, packages) or None,
+            pip_installed=[_pip_package(r) for r in installed if r.subdir == "pypi"],
+            multichannels={
+                name: members
+                for name, members in names.multichannels.items()
+                if set(members) <= set(searched)
+            },
+            **specs,
+            **self._settings(),
+        )
+        return Reading(given, context.solver, names.by_address, self._index.size, self._notes)
+
+    def _fetch(self, channels: list[Channel]) -> list[str]:
+        """Index the channels through conda's cache, and return their neutral names."""
+        fetched: list[str] = []
+        for channel in channels:
+            self._names.of(channel)
+            for member in channel.channels:
+                if (name := self._names.of(member)) in fetched:
+                    continue
+                fetched.append(name)
+                for subdir in dict.fromkeys([*context.subdirs, "noarch"]):
+                    (url,) = member.urls(with_credentials=True, subdirs=[subdir])
+                    if (path := _cached(Channel(url), self._repodata_fn)).exists():
+                        self._index.add(name, subdir, path)
+        return fetched
+
+    def _roots(self, specs: Mapping[str, Any], installed: list[PrefixRecord]) -> list[str]:
+        """Return the specs from which a backend may start to look for records."""
+        request = listed(specs["specs_to_add"])
+        requested = {spec_of(text).name for text in request}
+        pins = listed(specs["pinned_packages"]) + listed(specs["pinned_file"])
+        return [
+            *request,
+            *(pin for pin in pins if spec_of(pin).name in requested),
+            *(record.name for record in installed),
+            *(text for record in installed for text in record.depends),
+            *(["conda"] if self._job.is_base else []),
+        ]
+
+    def _packages(self, records: Iterable[Record]) -> list[Package]:
+        packages: dict[object, Package] = {}
+        refused = []
+        for record in records:
+            try:
+                packages.setdefault(record.dist, self._package(record))
+            except (CaseError, CondaError, KeyError, ValueError):
+                refused.append(record.fn)
+        if refused:
+            self._notes.append(
+                f"Left out for a malformed name, version or spec: {', '.join(refused[:5])}"
+                f"{f' and {len(refused) - 5} more' if refused[5:] else ''}."
+            )
+        return list(packages.values())
+
+    def _package(self, record: Record) -> Package:
+        source = record.fields
+        fields = {key: source.get(key) for key in (*_SOLVER_FIELDS, *self._extra_fields)}
+        for key in ("depends", "constrains"):
+            texts = source.get(key) or ()
+            fields[key] = [parse_spec(self._names.in_spec(text)).text for text in texts]
+        for key in ("track_features", "features"):
+            fields[key] = words(source.get(key))
+        noarch = source.get("noarch")
+        fields.update(
+            noarch=noarch if noarch in (None, "python") else noarch and "generic",
+            timestamp=int(source.get("timestamp") or 0),
+            channel=record.channel,
+            format="conda" if record.fn.endswith(".conda") else None,
+        )
+        if record.subdir != ("noarch" if fields["noarch"] else _platform()):
+            fields["subdir"] = record.subdir
+        package = msgspec.convert({key: value for key, value in fields.items() if value}, Package)
+        check_version(package.version)
+        return package
+
+    def _prefix(
+        self, installed: list[PrefixRecord], packages: list[Package]
+    ) -> list[str | Package]:
+        """Name each record that its channel holds unchanged, and write out the others."""
+        offered = {(p.channel, p.name, p.version, p.build): p for p in packages}
+        entries: list[str | Package] = []
+        for each in installed:
+            if each.subdir == "pypi":
+                continue
+            subdir = each.subdir if each.subdir in KNOWN_SUBDIRS else _platform()
+            fields = msgspec.to_builtins(each.dump(), enc_hook=str)
+            record = Record(self._names.of(each.channel), subdir, each.fn, fields)
+            try:
+                package = self._package(record)
+            except (CaseError, CondaError, ValueError) as error:
+                raise SolverTestsError(
+                    f"the installed record of {each.name} is malformed "
+                    f"({without_credentials(str(error))}). Correct its file in conda-meta."
+                ) from None
+            twin = offered.get((package.channel, package.name, package.version, package.build))
+            entries.append(str(record) if twin and _as_installed(twin) == package else package)
+        return entries
+
+    def _settings(self) -> dict[str, Any]:
+        verb, deps_modifier = self._command.verb, str(context.deps_modifier)
+        return {
+            "subdirs": list(context.subdirs),
+            "repodata_fn": self._repodata_fn
+            if self._repodata_fn in REPODATA_FILES
+            else REPODATA_FN,
+            "virtual_packages": _virtual_packages(),
+            "set_sys_prefix": self._job.is_base or None,
+            "auto_update_conda": context.auto_update_conda,
+            "channel_priority": str(context.channel_priority),
+            "track_features": list(context.track_features) or None,
+            "use_only_tar_bz2": bool(context.use_only_tar_bz2),
+            "add_pip": context.add_pip_as_python_dependency,
+            "command": verb,
+            "deps_modifier": None if deps_modifier == "not_set" else deps_modifier,
+            "ignore_pinned": context.ignore_pinned or None,
+            "force_remove": (verb == "remove" and context.force_remove) or None,
+            "force_reinstall": (verb != "remove" and context.force_reinstall) or None,
+        }
+
+
+def _cached(subdir: Channel, repodata_fn: str) -> Path:
+    """Fetch repodata into conda's cache. As in conda, the full file stands in for any other."""
+    try:
+        return SubdirData(subdir, repodata_fn=repodata_fn).repo_fetch.fetch_latest_path()[0]
+    except UnavailableInvalidChannel:
+        if repodata_fn == REPODATA_FN:
+            raise
+        return _cached(subdir, REPODATA_FN)
+
+
+def _texts(specs: Iterable[MatchSpec]) -> list[str]:
+    return [spec.original_spec_str or str(spec) for spec in specs]
+
+
+def _platform() -> str:
+    return str(next((subdir for subdir in context.subdirs if subdir != "noarch"), "linux-64"))
+
+
+def _as_installed(package: Package) -> Package:
+    """Return the record that the harness writes when the prefix names this one."""
+    if package.name == "python" and context.add_pip_as_python_dependency:
+        return msgspec.structs.replace(package, depends=[*listed(package.depends), "pip"])
+    return package
+
+
+def _pip_package(record: PrefixRecord) -> PipPackage:
+    requires = [text for text in record.depends if spec_of(text).name != "python"]
+    return PipPackage(name=record.name, version=record.version, requires=requires or None)
+
+
+def _virtual_packages() -> dict[str, str | None]:
+    """Return this machine's virtual packages, and None for each default that it lacks."""
+    found: dict[str, str | None] = {r.name: None for r in virtual_records(TestInput(), _platform())}
+    for record in context.plugin_manager.get_virtual_package_records():
+        build = "" if record.build == "0" else f"={record.build}"
+        found[record.name] = f"{record.version}{build}"
+    return dict(sorted(found.items()))
