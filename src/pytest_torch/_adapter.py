@@ -1,0 +1,147 @@
+"""Every use of a private torch API, each with its reason."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Literal
+
+import torch
+from torch import Tensor, nn
+
+MODULE_INTERNALS = frozenset(vars(nn.Module())) | {"_flat_weights", "_flat_weight_refs"}
+"""nn.Module's bookkeeping and an RNN's list of its own weights, which are not the model's state."""
+
+
+def own_slots(
+    module: nn.Module,
+) -> list[tuple[Literal["parameter", "buffer", "attribute"], dict[str, Any]]]:
+    """The dicts in which a module keeps things: no public call undoes an assignment."""
+    slots: list[Any] = [
+        ("attribute", vars(module)),
+        ("parameter", module._parameters),
+        ("buffer", module._buffers),
+    ]
+    return [slot for slot in slots if isinstance(slot[1], dict)]  # TorchScript uses proxies.
+
+
+def is_persistent(module: nn.Module, buffer: str) -> bool:
+    """`state_dict` would also say, but runs the user's hooks."""
+    return buffer not in module._non_persistent_buffers_set
+
+
+def version(tensor: Tensor) -> int:
+    """Counts writes in place, which saves comparing every weight after every run."""
+    return 0 if tensor.is_inference() else tensor._version
+
+
+def function_class(node: object) -> Any:
+    """The `autograd.Function` behind a node of the graph, or None for torch's own nodes."""
+    return getattr(node, "_forward_cls", None)
+
+
+def inside_custom_function() -> bool:
+    """`Function.forward` turns off both modes of autograd, and `no_grad` only one."""
+    return not torch._C._is_fwd_grad_enabled()
+
+
+def adamw_step(
+    parameters: list[Tensor],
+    grads: list[Tensor],
+    state: list[list[Tensor]],
+    lr: float,
+    decay: float,
+) -> None:
+    """The kernel of `AdamW(fused=True)`. Building any torch optimizer imports dynamo, which takes
+    longer than training a small model."""
+    means, squares, steps = map(list, zip(*state, strict=True))
+    torch._foreach_add_(steps, 1)
+    torch._fused_adamw_(
+        parameters,
+        grads,
+        means,
+        squares,
+        [],
+        steps,
+        lr=lr,
+        beta1=0.9,
+        beta2=0.999,
+        weight_decay=decay,
+        eps=1e-8,
+        amsgrad=False,
+        maximize=False,
+    )
+
+
+def dynamo_is_supported() -> bool:
+    """There is no public way to ask before calling `torch.compile`."""
+    import torch._dynamo
+
+    return bool(torch._dynamo.is_dynamo_supported())
+
+
+def compiled_graphs() -> int:
+    """How many graphs dynamo has built: the only proof that works for every backend."""
+    from torch._dynamo.utils import counters
+
+    return int(counters["stats"]["unique_graphs"])
+
+
+@contextmanager
+def strict_dynamo(*, allow_rnn: bool) -> Iterator[None]:
+    """Start from empty caches, and turn each silent fall-back to eager into an error."""
+    import torch._dynamo
+
+    settings = {
+        "suppress_errors": False,
+        "fail_on_recompile_limit_hit": True,
+        "recompile_limit": 128,
+        "accumulated_recompile_limit": 4096,
+        "allow_rnn": allow_rnn or torch._dynamo.config.allow_rnn,
+    }
+    torch.compiler.reset()
+    try:
+        with torch._dynamo.config.patch(settings):
+            yield
+    finally:
+        torch.compiler.reset()
+
+
+@contextmanager
+def no_structured_trace() -> Iterator[None]:
+    """Any handler on this logger makes torch log every step, and pytest 9.1 adds its own."""
+    logger = logging.getLogger("torch.__trace")
+    handlers = logger.handlers
+    logger.handlers = handlers if os.environ.get("TORCH_TRACE") else []
+    try:
+        yield
+    finally:
+        logger.handlers = handlers
+
+
+def has_cpp_compiler() -> bool:
+    """Inductor has its own rules for finding one."""
+    from torch._inductor.cpp_builder import get_cpp_compiler
+
+    try:
+        get_cpp_compiler()
+    except RuntimeError:
+        return False
+    return True
+
+
+def aoti_compile(program: Any, path: str, inductor_configs: dict[str, Any] | None) -> Any:
+    """AOTInductor's documented entry points live in a private package."""
+    from torch._inductor import aoti_compile_and_package, aoti_load_package
+
+    package = aoti_compile_and_package(
+        program, package_path=path, inductor_configs=dict(inductor_configs or {})
+    )
+    return aoti_load_package(package)
+
+
+def fake_tensor_mode() -> Any:
+    """Fake tensors enforce the rules for mixing devices; plain meta tensors only some of them."""
+    from torch._subclasses.fake_tensor import FakeTensorMode
+
+    return FakeTensorMode()

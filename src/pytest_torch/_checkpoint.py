@@ -1,0 +1,153 @@
+"""A new model that loads the checkpoint is the model that saved it."""
+
+import io
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pytest
+import torch
+from torch import nn
+
+from ._compare import Rule, compare, listing
+from ._context import seeded
+from ._errors import CannotRun, Fault, OptionError, known_names
+from ._locate import describe, describe_call, first_divergence, owner_of, raiser, summary
+from ._subject import Subject, checking, crash, run_sub_checks
+
+__tracebackhide__ = True
+
+FORMATS = ("torch", "safetensors")
+SUB_CHECKS = ("fresh", "trained")
+
+
+def assert_checkpoint_roundtrip(
+    make_model: Callable[[], nn.Module],
+    inputs: Any,
+    *,
+    model: nn.Module | None = None,
+    format: str = "torch",
+    rtol: float | None = None,
+    atol: float | None = None,
+    skip: Sequence[str] = (),
+) -> None:
+    """Save a model, load it into one built under another seed, and compare keys, ties and outputs.
+
+    This is done for the model as built, and again after calls in training mode.
+    """
+    known_names(format, FORMATS, "format")
+    if format == "safetensors" and find_spec("safetensors") is None:
+        pytest.skip("this format needs `pip install safetensors`")
+    if isinstance(make_model, nn.Module):
+        raise OptionError("make_model is a model. Pass the function or class that builds it.")
+    model = make_model() if model is None else model
+    with checking("checkpoint_roundtrip", model, inputs) as subject:
+        with seeded((torch.initial_seed() + 1) % 2**63):
+            other = make_model()
+        if other is model:
+            raise OptionError(
+                "make_model returned the same object twice. Build a new one each time."
+            )
+        other.to(subject.device)
+        other.eval()
+        rule = subject.rule("checkpoint", rtol, atol)
+
+        def roundtrip(when: str, cause: str) -> None:
+            model.eval()
+            saved = Subject(model, subject.inputs, subject.device)
+            with target.restoring():
+                _reload(model, other, format)
+                loaded = Subject(other, subject.inputs, subject.device)
+                _compare(saved, loaded, rule, when, cause)
+
+        def trained() -> None:
+            _train(subject)
+            cause = "state learnt in training sits in a plain attribute or a non-persistent buffer."
+            roundtrip("after training and a reload", cause)
+
+        target = Subject(other, subject.inputs, subject.device)
+        cause = (
+            "a random or computed tensor that is not in state_dict(). Make it a persistent buffer."
+        )
+        sub_checks = {"fresh": lambda: roundtrip("after a reload", cause), "trained": trained}
+        run_sub_checks("checkpoint_roundtrip", sub_checks, skip)
+
+
+def _train(subject: Subject) -> None:
+    """Move what training would move: the trainable weights, and whatever forward updates."""
+    model = subject.model
+    model.train()
+    generator = torch.Generator().manual_seed(0)
+    with torch.no_grad():
+        for parameter in model.parameters():
+            if parameter.requires_grad and not nn.parameter.is_lazy(parameter):
+                parameter.mul_(1 + 0.01 * float(torch.rand((), generator=generator))).add_(1e-5)
+    try:
+        for _ in range(3):
+            subject.inputs.copy().call(model)
+    except Exception as error:
+        raise CannotRun(f"the model cannot run in training mode: {error!r:.80}") from error
+
+
+def _reload(model: nn.Module, other: nn.Module, format: str) -> None:
+    try:
+        if format == "torch":
+            file = io.BytesIO()
+            torch.save(model.state_dict(), file)
+            file.seek(0)
+            missing, unexpected = other.load_state_dict(
+                torch.load(file, weights_only=True), strict=False
+            )
+        else:
+            from safetensors.torch import load_model, save_model
+
+            with TemporaryDirectory() as folder:
+                path = str(Path(folder, "model.safetensors"))
+                save_model(model, path)
+                missing, unexpected = load_model(other, path, strict=False)
+    except Exception as error:
+        owner = raiser(model, error)
+        keys = [key for key in model.state_dict() if key in str(error)]
+        raise Fault(
+            f"saving and loading raised {summary(error)}",
+            _owner(model, keys[0]) if keys else describe(model, owner),
+            "a shape that changes after construction, or extra state that is not plain data.",
+        ) from error
+    for word, names in (("lacks", sorted(missing)), ("has the unexpected", sorted(unexpected))):
+        if names:
+            cause = "a parameter or buffer that is created in forward, or renamed when saving."
+            raise Fault(f"the checkpoint {word} {listing(names)}", _owner(model, names[0]), cause)
+    for names in sorted(_ties(model) ^ _ties(other)):
+        raise Fault(
+            f"{listing(list(names))} share memory in only one of the saved and the loaded model",
+            _owner(model, names[-1]),
+            "weights that are tied after construction, or replaced on loading.",
+        )
+
+
+def _owner(model: nn.Module, key: str) -> str | None:
+    return describe(model, owner_of(model, key))
+
+
+def _ties(model: nn.Module) -> set[tuple[str, ...]]:
+    groups = defaultdict(list)
+    for name, parameter in model.named_parameters(remove_duplicate=False):
+        if not nn.parameter.is_lazy(parameter) and parameter.numel():
+            groups[parameter.data_ptr()].append(name)
+    return {tuple(names) for names in groups.values() if len(names) > 1}
+
+
+def _compare(saved: Subject, loaded: Subject, rule: Rule, when: str, cause: str) -> None:
+    expected = saved.require_outputs()
+    try:
+        actual = loaded.expected
+    except Exception as error:
+        raise crash(loaded.model, error, f"{when}, the model", cause) from error
+    if found := compare(actual, expected, rule, saved.noise(rule)):
+        traces = [each.trace(each.example) for each in (loaded, saved)]
+        call = first_divergence(*traces, relative=found.relative, precision=rule.precision)
+        module = describe_call(loaded.model, call)
+        raise Fault(f"{when}, {found.what}", module, cause, found.tolerance)

@@ -1,0 +1,87 @@
+"""What the running test tells the checks, and what they tell it in return.
+
+The checks are plain functions that users also call themselves, so the seed and the configured
+tolerances cannot be arguments. The plugin sets them around each test.
+"""
+
+import os
+import random
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """A tolerance that the user gave. A missing half is measured."""
+
+    rtol: float | None
+    atol: float | None
+    source: str
+
+
+@dataclass
+class Context:
+    seed: int | None = None
+    tolerances: tuple[Mapping[str, Tolerance], ...] = ()
+    """Tables from key to tolerance, the strongest first."""
+    skipped: list[tuple[str, str]] = field(default_factory=list)
+    """Each sub-check that did not run, with the reason."""
+
+
+_CURRENT: ContextVar[Context] = ContextVar("pytest_torch")
+
+
+def current() -> Context:
+    return _CURRENT.get(Context())
+
+
+@contextmanager
+def using(context: Context) -> Iterator[None]:
+    token = _CURRENT.set(context)
+    try:
+        yield
+    finally:
+        _CURRENT.reset(token)
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed random, numpy and torch, and put their states back afterwards."""
+    import torch
+
+    with ExitStack() as undo:
+        undo.callback(random.setstate, random.getstate())
+        random.seed(seed)
+        with suppress(ImportError):
+            import numpy
+
+            undo.callback(numpy.random.set_state, numpy.random.get_state())
+            numpy.random.seed(seed % 2**32)
+        if accelerator := torch.accelerator.current_accelerator(check_available=True):
+            devices = range(torch.accelerator.device_count())
+            undo.enter_context(torch.random.fork_rng(devices, device_type=accelerator.type))
+            torch.manual_seed(seed)
+        else:
+            # torch.manual_seed would format a stack trace for each absent backend.
+            undo.callback(torch.set_rng_state, torch.get_rng_state())
+            torch.default_generator.manual_seed(seed)
+        yield
+
+
+@contextmanager
+def deterministic_algorithms(*, warn_only: bool = False) -> Iterator[None]:
+    """Have torch choose deterministic kernels, as its notes on reproducibility describe."""
+    import torch
+
+    with ExitStack() as undo:
+        if not torch.are_deterministic_algorithms_enabled():
+            undo.callback(torch.use_deterministic_algorithms, False)
+            torch.use_deterministic_algorithms(True, warn_only=warn_only)
+        undo.callback(setattr, torch.backends.cudnn, "benchmark", torch.backends.cudnn.benchmark)
+        torch.backends.cudnn.benchmark = False
+        if "CUBLAS_WORKSPACE_CONFIG" not in os.environ:
+            undo.callback(os.environ.pop, "CUBLAS_WORKSPACE_CONFIG", None)
+            os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
+        yield

@@ -1,0 +1,197 @@
+"""Contract sub-check: no tensor is left behind on the CPU, found without a GPU.
+
+The model runs on the CPU for real, so it may branch on its data, while every tensor is labelled
+with the side it would be on. The model's tensors report their device as `cpu:0`, which makes
+`device=x.device` recognisable. An operation that mixes the two sides is repeated on fake tensors
+on two devices, so torch's own rules decide whether it is allowed.
+"""
+
+import linecache
+import logging
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+from torch.utils.weak import WeakIdKeyDictionary
+
+from ._adapter import fake_tensor_mode
+from ._errors import CannotRun, Fault
+from ._inputs import Inputs
+from ._locate import describe, qualified, short_path
+from ._subject import Run, Subject
+from ._tree import flatten, map_tensors
+
+_DEVICE = torch.device("cpu", 0)
+_NOT_THE_MODEL = (os.path.dirname(__file__), os.path.dirname(torch.__file__))
+_HIDDEN_FACTORY = re.compile(r"from_numpy\(|torch\.[A-Za-z]*Tensor\(")
+_CROSS_DEVICE = frozenset(
+    {"copy_", "__setitem__", "__set__", "expand_as", "view_as", "reshape_as", "ctc_loss"}
+    | {"_pack_padded_sequence", "_pad_packed_sequence", "lstm", "gru", "rnn_tanh", "rnn_relu"}
+    | {"tensor_split", "split", "index_put", "index_put_"}
+)
+
+
+@dataclass(frozen=True)
+class _Origin:
+    """Where a tensor that stays on the CPU came from."""
+
+    what: str
+    module: nn.Module | None
+    line: str | None = None
+
+
+def _caller() -> tuple[nn.Module | None, str, str]:
+    """The innermost running module, and the place and text of the user's line that is running."""
+    frame: Any = sys._getframe()
+    while frame.f_back and frame.f_code.co_filename.startswith(_NOT_THE_MODEL):
+        frame = frame.f_back
+    file, number = frame.f_code.co_filename, frame.f_lineno
+    while frame and not isinstance(frame.f_locals.get("self"), nn.Module):
+        frame = frame.f_back
+    module = frame and frame.f_locals["self"]
+    return module, f"{short_path(file)}:{number}", linecache.getline(file, number)
+
+
+class _Sides(TorchFunctionMode):
+    def __init__(self) -> None:
+        super().__init__()
+        self.origins = WeakIdKeyDictionary()  # type: ignore[no-untyped-call]
+        """For each tensor, its `_Origin` if it stays on the CPU, and None if it moves."""
+        self.mixed: list[tuple[Callable[..., Any], Any, Any, dict[int, _Origin]]] = []
+
+    def _origin(self, tensor: Tensor) -> _Origin | None:
+        if tensor not in self.origins:
+            # from_numpy and the old constructors are invisible to a mode.
+            module, line, text = _caller()
+            hidden = _HIDDEN_FACTORY.search(text) or _is_numpy(tensor)
+            self.origins[tensor] = _Origin("a tensor made", module, line) if hidden else None
+        origin: _Origin | None = self.origins[tensor]
+        return origin
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        name = getattr(func, "__name__", "")
+        result = func(*args, **kwargs)
+        if isinstance(result, torch.device) and args and isinstance(args[0], Tensor):
+            return result if self._origin(args[0]) else _DEVICE
+        results = list(flatten(result))
+        if not results:
+            return result
+        given = list(flatten((args, tuple(kwargs.values()))))
+        origin = self._side(name, args, kwargs, given)
+        if name in ("to", "type_as", "cpu", "as_tensor") and given and result is given[0]:
+            result = results[0] = (
+                result.view_as(result) if origin != self._origin(result) else result
+            )
+        elif origin is None and name not in _CROSS_DEVICE and "device" not in kwargs:
+            stays = {id(t): o for t in given if (o := self._origin(t))}
+            indexes = name == "__getitem__" and id(args[0]) not in stays
+            if (
+                not indexes
+                and name not in ("to", "type_as")
+                and any(t.ndim and id(t) in stays for t in given)
+            ):
+                self.mixed.append((func, args, kwargs, stays))
+        for tensor in results:
+            self.origins.setdefault(tensor, origin)
+        if name == "_pack_padded_sequence":
+            self.origins[results[1]] = _Origin("the batch sizes", None)
+        return result
+
+    def _side(self, name: str, args: Any, kwargs: Any, given: list[Tensor]) -> _Origin | None:
+        device = kwargs.get("device")
+        if name in ("to", "type_as") and len(args) > 1:
+            if isinstance(args[1], Tensor):
+                return self._origin(args[1])
+            device = args[1] if isinstance(args[1], str | torch.device) else device
+        if device is not None and torch.device(device) == _DEVICE:
+            return None
+        if device is None and given and name != "cpu":
+            origins = [self._origin(tensor) for tensor in given]
+            return origins[0] if all(origins) else None
+        module, line, text = _caller()
+        if device is not None and not re.search(r"""["']cpu["']""", text):
+            # The device of a CPU tensor, or a setting that would name the GPU if there were one.
+            return None
+        return _Origin("a tensor moved" if given else f"the result of torch.{name}", module, line)
+
+
+def _is_numpy(tensor: Tensor) -> bool:
+    try:
+        return not tensor.untyped_storage().resizable()
+    except (RuntimeError, NotImplementedError):  # Sparse and vmapped tensors have no storage.
+        return False
+
+
+def default_device(subject: Subject) -> None:
+    if subject.device.type != "cpu":
+        raise CannotRun("the model is on an accelerator, where every check would show it")
+    sides = _Sides()
+    for place, tensor in subject.snapshot.tensors():
+        name = (
+            qualified(subject.model, place.module, place.name) if place.kind == "attribute" else ""
+        )
+        sides.origins[tensor] = (
+            _Origin(f"the plain attribute {name}", place.module) if name else None
+        )
+
+    def label(inputs: Inputs) -> Inputs:
+        inputs = inputs.copy()
+        for tensor in inputs.tensors.values():
+            sides.origins[tensor] = None
+        return inputs
+
+    try:
+        subject.run(Run(subject.inputs, prepare=label), lambda: sides)
+    except Exception as error:
+        raise CannotRun(f"the model cannot run with labelled devices: {error!r:.80}") from error
+    undecided = None
+    for func, args, kwargs, stays in sides.mixed:
+        name = getattr(func, "__name__", str(func))
+        error_ = _on_two_devices(func, args, kwargs, stays)
+        if error_ and re.search(r"device", str(error_), re.IGNORECASE):
+            origin = next(iter(stays.values()))
+            made = f" at {origin.line}" if origin.line else ""
+            raise Fault(
+                f"{origin.what}{made} stays on the CPU, so `{name}` would fail on an accelerator",
+                describe(subject.model, origin.module, origin.line),
+                "a missing device=x.device, or a tensor that needs register_buffer.",
+            )
+        undecided = undecided or (error_ and f"`{name}` cannot run on fake tensors")
+    if undecided:
+        raise CannotRun(undecided)
+
+
+def _on_two_devices(
+    func: Callable[..., Any], args: Any, kwargs: Any, stays: dict[int, _Origin]
+) -> Exception | None:
+    def fake(_: str, tensor: Tensor) -> Tensor:
+        device = "cpu" if id(tensor) in stays else "meta"
+        return torch.empty(tensor.shape, dtype=tensor.dtype, device=device)
+
+    try:
+        with _quiet(), fake_tensor_mode():
+            func(*map_tensors(fake, args, ""), **map_tensors(fake, kwargs, ""))
+    except Exception as error:
+        return error
+    return None
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Fake tensors log a traceback for the very error that we are looking for."""
+    before = logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        yield
+    finally:
+        logging.disable(before)

@@ -1,0 +1,103 @@
+"""The arguments of one call to a model, and the ways in which the checks vary them."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ._tree import Tensors, map_tensors, tensors
+
+
+@dataclass(frozen=True)
+class Inputs:
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+
+    @classmethod
+    def of(cls, inputs: Any) -> "Inputs":
+        """Read a mapping as keywords, a tuple or list as positions, the rest as one argument."""
+        if isinstance(inputs, Inputs):
+            return inputs
+        if isinstance(inputs, Mapping):
+            return cls((), dict(inputs))
+        if isinstance(inputs, list | tuple) and not isinstance(inputs, nn.utils.rnn.PackedSequence):
+            return cls(tuple(inputs), {})
+        return cls((inputs,), {})
+
+    @cached_property
+    def tensors(self) -> Tensors:
+        return tensors(self.args, "inputs") | tensors(self.kwargs, "inputs")
+
+    def map(self, change: Callable[[str, Tensor], Any]) -> "Inputs":
+        return Inputs(
+            map_tensors(change, self.args, "inputs"), map_tensors(change, self.kwargs, "inputs")
+        )
+
+    def replace(self, new: Mapping[str, Tensor]) -> "Inputs":
+        return self.map(new.get)
+
+    def copy(self) -> "Inputs":
+        """Fresh tensors, so that a model which changes its inputs cannot change ours."""
+        return self.map(lambda _, t: t.detach().clone().requires_grad_(t.requires_grad))
+
+    def cast(self, dtype: torch.dtype) -> "Inputs":
+        return self.map(lambda _, t: t.to(dtype) if t.is_floating_point() else t)
+
+    def to(self, device: str | torch.device) -> "Inputs":
+        """Move the tensors that sit with the first; others, such as lengths, stay on the CPU."""
+        home = next((t.device for t in self.tensors.values()), None)
+        return self.map(lambda _, t: t.to(device) if t.device == home else t)
+
+    def call(self, model: Callable[..., Any]) -> Any:
+        return model(*self.args, **self.kwargs)
+
+    def names(self, model: nn.Module) -> dict[str, str]:
+        """The name by which the model knows each tensor: its parameter, or its key in a dict."""
+        try:
+            parameters = list(inspect.signature(model.forward).parameters)
+        except (TypeError, ValueError):  # TorchScript methods have no signature.
+            parameters = []
+        named = {f"inputs[{index}]": name for index, name in enumerate(parameters)}
+        return {
+            path: named.get(path) or path.rstrip("']").replace(".", "'").rpartition("'")[2]
+            for path in self.tensors
+        }
+
+    def variants(self) -> Iterator["Inputs"]:
+        """Other inputs of the same shapes, without end and the same on every run.
+
+        Values are shuffled, so they stay in range; every other variant also negates or rescales
+        floats, which a model may refuse. Masks without padding get some.
+        """
+        generator = torch.Generator().manual_seed(0)
+        for number in count():
+            scale = (1, -1, 1, 4, 1, -0.1, 1, -4)[number % 8]
+            varied = {p: _vary(t, number, scale, generator) for p, t in self.tensors.items()}
+            yield self.replace(varied)
+
+
+def is_binary(tensor: Tensor) -> bool:
+    return not tensor.is_complex() and bool(((tensor == 0) | (tensor == 1)).all())
+
+
+def _vary(tensor: Tensor, number: int, scale: float, generator: torch.Generator) -> Tensor:
+    if tensor.layout != torch.strided or tensor.is_nested or not tensor.isfinite().all():
+        return tensor
+    varied = tensor.detach().clone()
+    if tensor.ndim and tensor.numel() and is_binary(tensor):
+        if varied.any() != varied.all():
+            return varied.roll(number + 1, 0)
+        if tensor.ndim > 1 and (length := tensor.shape[-1]) > 1:
+            tail = varied[number % min(2, len(varied)) :: 2, ..., 1 + number % (length - 1) :]
+            tail.copy_(tail == 0)
+        return varied
+    order = torch.randperm(tensor.numel(), generator=generator).to(tensor.device)
+    varied = varied.flatten()[order].reshape(tensor.shape)
+    if tensor.is_floating_point():
+        varied = varied * scale
+    return varied.requires_grad_(tensor.requires_grad)

@@ -1,0 +1,271 @@
+"""A model under test: run it from the same state every time, and leave it as it was found."""
+
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import chain
+from typing import Any
+
+import torch
+from torch import nn
+
+from ._adapter import no_structured_trace
+from ._compare import Difference, Rule, Samples, all_nan, compare, given
+from ._context import current
+from ._errors import CannotRun, CheckFailure, Fault, OptionError, PytestTorchError, known_names
+from ._inputs import Inputs
+from ._locate import (
+    Align,
+    describe,
+    describe_call,
+    first_divergence,
+    first_nonfinite,
+    raiser,
+    same_shape,
+    summary,
+)
+from ._precision import Jitter, float64, plain_arithmetic
+from ._state import Place, Snapshot
+from ._trace import Trace
+from ._tree import Leaves, leaves, only_tensors
+
+__tracebackhide__ = True
+
+Setting = Callable[[], AbstractContextManager[Any]]
+_GRAD_MODES: tuple[Setting, ...] = (torch.inference_mode, torch.no_grad, torch.enable_grad)
+
+
+@dataclass(frozen=True)
+class Run:
+    """One way to run the model."""
+
+    inputs: Inputs
+    setting: Setting = nullcontext
+    """Entered first. It may change the model, which is restored afterwards."""
+    prepare: Callable[[Inputs], Inputs] = Inputs.copy
+
+
+class Subject:
+    def __init__(self, model: nn.Module, inputs: Inputs, device: torch.device) -> None:
+        self.model, self.inputs, self.device = model, inputs, device
+        self.example = Run(inputs)
+        self.grad_mode = _GRAD_MODES[0]
+        materialise(model, inputs)
+        self.parameters = list(model.parameters())
+        self.snapshot = Snapshot(model, device)
+        self.draws_random_numbers = False
+
+    @cached_property
+    def precision(self) -> torch.dtype:
+        held = chain(self.model.parameters(), self.inputs.tensors.values())
+        dtypes = {t.dtype for t in held if t.is_floating_point() and t.element_size() > 1}
+        return max(dtypes, key=lambda dtype: torch.finfo(dtype).eps, default=torch.float32)
+
+    @cached_property
+    def expected(self) -> Leaves:
+        """The outputs for the example, in the strictest grad mode that the model can run in."""
+        errors = []
+        for self.grad_mode in _GRAD_MODES:
+            try:
+                outputs = self.call(self.inputs)
+                self.draws_random_numbers = self.snapshot.random.consumed()
+                return outputs
+            except Exception as error:
+                errors.append(error)
+            finally:
+                self.snapshot.restore()
+        raise errors[-1]
+
+    def held_tensors(self) -> list[tuple[Place, torch.Tensor]]:
+        """The tensors that the model holds now."""
+        return list(Snapshot(self.model, self.device).tensors())
+
+    def require_outputs(self) -> Leaves:
+        """The outputs for the example, which must be worth comparing."""
+        if all(leaf is None for leaf in self.expected.values()):
+            cause = "forward has no return statement, or returns an empty container."
+            raise Fault("the model returned nothing", describe(self.model, self.model), cause)
+        for path, leaf in self.expected.items():
+            if all_nan(leaf):
+                raise self.nonfinite(f"{path} is all NaN, so it proves nothing")
+        return self.expected
+
+    def nonfinite(self, what: str) -> Fault:
+        module = describe_call(self.model, first_nonfinite(self.trace(self.example)))
+        cause = "a division by zero, log or sqrt out of range, an overflow, or a fully masked row."
+        return Fault(what, module, cause)
+
+    def call(self, inputs: Inputs) -> Leaves:
+        """Run the model and leave its state as the run left it."""
+        inputs = inputs.copy()
+        with self.grad_mode():
+            return leaves(inputs.call(self.model))
+
+    @contextmanager
+    def restoring(self) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            self.snapshot.restore()
+
+    def run(self, run: Run, observer: Setting = nullcontext) -> Leaves:
+        inputs = run.prepare(run.inputs)
+        with self.restoring(), run.setting(), observer(), self.grad_mode():
+            output = inputs.call(self.model)
+        return leaves(output)
+
+    def trace(self, run: Run) -> Trace:
+        """Record a run, as far as it gets."""
+        trace = Trace(self.model)
+        with suppress(Exception):
+            self.run(run, trace.recording)
+        return trace
+
+    def rule(self, check: str, rtol: float | None = None, atol: float | None = None) -> Rule:
+        return Rule(check, self.precision, self.device.type, given(rtol, atol))
+
+    def noise(self, rule: Rule, run: Run | None = None) -> Callable[[], Samples]:
+        """The outputs of a run under other rounding, for `compare` to draw on as it needs."""
+        return partial(self._samples, rule, run or self.example)
+
+    def _samples(self, rule: Rule, run: Run) -> Samples:
+        half_ulp = torch.finfo(rule.precision).eps / 2
+        plans: list[tuple[Run, Setting, float]] = []
+        # A float64 run would draw other random numbers, and their effect is not noise.
+        if self.precision != torch.float64 and rule.same_dtype and not self.draws_random_numbers:
+            wide = Run(run.inputs.cast(torch.float64), run.setting)
+            plans.append((wide, partial(float64, self.model), 3 if rule.low else 16))
+        # The larger sizes find the near ties that real rounding may flip.
+        sizes = (1, 1, *[2] * 6, *[3] * 8) if rule.low else (4, 4, 8, 8, 16, 16, 32, 32)
+        everything = rule.check != "autocast_parity"
+        for seed, size in enumerate(sizes):
+            jitter = Jitter(size * half_ulp, seed)
+            inputs = run.inputs.map(partial(_jitter_input, jitter, everything))
+            observer = partial(jitter.applied, self.model, everything=everything)
+            plans.append((Run(inputs, run.setting), observer, (3 if rule.low else 8) / size))
+        for each, observer, weight in plans:
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    sample = self.run(each, observer)
+            except Exception:
+                continue  # Fewer samples only make the tolerance tighter.
+            yield sample, weight
+
+    def differs(self, actual: Leaves, rule: Rule) -> Difference | None:
+        return compare(actual, self.expected, rule, self.noise(rule))
+
+    def diverging(
+        self, run: Run, reference: Run, rule: Rule, relative: float = 1, align: Align = same_shape
+    ) -> str | None:
+        """Name the module at which two runs part."""
+        failing = self.trace(run)
+        call = first_divergence(
+            failing, self.trace(reference), relative=relative, precision=rule.precision, align=align
+        )
+        return describe_call(self.model, call or (failing.open[-1] if failing.open else None))
+
+    def expect_same(self, run: Run, rule: Rule, when: str, cause: str) -> None:
+        """Raise a located `Fault` unless the run gives the example's outputs."""
+        self.require_outputs()
+        try:
+            actual = self.run(run)
+        except Exception as error:
+            raise crash(self.model, error, f"{when}, the model", cause) from error
+        if found := self.differs(actual, rule):
+            module = self.diverging(run, self.example, rule, found.relative)
+            raise Fault(f"{when}, {found.what}", module, cause, found.tolerance)
+
+    def other_inputs(self, wanted: int) -> Iterator[tuple[Inputs, Leaves]]:
+        """Varied inputs that the model accepts, with its outputs for them."""
+        nans = _count_nans(self.expected)
+        for _, inputs in zip(range(2 * wanted + 2), self.inputs.variants(), strict=False):
+            try:
+                outputs = self.run(Run(inputs))
+            except Exception:
+                continue
+            if _count_nans(outputs) <= nans:
+                yield inputs, outputs
+                if not (wanted := wanted - 1):
+                    return
+
+
+def _jitter_input(jitter: Jitter, everything: bool, path: str, tensor: torch.Tensor) -> Any:
+    if not tensor.is_floating_point() or tensor.layout != torch.strided or tensor.is_nested:
+        return tensor
+    # Whole numbers may be masks. Large ones may be times, which autocast need not round.
+    exact = tensor == tensor.round()
+    return jitter(path, tensor).where(~exact & (everything | (tensor.abs() < 16)), tensor)
+
+
+def _count_nans(outputs: Leaves) -> int:
+    return sum(int(tensor.isnan().sum()) for tensor in only_tensors(outputs).values())
+
+
+def materialise(model: nn.Module, inputs: Inputs) -> None:
+    """Give lazy layers the first call from which they take their shapes."""
+    if any(map(nn.parameter.is_lazy, chain(model.parameters(), model.buffers()))):
+        inputs.copy().call(model)
+
+
+def crash(model: nn.Module, error: Exception, who: str, cause: str) -> Fault:
+    return Fault(f"{who} raised {summary(error)}", describe(model, raiser(model, error)), cause)
+
+
+def failure(name: str, fault: Fault) -> CheckFailure:
+    first, *rest = fault.lines()
+    lines = [f"{name}: {first}", *rest, f"  likely cause: {fault.cause}", seed_line()]
+    return CheckFailure("\n".join(lines))
+
+
+def seed_line() -> str:
+    seed = current().seed
+    return f"  seed: {torch.initial_seed() if seed is None else seed}"
+
+
+UNEXPECTED = (
+    "the inputs do not suit the model, or its code fails. --full-trace shows the traceback."
+)
+
+
+@contextmanager
+def checking(name: str, model: nn.Module, inputs: Any) -> Iterator[Subject]:
+    """The frame of every check: turns what it finds into a failure, and restores the model."""
+    if not isinstance(model, nn.Module):
+        raise OptionError(
+            f"{name} needs a torch.nn.Module, and got {type(model).__name__}. "
+            "Return the model from make_model, or wrap a plain function in a module."
+        )
+    arguments = Inputs.of(inputs)
+    held = chain(model.parameters(), arguments.tensors.values(), model.buffers())
+    device = next((tensor.device for tensor in held), torch.device("cpu"))
+    try:
+        with ExitStack() as undo:
+            undo.enter_context(plain_arithmetic(device))
+            undo.enter_context(no_structured_trace())
+            subject = Subject(model, arguments, device)
+            undo.callback(subject.snapshot.restore, thorough=True)
+            yield subject
+    except (PytestTorchError, CheckFailure):
+        raise
+    except Fault as fault:
+        raise failure(name, fault) from fault.__cause__
+    except Exception as error:
+        raise failure(name, crash(model, error, "the model", UNEXPECTED)) from error
+
+
+def run_sub_checks(
+    check: str, sub_checks: Mapping[str, Callable[[], object]], skip: Sequence[str]
+) -> None:
+    """Run sub-checks in order until one fails, noting those that do not run."""
+    skipped = known_names(skip, sub_checks, f"sub-check of {check}")
+    for name, sub_check in sub_checks.items():
+        try:
+            if name in skipped:
+                raise CannotRun("listed in skip")
+            sub_check()
+        except CannotRun as reason:
+            current().skipped.append((name, str(reason)))
+        except Fault as fault:
+            raise failure(f"{check} ({name})", fault) from fault.__cause__

@@ -1,0 +1,140 @@
+"""Connect the plugin to pytest: options, markers, collection and reports. Imports no torch."""
+
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from . import _fixtures, _summary, _tolerances
+from ._context import Context, Tolerance, using
+from ._errors import CheckFailure, OptionError, PytestTorchError
+from ._model_flag import ModelFlag
+
+_CONTEXT = pytest.StashKey[Context]()
+_TOLERANCES = pytest.StashKey[dict[str, Tolerance]]()
+_MARKERS = (
+    "torch_seed(n): the seed of this test",
+    "torch_tolerance(**entries): (rtol, atol) by dtype or check, in place of the measured one",
+    "torch_golden(name): the name of this test's golden file",
+    "torch_dtypes(*dtypes): the dtypes that the torch_dtype fixture takes",
+)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("torch", "testing PyTorch models").addoption
+    many: dict[str, Any] = {"action": "append", "default": []}
+    add("--torch-device", **many, metavar="NAME", help="A device to test on (default: all)")
+    add("--torch-dtype", **many, metavar="NAME", help="A dtype for the torch_dtype fixture")
+    add("--torch-seed", type=int, default=0, metavar="N", help="The seed (default: 0)")
+    add(
+        "--torch-seed-mode",
+        choices=("fixed", "per-test"),
+        default="fixed",
+        help="per-test derives each test's seed from --torch-seed and the test's ID",
+    )
+    add("--torch-autoseed", action="store_true", help="Seed every test, asked for or not")
+    add("--torch-deterministic", action="store_true", help="Allow only deterministic kernels")
+    add("--torch-update-golden", action="store_true", help="Write golden files")
+    add("--torch-model", **many, metavar="MODULE:FACTORY", help="Test a model without a test file")
+    add(
+        "--torch-model-inputs",
+        metavar="INPUTS",
+        help="Its inputs, each [NAME=][DTYPE:]SHAPE[:HIGH], as in x=4x16,ids=long:4x8:100",
+    )
+    add("--torch-model-checks", metavar="A,B", help="Its checks (default: contract,compile,export)")
+    add("--torch-model-print", action="store_true", help="Print its ModelSuite class")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    for marker in _MARKERS:
+        config.addinivalue_line("markers", marker)
+    config.pluginmanager.register(_fixtures)
+    config.pluginmanager.register(_summary.Summary())
+    option = config.option
+    try:
+        config.stash[_TOLERANCES] = _tolerances.from_pyproject(config.rootpath / "pyproject.toml")
+        if option.torch_model:
+            config.pluginmanager.register(ModelFlag(config))
+        elif option.torch_model_inputs or option.torch_model_checks or option.torch_model_print:
+            raise OptionError(
+                "the --torch-model-* flags need --torch-model=package.module:factory."
+            )
+    except PytestTorchError as error:
+        raise pytest.UsageError(str(error)) from None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_make_collect_report(collector: pytest.Collector) -> pytest.CollectReport | None:
+    if not isinstance(collector, pytest.Class) or not _fixtures.is_suite(collector.obj):
+        return None
+    from ._suite import ModelSuite
+    from ._suite_rules import check_collected
+
+    try:
+        if getattr(collector.obj, "__test__", True):
+            check_collected(collector.obj, ModelSuite)
+    except PytestTorchError as error:
+        return pytest.CollectReport(collector.nodeid, "failed", str(error), [])
+    return None
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
+    item.stash[_CONTEXT] = Context()
+    with using(item.stash[_CONTEXT]):
+        return (yield)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    __tracebackhide__ = True
+    tables = []
+    for marker in item.iter_markers("torch_tolerance"):
+        if marker.args or not marker.kwargs:
+            raise OptionError("torch_tolerance takes keywords, as in float32=(1e-4, 1e-5).")
+        tables.append(_tolerances.table(marker.kwargs, "the torch_tolerance marker"))
+    item.stash[_CONTEXT].tolerances = (*tables, item.config.stash[_TOLERANCES])
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    context = item.stash.get(_CONTEXT, Context())
+    if report.failed and call.excinfo:
+        if isinstance(call.excinfo.value, CheckFailure | PytestTorchError):
+            _shorten(item, call.excinfo, report)
+        elif context.seed is not None:
+            report.sections.append(("pytest-torch", f"seed: {context.seed}"))
+    if report.when == "call" or not report.passed:
+        skipped = list(dict.fromkeys(context.skipped))
+        context.skipped.clear()
+        item.user_properties += [(f"skipped {name}", reason) for name, reason in skipped]
+        facts = _place_in_table(item)
+        if skipped or facts["check"]:
+            setattr(report, _summary.ATTRIBUTE, facts | {"skipped": skipped})
+    return report
+
+
+def _shorten(
+    item: pytest.Item, excinfo: pytest.ExceptionInfo[BaseException], report: pytest.TestReport
+) -> None:
+    """Our messages are complete, so only the line of a hand-written test is worth adding."""
+    if item.config.getoption("fulltrace"):
+        return
+    own = excinfo.traceback.filter(lambda entry: entry.path == item.path)
+    excinfo.traceback = own or excinfo.traceback[-1:]
+    report.longrepr = excinfo.getrepr(
+        style="short" if own else "value", tbfilter=False, chain=False
+    )
+
+
+def _place_in_table(item: pytest.Item) -> dict[str, Any]:
+    if isinstance(item, pytest.Function) and item.parent and _fixtures.is_suite(item.cls):
+        from ._checks import CHECKS, TESTS
+
+        if wiring := TESTS.get(item.originalname.removeprefix("test_")):
+            column = CHECKS.index(wiring.check)
+            return {"suite": item.parent.nodeid, "check": wiring.check, "column": column}
+    return {"check": None}
