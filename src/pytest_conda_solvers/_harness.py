@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,7 +30,7 @@ from ._outcome import Died, Outcome
 from ._prefix import write_prefix
 from ._server import ChannelServer
 from ._settings import settings_of
-from ._solve import Operation, Stage, execute, get_solver
+from ._solve import Operation, Stage, execute, prepared
 from ._verdict import Verdict, judge
 from ._worker import DEFAULT_MEMORY_MIB, DEFAULT_SECONDS, Worker, WorkerDiedError
 from ._world import World
@@ -86,6 +87,11 @@ class Harness:
         )
         return folder
 
+    @cached_property
+    def _sweeper(self) -> ThreadPoolExecutor:
+        """Deletes the files of finished cases, which can wait on the disk as long as a solve."""
+        return self._cleanup.enter_context(ThreadPoolExecutor(1, "solver-sweeper"))
+
     def run(
         self, spec: TestSpec, solver: str, backend: type[Solver], prefix: Path | None = None
     ) -> Result:
@@ -111,21 +117,20 @@ class Harness:
         with (
             _conda.isolated(),
             self.staged(World(given, self.folders), name) as stage,
-            get_solver(stage, backend) as solver,
+            prepared(stage, backend) as make_solver,
         ):
-            yield solver
+            yield make_solver()
 
     @contextmanager
     def staged(self, world: World, solver: str, prefix: Path | None = None) -> Iterator[Stage]:
         """Serve the channels of a world and write its prefix, for as long as the block runs."""
         given = world.input
         with ExitStack() as undo:
-            if prefix is None:
-                prefix = Path(undo.enter_context(tempfile.TemporaryDirectory(dir=self._scratch)))
+            own = Path(tempfile.mkdtemp(dir=self._scratch))
+            undo.callback(self._sweeper.submit, shutil.rmtree, own)
+            prefix = prefix or own / "prefix"
             url = undo.enter_context(self.server.publish(_url_key(world), world.served))
-            pkgs_dir = self._scratch / ("pkgs-once" if world.inline else "pkgs")
-            if world.inline:
-                undo.callback(shutil.rmtree, pkgs_dir / "cache", ignore_errors=True)
+            pkgs_dir = (own if world.inline else self._scratch) / "pkgs"
             write_prefix(prefix, world, url)
             settings = {
                 **settings_of(world, url),

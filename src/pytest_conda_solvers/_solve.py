@@ -4,8 +4,9 @@ import dataclasses
 import sys
 import time
 import traceback
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -52,8 +53,8 @@ class Stage:
 
 
 @contextmanager
-def get_solver(stage: Stage, backend: type[Solver]) -> Iterator[Solver]:
-    """Yield a backend that is ready to solve. Use it inside ``_conda.isolated()``."""
+def prepared(stage: Stage, backend: type[Solver]) -> Iterator[Callable[[], Solver]]:
+    """Set conda up, and yield what makes the backend. Use it inside ``_conda.isolated()``."""
     given = stage.input
     if given.set_sys_prefix:
         sys.prefix = str(stage.prefix)
@@ -61,9 +62,10 @@ def get_solver(stage: Stage, backend: type[Solver]) -> Iterator[Solver]:
     options: dict[str, Any] = {"command": given.command} if given.command else {}
     try:
         with _conda.virtual_packages(stage.virtual):
-            yield backend(
+            yield partial(
+                backend,
                 str(stage.prefix),
-                [Channel(name) for name in stage.settings["channels"]],
+                tuple(stage.settings["channels"]),
                 tuple(stage.settings["subdirs"]),
                 specs_to_add=[MatchSpec(text) for text in listed(given.specs_to_add)],
                 specs_to_remove=[MatchSpec(text) for text in listed(given.specs_to_remove)],
@@ -78,19 +80,17 @@ def get_solver(stage: Stage, backend: type[Solver]) -> Iterator[Solver]:
 
 def execute(stage: Stage, backend: type[Solver], operation: Operation, diff: bool) -> Outcome:
     """Run the operation. With ``diff``, the outcome has the unlinked and linked records too."""
-    start = time.perf_counter()
-    outcome: Outcome
-    try:
-        with get_solver(stage, backend) as solver:
-            start = time.perf_counter()
-            outcome = _operate(solver, stage, operation, diff)
-    except (exceptions.CondaHTTPError, exceptions.UnavailableInvalidChannel) as error:
-        raise CaseError(f"the channels could not be fetched: {error}", "input") from None
-    except BaseException as error:
-        if is_control_flow(error):
-            raise
-        outcome = outcome_of_error(error)
-    return dataclasses.replace(outcome, seconds=time.perf_counter() - start)
+    with prepared(stage, backend) as make_solver:
+        start = time.perf_counter()
+        try:
+            outcome = _operate(make_solver(), stage, operation, diff)
+        except (exceptions.CondaHTTPError, exceptions.UnavailableInvalidChannel) as error:
+            raise CaseError(f"the channels could not be fetched: {error}", "input") from None
+        except BaseException as error:
+            if is_control_flow(error):
+                raise
+            outcome = outcome_of_error(error)
+        return dataclasses.replace(outcome, seconds=time.perf_counter() - start)
 
 
 def is_control_flow(error: BaseException) -> bool:
