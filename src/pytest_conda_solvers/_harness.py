@@ -127,7 +127,7 @@ class Harness:
         given = world.input
         with ExitStack() as undo:
             own = Path(tempfile.mkdtemp(dir=self._scratch))
-            undo.callback(self._sweeper.submit, shutil.rmtree, own)
+            undo.callback(lambda: self._sweeper.submit(shutil.rmtree, own))
             prefix = prefix or own / "prefix"
             url = undo.enter_context(self.server.publish(_url_key(world), world.served))
             pkgs_dir = (own if world.inline else self._scratch) / "pkgs"

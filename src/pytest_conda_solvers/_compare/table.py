@@ -21,7 +21,7 @@ Agreement = Literal["disagree", "all wrong", "other answers", "agree"]
 
 STATUSES: tuple[Status, ...] = ("pass", "xfail", "fail", "xpass", "error", "skip")
 RIGHT = ("pass", "xpass")
-UNEXPECTED = ("fail", "xpass", "error")
+UNEXPECTED: tuple[Status, ...] = ("fail", "xpass", "error")
 AGREEMENTS: Mapping[Agreement, str] = {
     "disagree": "The backends disagree",
     "all wrong": "No backend passes",
