@@ -31,7 +31,7 @@ sources:
     commit: 0f64223fb8da4328457a69fe6483959dbb783152
     url: https://github.com/conda/conda/blob/0f64223fb8da4328457a69fe6483959dbb783152/docs/source/dev-guide/deep-dives/solver-state.md?plain=1#L21-L35
   - &python_minor
-    node_id: conda/core/solve.py::Solver._add_specs
+    node_id: conda/core/solve.py::Solver::_add_specs
     commit: 0f64223fb8da4328457a69fe6483959dbb783152
     url: https://github.com/conda/conda/blob/0f64223fb8da4328457a69fe6483959dbb783152/conda/core/solve.py#L1039-L1068
   - &test_freeze_deps_1
