@@ -276,6 +276,42 @@ class ReportsNoConstrictions(Control):
         return None
 
 
+@_faulty("history")
+class LetsPythonChangeSeries(Control):
+    def fault(self):
+        return patch("conda.core.solve.get_major_minor_version", lambda version: version[0])
+
+
+@_faulty("update-modifiers")
+class IgnoresForceReinstall(Control):
+    def solve_for_diff(self, **options):
+        return super().solve_for_diff(**{**options, "force_reinstall": False})
+
+
+@_faulty("conda-itself")
+class NeverUpdatesConda(Control):
+    def fault(self):
+        return _setting("auto_update_conda", False)
+
+
+@_faulty("package-formats")
+class ReadsOnlyTarballs(Control):
+    def fault(self):
+        return _setting("use_only_tar_bz2", True)
+
+
+@_faulty("pip-installed")
+class OverlooksPipPackages(Control):
+    def fault(self):
+        return _setting("prefix_data_interoperability", False)
+
+
+@_faulty("broken-prefixes")
+class DropsBrokenPackages(Control):
+    def answer(self, records):
+        return [record for record in records if record.name not in self.ssc.add_back_map]
+
+
 @hookimpl
 def conda_solvers():
     for name, backend in {"faulty-control": Control, **FAULTY}.items():

@@ -1,0 +1,145 @@
+"""The bundled dataset is as large as promised, and its coverage table and its page are true."""
+
+import csv
+import re
+from pathlib import Path
+
+import pytest
+
+from pytest_conda_solvers._backends import WELL_KNOWN
+from pytest_conda_solvers._decode import KINDS
+from pytest_conda_solvers._paths import bundled_suite
+from pytest_conda_solvers._suite import load_suite
+from pytest_conda_solvers.base_tests import solve
+from pytest_conda_solvers.models import listed
+
+ROOT = Path(__file__).parents[2]
+PAGE = "docs/solvers/dataset.md"
+CONDA_TEST_FILES = ("tests/", "conda/testing/")
+
+
+@pytest.fixture(scope="module")
+def entries():
+    return [entry for path in sorted(bundled_suite().glob("*.yaml")) for entry in load_suite(path)]
+
+
+@pytest.fixture(scope="module")
+def coverage():
+    with (bundled_suite() / "coverage.tsv").open(encoding="utf-8", newline="") as file:
+        rows = list(csv.DictReader(file, delimiter="\t"))
+    return [{key: "" if cell == "-" else cell for key, cell in row.items()} for row in rows]
+
+
+def table_under(heading):
+    """Return the body of the first table after a heading of the page, as lists of cells."""
+    section = (ROOT / PAGE).read_text(encoding="utf-8").split(f"# {heading}\n")[1]
+    lines = re.search(r"(^\|.*\n)+", section, re.MULTILINE)[0].splitlines()[2:]
+    return [[cell.strip(" `") for cell in line.strip("|").split("|")] for line in lines]
+
+
+def test_the_oracle_finds_every_expectation_possible(cli):
+    status, out, _ = cli("check", bundled_suite())
+
+    assert status == 0, out
+
+
+@pytest.mark.parametrize("solver", WELL_KNOWN)
+def test_a_backend_runs_250_cases_of_all_kinds_and_few_are_xfail(solver, entries):
+    run = [entry for entry in entries if not entry.skip_reason(solver)]
+
+    assert len(run) >= 250
+    assert {entry.source["kind"] for entry in run} == set(KINDS)
+    assert sum(bool(entry.xfail_reason(solver)) for entry in run) < len(run) / 10
+
+
+def test_every_case_explains_itself_and_its_xfails(entries):
+    silent = [
+        entry.spec.id
+        for entry in entries
+        if not entry.spec.description
+        or bool(entry.spec.xfail_solvers) != bool(entry.spec.xfail_reason)
+    ]
+
+    assert silent == []
+
+
+def test_no_case_repeats_another(entries):
+    first_use = {}
+    for entry in entries:
+        content = repr((entry.spec.input, entry.source["kind"], entry.source.get("error")))
+
+        assert first_use.setdefault(content, entry.spec.id) == entry.spec.id
+
+
+def test_coverage_lists_the_cases_that_cite_each_test(entries, coverage):
+    cited = {}
+    for spec in (entry.spec for entry in entries):
+        if (spec.provenance.node_id or "").startswith(CONDA_TEST_FILES):
+            source = spec.provenance
+            key = (source.node_id, source.commit, source.url.partition("#")[2])
+            cited.setdefault(key, set()).add(spec.id)
+
+    assert cited == {
+        (row["node_id"], row["commit"], row["lines"]): set(row["cases"].split())
+        for row in coverage
+        if row["cases"]
+    }
+
+
+def test_coverage_lists_every_white_box_test(coverage):
+    defined = {name for name in vars(solve.TestSolveRegressions) if name.startswith("test_")}
+
+    assert {row["white_box_test"] for row in coverage} - {""} == defined
+
+
+def test_each_test_of_conda_is_covered_or_has_a_reason(coverage):
+    unclear = [
+        row["node_id"]
+        for row in coverage
+        if bool(row["cases"] or row["white_box_test"]) == bool(row["why_not"])
+    ]
+
+    assert unclear == []
+    # conda has 111 solver tests at that commit, and two classes that bind them to a backend.
+    assert len({row["node_id"] for row in coverage}) == len(coverage) == 113
+
+
+def test_the_page_lists_every_file_with_its_ids(entries):
+    files = {(entry.path.name, re.match("[A-Z]+", entry.spec.id)[0]) for entry in entries}
+
+    assert {(name, prefix) for name, prefix, _ in table_under("Topics")} == files
+
+
+def test_the_page_lists_what_is_not_covered(coverage):
+    left_out = {row["node_id"].rpartition("::")[2] for row in coverage if row["why_not"]}
+
+    assert {name for name, _ in table_under("Coverage of conda's own tests")} == left_out
+
+
+@pytest.mark.parametrize("solver", WELL_KNOWN)
+def test_the_page_lists_the_known_faults(solver, entries):
+    # The fuzzer's findings have a page of their own.
+    specs = [entry.spec for entry in entries if entry.path.name != "fuzz-findings.yaml"]
+
+    documented = [case for cases, _ in table_under(solver) for case in cases.split(", ")]
+
+    assert sorted(documented) == sorted(s.id for s in specs if solver in listed(s.xfail_solvers))
+
+
+@pytest.mark.parametrize("solver", WELL_KNOWN)
+def test_the_example_on_the_page_passes(solver, doc_example, run):
+    doc_example(PAGE)
+
+    run(f"--conda-solver={solver}").assert_outcomes(passed=1)
+
+
+def test_a_seed_fixes_a_shuffled_order(pytester):
+    pytester.makeconftest((ROOT / "tests" / "conftest.py").read_text(encoding="utf-8"))
+    pytester.makepyfile("\n".join(f"def test_{number}(): pass" for number in range(20)))
+
+    def order(*options):
+        result = pytester.runpytest("--no-bundled-solver-tests", "--collect-only", "-q", *options)
+        return [line for line in result.outlines if "::" in line]
+
+    assert order("--shuffle=1") == order("--shuffle=1") != order("--shuffle=2") != order()
+    assert sorted(order("--shuffle=1")) == sorted(order())
