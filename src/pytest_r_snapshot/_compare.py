@@ -10,12 +10,13 @@ from dataclasses import replace
 from datetime import date, timedelta
 from typing import Any
 
-from ._data import NA, Container, Missing, Names, container, scalar, seconds
+from ._data import NA, Container, Missing, Names, container, from_records, scalar, seconds
 from ._differences import Differences, Place, brief, describe
 from ._values import RValue, element
 from .errors import UnsupportedValueError
 
 _NUMBERS = ("integer", "double", "complex", "raw")
+_NAN_IS_NOT_NA = "NaN is not NA; write None or pytest_r_snapshot.NA, or pass a pandas object"
 _ONE_SIDED = "Add or drop them on one side, or pass check_names=False."
 
 
@@ -35,6 +36,8 @@ class _Comparison:
 
     def value(self, r: RValue, actual: Any, place: Place) -> None:
         data = self._container(actual, place)
+        if data and not data.names and r.rows is not None:
+            data = from_records(data) or data
         is_atomic = r.type not in ("null", "list", "data.frame")
         if r.type == "null":
             self.found.compared += 1
@@ -134,13 +137,16 @@ class _Comparison:
             return
         r_matters, python_matters = (bool(n and n.labels and not n.incidental) for n in (r, python))
         if r and python and (r_matters == python_matters):
-            if not r_matters and _same_numbering(r, python):
+            if not r_matters and (not self.check_names or _same_numbering(r, python)):
                 return
             first = next(i for i, name in enumerate(r.labels) if name != python.labels[i])
             found = f"Python has {brief(python.labels[first:])}, R has {brief(r.labels[first:])}"
-            self.found.names(place, what, f"from position {first}, {found}")
+            advice = "" if r_matters else ". To ignore row numbers, pass check_names=False."
+            self.found.names(place, what, f"from position {first}, {found}{advice}")
         elif self.check_names and r and r_matters:
-            self.found.names(place, what, f"R has {brief(r.labels)}, Python has none. {_ONE_SIDED}")
+            theirs = f"only the numbering {brief(python.labels)}" if python else "none"
+            found = f"R has {brief(r.labels)}, Python has {theirs}. {_ONE_SIDED}"
+            self.found.names(place, what, found)
         elif self.check_names and python and python_matters:
             found = f"Python has {brief(python.labels)}, R has none. {_ONE_SIDED}"
             self.found.names(place, what, found)
@@ -169,9 +175,11 @@ class _Comparison:
             if error > allowed:
                 shown = brief(item), brief(element(r_type, cell))
                 self.found.number(place, *shown, error, allowed)
+                self.found.near_zero |= not self.atol and max(abs(number), abs(cell)) < 1e-12
             return
         if not matches:
-            self.found.element(place, brief(item), brief(element(r_type, cell)))
+            hint = _NAN_IS_NOT_NA if cell is NA and isinstance(item, float) and item != item else ""
+            self.found.element(place, brief(item), brief(element(r_type, cell)), hint)
 
 
 _SAME_TYPE_IS_ENOUGH = frozenset({*_NUMBERS, "logical", "character", "factor"})

@@ -6,7 +6,7 @@ numpy and pandas are never imported: if one of their objects is here, the caller
 import dataclasses
 import numbers
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import KeysView, Mapping, Sequence, ValuesView
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -77,6 +77,7 @@ class Container:
     shape: tuple[int, ...] | None = None
     """Known for arrays and data frames."""
     levels: list[str | None] | None = None
+    ordered: bool = False
     rows: Names | None = None
     """Set for a data frame, and for nothing else."""
 
@@ -111,15 +112,37 @@ def container(value: Any) -> Container | None:
         return Container(list(value), Names(list(value._fields), incidental=True), keyed=True)
     if isinstance(value, bytes | bytearray):
         return Container(list(value), r_type="raw")
-    if isinstance(value, Sequence) and not isinstance(value, str):
+    if isinstance(value, Sequence | KeysView | ValuesView) and not isinstance(value, str):
         return Container(list(value))
     numpy, pandas = sys.modules.get("numpy"), sys.modules.get("pandas")
     if numpy and isinstance(value, numpy.ndarray) and value.shape:
+        if value.dtype.names and value.ndim == 1:
+            return _table({name: value[name] for name in value.dtype.names}, len(value))
         r_type = _TYPE_OF_DTYPE.get(value.dtype.kind)
         if value.dtype == "datetime64[D]":
             r_type = "date"
         return Container(_array_items(numpy, value), r_type=r_type, shape=value.shape)
     return _pandas_container(pandas, value) if pandas else None
+
+
+def from_records(data: Container) -> Container | None:
+    """A sequence of rows with the same keys, such as dicts, as a data frame."""
+    rows = [container(item) for item in data.items]
+    records = [
+        dict(zip(row.names.labels, row.items, strict=True))
+        for row in rows
+        if row and row.names and row.keyed
+    ]
+    if not rows or len(records) < len(rows) or any(r.keys() != records[0].keys() for r in records):
+        return None
+    columns = {key: [record[key] for record in records] for key in records[0]}
+    return replace(_table(columns, len(records)), keyed=True)
+
+
+def _table(columns: Mapping[str | None, Any], length: int) -> Container:
+    rows = Names([str(number) for number in range(length)], incidental=True)
+    items = [container(column) for column in columns.values()]
+    return Container(items, Names(list(columns)), shape=(length, len(items)), rows=rows)
 
 
 def label(key: Any) -> str | None:
@@ -178,7 +201,7 @@ def _column(pandas: Any, column: Any) -> Container:
         levels = [label(category) for category in dtype.categories]
         codes = pandas.Categorical(column).codes.tolist()
         items = [NA if code < 0 else levels[code] for code in codes]
-        return Container(items, r_type="factor", levels=levels)
+        return Container(items, r_type="factor", levels=levels, ordered=bool(dtype.ordered))
     is_text = isinstance(dtype, pandas.StringDtype)
     items = column.tolist()
     for index in pandas.isna(column).__array__().nonzero()[0].tolist():

@@ -30,6 +30,7 @@ def describe(value: Any) -> str:
 class Differences:
     def __init__(self) -> None:
         self.compared = 0
+        self.near_zero = False
         self._differing = 0
         self._elements: list[str] = []
         self._structure: dict[object, str] = {}
@@ -72,6 +73,8 @@ class Differences:
             lines += _listed(self._elements, self._differing)
         if self._worst:
             lines.append(f"Largest error at {self.path(self._worst[2])}: {self._worst[3]}")
+        if self.near_zero:
+            lines.append("Some are close to zero on both sides. If that is rounding, give an atol.")
         return "\n".join(lines) or None
 
 

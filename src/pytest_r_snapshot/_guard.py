@@ -9,6 +9,7 @@ It is started for each R process, and so imports little.
 
 import contextlib
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -35,6 +36,16 @@ def kill_group(leader: int) -> None:
             os.killpg(leader, signal.SIGKILL)
 
 
+def wait_without_reaping(process: "subprocess.Popen[bytes]") -> None:
+    if sys.platform == "win32":
+        process.wait()
+    elif sys.platform == "linux":
+        os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+    else:
+        exited = select.kevent(process.pid, select.KQ_FILTER_PROC, fflags=select.KQ_NOTE_EXIT)
+        select.kqueue().control([exited], 1)
+
+
 def main(parent: int, folder: str, command: list[str]) -> int:
     if sys.platform == "linux":
         import ctypes
@@ -43,24 +54,34 @@ def main(parent: int, folder: str, command: list[str]) -> int:
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     r = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True)
     abandoned = threading.Event()
+    # Once R is reaped its group's number may pass to a stranger, so the two never overlap.
+    may_signal = threading.RLock()
+
+    def stop() -> None:
+        with may_signal:
+            if r.returncode is None:
+                kill_group(r.pid)
 
     def watch_input() -> None:
         if not os.read(0, 1):
             abandoned.set()
-        kill_group(r.pid)
+        stop()
 
     def watch_parent() -> None:
         # A fork of the parent may hold standard input open after the parent has died.
         while sys.platform == "win32" or os.getppid() == parent:
             time.sleep(0.1)
         abandoned.set()
-        kill_group(r.pid)
+        stop()
 
-    signal.signal(signal.SIGTERM, lambda *_: kill_group(r.pid))
+    signal.signal(signal.SIGTERM, lambda *_: stop())
     for watch in (watch_input, watch_parent):
         threading.Thread(target=watch, daemon=True).start()
-    status = r.wait()
-    kill_group(r.pid)
+    wait_without_reaping(r)
+    with may_signal:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        stop()
+        status = r.wait()
     while sys.platform == "linux" and (orphans := children(os.getpid())):
         for orphan in orphans:
             os.kill(orphan, signal.SIGKILL)

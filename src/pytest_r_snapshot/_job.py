@@ -1,8 +1,10 @@
 """What is sent to R and what comes back, whichever runner carries it."""
 
+import base64
 import functools
 import json
 import re
+import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -14,7 +16,7 @@ from .normalize import normalize_newlines
 _START_MARK = re.compile(rb"<<pytest-r-snapshot: start>>(\r?\n)")
 _END_MARK = b"<<pytest-r-snapshot: end>>"
 # R reads a script from standard input in lines of at most 4,096 bytes.
-_HEX_LINE = 2000
+_LINE = 2000
 _OUR_CALL = re.compile(r"Error in eval\(statement, globalenv\(\)\) :\s+")
 _SYNTAX_LINE = re.compile(r"(?:<text>:|<input>:|line )(\d+)")
 
@@ -52,22 +54,32 @@ class Result:
 
 
 @functools.cache
-def _library() -> str:
+def _r_code(*names: str) -> str:
+    """Files of the folder _r, without comments and indentation."""
     folder = Path(__file__).with_name("_r")
-    names = ("encode.R", "evaluate.R", "entry.R")
-    return "\n".join((folder / name).read_text(encoding="ascii") for name in names)
+    lines = (line for name in names for line in (folder / name).read_text("ascii").splitlines())
+    return "".join(f"{line}\n" for line in map(str.strip, lines) if line and line[0] != "#")
+
+
+def _program(body: str) -> str:
+    """Leaves no name behind for a chunk to see."""
+    return f"invisible(local(envir = new.env(parent = baseenv()), {{\n{body}\n}}))\n"
 
 
 def script(call: str) -> str:
-    """A whole R program that makes one call to entry.R, and leaves no name for a chunk to see."""
-    return f"invisible(local(envir = new.env(parent = baseenv()), {{\n{_library()}\n{call}\n}}))\n"
+    """A whole R program that makes one call to process.R."""
+    return _program(_r_code("encode.R", "evaluate.R", "process.R") + call)
 
 
 def embedded(job: Job) -> str:
-    """A program that needs no files, for a runner that can only run code and return its output."""
-    digits = job.serialized().hex()
-    lines = (f'"{digits[start : start + _HEX_LINE]}"' for start in range(0, len(digits), _HEX_LINE))
-    return script("run_embedded(c(\n" + ",\n".join(lines) + "\n))")
+    """A program that needs no files, for a runner that can only run code and return its output.
+
+    It is packed because `Rscript -e` takes only 10,000 bytes, and spoils some characters.
+    """
+    library = _r_code("encode.R", "evaluate.R").encode()
+    packed = base64.b64encode(zlib.compress(library + b"\0" + job.serialized())).decode()
+    lines = (f"'{packed[start : start + _LINE]}'" for start in range(0, len(packed), _LINE))
+    return _program(_r_code("embedded.R") + "run_embedded(c(\n" + ",\n".join(lines) + "\n))")
 
 
 def embedded_result(output: str) -> Result:
@@ -75,7 +87,10 @@ def embedded_result(output: str) -> Result:
     stdout = output.encode(errors="replace")
     _, mark, rest = stdout.rpartition(_END_MARK)
     if not (mark and (digits := re.match(rb"\s*([0-9a-f]+)", rest))):
-        problem = "The runner returned no report from R. Its run() must return all that R prints."
+        problem = (
+            "The runner returned no report from R. Its run() must return all that R prints, and "
+            "pass long code in a file or on standard input: Rscript -e takes only 10,000 bytes."
+        )
         return cut_short(stdout, b"", problem)
     return result(stdout, b"", bytes.fromhex(digits[1].decode()))
 

@@ -12,7 +12,9 @@ from typing import Literal
 
 from ._store import sha256
 
-Event = Literal["used", "checked", "recorded", "changed", "same", "no metadata", "no code"]
+Event = Literal[
+    "used", "checked", "recorded", "changed", "same", "no metadata", "no code", "no chunk"
+]
 
 
 class Ledger:
@@ -28,8 +30,8 @@ class Ledger:
         if shared:
             shared.mkdir(parents=True, exist_ok=True)
 
-    def note(self, event: Event, snapshot: Path) -> None:
-        self.events[event].add(str(snapshot))
+    def note(self, event: Event, snapshot: str) -> None:
+        self.events[event].add(snapshot)
 
     def fact(self, key: str) -> list[str] | None:
         if key not in self._facts and self._shared:
@@ -50,7 +52,7 @@ class Ledger:
         return self._facts.setdefault(key, fact)
 
     @contextlib.contextmanager
-    def turn(self, snapshot: Path) -> Iterator[None]:
+    def turn(self, snapshot: str) -> Iterator[None]:
         """Keep other workers away from a snapshot. The lock ends with its holder's process."""
         if self._shared is None or sys.platform == "win32":
             yield

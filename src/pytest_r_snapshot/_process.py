@@ -29,11 +29,12 @@ def environment(overrides: Mapping[str, str]) -> dict[str, str]:
 
 
 class RProcess:
-    """`Rscript --vanilla` calling one function of entry.R, with a folder for job and report."""
+    """`Rscript --vanilla` calling one function of process.R, with a folder for job and report."""
 
     def __init__(self, rscript: str, cwd: Path, env: Mapping[str, str], entry: str) -> None:
         executable = _find(rscript, cwd, env)
-        self.folder = Path(tempfile.mkdtemp(prefix="pytest-r-snapshot-"))
+        parent = env["TMPDIR"] if os.path.isdir(env.get("TMPDIR", "")) else None
+        self.folder = Path(tempfile.mkdtemp(prefix="pytest-r-snapshot-", dir=parent)).absolute()
         self.env = env
         folder_bytes = ", ".join(map(str, os.fsencode(self.folder)))
         main = self.folder / "main.R"
@@ -72,14 +73,10 @@ class RProcess:
         """Whether a chunk left a process running. Its fork hands those to the guard as it exits."""
         return bool(_guard.children(fork_pid)) or len(_guard.children(self._guard.pid)) > 1
 
-    def kill(self) -> None:
-        """Tell the guard to end R and all that R started."""
-        with contextlib.suppress(OSError):
-            os.write(self._lifeline, b"x")
-
     def close(self) -> None:
-        with self._guard:
-            self.kill()
+        """Tell the guard to end R and all that R started, and wait until it has."""
+        with self._guard, contextlib.suppress(OSError):
+            os.write(self._lifeline, b"x")
         os.close(self._lifeline)
         shutil.rmtree(self.folder, ignore_errors=True)
 

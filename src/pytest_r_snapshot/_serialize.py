@@ -75,7 +75,7 @@ def _object(value: Any, path: str) -> bytes:
     items = [scalar(item) for item in items]
     r_type = "list" if data.keyed else _common_type(items, data.r_type)
     if r_type != "list":
-        return _atomic(r_type, items, data.levels or [], attributes, path)
+        return _atomic(r_type, items, data, attributes, path)
     keys = data.names.labels if data.names and data.keyed else range(len(items))
     parts = [_object(item, f"{path}[{key!r}]") for key, item in zip(keys, items, strict=True)]
     return _with_attributes(_vector(_LIST, parts), attributes)
@@ -107,7 +107,7 @@ def _common_type(items: list[Any], declared: str | None) -> str:
 
 
 def _atomic(
-    r_type: str, items: list[Any], levels: list[str | None], attributes: dict[str, bytes], path: str
+    r_type: str, items: list[Any], data: Container, attributes: dict[str, bytes], path: str
 ) -> bytes:
     items = [None if isinstance(item, Missing) else item for item in items]
     classes = []
@@ -124,6 +124,7 @@ def _atomic(
         case "raw":
             vector = struct.pack(">2i", _RAW, len(items)) + bytes(items)
         case "factor":
+            levels = data.levels or []
             codes = {level: code for code, level in enumerate(levels, start=1)}
             if len(codes) < len(levels):
                 raise UnsupportedValueError(
@@ -131,7 +132,7 @@ def _atomic(
                 )
             vector = _ints(_INTEGER, [codes.get(item) for item in items])
             attributes["levels"] = _strings(levels, f"a category of {path}")
-            classes = ["factor"]
+            classes = ["ordered", "factor"] if data.ordered else ["factor"]
         case "date":
             vector = _vector(_DOUBLE, [_double(day and seconds(day) / DAY, path) for day in items])
             classes = ["Date"]

@@ -11,7 +11,7 @@ from ._process import RProcess
 
 
 class Server:
-    """Our end of `serve` in entry.R."""
+    """Our end of `serve` in process.R."""
 
     def __init__(self, rscript: str, cwd: Path, env: Mapping[str, str]) -> None:
         self.r = RProcess(rscript, cwd, env, "serve")

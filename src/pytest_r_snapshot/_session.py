@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from . import _serialize, _store, errors
+from . import _serialize, _store, _values, errors
 from ._job import Job
 from ._ledger import Ledger
 from ._source import Source, Sources, from_argument, pass_on
@@ -33,7 +33,7 @@ class Request:
     action: Literal["assert", "read", "record", "record again"]
     kind: Kind
     name: str
-    path: Path
+    path: str
     test_path: Path
     nodeid: str
     code: str | None
@@ -56,21 +56,19 @@ class Stored:
 class Session:
     """The state that the `r_snapshot` fixtures of one process share."""
 
-    def __init__(
-        self, settings: RSnapshotSettings, rootpath: Path, runner: RRunner, ledger: Ledger
-    ) -> None:
+    def __init__(self, settings: RSnapshotSettings, runner: RRunner, ledger: Ledger) -> None:
         self.settings = settings
-        self.rootpath = rootpath
         self.runner = runner
         self.ledger = ledger
         self.sources = Sources()
-        self._folders: dict[Path, Path] = {}
+        self._folders: dict[Path, str] = {}
 
-    def folder(self, test_path: Path) -> Path:
-        if test_path not in self._folders:
+    def folder(self, test_path: Path) -> str:
+        """The folder of a test file's snapshots, with a separator at its end."""
+        if (folder := self._folders.get(test_path)) is None:
             root = self.settings.snapshot_dir or test_path.parent / _store.DEFAULT_FOLDER
-            self._folders[test_path] = Path(os.path.normpath(root / test_path.stem))
-        return self._folders[test_path]
+            folder = self._folders[test_path] = os.path.normpath(root / test_path.stem) + os.sep
+        return folder
 
     def obtain(self, request: Request) -> Stored:
         """Return a snapshot that is fit to use, or raise the reason why there is none."""
@@ -119,10 +117,10 @@ class Session:
             return stored
         if metadata.kind != request.kind:
             stored.problem = f"it was recorded as {metadata.kind}, and is read as {request.kind}"
-        elif _store.content_hash(metadata.kind, text) != metadata.content_sha256:
-            stored.problem = "the file is no longer what R wrote"
-        elif _store.final_newlines(text) != metadata.final_newlines:
-            stored.text = text.rstrip("\n") + "\n" * metadata.final_newlines
+        elif (recorded := metadata.as_recorded(text)) is None:
+            stored.problem = "the file is no longer what R wrote" + _damage(metadata.kind, text)
+        else:
+            stored.text = recorded
         return stored
 
     def _source(self, request: Request, mode: SnapshotMode, stored: Stored) -> Source | None:
@@ -150,7 +148,7 @@ class Session:
                     f"for {request.path}. Put it back, or remove this check and its snapshot."
                 )
         self._require_usable(request, stored, stored.problem)
-        self.ledger.note("no code" if stored.metadata else "no metadata", request.path)
+        self.ledger.note("no code" if stored.metadata else "no chunk", request.path)
         return stored
 
     def _without_inputs(self, request: Request, stored: Stored, code_hash: str) -> Stored:
@@ -225,22 +223,35 @@ class Session:
         metadata = Metadata(
             name=request.name,
             kind=request.kind,
-            test_file=Path(os.path.relpath(request.test_path, request.path.parent)).as_posix(),
+            test_file=Path(
+                os.path.relpath(request.test_path, Path(request.path).parent)
+            ).as_posix(),
             origin=source.origin,
             code_sha256=code_hash,
             inputs_sha256=inputs_hash,
-            content_sha256=_store.content_hash(request.kind, text),
-            final_newlines=_store.final_newlines(text),
             r_version=result.r_version,
             packages=result.packages,
+            content_sha256=sha256(text),
+            json_sha256=_store.json_hash(text) if job.wants_value else None,
+            trailing_space={} if job.wants_value else _store.trailing_space(text),
         )
-        existed = request.path.exists()
+        existed = os.path.exists(request.path)
         _store.write(request.path, text, self._encoding(request), metadata)
         self.ledger.settle(key, [])
         self.ledger.note("checked", request.path)
-        change: Literal["same", "changed"] = "same" if old.text == text else "changed"
+        is_same = old.text is not None and metadata.as_recorded(old.text) is not None
+        change: Literal["same", "changed"] = "same" if is_same else "changed"
         self.ledger.note(change if existed else "recorded", request.path)
         return Stored(text, metadata)
+
+
+def _damage(kind: Kind, text: str) -> str:
+    try:
+        if kind == "value":
+            _values.parse(text)
+    except ValueError as error:
+        return f" ({error})"
+    return ""
 
 
 def _staleness(metadata: Metadata | None, code_hash: str, inputs_hash: str | None) -> str | None:

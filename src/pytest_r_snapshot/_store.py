@@ -2,8 +2,12 @@
 
 The metadata holds a hash of the snapshot, so a pair that does not belong together is noticed:
 after an edit by hand, half a merge, or a process killed between the two renames.
+
+Snapshots are named by `str` here and in the session. Building a `Path` for each would be a
+third of the cost of replaying it.
 """
 
+import contextlib
 import hashlib
 import json
 import os
@@ -23,10 +27,10 @@ Kind = Literal["text", "value"]
 
 
 class UnreadableError(Exception):
-    """A file is there and makes no sense. The text completes "The snapshot cannot be used:"."""
+    """A file is there and makes no sense. The text completes "The snapshot is stale:"."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Metadata:
     name: str
     kind: Kind
@@ -35,39 +39,53 @@ class Metadata:
     origin: Literal["chunk", "code="]
     code_sha256: str
     inputs_sha256: str | None
-    content_sha256: str
-    final_newlines: int
     r_version: str | None
     packages: dict[str, str]
+    content_sha256: str
+    json_sha256: str | None
+    """Of a value, however its JSON is laid out."""
+    trailing_space: dict[str, str]
+    """What editors trim off a text: by line number, and the final newlines under "end"."""
 
-    def owner(self, snapshot: Path) -> Path:
+    def owner(self, snapshot: str | Path) -> Path:
         """The test file that recorded the snapshot."""
-        return Path(os.path.normpath(snapshot.parent / self.test_file))
+        return Path(os.path.normpath(Path(snapshot).parent / self.test_file))
+
+    def as_recorded(self, text: str) -> str | None:
+        """Undo the work of editors and formatters. None if the text was changed beyond that."""
+        if sha256(text) == self.content_sha256:
+            return text
+        with contextlib.suppress(ValueError, TypeError, AttributeError):
+            if self.kind == "value":
+                return text if json_hash(text) == self.json_sha256 else None
+            restored = _with_trailing_space(text, self.trailing_space)
+            return restored if sha256(restored) == self.content_sha256 else None
+        return None
 
 
 def sha256(data: str | bytes) -> str:
     return hashlib.sha256(data.encode() if isinstance(data, str) else data).hexdigest()
 
 
-def content_hash(kind: Kind, text: str) -> str:
-    """A hash that the work of editors and formatters leaves as it is."""
-    if kind == "text":
-        return sha256(strip_trailing_whitespace(text).rstrip("\n"))
-    try:
-        return sha256(json.dumps(json.loads(text), sort_keys=True))
-    except ValueError:
-        return sha256(text)
+def json_hash(text: str) -> str:
+    return sha256(json.dumps(json.loads(text), sort_keys=True))
 
 
-def final_newlines(text: str) -> int:
-    return len(text) - len(text.rstrip("\n"))
+def trailing_space(text: str) -> dict[str, str]:
+    body = text.rstrip(" \t\n")
+    lines = enumerate(body.split("\n"), start=1)
+    ends = {str(number): line[len(line.rstrip(" \t")) :] for number, line in lines}
+    return {key: space for key, space in {**ends, "end": text[len(body) :]}.items() if space}
 
 
-def metadata_path(snapshot: Path) -> Path:
-    return Path(f"{snapshot}{METADATA_SUFFIX}")
+def _with_trailing_space(text: str, ends: dict[str, str]) -> str:
+    lines = enumerate(strip_trailing_whitespace(text).rstrip("\n").split("\n"), start=1)
+    return "\n".join(line + ends.get(str(number), "") for number, line in lines) + ends.get(
+        "end", ""
+    )
 
 
-def read(path: Path | str, encoding: str) -> str | None:
+def read(path: str, encoding: str) -> str | None:
     """The text of a file, without a BOM and with LF line ends, or None if there is no file."""
     try:
         with open(path, "rb", buffering=0) as file:
@@ -78,11 +96,16 @@ def read(path: Path | str, encoding: str) -> str | None:
         raise UnreadableError(
             f"it is not {encoding} text ({error}); check --r-snapshot-encoding"
         ) from None
+    except OSError as error:
+        raise RSnapshotError(
+            f"{path} cannot be read: {error.strerror}. "
+            "Fix that, or choose another name or --r-snapshot-dir."
+        ) from None
 
 
-def read_metadata(snapshot: Path) -> Metadata | None:
+def read_metadata(snapshot: str) -> Metadata | None:
     try:
-        text = read(f"{snapshot}{METADATA_SUFFIX}", "utf-8")
+        text = read(snapshot + METADATA_SUFFIX, "utf-8")
         if text is None:
             return None
         fields = json.loads(text)
@@ -95,7 +118,7 @@ def read_metadata(snapshot: Path) -> Metadata | None:
         raise UnreadableError(f"its {METADATA_SUFFIX} file is malformed ({error})") from None
 
 
-def write(snapshot: Path, text: str, encoding: str, metadata: Metadata) -> None:
+def write(snapshot: str, text: str, encoding: str, metadata: Metadata) -> None:
     """Replace both files, or neither if either cannot be written."""
     try:
         content = text.encode(encoding)
@@ -107,12 +130,13 @@ def write(snapshot: Path, text: str, encoding: str, metadata: Metadata) -> None:
     fields = {"format_version": FORMAT_VERSION, **vars(metadata)}
     # Metadata first: a snapshot that is left without any would replay unchecked.
     files = {
-        metadata_path(snapshot): (json.dumps(fields, indent=2) + "\n").encode(),
+        snapshot + METADATA_SUFFIX: (json.dumps(fields, indent=2) + "\n").encode(),
         snapshot: content,
     }
-    staged = {path: snapshot.with_name(f".{uuid.uuid4().hex}.tmp") for path in files}
+    folder = Path(snapshot).parent
+    staged = {path: folder / f".{uuid.uuid4().hex}.tmp" for path in files}
     try:
-        snapshot.parent.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
         try:
             for path, data in files.items():
                 staged[path].write_bytes(data)

@@ -37,7 +37,9 @@ def lines(
     tell(events["recorded"], "recorded")
     tell(events["changed"] - events["recorded"], "changed")
     tell(events["same"] - events["changed"] - events["recorded"], _SAME, listed=False)
-    tell(events["no metadata"] - events["checked"], _NO_METADATA, listed=False)
+    bare = (events["no metadata"] | events["no chunk"]) - events["checked"]
+    tell(bare, _NO_METADATA, listed=False)
+    tell(events["no chunk"] - events["no metadata"] - events["checked"], _NO_CHUNK)
     tell(events["no code"] - events["checked"], _NO_CODE)
     tell(findings.chunk_gone, "whose chunk is gone")
     advice = "" if refusal else " (delete with --r-snapshot-prune)"
@@ -49,4 +51,5 @@ def lines(
 
 _SAME = "recorded again, with the same result"
 _NO_METADATA = "without metadata, replayed with no check of the code (--r-snapshot=record adds it)"
+_NO_CHUNK = "whose chunk is gone or never was, so that recording again is not possible"
 _NO_CODE = "read but not fully checked, as no test passed the code= or inputs= of the recording"

@@ -16,6 +16,8 @@ def compare_texts(
     A snapshot lacks one final newline of what R printed, so `actual` may have it or not. Unless
     `exact_end`, the snapshot's last newline may also be an editor's.
     """
+    if normalize is None and actual == expected:
+        return None
     readings = [expected, expected + "\n"]
     if not exact_end and expected.endswith("\n"):
         readings.append(expected[:-1])

@@ -3,6 +3,7 @@
 Under xdist each worker follows its own tests and sends its tally to the controller.
 """
 
+import glob
 import os
 import shutil
 import tempfile
@@ -131,6 +132,8 @@ class Tracker:
                     survey.look_beside(Path(directory))
         findings = survey.findings
         prune = config.getoption("r_snapshot_prune")
+        if prune:
+            survey.look_for_left_out(self._test_roots(), config.getini("norecursedirs"))
         refusal = prune and (hidden or self._why_partial(exitstatus, findings))
         if prune and not refusal:
             for snapshot in findings.unused:
@@ -143,6 +146,13 @@ class Tracker:
             start=config.invocation_params.dir,
             verbose=config.getoption("verbose", 0) > 0,
         )
+
+    def _test_roots(self) -> list[Path]:
+        """Where a whole run looks for tests."""
+        root = self._config.rootpath
+        patterns = self._config.getini("testpaths") or ["."]
+        matches = (glob.glob(pattern, root_dir=root, recursive=True) for pattern in patterns)
+        return [root / name for names in matches for name in names]
 
     def _hidden_selection(self) -> str | None:
         """A way of leaving tests out that counting the collected ones does not reveal."""
@@ -159,4 +169,6 @@ class Tracker:
             return "some tests were deselected or did not run"
         if findings.left_out:
             return f"{min(findings.left_out)} has snapshots and was left out"
+        if unread := findings.undecided + findings.chunk_gone:
+            return f"{min(unread)} was not read, and a test of its file was skipped or xfailed"
         return None

@@ -5,16 +5,18 @@ when the test file that it belongs to is gone. A wrong answer here would delete 
 """
 
 import contextlib
+import fnmatch
 import functools
 import os
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from . import _store
 from ._source import Sources
 from ._store import DEFAULT_FOLDER, METADATA_SUFFIX, Metadata, UnreadableError
-from .errors import ChunkParseError
+from .errors import ChunkParseError, RSnapshotError
 
 
 @dataclass
@@ -22,6 +24,8 @@ class Findings:
     unused: list[Path] = field(default_factory=list)
     chunk_gone: list[Path] = field(default_factory=list)
     """Snapshots that lost their chunk, in test files that did not run whole."""
+    undecided: list[Path] = field(default_factory=list)
+    """Snapshots that nothing read, in test files that did not run whole."""
     left_out: set[Path] = field(default_factory=set)
     """Test files with snapshots that the run did not collect."""
 
@@ -59,6 +63,14 @@ class Survey:
                     owners |= {owner} if owner.stem == folder.name else set()
                 self._judge(snapshot, owners)
 
+    def look_for_left_out(self, roots: Sequence[Path], skipped: Sequence[str]) -> None:
+        """Find test files with snapshots in directories that the run never entered."""
+        for root in roots:
+            for directory, _ in _walk(root, skipped):
+                folders = _subfolders(directory / DEFAULT_FOLDER)
+                owners = {directory / f"{folder.name}.py" for folder in folders}
+                self.findings.left_out |= set(filter(Path.is_file, owners - self._complete.keys()))
+
     def _untouched(self, folder: Path) -> list[Path]:
         names = {entry.name for entry in os.scandir(folder) if entry.is_file()}
         snapshots = {
@@ -82,8 +94,9 @@ class Survey:
         self.findings.left_out |= owners - self._complete.keys()
         if all(self._complete.get(owner) for owner in owners):
             self.findings.unused.append(snapshot)
-        elif owners <= self._complete.keys() and self._lost_its_chunk(snapshot, owners):
-            self.findings.chunk_gone.append(snapshot)
+        elif owners <= self._complete.keys():
+            is_lost = self._lost_its_chunk(snapshot, owners)
+            (self.findings.chunk_gone if is_lost else self.findings.undecided).append(snapshot)
 
     def _lost_its_chunk(self, snapshot: Path, owners: set[Path]) -> bool:
         metadata = _metadata(snapshot)
@@ -100,23 +113,30 @@ class Survey:
     def _python_files(self) -> defaultdict[str, set[Path]]:
         """The project's Python files by stem, collected or not."""
         found = defaultdict(set)
-        for directory, folders, files in os.walk(self._rootpath):
-            is_environment = "pyvenv.cfg" in files or "conda-meta" in folders
-            folders[:] = [] if is_environment else [f for f in folders if not f.startswith(".")]
+        for directory, files in _walk(self._rootpath, [".*"]):
             for name in files:
                 if name.endswith(".py"):
-                    found[name.removesuffix(".py")].add(Path(directory, name))
+                    found[name.removesuffix(".py")].add(directory / name)
         return found
 
 
 def delete(snapshot: Path) -> None:
     """Remove a snapshot, its metadata, and the folders that it leaves empty."""
     snapshot.unlink(missing_ok=True)
-    _store.metadata_path(snapshot).unlink(missing_ok=True)
+    Path(f"{snapshot}{METADATA_SUFFIX}").unlink(missing_ok=True)
     with contextlib.suppress(OSError):
         snapshot.parent.rmdir()
         if snapshot.parent.parent.name == DEFAULT_FOLDER:
             snapshot.parent.parent.rmdir()
+
+
+def _walk(root: Path, skipped: Sequence[str]) -> Iterator[tuple[Path, list[str]]]:
+    """Each directory with its files, but for environments and names that match `skipped`."""
+    for directory, folders, files in os.walk(root):
+        is_environment = "pyvenv.cfg" in files or "conda-meta" in folders
+        unwanted = {name for pattern in skipped for name in fnmatch.filter(folders, pattern)}
+        folders[:] = [] if is_environment else set(folders) - unwanted
+        yield Path(directory), files
 
 
 def _subfolders(root: Path) -> list[Path]:
@@ -136,6 +156,6 @@ def _identity(path: Path) -> tuple[int, int] | None:
 
 def _metadata(snapshot: Path) -> Metadata | None:
     try:
-        return _store.read_metadata(snapshot)
-    except UnreadableError:
+        return _store.read_metadata(str(snapshot))
+    except (UnreadableError, RSnapshotError):
         return None

@@ -41,7 +41,7 @@ def parse(text: str) -> RValue:
         raise ValueError(f"its format_version is {version!r}, so upgrade pytest-r-snapshot")
     try:
         return _node(document["value"])
-    except (LookupError, TypeError) as error:
+    except (LookupError, TypeError, AttributeError) as error:
         raise ValueError(f"its content is malformed ({error!r})") from None
 
 
@@ -53,7 +53,9 @@ def _node(fields: dict[str, Any]) -> RValue:
     axes = fields.get("dimnames") or [fields.get("names")] * len(shape)
     if any(axis is not None and len(axis) != n for axis, n in zip(axes, shape, strict=True)):
         raise ValueError("its names and values differ in number")
-    return RValue(
+    if not all(isinstance(name, str | None) for axis in axes for name in axis or ()):
+        raise ValueError("its names are not text")
+    value = RValue(
         r_type,
         _cells(fields["values"], shape, _DECODERS[r_type]),
         shape,
@@ -61,6 +63,13 @@ def _node(fields: dict[str, Any]) -> RValue:
         fields.get("levels"),
         _row_names(fields) if r_type == "data.frame" else None,
     )
+    if value.rows and any(_length(column) != len(value.rows.labels) for column in value.values):
+        raise ValueError("its rows and columns differ in length")
+    return value
+
+
+def _length(column: RValue) -> int:
+    return len(column.rows.labels) if column.rows else column.shape[0]
 
 
 def _row_names(fields: dict[str, Any]) -> Names:

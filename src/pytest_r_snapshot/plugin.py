@@ -1,10 +1,11 @@
 """Connect the plugin to pytest: options, the marker and the fixtures."""
 
+import functools
 import os
-from collections.abc import Iterator
 
 import pytest
 
+from ._overrides import Overrides
 from ._session import Session
 from ._tracker import Tracker
 from .errors import RSnapshotError
@@ -15,6 +16,8 @@ from .snapshot import RSnapshot
 __tracebackhide__ = True
 
 _TRACKER = pytest.StashKey[Tracker]()
+_OVERRIDES = pytest.StashKey[Overrides]()
+_DEFAULT_RUNNER = pytest.StashKey[RRunner]()
 # For each field of the settings: the ini key, the flag, its placeholder and its help.
 _OPTIONS = {
     "mode": (
@@ -88,6 +91,9 @@ def pytest_configure(config: pytest.Config) -> None:
         raise pytest.UsageError(f"pytest-r-snapshot: {error}") from None
     tracker = config.stash[_TRACKER] = Tracker(config, settings.snapshot_dir)
     config.pluginmanager.register(tracker, "r-snapshot-tracker")
+    overrides = Overrides(config, _Declaring(), functools.partial(_other_session, config))
+    config.stash[_OVERRIDES] = overrides
+    config.pluginmanager.register(overrides, "r-snapshot-overrides")
 
 
 def _ini_settings(config: pytest.Config) -> RSnapshotSettings:
@@ -98,8 +104,39 @@ def _ini_settings(config: pytest.Config) -> RSnapshotSettings:
 
 
 def _settings(config: pytest.Config, from_fixture: RSnapshotSettings) -> RSnapshotSettings:
+    if not isinstance(from_fixture, RSnapshotSettings):
+        raise RSnapshotError(
+            f"The r_snapshot_settings fixture returned {type(from_fixture).__name__}. "
+            "Return an RSnapshotSettings."
+        )
     flags = _from_options({field: config.getoption(key) for field, (key, *_) in _OPTIONS.items()})
     return _layered(config.rootpath, _ini_settings(config), from_fixture, flags)
+
+
+def _built_in_runner(config: pytest.Config, settings: RSnapshotSettings) -> RRunner:
+    forks = settings.runner == "fork" and hasattr(os, "fork")
+    runner = (ForkRRunner if forks else SubprocessRRunner)(
+        rscript=settings.rscript,
+        cwd=settings.cwd or config.rootpath,
+        env_overrides=settings.env,
+        timeout=settings.timeout,
+    )
+    if isinstance(runner, ForkRRunner):
+        config.add_cleanup(runner.close)
+    return runner
+
+
+def _session(config: pytest.Config, settings: RSnapshotSettings, runner: RRunner) -> Session:
+    tracker = config.stash[_TRACKER]
+    tracker.snapshot_dirs.add(str(settings.snapshot_dir or ""))
+    return Session(settings, runner, tracker.ledger)
+
+
+def _other_session(config: pytest.Config, override: RSnapshotSettings, runner: RRunner) -> Session:
+    settings = _settings(config, override)
+    if runner is config.stash.get(_DEFAULT_RUNNER, None):
+        runner = _built_in_runner(config, settings)
+    return _session(config, settings, runner)
 
 
 @pytest.fixture(scope="session")
@@ -113,30 +150,17 @@ def r_snapshot_effective_settings(
     pytestconfig: pytest.Config, r_snapshot_settings: RSnapshotSettings
 ) -> RSnapshotSettings:
     """The settings in force: the ini file, then `r_snapshot_settings`, then the command line."""
-    if not isinstance(r_snapshot_settings, RSnapshotSettings):
-        raise RSnapshotError(
-            f"The r_snapshot_settings fixture returned {type(r_snapshot_settings).__name__}. "
-            "Return an RSnapshotSettings."
-        )
     return _settings(pytestconfig, r_snapshot_settings)
 
 
 @pytest.fixture(scope="session")
 def r_snapshot_runner(
     pytestconfig: pytest.Config, r_snapshot_effective_settings: RSnapshotSettings
-) -> Iterator[RRunner]:
+) -> RRunner:
     """What runs R. Override this with any object that has `run(code: str) -> str`."""
-    settings = r_snapshot_effective_settings
-    forks = settings.runner == "fork" and hasattr(os, "fork")
-    runner = (ForkRRunner if forks else SubprocessRRunner)(
-        rscript=settings.rscript,
-        cwd=settings.cwd or pytestconfig.rootpath,
-        env_overrides=settings.env,
-        timeout=settings.timeout,
-    )
-    yield runner
-    if isinstance(runner, ForkRRunner):
-        runner.close()
+    runner = _built_in_runner(pytestconfig, r_snapshot_effective_settings)
+    pytestconfig.stash[_DEFAULT_RUNNER] = runner
+    return runner
 
 
 @pytest.fixture(scope="session")
@@ -146,17 +170,26 @@ def r_snapshot_session(
     r_snapshot_runner: RRunner,
 ) -> Session:
     """The state that all `r_snapshot` fixtures of a process share."""
-    settings = r_snapshot_effective_settings
-    tracker = pytestconfig.stash[_TRACKER]
-    tracker.snapshot_dirs.add(str(settings.snapshot_dir or ""))
-    return Session(settings, pytestconfig.rootpath, r_snapshot_runner, tracker.ledger)
+    return _session(pytestconfig, r_snapshot_effective_settings, r_snapshot_runner)
 
 
 @pytest.fixture
-def r_snapshot(request: pytest.FixtureRequest, r_snapshot_session: Session) -> RSnapshot:
+def r_snapshot(request: pytest.FixtureRequest) -> RSnapshot:
     """Check Python results against text or values recorded from R."""
-    item = request.config.stash[_TRACKER].served = request.node
-    snapshot = RSnapshot(session=r_snapshot_session, test_path=item.path, nodeid=item.nodeid)
+    item = request.node
+    return _snapshot(item, item.config.stash[_OVERRIDES].shared_session(request, item.parent))
+
+
+class _Declaring:
+    @pytest.fixture
+    def r_snapshot(self, request: pytest.FixtureRequest, r_snapshot_session: Session) -> RSnapshot:
+        """Check Python results against text or values recorded from R."""
+        return _snapshot(request.node, request.config.stash[_OVERRIDES].session(request))
+
+
+def _snapshot(item: pytest.Item, session: Session) -> RSnapshot:
+    item.config.stash[_TRACKER].served = item
+    snapshot = RSnapshot(session=session, test_path=item.path, nodeid=item.nodeid)
     for marker in item.iter_markers("r_snapshot"):
         snapshot._declare(marker.args, marker.kwargs)
     return snapshot

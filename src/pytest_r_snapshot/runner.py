@@ -19,6 +19,9 @@ from ._server import Server
 from .errors import RExecutionError, RWarning
 from .normalize import normalize_newlines
 
+# A short limit is meant for chunks, and a busy machine may need longer than that to start R.
+_TIME_TO_START = 10.0
+
 
 class RRunner(Protocol):
     """Anything that can run R code and return what it printed."""
@@ -107,7 +110,7 @@ class ForkRRunner(_BuiltInRunner):
         is_new = self._server is None
         server = self._server = self._server or Server(self._rscript, self._cwd, env)
         try:
-            if is_new and not server.wait(self._timeout):
+            if is_new and not server.wait(self._timeout and max(self._timeout, _TIME_TO_START)):
                 problem = f"{self._rscript} ended as it started. Check that it can run a script."
                 return _job.cut_short(*server.take_output(), problem), False
             server.request(job)

@@ -1,6 +1,7 @@
 """`RSnapshot`, the object behind the `r_snapshot` fixture."""
 
 import math
+import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -31,7 +32,7 @@ class RSnapshot:
         self._test_path = test_path
         self._nodeid = nodeid
         self._declared_exts: dict[str, set[str]] = {}
-        self._recorded: set[Path] = set()
+        self._recorded: set[str] = set()
 
     def assert_match_text(
         self,
@@ -122,7 +123,7 @@ class RSnapshot:
         """Return where a snapshot is kept. The file then counts as used, and is not checked."""
         path = self._path(name, ext)
         self._session.ledger.note("used", path)
-        return path
+        return Path(path)
 
     def _declare(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
         """Take in the arguments of one `r_snapshot` marker."""
@@ -138,13 +139,13 @@ class RSnapshot:
         if given.get("ext") is not None:
             self._declared_exts.setdefault(name, set()).add(_checked_ext(given["ext"]))
 
-    def _path(self, name: str, ext: str | None) -> Path:
+    def _path(self, name: str, ext: str | None) -> str:
         name = _checked_name(name)
         folder = self._session.folder(self._test_path)
         if ext is None and len(declared := self._declared_exts.get(name, set())) == 1:
             [ext] = declared
             # Recorded by a plugin that ignored the marker's ext.
-            if not (folder / f"{name}{ext}").exists() and _is_bare(folder / f"{name}.txt"):
+            if not os.path.exists(folder + name + ext) and os.path.exists(f"{folder}{name}.txt"):
                 ext = None
         file_name = name + (".txt" if ext is None else _checked_ext(ext))
         if file_name.lower().endswith(METADATA_SUFFIX):
@@ -152,14 +153,14 @@ class RSnapshot:
                 f"{file_name!r} ends in {METADATA_SUFFIX}, which is kept for metadata. "
                 "Choose another ext."
             )
-        return folder / file_name
+        return folder + file_name
 
     def _obtain(
         self,
         action: Literal["assert", "read", "record", "record again"],
         kind: Kind,
         name: str,
-        path: Path,
+        path: str,
         code: str | None,
         inputs: Inputs | None,
     ) -> Stored:
@@ -172,7 +173,7 @@ class RSnapshot:
         self,
         action: Literal["assert", "read"],
         name: str,
-        path: Path,
+        path: str,
         code: str | None,
         inputs: Inputs | None,
     ) -> _values.RValue:
@@ -200,11 +201,7 @@ def _checked_ext(ext: object) -> str:
     return "." + (ext.strip().removeprefix(".") or "txt")
 
 
-def _is_bare(snapshot: Path) -> bool:
-    return snapshot.exists() and not Path(f"{snapshot}{METADATA_SUFFIX}").exists()
-
-
-def _mismatch(kind: Kind, name: str, path: Path, found: str) -> str:
+def _mismatch(kind: Kind, name: str, path: str, found: str) -> str:
     return (
         f"Python's {kind} differs from the R snapshot {name!r} ({path}).\n{found}\n"
         "Fix the port. If it is R's result that has moved on, run with --r-snapshot=record."

@@ -1,6 +1,6 @@
 # Write an R value as JSON, with base R alone: one element, or one matrix row, to a line.
 #
-# _values.py reads this format, and docs/r/values.md describes it.
+# _values.py reads this format, and docs/r/files.md describes it.
 
 FORMAT_VERSION <- 1L
 POWERS_OF_TEN <- cumprod(c(1, rep(10, 22L)))
@@ -150,6 +150,7 @@ node_json <- function(x, path, indent) {
     fields["names"] <- strings(names(unclass(x)), "names")
   }
   if (type == "factor") fields["levels"] <- strings(levels(x), "levels")
+  if (is.ordered(x)) fields["ordered"] <- "true"
   if (type == "data.frame") {
     rows <- attr(x, "row.names")
     fields["rows"] <- sprintf("%d", length(rows))

@@ -6,6 +6,13 @@
 SEED <- 1L
 MAX_WARNINGS <- 50L
 
+# These cut off whatever a wrapper script or R's start-up prints. _job.py looks for both marks.
+START_MARK <- "<<pytest-r-snapshot: start>>\n"
+END_MARK <- "<<pytest-r-snapshot: end>>\n"
+
+# Compiling the code here would cost more than running it. Only the chunk gets the compiler.
+JIT <- compiler::enableJIT(0L)
+
 # The chunk as one braced call, or NULL if its braces do not balance.
 parse_block <- function(code, keep_source) {
   parsed <- parse(text = paste0("{", code, "\n}"), keep.source = keep_source, encoding = "UTF-8")
@@ -71,7 +78,7 @@ print_as_console <- function(value) {
 }
 
 # Returns one line of JSON, the report, followed by the stored form of the value if one is wanted.
-run_chunk <- function(job, jit) {
+run_chunk <- function(job) {
   notes <- character()
   warned <- character()
   index <- 0L
@@ -106,7 +113,7 @@ run_chunk <- function(job, jit) {
     sinks <- sink.number()
     on.exit(compiler::enableJIT(0L))
     on.exit(while (sink.number() > sinks) sink(), add = TRUE)
-    compiler::enableJIT(jit)
+    compiler::enableJIT(JIT)
     for (statement in statements) {
       index <<- index + 1L
       # Checked each time, as rm(list = ls(all.names = TRUE)) throws the seed away.
@@ -135,8 +142,13 @@ run_chunk <- function(job, jit) {
     device = function(...) grDevices::pdf(NULL)
   )
   on.exit(options(before))
+  # No handler can run on a stack that is full, so that one error is caught after unwinding.
+  on_overflow <- function(problem) note("error", conditionMessage(problem), list())
   withRestarts(
-    withCallingHandlers(evaluate(), condition = on_condition),
+    withCallingHandlers(
+      tryCatch(evaluate(), stackOverflowError = on_overflow),
+      condition = on_condition
+    ),
     chunk_failed = function(message, calls) note("error", message, c(calls, failing_call))
   )
   paste0(report_json(notes), "\n", stored)

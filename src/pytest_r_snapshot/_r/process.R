@@ -1,11 +1,4 @@
-# The three ways in: a fresh process, a fork of a waiting one, and a user's own runner.
-
-# These cut off whatever a wrapper script or R's start-up prints. _job.py looks for both marks.
-START_MARK <- "<<pytest-r-snapshot: start>>\n"
-END_MARK <- "<<pytest-r-snapshot: end>>\n"
-
-# Compiling the code here would cost more than running it. Only the chunk gets the compiler.
-JIT <- compiler::enableJIT(0L)
+# The ways in for the built-in runners: a fresh process, and a fork of a waiting one.
 
 # closeAllConnections() without its garbage collection, which is slow in a fork.
 close_connections <- function() {
@@ -17,26 +10,12 @@ close_connections <- function() {
 run_in_folder <- function(folder) {
   job <- readRDS(file.path(folder, "job"))
   cat(START_MARK)
-  report <- run_chunk(job, JIT)
+  report <- run_chunk(job)
   # A fork's exit would lose what these still hold, and quit() costs ten times the whole fork.
   close_connections()
   if (length(.Devices) > 1L) grDevices::graphics.off()
   cat(END_MARK)
   writeBin(charToRaw(report), file.path(folder, "report"))
-}
-
-# Job and report travel as hexadecimal, which survives any locale and any wrapper.
-run_embedded <- function(hex_lines) {
-  on.exit(compiler::enableJIT(JIT))
-  for (locale in c("C.UTF-8", "en_US.UTF-8")) {
-    if (!l10n_info()[["UTF-8"]]) suppressWarnings(Sys.setlocale("LC_CTYPE", locale))
-  }
-  hex <- paste(hex_lines, collapse = "")
-  starts <- seq.int(1L, nchar(hex), by = 2L)
-  job <- unserialize(as.raw(strtoi(substring(hex, starts, starts + 1L), 16L)))
-  cat(START_MARK)
-  report <- run_chunk(job, JIT)
-  cat(END_MARK, paste(charToRaw(report), collapse = ""), "\n", sep = "")
 }
 
 # R loads a function from disk at its first use. Done here, it is not done again in each fork.
