@@ -1,0 +1,54 @@
+import importlib
+import importlib.util
+import shutil
+
+import pytest
+from r_projects import Project, snapshot_in
+
+from pytest_r_snapshot.runner import ForkRRunner
+
+collect_ignore = ["stored"]
+
+# pytester forgets the modules that a run imported, and these cannot be imported twice.
+for name in ("numpy", "pandas"):
+    if importlib.util.find_spec(name):
+        importlib.import_module(name)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--require-r", action="store_true", help="Never skip a test for want of R")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "real_r: the test runs Rscript")
+
+
+def pytest_runtest_setup(item):
+    may_skip = item.get_closest_marker("real_r") and not item.config.getoption("require_r", False)
+    if may_skip and not shutil.which("Rscript"):
+        pytest.skip("R is not installed")
+
+
+@pytest.fixture
+def project(pytester):
+    """A project that records through a fake runner."""
+    return Project(pytester, fake=True)
+
+
+@pytest.fixture
+def r_project(pytester):
+    """A project that records through the plugin's own runner."""
+    return Project(pytester, fake=False)
+
+
+@pytest.fixture(scope="session")
+def fork_runner():
+    runner = ForkRRunner(timeout=120)
+    yield runner
+    runner.close()
+
+
+@pytest.fixture
+def recorder(tmp_path, fork_runner):
+    """An RSnapshot in record mode on real R, without the cost of a pytest run."""
+    return snapshot_in(tmp_path, fork_runner)
