@@ -112,6 +112,7 @@ def record_of(package: Package, platform: str) -> Record:
     fields.update(
         subdir=subdir, depends=listed(package.depends), constrains=listed(package.constrains)
     )
+    fields.setdefault("size", 0)  # the conda command adds up the sizes before it prints a plan
     for key in fields.keys() & {"track_features", "features"}:
         fields[key] = " ".join(listed(fields[key]))
     if isinstance(package.noarch, bool) and fields.pop("noarch"):
