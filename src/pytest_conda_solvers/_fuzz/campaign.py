@@ -24,9 +24,8 @@ from .relations import RELATION_SYMPTOMS, RELATIONS, Check, on_its_own
 
 GRACE_SECONDS = 30
 """How long shrinking may go on after the time budget is spent."""
-_RELATION_EVERY = 10
+_RELATION_EVERY = 20
 _MOST_WAITING = 50
-_OTHER_HASH_SEEDS = (HASH_SEED + 1, HASH_SEED + 2)
 
 
 class _OutOfTimeError(Exception):
@@ -65,7 +64,7 @@ class Campaign:
             self._pool.run([search] * min(jobs, cases or jobs), jobs, watch)
             if self._groups.by_cause:
                 self.activity = "confirming"
-                self._pool.run([partial(self._confirm, s) for s in _OTHER_HASH_SEEDS], 1, watch)
+                self._pool.run([self._confirm], 1, watch)
         except _OutOfTimeError:
             pass
         finally:
@@ -132,9 +131,9 @@ class Campaign:
                 return None
             return heapq.heappop(self._waiting)
 
-    def _confirm(self, hash_seed: int) -> None:
-        """pytest runs with any hash seed, so prefer examples whose case fails under others too."""
-        with self._pool.runner(self._solver, hash_seed) as runner:
+    def _confirm(self) -> None:
+        """pytest runs with any hash seed, so prefer examples whose case fails under another too."""
+        with self._pool.runner(self._solver, HASH_SEED + 1) as runner:
             for group in self._groups.by_cause.values():
                 for example in [each for each in group.examples if not each.flaky]:
                     case = expectation_of(example.finding, name="-", id="-")

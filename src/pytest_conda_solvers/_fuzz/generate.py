@@ -40,7 +40,7 @@ class _Generator:
         self.two_channels = self.chance(0.25)
         self.virtual = self.chance(0.2)
         self.cycles = self.chance(0.6)
-        self.most_depends = random.choice((1, 2, 2, 3))
+        self.depends_range = random.choice(((0, 1), (0, 2), (0, 3), (1, 1), (1, 2), (1, 2)))
         self.constraint_rate = random.choice((0, 0.3, 0.6))
 
     def chance(self, probability: float) -> bool:
@@ -101,7 +101,7 @@ class _Generator:
 
     def depends_of(self, name: str) -> list[str]:
         others = [n for n in self.names if n > name or (self.cycles and n != name)]
-        count = min(self.random.randint(0, self.most_depends), len(others))
+        count = min(self.random.randint(*self.depends_range), len(others))
         depends = [self.likely_spec(other, 0.3) for other in self.random.sample(others, count)]
         if self.virtual and self.chance(0.15):
             depends.append(self.spec(_VIRTUAL, 0.3))
@@ -159,9 +159,9 @@ class _Generator:
             return {"command": "update", "specs_to_add": self.some(installed, 2)}
         if roll < 0.32:
             return {"command": "update", "update_modifier": "update_all"}
-        for _ in range(_DRAWS if self.chance(0.7) else 1):
+        for draws_left in reversed(range(_DRAWS if self.chance(0.7) else 1)):
             specs = [self.likely_spec(name, 0.65) for name in self.some(self.names, 3)]
-            if _clash(world, specs):
+            if draws_left and _clash(world, specs):
                 break
         request: dict[str, Any] = {"specs_to_add": specs}
         if installed:
@@ -174,6 +174,8 @@ def _clash(world: World, texts: list[str]) -> bool:
     """Whether each spec can be met, but not all of them beside the installed records."""
     specs = [spec_of(text) for text in texts]
     everything = [*specs, *map(spec_of, world.installed)]
+    if len(everything) == 1:
+        return False
     if find_state(world, everything, lambda r: world.installed.get(r.name, r) is r) is not None:
         return False
     return all(find_state(world, [spec]) is not None for spec in specs)

@@ -156,7 +156,7 @@ def _plausible_world(given: TestInput) -> World | None:
     targets = [*world.remove, *(world.add if updating else ())]
     plausible = (
         bool(world.add or world.remove or everything)
-        and (updating or not everything)
+        and (not everything or (updating and bool(world.installed)))
         and bool(world.channels)
         and all(spec.name in world.installed for spec in (*targets, *world.history))
         and all(world.candidates(spec.name) for spec in world.add)

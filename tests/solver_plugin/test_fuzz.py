@@ -1,0 +1,132 @@
+"""The fuzz command, on real backends and on some that crash, hang or run away."""
+
+import os
+import signal
+from itertools import count
+from pathlib import Path
+
+import pytest
+from commands import UNRULY, finished, living_workers, only_case, records, started, wait_until
+
+from pytest_conda_solvers._cli.fuzz import safe_jobs
+from pytest_conda_solvers._fuzz.generate import generate
+from pytest_conda_solvers.models import Limits, listed
+
+
+def seed_with(*sizes):
+    """Return the first seed whose first worlds are small and request so many specs."""
+
+    def fits(given, size):
+        plain = not (given.prefix or given.channels or given.virtual_packages)
+        small = plain and len(given.packages) < 7
+        return len(listed(given.specs_to_add)) == size and (small or size < 2)
+
+    return next(s for s in count() if all(fits(generate(s, i), n) for i, n in enumerate(sizes)))
+
+
+def written(folder):
+    return {path.name: path.read_text() for path in Path(folder).iterdir()}
+
+
+def test_findings_fail_under_pytest_and_depend_on_the_seed_alone(cli, run):
+    args = ("fuzz", "--solver=classic", "--seed=1", "--cases=40")
+
+    status, out, _ = cli(*args, "--jobs=1", "--out=one job")
+    cli(*args, "--jobs=2", "--out=two")
+
+    assert status == 1
+    assert "seed 1: 40 cases" in out
+    assert "pytest --no-bundled-solver-tests --conda-solver=classic 'one job'" in out
+    assert written("one job") == written("two")
+    cases = [only_case(path) for path in Path("two").iterdir()]
+    assert cases
+    for case in cases:
+        assert (case.provenance.origin, case.provenance.seed) == ("fuzz", 1)
+        assert case.provenance.backend.startswith("classic 2")
+        assert len(records(case)) <= 6
+    run("two", "--conda-solver=classic").assert_outcomes(failed=len(cases))
+    assert cli("check", "two")[0] == 0
+
+
+def test_a_time_budget_ends_a_run_and_older_files_are_pointed_out(cli, pytester):
+    pytester.mkdir("fuzz-findings").joinpath("old.yaml").write_text("mine")
+
+    status, out, err = cli("fuzz", f"--seed={seed_with(1)}", "--seconds=0.001", "--jobs=1")
+
+    assert status == 0
+    assert "1 cases" in out
+    assert "Files in fuzz-findings that are not from this run: 1" in out
+    assert "0 cases in" in err
+    assert written("fuzz-findings") == {"old.yaml": "mine"}
+
+
+@pytest.mark.usefixtures("pytester")
+def test_a_runaway_is_a_finding_and_its_worker_is_replaced():
+    seed = seed_with(2, 1)
+
+    status, out, _ = finished(
+        "fuzz", "--solver=greedy", f"--seed={seed}", "--cases=2", "--jobs=1", *UNRULY
+    )
+
+    assert status == 1
+    assert "ran into the memory limit of 1024 MiB" in out
+    assert "2 cases" in out
+    case = only_case(f"fuzz-findings/greedy-{seed}-runaway.yaml")
+    assert len(records(case)) == 2
+    assert case.limits == Limits(seconds=10, memory_mib=1024)
+    assert living_workers() == []
+    assert list(Path("tmp").iterdir()) == []
+
+
+@pytest.mark.usefixtures("pytester")
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM], ids=lambda stop: stop.name)
+def test_an_interruption_keeps_a_finding_that_is_still_shrinking(stop):
+    args = ("--solver=crashingthenstuck", f"--seed={seed_with(2)}", "--conda-time-limit=300")
+
+    with started("fuzz", *args, "--jobs=1", *UNRULY) as process:
+        wait_until(Path("stuck").exists)
+        process.send_signal(stop)
+        out, err = process.communicate(timeout=120)
+
+    assert process.returncode == 130
+    assert "Interrupted." in out
+    assert "Traceback" not in err
+    (path,) = Path("fuzz-findings").iterdir()
+    assert "crashed with KeyError" in only_case(path).description
+    assert "Not fully shrunk" in only_case(path).description
+    assert living_workers() == []
+    assert list(Path("tmp").iterdir()) == []
+
+
+@pytest.mark.usefixtures("pytester")
+def test_no_worker_outlives_a_command_that_is_killed():
+    args = ("--solver=stuck", f"--seed={seed_with(2)}", "--conda-time-limit=300", "--jobs=1")
+
+    with started("fuzz", *args, *UNRULY) as process:
+        wait_until(Path("stuck").exists)
+        assert living_workers()
+        process.kill()
+
+    wait_until(lambda: not living_workers())
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("--solver=clasic", 'Did you mean "classic"?'),
+        ("--conda-time-limit=0.0001", "every case would be a finding. Raise --conda-time-limit."),
+    ],
+    ids=["solver", "limit"],
+)
+def test_a_run_that_could_test_nothing_is_an_error(option, message, cli):
+    status, _, err = cli("fuzz", "--jobs=1", option)
+
+    assert status == 2
+    assert message in err
+
+
+def test_the_workers_together_may_use_half_of_the_memory(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64))
+    monkeypatch.setattr(os, "sysconf", {"SC_PHYS_PAGES": 2**22, "SC_PAGE_SIZE": 2**12}.get)
+
+    assert [safe_jobs(mib) for mib in (64, 1024, 2**20)] == [64, 8, 1]

@@ -1,0 +1,179 @@
+"""What the fuzzer generates, what it takes for a finding, and how far it shrinks."""
+
+from collections import Counter
+from types import SimpleNamespace
+
+import pytest
+from faulty_backends import FAULTY
+from msgspec.structs import replace
+
+from pytest_conda_solvers import models
+from pytest_conda_solvers._fuzz import relations
+from pytest_conda_solvers._fuzz.cases import expectation_of
+from pytest_conda_solvers._fuzz.edits import EVERYTHING
+from pytest_conda_solvers._fuzz.faults import observe, right_answer
+from pytest_conda_solvers._fuzz.generate import generate
+from pytest_conda_solvers._fuzz.groups import Groups, Lead
+from pytest_conda_solvers._fuzz.pool import Setup, open_pool
+from pytest_conda_solvers._fuzz.shrink import Shrinker
+from pytest_conda_solvers._fuzz.traits import traits_of
+from pytest_conda_solvers._outcome import Died, Raised, Solved
+from pytest_conda_solvers._policy import is_broken
+from pytest_conda_solvers._sat import find_state
+from pytest_conda_solvers._verdict import judge
+from pytest_conda_solvers._world import World
+from pytest_conda_solvers.models import Package
+
+REFUSED = Raised(classes=("UnsatisfiableError",), message="no", refusal=True)
+LIBS = [Package(name="lib", version="1"), Package(name="lib", version="2")]
+APP = Package(name="app", version="1", depends="lib 2")
+# Only by giving up the history can app be installed, so a backend may solve or refuse.
+DISPUTED = models.TestInput(
+    packages=[*LIBS, APP], prefix="lib-1-0", history_specs="lib 1", specs_to_add="app"
+)
+
+
+@pytest.fixture(scope="module")
+def worlds():
+    return [World(generate(0, index), {}) for index in range(300)]
+
+
+def scripted(answer):
+    """Return a runner whose backend is a function from a world to an outcome."""
+
+    def run(case):
+        world = World(case.input, {})
+        outcome = answer(world)
+        return outcome, judge(case, world, outcome)
+
+    return SimpleNamespace(run=run)
+
+
+def correct(world):
+    state = find_state(world)
+    return REFUSED if state is None else Solved(final_state=tuple(r.dist for r in state))
+
+
+def check(relation, given, answer):
+    runner = scripted(answer)
+    return relation(runner, observe(runner, World(given, {})))
+
+
+def test_worlds_depend_on_seed_and_index(worlds):
+    assert generate(0, 7) == worlds[7].input
+    assert generate(1, 7) != worlds[7].input != worlds[8].input
+
+
+def test_worlds_are_consistent_and_varied(worlds):
+    traits = Counter(trait for world in worlds for trait in traits_of(world.input))
+
+    assert not any(map(is_broken, worlds))
+    assert set(map(right_answer, worlds)) == {"solution", "refusal", "either"}
+    assert len(traits) == 10
+    assert min(traits.values()) >= 5
+
+
+def test_every_backend_that_breaks_validity_is_caught_where_classic_is_right(worlds, monkeypatch):
+    monkeypatch.syspath_prepend(__file__.rpartition("/")[0])
+    missed = []
+    with open_pool(Setup(60, 1024, ("faulty_backends",))) as pool, pool.runner("-") as runner:
+
+        def fault(solver, world):
+            runner.solver = solver  # one process serves them all
+            return observe(runner, world).fault
+
+        for name in [name for name, backend in FAULTY.items() if backend.breaks_validity]:
+            if not any(fault(name, w) and not fault("faulty-control", w) for w in worlds):
+                missed.append(name)
+
+    assert missed == []
+
+
+def test_any_valid_answer_and_any_fair_refusal_is_no_finding(worlds):
+    def careful(world):
+        return REFUSED if right_answer(world) == "either" else correct(world)
+
+    for answer in (correct, careful):
+        for relation in (relations.on_its_own, *relations.RELATIONS[:2]):
+            assert not any(check(relation, world.input, answer) for world in worlds[:100])
+
+
+def test_a_needless_refusal_is_a_finding():
+    given = replace(DISPUTED, history_specs="lib")
+
+    assert check(relations.on_its_own, given, lambda _: REFUSED).fault.symptom == "refusal"
+    assert check(relations.on_its_own, DISPUTED, lambda _: REFUSED) is None
+
+
+@pytest.mark.parametrize(
+    ("relation", "symptom"),
+    [(relations.shuffled, "order"), (relations.with_unrelated_package, "unrelated")],
+)
+def test_satisfiability_that_depends_on_nothing_of_weight_is_a_finding(relation, symptom):
+    def fickle(world):
+        return correct(world) if world.input == DISPUTED else REFUSED
+
+    finding = check(relation, DISPUTED, fickle)
+
+    assert finding.fault.symptom == symptom
+    case = expectation_of(finding, name="-", id="-")
+    assert not scripted(fickle).run(case)[1].passed
+    assert scripted(correct).run(case)[1].passed
+
+
+@pytest.mark.parametrize(("first", "second", "found"), [(1, 0, True), (0, 1, False), (0, 0, False)])
+def test_a_repeated_request_may_only_improve(first, second, found):
+    def answer(world):
+        return Solved(
+            final_state=(world.available("lib")[second if world.installed else first].dist,)
+        )
+
+    finding = check(relations.repeated, models.TestInput(packages=LIBS, specs_to_add="lib"), answer)
+
+    assert bool(finding) == found
+
+
+def test_nothing_can_be_dropped_from_a_shrunk_world(worlds):
+    def is_unsatisfiable(given):
+        world = World(given, {})
+        return all(world.candidates(spec.name) for spec in world.add) and not find_state(world)
+
+    def accepts(given):
+        return bool(given.specs_to_add) and is_unsatisfiable(given)
+
+    starts = [world.input for world in worlds if not world.installed and accepts(world.input)]
+    assert len(starts) > 10
+    for start in starts[:10]:
+        best = Shrinker(start, accepts, EVERYTHING).run()
+
+        assert accepts(best)
+        for edit in EVERYTHING:
+            smaller = [edit.apply(best, {item}) for item in edit.items(best)]
+            assert not any(accepts(given) for given in smaller if given != best)
+
+
+def file_all(worlds, answer):
+    runner, groups = scripted(answer), Groups(save=lambda group: None)
+    for index, world in enumerate(worlds):
+        if finding := relations.on_its_own(runner, observe(runner, world)):
+            groups.file(Lead(index, finding, relations.on_its_own, world.input), runner)
+    return groups
+
+
+def test_findings_are_grouped_by_what_they_need(worlds):
+    def answer(world):
+        fails = (world.add and world.pins) or world.remove
+        return Raised(classes=("KeyError",), message="", refusal=False) if fails else correct(world)
+
+    groups = file_all(worlds, answer).by_cause
+
+    assert set(groups) == {"crash-KeyError-with-pin", "crash-KeyError-with-installed-remove"}
+    assert sum(g.count for g in groups.values()) == sum(answer(w) != correct(w) for w in worlds)
+
+
+def test_a_limit_that_is_met_only_once_is_no_finding(worlds):
+    slow = [Died(cause="time", message="gave no answer")]
+
+    groups = file_all(worlds[:2], lambda world: slow.pop() if slow else correct(world))
+
+    assert (groups.by_cause, groups.hiccups) == ({}, 1)
