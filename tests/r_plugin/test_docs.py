@@ -1,0 +1,58 @@
+import inspect
+import re
+from pathlib import Path
+
+import pytest
+from r_projects import AUTO
+
+from pytest_r_snapshot import RSnapshot, errors
+
+DOCS = Path(__file__).parents[2] / "docs" / "r"
+
+
+def page(name):
+    return (DOCS / name).read_text(encoding="utf-8")
+
+
+@pytest.mark.real_r
+def test_first_steps(r_project, doc_example):
+    [test] = doc_example("docs/r/first-steps.md")
+    source = test.read_text()
+    wrong_port, stale = re.findall(r"```text\n(.*?)```", page("first-steps.md"), re.DOTALL)
+    r_project.run(AUTO, passed=1)
+    r_project.run(passed=1)
+    assert r_project.files().keys() == {"sd.json", "sd.json.r-meta"}
+    for old, new, shown in [("stdev", "pstdev", wrong_port), ("7.0", "8.0", stale)]:
+        r_project.write(source.replace(old, new), name=test)
+        output = r_project.run(failed=1).stdout.str()
+        assert [line for line in shown.splitlines() if line not in output] == []
+
+
+@pytest.mark.real_r
+def test_recipes(r_project, doc_example):
+    (r_project.path / "pytest.ini").unlink()
+    doc_example("docs/r/recipes.md")
+    r_project.run(AUTO, passed=8)
+    r_project.run(passed=8)
+    assert "sum.json" in r_project.files("snapshots")
+    r_project.write("trimmed <- mean", name="reference.R")
+    r_project.run(passed=7, failed=1).stdout.fnmatch_lines(["E *trimmed.json is stale*"])
+
+
+@pytest.mark.real_r
+def test_the_sample_file_is_what_r_writes(recorder, doc_example):
+    [sample] = doc_example("docs/r/files.md")
+    recorder.read_value("a", code=re.search(r"`(rbind.*)`", page("files.md"))[1])
+    assert recorder.path_for("a", ext="json").read_text() == sample.read_text()
+
+
+def test_the_reference_has_every_method_option_and_error(project):
+    expected = re.findall(r"--r-snapshot[a-z-]*|r_snapshot_\w+", project.run("--help").stdout.str())
+    expected += [name for name in vars(errors) if name[0] != "_"]
+    for name, method in vars(RSnapshot).items():
+        if name[0] != "_":
+            signature = inspect.signature(method)
+            bare = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
+            expected.append(name + str(inspect.Signature(bare[1:])).replace("e-09", "e-9"))
+    assert len(expected) > 30
+    assert [each for each in expected if each not in page("reference.md")] == []

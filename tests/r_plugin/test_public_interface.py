@@ -1,0 +1,113 @@
+"""The names that programs may rely on. Add to these lists; never change or remove an entry."""
+
+import inspect
+import re
+import subprocess
+import sys
+
+import pytest
+
+import pytest_r_snapshot
+from pytest_r_snapshot import errors
+
+SIGNATURES = {
+    "r_snapshot": "(name, *, ext=None)",
+    "normalize_newlines": "(text)",
+    "strip_trailing_whitespace": "(text)",
+    "SnapshotMode.parse": "(value)",
+    "RSnapshot.assert_match_text": (
+        "(self, actual, *, name, ext=None, normalize=None, code=None, inputs=None)"
+    ),
+    "RSnapshot.assert_match_value": (
+        "(self, actual, *, name, rtol=1e-09, atol=0.0, code=None, inputs=None, check_names=True)"
+    ),
+    "RSnapshot.read_text": "(self, name, *, ext=None, code=None, inputs=None)",
+    "RSnapshot.read_value": "(self, name, *, code=None, inputs=None)",
+    "RSnapshot.record_text": "(self, name, *, ext=None, code=None, inputs=None)",
+    "RSnapshot.path_for": "(self, name, *, ext=None)",
+    "chunks.RChunk": "(label, code, path, start_line, end_line)",
+    "chunks.parse_r_chunks": "(path)",
+    "chunks.parse_r_chunks_from_text": "(source, *, path)",
+    "runner.RRunner.run": "(self, code)",
+    "runner.SubprocessRRunner": (
+        "(*, rscript='Rscript', cwd=None, env_overrides=None, timeout=None)"
+    ),
+    "runner.ForkRRunner": "(*, rscript='Rscript', cwd=None, env_overrides=None, timeout=None)",
+    "runner.ForkRRunner.close": "(self)",
+    "settings.parse_env_assignments": "(values)",
+}
+
+
+def test_exports():
+    assert pytest_r_snapshot.__all__ == [
+        "NA",
+        "RSnapshot",
+        "RSnapshotSettings",
+        "SnapshotMode",
+        "normalize_newlines",
+        "r_snapshot",
+        "strip_trailing_whitespace",
+    ]
+
+
+@pytest.mark.parametrize("name", SIGNATURES)
+def test_signatures(name):
+    found = pytest_r_snapshot
+    for part in name.split("."):
+        found = getattr(found, part)
+    parameters = inspect.signature(found).parameters.values()
+    bare = inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
+    assert str(bare) == SIGNATURES[name]
+
+
+def test_settings():
+    assert list(pytest_r_snapshot.SnapshotMode) == ["replay", "record", "auto"]
+    assert repr(pytest_r_snapshot.RSnapshotSettings()) == (
+        "RSnapshotSettings(mode=<SnapshotMode.REPLAY: 'replay'>, snapshot_dir=None, "
+        "rscript='Rscript', cwd=None, env={}, timeout=None, encoding='utf-8', runner='fork')"
+    )
+
+
+def test_errors():
+    bases = {name: each.__base__.__name__ for name, each in vars(errors).items() if name[0] != "_"}
+    assert bases == {
+        "RSnapshotError": "Exception",
+        "ChunkParseError": "RSnapshotError",
+        "ChunkLabelMissingError": "ChunkParseError",
+        "DuplicateChunkLabelError": "ChunkParseError",
+        "UnclosedChunkError": "ChunkParseError",
+        "ChunkNotFoundError": "RSnapshotError",
+        "SnapshotNameError": "RSnapshotError",
+        "SnapshotNotFoundError": "RSnapshotError",
+        "StaleSnapshotError": "RSnapshotError",
+        "SnapshotClashError": "RSnapshotError",
+        "UnsupportedValueError": "RSnapshotError",
+        "RscriptNotFoundError": "RSnapshotError",
+        "RExecutionError": "RSnapshotError",
+        "RWarning": "UserWarning",
+    }
+
+
+def test_flags_ini_keys_and_fixtures(r_project):
+    options = ["dir", "rscript", "cwd", "env", "timeout", "encoding", "runner"]
+    usage = r_project.run("--help").stdout.str()
+    flags = [*options, "record", "auto", "prune"]
+    assert set(re.findall(r"^  --r-snapshot-?(\w*)", usage, re.MULTILINE)) == {"", *flags}
+    assert set(re.findall(r"^  r_snapshot_(\w+)", usage, re.MULTILINE)) == {"mode", *options}
+    listing = r_project.run("--fixtures").stdout.str()
+    fixtures = {"", "settings", "effective_settings", "runner", "session"}
+    assert set(re.findall(r"^r_snapshot_?(\w*)", listing, re.MULTILINE)) == fixtures
+
+
+def test_the_plugin_is_known_as_r_snapshot(pytestconfig):
+    assert pytestconfig.pluginmanager.get_plugin("r-snapshot") is pytest_r_snapshot.plugin
+
+
+def test_loading_imports_neither_numpy_nor_pandas():
+    code = "import sys, pytest_r_snapshot.plugin; print({'numpy', 'pandas'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_an_unrelated_run_is_left_alone(r_project):
+    r_project.write("def test_a(request):\n    assert request.fixturenames == ['request']")
+    r_project.run(passed=1).stdout.no_fnmatch_line("*= pytest-r-snapshot =*")
