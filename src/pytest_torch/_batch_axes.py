@@ -17,7 +17,7 @@ from ._compare import Difference, Rule, compare
 from ._errors import CannotRun, OptionError, did_you_mean
 from ._inputs import Inputs
 from ._subject import Run, Subject
-from ._tree import Leaves, only_tensors
+from ._tree import Leaves, is_dense, only_tensors
 
 BatchAxis = int | Mapping[str, int | None] | None
 _MAX_ASSIGNMENTS = 16
@@ -128,7 +128,7 @@ def _assignments(inputs: Inputs, lead: str, axis: int) -> Iterator[Batch]:
             -1,
         ]
         for path, t in inputs.tensors.items()
-        if t.layout == torch.strided and not t.is_nested
+        if is_dense(t)
     } | {lead: [axis]}
     for axes in islice(product(*choices.values()), _MAX_ASSIGNMENTS):
         yield Batch(size, {path: a for path, a in zip(choices, axes, strict=True) if a >= 0})
@@ -177,7 +177,7 @@ def _is_time(subject: Subject, rule: Rule, first: Batch) -> bool:
 
 def leads(inputs: Inputs) -> list[str]:
     found = inputs.tensors.items()
-    return [p for p, t in found if t.layout == torch.strided and not t.is_nested and t.ndim]
+    return [p for p, t in found if is_dense(t) and t.ndim]
 
 
 def find_batch(subject: Subject, stated: BatchAxis = None, rule: Rule | None = None) -> Batch:
@@ -188,7 +188,8 @@ def find_batch(subject: Subject, stated: BatchAxis = None, rule: Rule | None = N
         _resizes(subject, batch)
         return batch
     rule = rule or subject.rule("batch_invariance")
-    for lead in leads(subject.inputs)[:3]:
+    candidates = leads(subject.inputs)[:3]
+    for lead in candidates:
         first, independent = _best(subject, rule, lead, 0)
         if first and independent:
             return first
@@ -199,7 +200,8 @@ def find_batch(subject: Subject, stated: BatchAxis = None, rule: Rule | None = N
                 return other
             if first and other and independent and _is_time(subject, rule, first):
                 return other
-        if first:
+        # Offsets and lists of edges can be resized too, and are no batch.
+        if first and (lead == candidates[0] or (first.outputs and ndim > 1)):
             return first
     raise CannotRun("no batch axis was found; state it with the batch_axis option")
 

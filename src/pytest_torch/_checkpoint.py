@@ -3,6 +3,7 @@
 import io
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,6 +18,7 @@ from ._context import seeded
 from ._errors import CannotRun, Fault, OptionError, known_names
 from ._locate import describe, describe_call, first_divergence, owner_of, raiser, summary
 from ._subject import Subject, checking, crash, run_sub_checks
+from ._tree import tensors
 
 __tracebackhide__ = True
 
@@ -78,16 +80,23 @@ def assert_checkpoint_roundtrip(
 
 def _train(subject: Subject) -> None:
     """Move what training would move: the trainable weights, and whatever forward updates."""
+    varied = [inputs for inputs, _ in subject.other_inputs(2)]
     model = subject.model
     model.train()
+    model.zero_grad()
     generator = torch.Generator().manual_seed(0)
-    with torch.no_grad():
-        for parameter in model.parameters():
-            if parameter.requires_grad and not nn.parameter.is_lazy(parameter):
-                parameter.mul_(1 + 0.01 * float(torch.rand((), generator=generator))).add_(1e-5)
     try:
-        for _ in range(3):
-            subject.inputs.copy().call(model)
+        # Other data than the example's, or state that is learnt again after the reload would hide.
+        for inputs in [*varied, *[subject.inputs] * (3 - len(varied))]:
+            outputs = [t for t in tensors(inputs.copy().call(model)).values() if t.requires_grad]
+            if inputs is subject.inputs:
+                with suppress(RuntimeError):  # The training check reports a broken backward pass.
+                    torch.autograd.backward([output.abs().sum() for output in outputs])
+            with torch.no_grad():
+                for parameter in [p for p in subject.parameters if p.requires_grad]:
+                    parameter.mul_(1 + 0.005 * float(torch.rand((), generator=generator))).add_(
+                        1e-5
+                    )
     except Exception as error:
         raise CannotRun(f"the model cannot run in training mode: {error!r:.80}") from error
 

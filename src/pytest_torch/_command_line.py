@@ -28,7 +28,8 @@ def suite_source(factories: Sequence[str], inputs: str | None, checks: str | Non
         raise OptionError(f"--torch-model needs --torch-model-inputs, such as {_EXAMPLE}.")
     names = [name.strip() for name in (checks or "contract,compile,export").split(",")]
     chosen = tuple(known_names(names, CHECKS, "--torch-model-checks entry"))
-    imports, classes = {"import torch": None, "from pytest_torch import ModelSuite": None}, {}
+    imports = dict.fromkeys(["import torch", "from pytest_torch import ModelSuite"])
+    classes: dict[str, str] = {}
     for factory in dict.fromkeys(factories):
         module, name = split_factory(factory)
         imports[f"import {module}"] = None

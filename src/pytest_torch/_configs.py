@@ -34,7 +34,9 @@ def default_id(source: Any, everything: Sequence[Any]) -> str:
         return f"config{next((n for n, each in enumerate(everything) if each is source), '')}"
     path = Path(source)
     parts = (*path.parent.parts, path.stem)
-    others = [Path(each) for each in everything if _is_path(each) and Path(each) != path]
+    stem = path.stem
+    alike = [Path(each) for each in everything if _is_path(each) and stem in os.fspath(each)]
+    others = [other for other in alike if other != path]
     twins = [(*other.parent.parts, other.stem) for other in others if other.stem == path.stem]
     for count in range(1, len(parts) + 1):
         if all(twin[-count:] != parts[-count:] for twin in twins):

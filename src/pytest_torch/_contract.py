@@ -19,6 +19,7 @@ from ._default_device import default_device
 from ._errors import CannotRun, CheckFailure, Fault, OptionError, as_list, known_names
 from ._finite import finite_outputs
 from ._padding import PaddingMask, padding_invariance
+from ._registration import registration
 from ._subject import UNEXPECTED, Subject, checking, crash, seed_line
 
 __tracebackhide__ = True
@@ -56,6 +57,7 @@ class CheckResult:
 @dataclass
 class ContractReport:
     results: list[CheckResult] = field(default_factory=list)
+    _exception: BaseException | None = field(default=None, init=False, repr=False, compare=False)
 
     @property
     def failures(self) -> list[CheckResult]:
@@ -84,7 +86,7 @@ class ContractReport:
             what, *details = other.message.splitlines()
             same_module = not details or details[0] in first.message
             lines += [f"also ({other.name}): {what}", *([] if same_module else details[:1])]
-        raise CheckFailure("\n".join(lines))
+        raise CheckFailure("\n".join(lines)) from self._exception
 
     def __str__(self) -> str:
         return self.format()
@@ -154,7 +156,7 @@ def check_inference_contract(
             "no_state_mutation": lambda: state.no_state_mutation(subject),
             "no_input_mutation": lambda: state.no_input_mutation(subject),
             "no_hidden_state": lambda: state.no_hidden_state(subject, rule),
-            "registration": lambda: state.registration(subject),
+            "registration": lambda: registration(subject),
             "trains_after_inference": lambda: state.trains_after_inference(subject),
             "batch_of_one": lambda: batch_of_one(subject, known_batch()),
             "padding_invariance": lambda: padding_invariance(subject, batch(), padding_mask, rule),
@@ -183,13 +185,14 @@ def _result(
     except CannotRun as reason:
         return CheckResult(name, "skip", str(reason))
     except Fault as found:
-        fault = found
+        fault, raised = found, found.__cause__
     except OptionError:
         raise
     except Exception as error:
-        fault = crash(subject.model, error, "the model", UNEXPECTED)
+        fault, raised = crash(subject.model, error, "the model", UNEXPECTED), error
     else:
         return CheckResult(name, "pass")
+    report._exception = report._exception or raised
     message = "\n".join(fault.lines())
     # A model that cannot run at all fails every sub-check in the same way.
     if same := next((each for each in report.failures if each.message == message), None):

@@ -12,7 +12,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,19 +23,20 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from ._adapter import fake_tensor_mode
 from ._errors import CannotRun, Fault
-from ._inputs import Inputs
 from ._locate import describe, qualified, short_path
-from ._subject import Run, Subject
-from ._tree import flatten, map_tensors
+from ._subject import Subject
+from ._tree import flatten, map_tensors, tensors
 
 _DEVICE = torch.device("cpu", 0)
 _NOT_THE_MODEL = (os.path.dirname(__file__), os.path.dirname(torch.__file__))
 _HIDDEN_FACTORY = re.compile(r"from_numpy\(|torch\.[A-Za-z]*Tensor\(")
 _CROSS_DEVICE = frozenset(
     {"copy_", "__setitem__", "__set__", "expand_as", "view_as", "reshape_as", "ctc_loss"}
-    | {"_pack_padded_sequence", "_pad_packed_sequence", "lstm", "gru", "rnn_tanh", "rnn_relu"}
-    | {"tensor_split", "split", "index_put", "index_put_"}
+    | {"_pack_padded_sequence", "_pad_packed_sequence", "tensor_split", "split"}
+    | {"index_put", "index_put_"}
 )
+_SAME_DEVICE = ("embedding", "embedding_bag", "lstm", "gru", "rnn_tanh", "rnn_relu")
+"""Accelerators refuse a mix in these, and fake tensors do not."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,9 @@ class _Origin:
     what: str
     module: nn.Module | None
     line: str | None = None
+
+
+_BATCH_SIZES = _Origin("the batch sizes of a packed sequence", None)
 
 
 def _caller() -> tuple[nn.Module | None, str, str]:
@@ -64,6 +68,8 @@ class _Sides(TorchFunctionMode):
         super().__init__()
         self.origins = WeakIdKeyDictionary()  # type: ignore[no-untyped-call]
         """For each tensor, its `_Origin` if it stays on the CPU, and None if it moves."""
+        self.filled = WeakIdKeyDictionary()  # type: ignore[no-untyped-call]
+        """The same, for tensors that results were written into."""
         self.mixed: list[tuple[Callable[..., Any], Any, Any, dict[int, _Origin]]] = []
 
     def _origin(self, tensor: Tensor) -> _Origin | None:
@@ -84,6 +90,8 @@ class _Sides(TorchFunctionMode):
         if isinstance(result, torch.device) and args and isinstance(args[0], Tensor):
             return result if self._origin(args[0]) else _DEVICE
         results = list(flatten(result))
+        if name == "__setitem__" and any(not self._origin(t) for t in flatten(args[2:])):
+            self.filled[args[0]] = self._origin(args[0])
         if not results:
             return result
         given = list(flatten((args, tuple(kwargs.values()))))
@@ -93,7 +101,7 @@ class _Sides(TorchFunctionMode):
                 result.view_as(result) if origin != self._origin(result) else result
             )
         elif origin is None and name not in _CROSS_DEVICE and "device" not in kwargs:
-            stays = {id(t): o for t in given if (o := self._origin(t))}
+            stays = {id(t): o for t in given if (o := self._origin(t)) and o != _BATCH_SIZES}
             indexes = name == "__getitem__" and id(args[0]) not in stays
             if (
                 not indexes
@@ -104,7 +112,7 @@ class _Sides(TorchFunctionMode):
         for tensor in results:
             self.origins.setdefault(tensor, origin)
         if name == "_pack_padded_sequence":
-            self.origins[results[1]] = _Origin("the batch sizes", None)
+            self.origins[results[1]] = _BATCH_SIZES
         return result
 
     def _side(self, name: str, args: Any, kwargs: Any, given: list[Tensor]) -> _Origin | None:
@@ -135,45 +143,55 @@ def _is_numpy(tensor: Tensor) -> bool:
 def default_device(subject: Subject) -> None:
     if subject.device.type != "cpu":
         raise CannotRun("the model is on an accelerator, where every check would show it")
-    sides = _Sides()
+    with subject.restoring():
+        _check(subject)
+    with subject.restoring(), suppress(CannotRun):  # Not every model can train on its example.
+        subject.model.train()
+        _check(subject)
+
+
+def _check(subject: Subject) -> None:
+    model, sides, inputs = subject.model, _Sides(), subject.inputs.copy()
     for place, tensor in subject.snapshot.tensors():
-        name = (
-            qualified(subject.model, place.module, place.name) if place.kind == "attribute" else ""
-        )
+        name = qualified(model, place.module, place.name) if place.kind == "attribute" else ""
         sides.origins[tensor] = (
             _Origin(f"the plain attribute {name}", place.module) if name else None
         )
-
-    def label(inputs: Inputs) -> Inputs:
-        inputs = inputs.copy()
-        for tensor in inputs.tensors.values():
-            sides.origins[tensor] = None
-        return inputs
-
+    for tensor in inputs.tensors.values():
+        sides.origins[tensor] = None
     try:
-        subject.run(Run(subject.inputs, prepare=label), lambda: sides)
+        with subject.grad_mode(), sides:
+            output = inputs.call(model)
     except Exception as error:
         raise CannotRun(f"the model cannot run with labelled devices: {error!r:.80}") from error
+
+    def fault(origin: _Origin, effect: str) -> Fault:
+        made = f" at {origin.line}" if origin.line else ""
+        return Fault(
+            f"{origin.what}{made} stays on the CPU, so {effect} on an accelerator",
+            describe(model, origin.module, origin.line),
+            "a missing device=x.device, or a tensor that needs register_buffer.",
+        )
+
     undecided = None
     for func, args, kwargs, stays in sides.mixed:
         name = getattr(func, "__name__", str(func))
-        error_ = _on_two_devices(func, args, kwargs, stays)
-        if error_ and re.search(r"device", str(error_), re.IGNORECASE):
-            origin = next(iter(stays.values()))
-            made = f" at {origin.line}" if origin.line else ""
-            raise Fault(
-                f"{origin.what}{made} stays on the CPU, so `{name}` would fail on an accelerator",
-                describe(subject.model, origin.module, origin.line),
-                "a missing device=x.device, or a tensor that needs register_buffer.",
-            )
-        undecided = undecided or (error_ and f"`{name}` cannot run on fake tensors")
+        refusal = "device" if name in _SAME_DEVICE else _on_two_devices(func, args, kwargs, stays)
+        if "device" in refusal.lower():
+            raise fault(next(iter(stays.values())), f"`{name}` would fail")
+        undecided = undecided or (refusal and f"`{name}` cannot run on fake tensors")
+    for path, tensor in tensors(output).items():
+        if origin := sides.filled.get(tensor):
+            raise fault(origin, f"{path} would not be")
     if undecided:
         raise CannotRun(undecided)
 
 
 def _on_two_devices(
     func: Callable[..., Any], args: Any, kwargs: Any, stays: dict[int, _Origin]
-) -> Exception | None:
+) -> str:
+    """The error that the operation raises, if any."""
+
     def fake(_: str, tensor: Tensor) -> Tensor:
         device = "cpu" if id(tensor) in stays else "meta"
         return torch.empty(tensor.shape, dtype=tensor.dtype, device=device)
@@ -182,8 +200,8 @@ def _on_two_devices(
         with _quiet(), fake_tensor_mode():
             func(*map_tensors(fake, args, ""), **map_tensors(fake, kwargs, ""))
     except Exception as error:
-        return error
-    return None
+        return f"{type(error).__name__}: {error}"
+    return ""
 
 
 @contextmanager

@@ -99,14 +99,16 @@ class GoldenFile:
             "seed": current().seed,
             "modules": modules,
         }
-        self.path.parent.mkdir(parents=True, exist_ok=True)
         temporary = self.path.with_name(f".{uuid.uuid4().hex}.tmp")
         try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
             # Given a path, torch would store the temporary name inside the file.
             with temporary.open("wb") as file:
                 torch.save(stored, file)
             os.replace(temporary, self.path)
             self.written.add(self.path)
+        except OSError as error:
+            raise OptionError(f"{short_path(self.path)} cannot be written: {error}") from None
         finally:
             temporary.unlink(missing_ok=True)
 

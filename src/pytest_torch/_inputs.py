@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ._tree import Tensors, map_tensors, tensors
+from ._tree import Tensors, is_dense, map_tensors, tensors
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,14 @@ class Inputs:
             for path in self.tensors
         }
 
+    def shortened(self) -> Iterator["Inputs"]:
+        """The inputs with one step less on each axis of the first, in turn."""
+        found = {path: t for path, t in self.tensors.items() if is_dense(t)}
+        for axis, size in enumerate(next((t.shape for t in found.values()), ())):
+            fits = [path for path, t in found.items() if t.shape[axis : axis + 1] == (size,)]
+            if size > 1:
+                yield self.replace({path: found[path].narrow(axis, 0, size - 1) for path in fits})
+
     def variants(self) -> Iterator["Inputs"]:
         """Other inputs of the same shapes, without end and the same on every run.
 
@@ -86,7 +94,7 @@ def is_binary(tensor: Tensor) -> bool:
 
 
 def _vary(tensor: Tensor, number: int, scale: float, generator: torch.Generator) -> Tensor:
-    if tensor.layout != torch.strided or tensor.is_nested or not tensor.isfinite().all():
+    if not is_dense(tensor) or not tensor.isfinite().all():
         return tensor
     varied = tensor.detach().clone()
     if tensor.ndim and tensor.numel() and is_binary(tensor):

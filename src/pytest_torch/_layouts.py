@@ -12,6 +12,7 @@ from ._context import current
 from ._errors import OptionError, known_names
 from ._inputs import Inputs
 from ._subject import Run, checking
+from ._tree import is_dense
 
 __tracebackhide__ = True
 
@@ -42,7 +43,7 @@ LAYOUTS: dict[str, tuple[Callable[[Tensor], Tensor], ...]] = {
 
 def _laid_out(arrange: Callable[[Tensor], Tensor], inputs: Inputs) -> Inputs:
     def change(_: str, tensor: Tensor) -> Tensor:
-        if tensor.layout != torch.strided or tensor.is_nested:
+        if not is_dense(tensor):
             return tensor
         return arrange(tensor.detach()).requires_grad_(tensor.requires_grad)
 
@@ -66,7 +67,7 @@ def assert_layout_invariant(
         for name in names:
             for arrange in LAYOUTS[name]:
                 arranged = _laid_out(arrange, subject.inputs).tensors.values()
-                if any(t.layout == torch.strided and not t.is_contiguous() for t in arranged):
+                if any(is_dense(t) and not t.is_contiguous() for t in arranged):
                     ran.add(name)
                     subject.expect_same(
                         Run(subject.inputs, prepare=partial(_laid_out, arrange)),

@@ -162,6 +162,8 @@ class _Lesson:
         if double_squash(self.subject, self.loss_fn):
             return
         floor = loss_floor(self.subject, self.loss_fn, signed=min(run.losses) <= 0)
+        if floor is None and run.initial <= 0:
+            floor = -math.inf
         if floor is not None and floor < run.initial - 1e-6 * abs(run.initial):
             self.floor = floor if self.floor is None else min(floor, self.floor)
 
@@ -191,6 +193,7 @@ class _Lesson:
         rates = f", at any of {tries} learning rates" if tries > 1 else ""
         if self.target is not None:
             return f"a loss of {self.target:.4g}, from the options{rates}"
-        floor = self.floor or 0.0
+        if (floor := self.floor or 0.0) == -math.inf:
+            return f"a loss of {self._goal(run):.4g}, as the loss has no floor{rates}"
         way = f"{1 - self.ratio:.0%} of the way to its floor of {round(floor, 4):.4g}"
         return f"a loss of {self._goal(run):.4g}, which is {way}{rates}"

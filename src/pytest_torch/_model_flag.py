@@ -18,7 +18,7 @@ class _Generated(pytest.Module):
     source: str
 
     @cached_property
-    def obj(self) -> ModuleType:  # type: ignore[override]
+    def obj(self) -> ModuleType:
         require_torch()
         for factory in self.config.getoption("torch_model"):
             module, name = split_factory(factory)

@@ -1,9 +1,11 @@
 """onnxruntime gives for the exported ONNX graph what eager mode gives."""
 
 import io
+import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import replace
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,12 +15,26 @@ import pytest
 import torch
 from torch import nn
 
+from ._context import current
 from ._graphs import Flat, GraphCheck, Program
 from ._inputs import Inputs
 from ._subject import Subject, checking
 from ._tree import Leaves
 
 __tracebackhide__ = True
+
+
+@cache
+def _dynamo_exporter_problem() -> str | None:
+    """torch's default exporter needs a matching onnxscript. A mismatch is not the model's fault."""
+    if find_spec("onnxscript") is None:
+        return "onnxscript is not installed"
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            torch.onnx.export(nn.ReLU().eval(), (torch.ones(2),), dynamo=True, verbose=False)
+    except Exception as error:
+        return f"this onnxscript does not suit this torch ({type(error).__name__})"
+    return None
 
 
 def assert_onnx_parity(
@@ -33,7 +49,7 @@ def assert_onnx_parity(
 ) -> None:
     """Export the model on the CPU with `torch.onnx.export`, and run it with onnxruntime."""
     options = {"verbose": False, **(export_kwargs or {})}
-    needed = ["onnx", "onnxruntime", *(["onnxscript"] if options.get("dynamo", True) else [])]
+    needed = ["onnx", "onnxruntime", *(["onnxscript"] if options.get("dynamo") else [])]
     if missing := [name for name in needed if find_spec(name) is None]:
         pytest.skip(f"the onnx check needs `pip install {' '.join(missing)}`")
     import onnxruntime
@@ -41,6 +57,10 @@ def assert_onnx_parity(
     if absent := set(providers) - set(onnxruntime.get_available_providers()):
         pytest.skip(f"this onnxruntime has no {', '.join(sorted(absent))}")
     with checking("onnx_parity", model, inputs) as original:
+        if "dynamo" not in options and (problem := _dynamo_exporter_problem()):
+            reason = f"{problem}, so the exporter that traces was used"
+            current().skipped.append(("dynamo_exporter", reason))
+            options["dynamo"] = False
         cpu = torch.device("cpu")
         subject = Subject(model.to(cpu), original.inputs.to(cpu), cpu)
 

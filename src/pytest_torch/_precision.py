@@ -9,9 +9,10 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from ._context import deterministic_algorithms
-from ._tree import map_tensors
+from ._tree import is_dense, map_tensors
 
-_NARROW = (torch.float32, torch.float16, torch.bfloat16)
+_WIDER = dict.fromkeys((torch.float32, torch.float16, torch.bfloat16), torch.float64)
+_WIDER[torch.complex64] = torch.complex128
 
 
 @contextmanager
@@ -60,9 +61,9 @@ class _Widen(TorchFunctionMode):
 
 
 def _widen(value: Any) -> Any:
-    if isinstance(value, torch.dtype) and value in _NARROW:
-        return torch.float64
-    return value.double() if isinstance(value, Tensor) and value.dtype in _NARROW else value
+    if isinstance(value, Tensor) and value.dtype in _WIDER:
+        return value.to(_WIDER[value.dtype])
+    return _WIDER.get(value, value) if isinstance(value, torch.dtype) else value
 
 
 @contextmanager
@@ -87,7 +88,7 @@ class Jitter:
         self._generator = torch.Generator().manual_seed(seed)
 
     def __call__(self, _: str, tensor: Tensor) -> Tensor:
-        if not tensor.is_floating_point() or tensor.layout != torch.strided or tensor.is_nested:
+        if not tensor.is_floating_point() or not is_dense(tensor):
             return tensor
         factor = torch.empty(tensor.shape, dtype=torch.promote_types(tensor.dtype, torch.float32))
         factor.uniform_(1 - self._size, 1 + self._size, generator=self._generator)

@@ -34,6 +34,7 @@ class _SavedTensor:
     values: Tensor
     version: int
     grad: Tensor | None
+    grad_data: Tensor | None
     requires_grad: bool
 
     def changed(self) -> bool:
@@ -48,6 +49,8 @@ class _SavedTensor:
         if (thorough or not untouched) and self.changed():
             with torch.inference_mode(tensor.is_inference()):
                 self.data.copy_(self.values)
+        if self.grad is not None and self.grad_data is not None:
+            self.grad.data = self.grad_data  # Module.to converts gradients in place.
         if tensor.is_leaf:
             tensor.grad = self.grad
             if tensor.requires_grad != self.requires_grad:
@@ -157,6 +160,7 @@ class Snapshot:
                     value.detach().clone(),
                     version(value),
                     grad,
+                    None if grad is None else grad.data,
                     value.requires_grad,
                 )
             )

@@ -3,21 +3,19 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from ._adapter import is_persistent
 from ._compare import EXACT, Rule, compare, listing
 from ._errors import CannotRun, Fault
 from ._inputs import Inputs
 from ._locate import describe, describe_call, qualified, raiser, summary
-from ._state import Place, Snapshot, contents, own_attributes, same_values
+from ._state import Place, Snapshot, same_values
 from ._subject import Run, Subject
 from ._trace import Call, Trace
-from ._tree import graph_nodes
 
 
 def eval_mode(subject: Subject) -> None:
@@ -35,37 +33,6 @@ def eval_mode(subject: Subject) -> None:
         describe(model, override or above[0]),
         "an overridden train() does not call super().train(mode).",
     )
-
-
-def registration(subject: Subject) -> None:
-    """Everything that could learn is reachable through `parameters()`."""
-    model = subject.model
-    known = {id(each) for each in chain(model.modules(), model.parameters(), model.buffers())}
-    for module in model.modules():
-        for name, value in own_attributes(module).items():
-            for item in contents(value):
-                if id(item) not in known and _is_stray(item, known):
-                    raise Fault(
-                        f"{qualified(model, module, name)} holds a {type(item).__name__} that is "
-                        "not registered, so it is not trained, saved, moved or put in eval mode",
-                        describe(model, module),
-                        "a plain list or dict where nn.ModuleList, nn.ModuleDict or "
-                        "nn.ParameterList is needed, or a tensor that is not an nn.Parameter.",
-                    )
-
-
-def _is_stray(item: Any, known: set[int]) -> bool:
-    if isinstance(item, nn.Module):
-        # A frozen module may be hidden on purpose, to keep a teacher out of checkpoints.
-        drops = any("Dropout" in type(m).__name__ and id(m) not in known for m in item.modules())
-        parameters = list(item.parameters())
-        learns = any(p.requires_grad and id(p) not in known for p in parameters)
-        holds_us = any(id(module) in known for module in item.modules())
-        return not holds_us and (learns or (drops and item.training and not parameters))
-    if not isinstance(item, Tensor) or not item.requires_grad:
-        return False
-    # weight_norm keeps a plain tensor that is computed from registered parameters.
-    return not any(id(getattr(node, "variable", None)) in known for node in graph_nodes([item]))
 
 
 def _after(subject: Subject, *earlier: Inputs) -> Run:
@@ -127,14 +94,19 @@ def no_hidden_state(subject: Subject, rule: Rule) -> None:
     other = next(subject.other_inputs(1), None)
     if other is None:
         raise CannotRun("the model accepts no varied input")
-    try:
-        run = _after(subject, other[0], other[0])
-        subject.expect_same(run, rule, "after calls with other inputs", "")
-    except Fault as fault:
-        places = _changes(subject, other[0])
-        names = listing([qualified(subject.model, p.module, p.name) for p in places])
-        fault.cause = f"state that is carried between calls{f', in {names}' if names else ''}."
-        raise
+    places = _changes(subject, other[0])
+    names = listing([qualified(subject.model, place.module, place.name) for place in places])
+    cause = f"state that is carried between calls{f', in {names}' if names else ''}."
+    # A model that shows no state gets the short test, for state in a class or a global.
+    history = [inputs for inputs, _ in subject.other_inputs(4)] if places else [other[0]]
+    run = _after(subject, *history)
+    subject.expect_same(run, rule, "after calls with other inputs", cause)
+    for smaller in subject.inputs.shortened() if places else ():
+        try:
+            subject.run(Run(smaller))
+        except Exception:
+            continue
+        subject.expect_same(_after(subject, smaller), rule, "after a smaller input", cause)
 
 
 def no_input_mutation(subject: Subject) -> None:

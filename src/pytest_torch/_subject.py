@@ -29,7 +29,7 @@ from ._locate import (
 from ._precision import Jitter, float64, plain_arithmetic
 from ._state import Place, Snapshot
 from ._trace import Trace
-from ._tree import Leaves, leaves, only_tensors
+from ._tree import Leaves, is_dense, leaves, only_tensors
 
 __tracebackhide__ = True
 
@@ -70,7 +70,10 @@ class Subject:
         for self.grad_mode in _GRAD_MODES:
             try:
                 outputs = self.call(self.inputs)
-                self.draws_random_numbers = self.snapshot.random.consumed()
+                if self.snapshot.random.consumed():
+                    # Layer drop draws a number in eval mode too, and ignores it.
+                    rule = Rule("deterministic", self.precision)
+                    self.draws_random_numbers = bool(compare(self.call(self.inputs), outputs, rule))
                 return outputs
             except Exception as error:
                 errors.append(error)
@@ -192,7 +195,7 @@ class Subject:
 
 
 def _jitter_input(jitter: Jitter, everything: bool, path: str, tensor: torch.Tensor) -> Any:
-    if not tensor.is_floating_point() or tensor.layout != torch.strided or tensor.is_nested:
+    if not tensor.is_floating_point() or not is_dense(tensor):
         return tensor
     # Whole numbers may be masks. Large ones may be times, which autocast need not round.
     exact = tensor == tensor.round()

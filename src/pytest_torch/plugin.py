@@ -7,7 +7,7 @@ import pytest
 
 from . import _fixtures, _summary, _tolerances
 from ._context import Context, Tolerance, using
-from ._errors import CheckFailure, OptionError, PytestTorchError
+from ._errors import CheckFailure, OptionError, PytestTorchError, require_torch
 from ._model_flag import ModelFlag
 
 _CONTEXT = pytest.StashKey[Context]()
@@ -24,6 +24,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("torch", "testing PyTorch models").addoption
     many: dict[str, Any] = {"action": "append", "default": []}
     add("--torch-device", **many, metavar="NAME", help="A device to test on (default: all)")
+    add("--torch-require-device", **many, metavar="NAME", help="Stop unless this device is there")
     add("--torch-dtype", **many, metavar="NAME", help="A dtype for the torch_dtype fixture")
     add("--torch-seed", type=int, default=0, metavar="N", help="The seed (default: 0)")
     add(
@@ -53,6 +54,8 @@ def pytest_configure(config: pytest.Config) -> None:
     option = config.option
     try:
         config.stash[_TOLERANCES] = _tolerances.from_pyproject(config.rootpath / "pyproject.toml")
+        for name in option.torch_require_device:
+            _require_device(name)
         if option.torch_model:
             config.pluginmanager.register(ModelFlag(config))
         elif option.torch_model_inputs or option.torch_model_checks or option.torch_model_print:
@@ -61,6 +64,17 @@ def pytest_configure(config: pytest.Config) -> None:
             )
     except PytestTorchError as error:
         raise pytest.UsageError(str(error)) from None
+
+
+def _require_device(name: str) -> None:
+    require_torch()
+    from ._tensors import is_available
+
+    if not is_available(name):
+        raise OptionError(
+            f"{name} is required, and torch finds no such device. "
+            "Run on a machine that has it, with its driver and a torch built for it."
+        )
 
 
 @pytest.hookimpl(tryfirst=True)
