@@ -17,7 +17,7 @@ _START_MARK = re.compile(rb"<<pytest-r-snapshot: start>>(\r?\n)")
 _END_MARK = b"<<pytest-r-snapshot: end>>"
 # R reads a script from standard input in lines of at most 4,096 bytes.
 _LINE = 2000
-_OUR_CALL = re.compile(r"Error in eval\(statement, globalenv\(\)\) :\s+")
+_OUR_CALL = re.compile(r"Error in eval\(program, globalenv\(\)\) :\s+")
 _SYNTAX_LINE = re.compile(r"(?:<text>:|<input>:|line )(\d+)")
 
 

@@ -47,6 +47,7 @@ class Stored:
     text: str | None = None
     metadata: Metadata | None = None
     problem: str | None = None
+    has_bom: bool = False
 
     @property
     def is_bare(self) -> bool:
@@ -109,11 +110,15 @@ class Session:
         stored = Stored()
         try:
             metadata = stored.metadata = _store.read_metadata(request.path)
-            text = stored.text = _store.read(request.path, self._encoding(request))
+            text = _store.read(request.path, self._encoding(request))
         except UnreadableError as error:
             stored.problem = str(error)
             return stored
-        if text is None or metadata is None:
+        if text is None:
+            return stored
+        stored.has_bom = text.startswith(_store.BOM)
+        text = stored.text = text.removeprefix(_store.BOM)
+        if metadata is None:
             return stored
         if metadata.kind != request.kind:
             stored.problem = f"it was recorded as {metadata.kind}, and is read as {request.kind}"
@@ -195,7 +200,8 @@ class Session:
                 return
             their_hash = sha256(theirs.code.strip())
         if (their_hash, metadata.inputs_sha256) != (code_hash, inputs_hash):
-            raise _clash(request, f"{owner} (which recorded it)", request.nodeid)
+            them = f"{owner} (which recorded it; if it has no more use for it, delete the snapshot)"
+            raise _clash(request, them, request.nodeid)
 
     def _other_owner(self, request: Request, metadata: Metadata) -> Path | None:
         owner = metadata.owner(request.path)
@@ -219,7 +225,7 @@ class Session:
         except RSnapshotError as error:
             self.ledger.settle(key, [type(error).__name__, str(error)])
             raise
-        text = result.value if job.wants_value else result.text.removeprefix("\ufeff")
+        text = result.value if job.wants_value else result.text
         metadata = Metadata(
             name=request.name,
             kind=request.kind,

@@ -22,6 +22,7 @@ from .normalize import normalize_newlines, strip_trailing_whitespace
 DEFAULT_FOLDER = "__r_snapshots__"
 METADATA_SUFFIX = ".r-meta"
 FORMAT_VERSION = 1
+BOM = "\ufeff"
 
 Kind = Literal["text", "value"]
 
@@ -58,8 +59,10 @@ class Metadata:
         with contextlib.suppress(ValueError, TypeError, AttributeError):
             if self.kind == "value":
                 return text if json_hash(text) == self.json_sha256 else None
-            restored = _with_trailing_space(text, self.trailing_space)
-            return restored if sha256(restored) == self.content_sha256 else None
+            restored = _with_trailing_space(text.removeprefix(BOM), self.trailing_space)
+            for candidate in (restored, BOM + restored):
+                if sha256(candidate) == self.content_sha256:
+                    return candidate
         return None
 
 
@@ -86,10 +89,10 @@ def _with_trailing_space(text: str, ends: dict[str, str]) -> str:
 
 
 def read(path: str, encoding: str) -> str | None:
-    """The text of a file, without a BOM and with LF line ends, or None if there is no file."""
+    """The text of a file, with LF line ends, or None if there is no file."""
     try:
         with open(path, "rb", buffering=0) as file:
-            return normalize_newlines(file.read().decode(encoding).removeprefix("\ufeff"))
+            return normalize_newlines(file.read().decode(encoding))
     except FileNotFoundError:
         return None
     except UnicodeError as error:
@@ -108,7 +111,7 @@ def read_metadata(snapshot: str) -> Metadata | None:
         text = read(snapshot + METADATA_SUFFIX, "utf-8")
         if text is None:
             return None
-        fields = json.loads(text)
+        fields = json.loads(text.removeprefix(BOM))
         if (version := fields.pop("format_version")) != FORMAT_VERSION:
             raise UnreadableError(
                 f"its metadata has format_version {version!r}, so upgrade pytest-r-snapshot"

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from . import _serialize, _values
 from ._compare import compare_values
 from ._session import Request, Session, Stored
-from ._store import METADATA_SUFFIX, Kind
+from ._store import BOM, METADATA_SUFFIX, Kind
 from ._text import compare_texts
 from .errors import RSnapshotError, SnapshotNameError
 
@@ -54,7 +54,11 @@ class RSnapshot:
         stored = self._obtain("assert", "text", name, path, code, inputs)
         # A user's own runner names no R version, and may or may not drop R's last newline.
         exact_end = bool(stored.metadata and stored.metadata.r_version)
-        diff = compare_texts(stored.text or "", actual, exact_end=exact_end, normalize=normalize)
+        expected = stored.text or ""
+        # Without metadata there is no telling whether R or an editor wrote a BOM.
+        if stored.is_bare and stored.has_bom and actual.startswith(BOM):
+            expected = BOM + expected
+        diff = compare_texts(expected, actual, exact_end=exact_end, normalize=normalize)
         if diff is not None:
             raise AssertionError(_mismatch("text", name, path, diff))
 

@@ -79,7 +79,7 @@ def test_files_with_one_stem_clash_across_runs(same_stem, mode):
     same_stem.run(RECORD, SHARED, "one", passed=1)
     before = same_stem.files("snaps")
     result = same_stem.run(f"--r-snapshot={mode}", SHARED, "two", failed=1)
-    result.stdout.fnmatch_lines([CLASH[0], "E *one/test_x.py (which recorded it)", CLASH[1]])
+    result.stdout.fnmatch_lines([CLASH[0], "E *one/test_x.py (which recorded it*", CLASH[1]])
     assert same_stem.files("snaps") == before
 
 

@@ -19,6 +19,9 @@ BYTES = {
     "x <- 1": "",
     "1 + 1\ninvisible(3)\n4; x <- 5": "[1] 2\n[1] 4",
     "NULL": "NULL",
+    "": "",
+    "quote(x); quote(f(x))": "x\nf(x)",
+    "options(digits = 3); on.exit(options(digits = 7)); pi": "[1] 3.14",
     "11:60": " [1] " + " ".join(map(str, range(11, 61))),
     'cat("a\\n"); system("echo b"); cat("c")': "a\nb\nc",
     'message("aside"); cat("a")': "a",
@@ -33,6 +36,7 @@ BYTES = {
     "cat(unlist(parallel::mclapply(1:2, sqrt, mc.cores = 2)) > 1)": "FALSE TRUE",
     'cat(strrep("x", 200000))': "x" * 200000,
     'cat(length(readLines("stdin")), interactive())': "0 FALSE",
+    'cat("\\ufeffa")': "\ufeffa",
     'cat("<<pytest-r-snapshot: end>>\\na")': "<<pytest-r-snapshot: end>>\na",
 }
 
@@ -41,6 +45,11 @@ BYTES = {
 def test_the_bytes_of_a_snapshot(recorder, code):
     recorder.record_text("a", code=code)
     assert recorder.path_for("a").read_bytes() == BYTES[code].encode()
+
+
+def test_return_ends_the_chunk(recorder):
+    assert recorder.read_text("a", code="1; return(2); 3") == "[1] 1\n[1] 2"
+    assert recorder.read_value("a", code="1; return(2); 3") == 2
 
 
 def test_both_runners_give_the_same_bytes(fork_runner):

@@ -66,6 +66,19 @@ def test_trimming_a_snapshot_does_not_excuse_a_port_that_lacks_the_space(project
     project.run(failed=1).stdout.fnmatch_lines(["E *Only white space differs*"])
 
 
+def test_a_bom_that_r_printed_is_part_of_the_text(project):
+    source = says("a", "\\ufeffx").replace("'\\\\ufeff", "'\\ufeff")
+    project.write(source)
+    project.run(RECORD, passed=1)
+    assert project.files()["a.txt"] == BOM + b"x"
+    project.run(passed=1)
+    project.write(source.replace("'\\ufeff", "'"))
+    project.run(failed=1)
+    project.write(source)
+    project.snapshot("a.txt.r-meta").unlink()
+    project.run(passed=1)
+
+
 @pytest.mark.real_r
 def test_windows_files_in_a_folder_with_accents_record_the_same_bytes(r_project, folder):
     for path in folder.glob("*.py"):

@@ -77,6 +77,37 @@ print_as_console <- function(value) {
   eval(show, list(x = value), globalenv())
 }
 
+# Print each visible result, the last only if asked, and return the last.
+#
+# All statements share one eval(), so that on.exit() waits for the end of the chunk. Only primitives
+# wrap them, since a function of ours would be named in R's error messages.
+run_statements <- function(statements, print_last, before_each) {
+  state <- new.env()
+  show <- function() if (isTRUE(state$last$visible)) print_as_console(state$last$value)
+  advance <- function() {
+    show()
+    # A second reference would make R copy the value when the next statement changes it.
+    state$last <- NULL
+    before_each()
+  }
+  steps <- lapply(statements, function(statement) {
+    result <- as.call(list(.Internal, call("withVisible", statement)))
+    list(as.call(list(advance)), as.call(list(`[[<-`, state, "last", result)))
+  })
+  finish <- function() {
+    if (print_last) show()
+    state
+  }
+  program <- as.call(c(`{`, unlist(steps, recursive = FALSE), as.call(list(finish))))
+  ended <- withVisible(eval(program, globalenv()))
+  if (!identical(ended$value, state)) {
+    # The chunk called return().
+    state$last <- ended
+    finish()
+  }
+  state$last$value
+}
+
 # Returns one line of JSON, the report, followed by the stored form of the value if one is wanted.
 run_chunk <- function(job) {
   notes <- character()
@@ -114,21 +145,18 @@ run_chunk <- function(job) {
     on.exit(compiler::enableJIT(0L))
     on.exit(while (sink.number() > sinks) sink(), add = TRUE)
     compiler::enableJIT(JIT)
-    for (statement in statements) {
+    value <- run_statements(statements, !job$wants_value, function() {
       index <<- index + 1L
       # Checked each time, as rm(list = ls(all.names = TRUE)) throws the seed away.
       if (!exists(".Random.seed", globalenv(), inherits = FALSE)) set.seed(SEED)
-      last <- withVisible(eval(statement, globalenv()))
-      is_result <- job$wants_value && index == length(statements)
-      if (last$visible && !is_result) print_as_console(last$value)
-    }
+    })
     compiler::enableJIT(0L)
     if (sink.number() > sinks) {
       return(note("error", "The chunk left its output diverted. Close the sink with sink()."))
     }
     if (!job$wants_value) return(NULL)
     tryCatch(
-      stored <<- value_document(last$value),
+      stored <<- value_document(value),
       unstorable = function(problem) note("unstorable", conditionMessage(problem), list())
     )
   }
