@@ -4,7 +4,7 @@ import dataclasses
 import sys
 import time
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -111,14 +111,15 @@ def _operate(solver: Solver, stage: Stage, operation: Operation, diff: bool) -> 
     reinstall = {} if given.force_reinstall is None else {"force_reinstall": given.force_reinstall}
     unlink: Iterable[PackageRecord] = ()
     link: Iterable[PackageRecord] = ()
-    final: list[PackageRecord]
+    final: Sequence[PackageRecord]
     if operation == "solve_for_diff":
         unlink, link = solver.solve_for_diff(**options, **reinstall)
         installed: Iterable[PackageRecord] = PrefixData(stage.prefix).iter_records()
         kept = [record for record in installed if record not in unlink]
         final = list(PrefixGraph([*kept, *link]).graph)  # type: ignore[list-item]
     else:
-        final = list(solver.solve_final_state(**options))
+        # Older conda computes the difference only from the container that the backend returns.
+        final = solver.solve_final_state(**options)
         if diff:
             unlink, link = diff_for_unlink_link_precs(
                 str(stage.prefix), final, solver.specs_to_add, **reinstall

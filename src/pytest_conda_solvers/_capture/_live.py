@@ -80,11 +80,9 @@ def _solver(command: Command, job: Job, repodata_fn: str) -> Solver:
 
 
 def _solved(solver: Solver, attempt: Attempt, channels: Mapping[str, str]) -> Solved:
-    final = list(
-        solver.solve_final_state(
-            update_modifier=UpdateModifier(attempt.modifier),
-            should_retry_solve=bool(attempt.retry_after),
-        )
+    final = solver.solve_final_state(
+        update_modifier=UpdateModifier(attempt.modifier),
+        should_retry_solve=bool(attempt.retry_after),
     )
     unlink, link = diff_for_unlink_link_precs(
         solver.prefix, final, solver.specs_to_add, context.force_reinstall
