@@ -31,8 +31,8 @@ outputs:
         {% for requirement in project["dependencies"] %}
         - {{ requirement | lower | replace(">=", " >=") }}
         {% endfor %}
-        - conda >=26.7
-        - conda-libmamba-solver >=26.7
+        - conda >=26.1
+        - conda-libmamba-solver >=25.11
     test:
       requires:
         - python 3.12.*

@@ -43,13 +43,17 @@ def edit(path, old, new):
     path.write_text(text.replace(old, new), encoding="utf-8")
 
 
-def run_dataset(env, folder):
+def run_dataset(env, folder, faults=()):
+    """``faults`` are the IDs of the cases that must fail."""
     installed = next(env.prefix.glob("lib/*/site-packages/pytest_conda_solvers/conda-solver-tests"))
     assert _data_files(installed) == _data_files(ROOT / "conda-solver-tests")
-    output = env.run("pytest", "-v", "--conda-solver=libmamba", cwd=folder)
+    output = env.run("pytest", "-v", "--conda-solver=libmamba", cwd=folder, status=bool(faults))
     unrun = [path.name for path in installed.glob("*.yaml") if f"{path.name}::" not in output]
     assert not unrun
-    assert outcomes(output).keys() & {"passed", "failed", "error"} == {"passed"}
+    assert set(re.findall(r"\((\S+)\) fails on libmamba", output)) == set(faults)
+    counts = outcomes(output)
+    assert counts["passed"]
+    assert sum(counts.get(word, 0) for word in ("failed", "error", "errors")) == len(faults)
 
 
 def _data_files(folder):
@@ -114,13 +118,11 @@ def say_what_to_install(plugin, env, folder):
     assert advice in pytest_in(env, folder, *args, status=status)
 
 
-OWN_JOBS = {
-    SOLVERS: [run_dataset, check_own_case],
-    TORCH: [check_model],
-    R: [record_and_replay_r],
-}
 ALL_JOBS = [
-    *(job for jobs in OWN_JOBS.values() for job in jobs),
+    run_dataset,
+    check_own_case,
+    check_model,
+    record_and_replay_r,
     leave_an_unrelated_run_alone,
     run_all_three_at_once,
 ]

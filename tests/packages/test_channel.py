@@ -6,7 +6,7 @@ import jobs
 import pytest
 from environments import DIST, FOLDERS, SOLVERS, TORCH, VERSION, Environment, R, call
 
-CHANNEL = (DIST / "channel").as_uri()
+CHANNEL = DIST / "channel"
 
 
 def create(prefix, *specs):
@@ -16,7 +16,7 @@ def create(prefix, *specs):
     call(*conda, *options, *channels, jobs.PYTHON, *specs, CONDA_REGISTER_ENVS="false")
     records = Environment(prefix).conda_records()
     for plugin in FOLDERS.keys() & specs:
-        assert records[plugin]["url"].startswith(CHANNEL)
+        assert records[plugin]["url"].startswith(CHANNEL.as_uri())
         assert (records[plugin]["version"], records[plugin]["noarch"]) == (VERSION, "python")
     return records.keys()
 

@@ -20,6 +20,13 @@ def test_together(together, job, tmp_path):
     job(together, tmp_path)
 
 
+def test_the_setting_in_the_docs_turns_the_dataset_off(together, pytester, doc_example):
+    doc_example("docs/install.md")
+    pytester.makepyfile("def test_other(): pass")
+
+    assert jobs.outcomes(together.run("pytest", cwd=pytester.path)) == {"passed": 1}
+
+
 @pytest.mark.parametrize("plugin", FOLDERS)
 def test_alone_a_plugin_says_what_to_install(plugin, scratch, tmp_path_factory):
     env = bare(scratch / plugin)
