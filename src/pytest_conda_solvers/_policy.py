@@ -18,7 +18,9 @@ def undisputed_state(world: World) -> list[Record] | None:
     if _is_left_to_the_backend(world):
         return None
     if world.remove:
-        return find_state(world, admit=lambda record: record is world.installed.get(record.name))
+        # Strict priority can hide an installed record, which a backend must then replace.
+        plain = all(_is_undisputed(world, record) for record in world.installed.values())
+        return _after_removal(world) if plain else None
     return find_state(world, _protected(world), lambda record: _is_undisputed(world, record))
 
 
@@ -51,6 +53,20 @@ def is_broken(world: World) -> bool:
         and all(rules.allows(s, state) for s in (*map(spec_of, limits), *world.history))
         and (world.input.ignore_pinned or all(rules.allows(pin, state) for pin in world.pins))
     )
+
+
+def _after_removal(world: World) -> list[Record]:
+    """Return the prefix without the removed records and all that depends on them."""
+    rules = Rules(world)
+    state = {name: r for name, r in world.installed.items() if not any(rules.bans(r))}
+    while True:
+        present = state | rules.virtual
+        kept = {
+            n: r for n, r in state.items() if all(rules.holds(s, present) for s in rules.needs(r))
+        }
+        if len(kept) == len(state):
+            return list(kept.values())
+        state = kept
 
 
 def _protected(world: World) -> list[Spec]:

@@ -18,7 +18,7 @@ from pytest_conda_solvers._fuzz.pool import Setup, open_pool
 from pytest_conda_solvers._fuzz.shrink import Shrinker
 from pytest_conda_solvers._fuzz.traits import traits_of
 from pytest_conda_solvers._outcome import Died, Raised, Solved
-from pytest_conda_solvers._policy import is_broken
+from pytest_conda_solvers._policy import is_broken, undisputed_state
 from pytest_conda_solvers._sat import find_state
 from pytest_conda_solvers._verdict import judge
 from pytest_conda_solvers._world import World
@@ -103,6 +103,26 @@ def test_a_needless_refusal_is_a_finding():
 
     assert check(relations.on_its_own, given, lambda _: REFUSED).fault.symptom == "refusal"
     assert check(relations.on_its_own, DISPUTED, lambda _: REFUSED) is None
+
+
+@pytest.mark.parametrize(("priority", "state"), [("flexible", ["lib"]), ("strict", None)])
+def test_a_removal_must_succeed_unless_strict_priority_hides_the_prefix(priority, state):
+    given = models.TestInput(
+        packages=[
+            Package(name="lib", version="2", depends="missing", channel="first"),
+            Package(name="lib", version="1"),
+            Package(name="app", version="1", depends="lib"),
+            Package(name="plugin", version="1", depends="app"),
+        ],
+        channels=["first", "inline"],
+        channel_priority=priority,
+        prefix=["lib-1-0", "app-1-0", "plugin-1-0"],
+        specs_to_remove="app",
+    )
+
+    found = undisputed_state(World(given, {}))
+
+    assert (found and [record.name for record in found]) == state
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,8 @@ PYTEST = {
 COMMANDS = {
     "compare": f"--solver --json --markdown --html --baseline --plugin --conda-channels {LIMITS}",
     "check": "--plugin --conda-channels",
+    "fuzz": f"--solver --seed --cases --seconds --out --jobs --plugin {LIMITS}",
+    "reduce": f"--solver --out --plugin --conda-channels {LIMITS}",
     "schema": "--help",
     "serve": "--solver --port --conda-channels",
 }

@@ -2,6 +2,7 @@
 
 import argparse
 import re
+import sys
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -92,6 +93,7 @@ def _reduce(entry: Entry, pool: Pool, runners: list[Runner], out: Path) -> int:
     backends = ", ".join(runner.describe() for runner in runners)
     goal = choose_goal(runners, entry.spec, world)
     before, finished = _size(goal), False
+    print(f"To keep: {goal.explain()}", file=sys.stderr)
 
     def tick() -> None:
         seconds = time.monotonic() - start

@@ -15,12 +15,17 @@ from .._expectation import check_expectation
 from .._harness import operation_of
 from .._policy import is_broken
 from .._world import World
-from ..models import TestSpec, UnsatisfiableTestSpec
+from ..models import TestError, TestSpec, UnsatisfiableTestSpec
 from . import edits
 from .conflicts import ConflictGuard
 from .edits import Edit
 from .faults import ANSWERS, DEATH, REFUSAL, RUNAWAY, Answer, Seen, observe, stating
 from .pool import Runner
+
+# A case that asks for an unknown package must name the exception, or it is taken for a typo.
+_NOT_FOUND = TestError(
+    exception=["PackagesNotFoundError", "ResolvePackageNotFound", "UnsatisfiableError"]
+)
 
 
 class Goal(ABC):
@@ -34,7 +39,9 @@ class Goal(ABC):
         self.runner = runner
         self.case = self._original = case
         self.seen = seen
-        self._was_consistent = not is_broken(seen.world)
+        world = seen.world
+        self._was_consistent = not is_broken(world)
+        self._asks_for_unknown = not all(world.knows(s.name) for s in (*world.add, *world.remove))
 
     @abstractmethod
     def explain(self) -> str:
@@ -51,6 +58,8 @@ class Goal(ABC):
         had_request = self.seen.world.add or self.seen.world.remove
         if had_request and not (world.add or world.remove):
             return False
+        if self.seen.world.channels and not world.channels:
+            return False
         if self._was_consistent and is_broken(world):
             return False
         try:
@@ -65,7 +74,10 @@ class Goal(ABC):
         """Return the original case, with a new world and no expectation but the answer."""
         case = self._original
         fields: dict[str, Any] = {"name": case.name, "id": case.id, "skip_oracle": case.skip_oracle}
-        return stating(answer, world.input, operation_of(case) == "solve_for_diff", **fields)
+        case = stating(answer, world.input, operation_of(case) == "solve_for_diff", **fields)
+        if self._asks_for_unknown and isinstance(case, UnsatisfiableTestSpec):
+            return replace(case, error=_NOT_FOUND)
+        return case
 
     def _observe(self, runner: Runner, world: World) -> Seen:
         return observe(runner, world, self._stating("solution", world))

@@ -1,18 +1,22 @@
 """Shrink findings, and group them by cause: a symptom and the traits that it needs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
+from .._channels import record_of
 from .._errors import CaseError
+from .._outcome import Solved
 from .._policy import is_broken
 from .._world import World
 from ..models import TestInput
-from .edits import EVERYTHING
-from .faults import REFUSAL, RUNAWAY, observe, right_answer
+from .edits import EVERYTHING, RECORDS
+from .faults import REFUSAL, RUNAWAY, Seen, observe, right_answer
 from .pool import Runner
 from .relations import Check, Finding, on_its_own
 from .shrink import Shrinker
 from .traits import traits_of, without
+
+Traits = tuple[str, ...]
 
 _EXAMPLES_KEPT = 4
 
@@ -34,7 +38,7 @@ class Example:
 @dataclass
 class Group:
     symptom: str
-    traits: tuple[str, ...]
+    traits: Traits
     count: int = 0
     examples: list[Example] = field(default_factory=list)
     """The best first."""
@@ -65,29 +69,23 @@ class Groups:
         self._save = save
 
     def file(self, lead: Lead, runner: Runner) -> None:
-        """Add a lead to its group: with a solve or two if the group is known, or else shrunk."""
+        """Shrink a lead until it needs just what a known group needs, or else as far as it goes."""
         search = _Search(runner, lead)
-        example = Example(lead.finding, lead.index)
+        known = self._possible(lead)
         try:
-            for group in self._possible(lead):
-                spare = sorted(set(traits_of(lead.given)).difference(group.traits))
-                if search.accepts(without(lead.given, spare)):
-                    if traits_of(search.finding.given) == group.traits:
-                        group.count += 1
-                        return
-                    break
-            example.flaky = not (search.accepted or search.accepts(lead.given))
-            if search.accepted:
-                Shrinker(search.accepted, search.accepts, EVERYTHING).run()
-                example.shrunk = True
+            for _ in search.steps(list(known)):
+                if group := known.get(traits_of(search.finding.given)):
+                    group.count += 1
+                    return
         except BaseException:
             self.file_unshrunk(lead.index, search.finding)
             raise
-        example.finding = search.finding
-        if example.flaky and lead.finding.fault.symptom == RUNAWAY:
+        if search.repeated:
+            self._add(Example(search.finding, lead.index, shrunk=True))
+        elif lead.finding.fault.symptom == RUNAWAY:
             self.hiccups += 1
         else:
-            self._add(example)
+            self._add(Example(lead.finding, lead.index, flaky=True))
 
     def file_unshrunk(self, index: int, finding: Finding) -> None:
         self._add(Example(finding, index))
@@ -97,7 +95,7 @@ class Groups:
         group.examples = sorted(group.examples, key=Example.rank)
         self._save(group)
 
-    def _possible(self, lead: Lead) -> list[Group]:
+    def _possible(self, lead: Lead) -> dict[Traits, Group]:
         """Return the groups that need nothing which the lead lacks, the most general first."""
         traits = set(traits_of(lead.given))
         possible = [
@@ -107,7 +105,8 @@ class Groups:
             and traits.issuperset(group.traits)
             and group.examples[0].shrunk
         ]
-        return sorted(possible, key=lambda group: (len(group.traits), -group.count))
+        possible.sort(key=lambda group: (len(group.traits), -group.count))
+        return {group.traits: group for group in possible}
 
     def _add(self, example: Example) -> None:
         fresh = Group(example.finding.fault.symptom, traits_of(example.finding.given))
@@ -120,15 +119,31 @@ class Groups:
 
 
 class _Search:
-    """The shrinker's test: whether the check of a lead still gives the same symptom."""
+    """Looks for smaller inputs on which the check of a lead gives the same symptom."""
 
     def __init__(self, runner: Runner, lead: Lead) -> None:
         self.finding = lead.finding
-        self.accepted: TestInput | None = None
+        self.repeated = False
+        """Whether the symptom has shown a second time."""
+        self._given = lead.given
         self._runner = runner
         self._check = lead.check
 
-    def accepts(self, given: TestInput) -> bool:
+    def steps(self, guesses: list[Traits]) -> Iterator[TestInput]:
+        """Yield ever smaller inputs. A right guess at the traits saves most of the solves."""
+        start = self._given
+        for traits in guesses:
+            if self._accepts(without(start, [t for t in traits_of(start) if t not in traits])):
+                yield self._given
+                break
+        # Most records play no part in an invalid answer.
+        invalid = self._check is on_its_own and self.finding.seen.solved
+        if invalid and self._accepts(_only_used(self.finding.seen)):
+            yield self._given
+        if self.repeated or self._accepts(start):
+            yield from Shrinker(self._given, self._accepts, EVERYTHING).steps()
+
+    def _accepts(self, given: TestInput) -> bool:
         world = _plausible_world(given)
         if world is None:
             return False
@@ -142,8 +157,18 @@ class _Search:
         finding = self._check(self._runner, seen) if alone or not seen.fault else None
         if finding is None or finding.fault.symptom != symptom:
             return False
-        self.finding, self.accepted = finding, given
+        self.finding, self._given, self.repeated = finding, given, True
         return True
+
+
+def _only_used(seen: Seen) -> TestInput:
+    """Return the input without the records that are neither installed nor in the answer."""
+    world, outcome = seen.world, seen.outcome
+    assert isinstance(outcome, Solved)
+    used = {*outcome.final_state, *(record.dist for record in world.installed.values())}
+    packages = enumerate(world.input.packages)
+    unused = {index for index, p in packages if record_of(p, world.platform).dist not in used}
+    return RECORDS.apply(world.input, unused)
 
 
 def _plausible_world(given: TestInput) -> World | None:

@@ -5,6 +5,7 @@ runs in the worker, under its limits. The workers keep their files in a folder o
 one that dies leaves nothing behind.
 """
 
+import gc
 import signal
 import tempfile
 import threading
@@ -59,7 +60,8 @@ def _load(setup: Setup, solver: str) -> tuple[Harness, type[Solver]]:
     load_plugins(setup.plugins)
     backend = get_backend(solver)
     harness = Harness(dict(setup.folders))
-    harness.server.get_base_url()
+    harness.server.get_base_url()  # starts the server before the limits of a solve apply
+    gc.freeze()  # or each full collection would walk through all that has been imported
     return harness, backend
 
 

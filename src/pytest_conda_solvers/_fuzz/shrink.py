@@ -1,12 +1,15 @@
 """Make the input of a case smaller for as long as a test accepts it."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import msgspec
 
 from ..models import TestInput
 from .edits import Edit
+
+_FEW = 6
+"""With no more items than this, halving costs more tests than it saves."""
 
 
 class Shrinker:
@@ -26,15 +29,20 @@ class Shrinker:
         self._tried = {_digest(start)}
 
     def run(self) -> TestInput:
+        for _ in self.steps():
+            pass
+        return self.best
+
+    def steps(self) -> Iterator[TestInput]:
+        """Yield each new ``best``."""
         before = None
         while before is not self.best:
             # Chunks pay in the first round. After it, nearly every item is one that must stay.
             chunked, before = before is None, self.best
             for edit in self._edits:
-                self._apply(edit, chunked)
-        return self.best
+                yield from self._apply(edit, chunked)
 
-    def _apply(self, edit: Edit, chunked: bool) -> None:
+    def _apply(self, edit: Edit, chunked: bool) -> Iterator[TestInput]:
         items = edit.items(self.best)
         size = len(items) if chunked or len(items) > _FEW else 1
         while items:
@@ -42,6 +50,7 @@ class Shrinker:
             while end > 0:
                 start = max(0, end - size)
                 if self._try(edit.apply(self.best, set(items[start:end]))):
+                    yield self.best
                     items = edit.items(self.best)
                 end = min(start, len(items))
             if size == 1:
@@ -57,10 +66,6 @@ class Shrinker:
             return False
         self.best = candidate
         return True
-
-
-_FEW = 6
-"""With no more items than this, halving costs more tests than it saves."""
 
 
 def _digest(given: TestInput) -> bytes:
