@@ -11,7 +11,6 @@ from pytest_conda_solvers._decode import KINDS
 from pytest_conda_solvers._paths import bundled_suite
 from pytest_conda_solvers._suite import load_suite
 from pytest_conda_solvers.base_tests import solve
-from pytest_conda_solvers.models import listed
 
 ROOT = Path(__file__).parents[2]
 PAGE = "docs/solvers/dataset.md"
@@ -21,6 +20,12 @@ CONDA_TEST_FILES = ("tests/", "conda/testing/")
 @pytest.fixture(scope="module")
 def entries():
     return [entry for path in sorted(bundled_suite().glob("*.yaml")) for entry in load_suite(path)]
+
+
+@pytest.fixture(scope="module")
+def by_topic(entries):
+    """The entries that the page describes. The fuzzer's findings have a page of their own."""
+    return [entry for entry in entries if entry.path.name != "fuzz-findings.yaml"]
 
 
 @pytest.fixture(scope="module")
@@ -104,8 +109,8 @@ def test_each_test_of_conda_is_covered_or_has_a_reason(coverage):
     assert len({row["node_id"] for row in coverage}) == len(coverage) == 113
 
 
-def test_the_page_lists_every_file_with_its_ids(entries):
-    files = {(entry.path.name, re.match("[A-Z]+", entry.spec.id)[0]) for entry in entries}
+def test_the_page_lists_every_file_with_its_ids(by_topic):
+    files = {(entry.path.name, re.match("[A-Z]+", entry.spec.id)[0]) for entry in by_topic}
 
     assert {(name, prefix) for name, prefix, _ in table_under("Topics")} == files
 
@@ -117,13 +122,12 @@ def test_the_page_lists_what_is_not_covered(coverage):
 
 
 @pytest.mark.parametrize("solver", WELL_KNOWN)
-def test_the_page_lists_the_known_faults(solver, entries):
-    # The fuzzer's findings have a page of their own.
-    specs = [entry.spec for entry in entries if entry.path.name != "fuzz-findings.yaml"]
+def test_the_page_lists_the_known_faults(solver, by_topic):
+    xfailed = [entry.spec.id for entry in by_topic if entry.xfail_reason(solver)]
 
     documented = [case for cases, _ in table_under(solver) for case in cases.split(", ")]
 
-    assert sorted(documented) == sorted(s.id for s in specs if solver in listed(s.xfail_solvers))
+    assert sorted(documented) == sorted(xfailed)
 
 
 @pytest.mark.parametrize("solver", WELL_KNOWN)
