@@ -13,9 +13,9 @@ from ._adapter import aoti_compile, has_cpp_compiler
 from ._batch_axes import BatchAxis
 from ._compile import require_dynamo
 from ._export import Exporter, as_program
+from ._frame import checking
 from ._graphs import GraphCheck, Program
 from ._inputs import Inputs
-from ._subject import checking
 
 __tracebackhide__ = True
 

@@ -9,7 +9,8 @@ import torch
 from torch import nn
 
 from ._errors import OptionError
-from ._subject import Run, checking
+from ._frame import checking
+from ._subject import Run
 from ._tensors import parse_dtype
 
 __tracebackhide__ = True

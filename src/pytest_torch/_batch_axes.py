@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from ._compare import Difference, Rule, compare
+from ._context import current
 from ._errors import CannotRun, OptionError, did_you_mean
 from ._inputs import Inputs
 from ._subject import Run, Subject
@@ -21,6 +22,7 @@ from ._tree import Leaves, is_dense, only_tensors
 
 BatchAxis = int | Mapping[str, int | None] | None
 _MAX_ASSIGNMENTS = 16
+_BATCH_FIRST = ("attention_mask", "key_padding_mask")
 
 
 @dataclass
@@ -145,12 +147,15 @@ def _best(subject: Subject, rule: Rule, lead: str, axis: int) -> tuple[Batch | N
     return max(working, key=lambda batch: bool(batch.outputs), default=None), False
 
 
-def _is_time(subject: Subject, rule: Rule, first: Batch) -> bool:
+def _is_time(subject: Subject, rule: Rule, first: Batch, second: Batch) -> bool:
     """Whether mixing along the first axis is that of a sequence model.
 
     Steps of a sequence influence each other, and their order matters. A statistic over the
     batch ignores the order, and a table indexed by row has no influence between rows.
     """
+    names = subject.inputs.names(subject.model)
+    if any(names[path].endswith(_BATCH_FIRST) and axis for path, axis in second.inputs.items()):
+        return False
     if any(getattr(module, "batch_first", True) is False for module in subject.model.modules()):
         return True
     rows = list(range(first.size))
@@ -198,7 +203,9 @@ def find_batch(subject: Subject, stated: BatchAxis = None, rule: Rule | None = N
             other, independent = _best(subject, rule, lead, axis)
             if other and independent and (not first or not first.outputs):
                 return other
-            if first and other and independent and _is_time(subject, rule, first):
+            if first and other and independent and _is_time(subject, rule, first, other):
+                reason = "axis 0 behaves like time, so axis 1 was taken as the batch"
+                current().skipped.append(("batch_axis=0", reason))
                 return other
         # Offsets and lists of edges can be resized too, and are no batch.
         if first and (lead == candidates[0] or (first.outputs and ndim > 1)):

@@ -5,7 +5,6 @@ beside it may rightly see everything. Its time axis is not declared, so every ax
 module passes if along one of them the past affects the future and not the reverse.
 """
 
-import inspect
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -86,7 +85,7 @@ def _changed(tensor: Tensor, probe: _Probe) -> Tensor:
 
 
 def _declares(module: nn.Module) -> bool:
-    return any(inspect.getattr_static(module, name, None) is True for name in _DECLARATIONS)
+    return any(getattr(module, name, None) is True for name in _DECLARATIONS)
 
 
 def causality(subject: Subject, stated: bool | None, rule: Rule) -> None:

@@ -16,8 +16,9 @@ from torch import nn
 from ._compare import Rule, compare, listing
 from ._context import seeded
 from ._errors import CannotRun, Fault, OptionError, known_names
+from ._frame import checking, run_sub_checks
 from ._locate import describe, describe_call, first_divergence, owner_of, raiser, summary
-from ._subject import Subject, checking, crash, run_sub_checks
+from ._subject import Subject, crash, materialise
 from ._tree import tensors
 
 __tracebackhide__ = True
@@ -57,24 +58,29 @@ def assert_checkpoint_roundtrip(
         other.eval()
         rule = subject.rule("checkpoint", rtol, atol)
 
-        def roundtrip(when: str, cause: str) -> None:
-            model.eval()
-            saved = Subject(model, subject.inputs, subject.device)
-            with target.restoring():
-                _reload(model, other, format)
-                loaded = Subject(other, subject.inputs, subject.device)
-                _compare(saved, loaded, rule, when, cause)
+        materialise(other, subject.inputs)
+
+        def roundtrip(saved: Subject, when: str, cause: str) -> None:
+            _reload(model, other, format)
+            _compare(saved, Subject(other, subject.inputs, subject.device), rule, when, cause)
+
+        def fresh() -> None:
+            cause = (
+                "a random or computed tensor is not in state_dict(). Make it a persistent buffer."
+            )
+            saved = in_eval_mode() if model.training else subject
+            roundtrip(saved, "after a reload", cause)
 
         def trained() -> None:
             _train(subject)
             cause = "state learnt in training sits in a plain attribute or a non-persistent buffer."
-            roundtrip("after training and a reload", cause)
+            roundtrip(in_eval_mode(), "after training and a reload", cause)
 
-        target = Subject(other, subject.inputs, subject.device)
-        cause = (
-            "a random or computed tensor that is not in state_dict(). Make it a persistent buffer."
-        )
-        sub_checks = {"fresh": lambda: roundtrip("after a reload", cause), "trained": trained}
+        def in_eval_mode() -> Subject:
+            model.eval()
+            return Subject(model, subject.inputs, subject.device)
+
+        sub_checks = {"fresh": fresh, "trained": trained}
         run_sub_checks("checkpoint_roundtrip", sub_checks, skip)
 
 
@@ -92,6 +98,7 @@ def _train(subject: Subject) -> None:
             if inputs is subject.inputs:
                 with suppress(RuntimeError):  # The training check reports a broken backward pass.
                     torch.autograd.backward([output.abs().sum() for output in outputs])
+                model.zero_grad()
             with torch.no_grad():
                 for parameter in [p for p in subject.parameters if p.requires_grad]:
                     parameter.mul_(1 + 0.005 * float(torch.rand((), generator=generator))).add_(

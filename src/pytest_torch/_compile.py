@@ -9,10 +9,10 @@ from torch import nn
 
 from ._adapter import compiled_graphs, dynamo_is_supported, strict_dynamo
 from ._errors import Fault, OptionError
+from ._frame import checking
 from ._graphs import GraphCheck, Program
 from ._inputs import Inputs
 from ._locate import describe
-from ._subject import checking
 from ._tree import leaves
 
 __tracebackhide__ = True

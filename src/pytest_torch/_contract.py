@@ -18,9 +18,10 @@ from ._context import current
 from ._default_device import default_device
 from ._errors import CannotRun, CheckFailure, Fault, OptionError, as_list, known_names
 from ._finite import finite_outputs
+from ._frame import UNEXPECTED, checking, seed_line
 from ._padding import PaddingMask, padding_invariance
 from ._registration import registration
-from ._subject import UNEXPECTED, Subject, checking, crash, seed_line
+from ._subject import Subject, crash
 
 __tracebackhide__ = True
 
@@ -41,6 +42,7 @@ SUB_CHECKS = (
     "causality",
     "default_device",
 )
+_MAX_OTHERS = 3
 _NEED_REPEATABLE_RUNS = ("batch_invariance", "padding_invariance", "causality", "no_hidden_state")
 
 
@@ -82,10 +84,12 @@ class ContractReport:
         first, *others = self.failures
         lines = [f"inference_contract ({first.name}): {first.message}"]
         lines += [f"  likely cause: {first.hint}", seed_line()]
-        for other in others:
+        for other in others[:_MAX_OTHERS]:
             what, *details = other.message.splitlines()
             same_module = not details or details[0] in first.message
             lines += [f"also ({other.name}): {what}", *([] if same_module else details[:1])]
+        if rest := [other.name for other in others[_MAX_OTHERS:]]:
+            lines.append(f"also: {', '.join(rest)}")
         raise CheckFailure("\n".join(lines)) from self._exception
 
     def __str__(self) -> str:

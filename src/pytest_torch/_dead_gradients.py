@@ -4,6 +4,7 @@ One backward pass is not enough to call a parameter dead: a layer behind a facto
 zero learns from the second step, and an expert only when a sample is routed to it.
 """
 
+import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from itertools import islice
@@ -15,19 +16,21 @@ from torch import Tensor, nn
 from ._compare import listing
 from ._context import current
 from ._errors import CannotRun, Fault, OptionError, as_list, known_names
+from ._frame import checking, run_sub_checks
 from ._gradients import finite_gradients
 from ._inputs import Inputs
 from ._locate import describe, describe_call, owner_of, summary
 from ._optimise import Adam, LossFn, backward, forward, traced_loss, trainable
 from ._precision import float64
 from ._state import Snapshot
-from ._subject import Subject, checking, run_sub_checks
+from ._subject import Subject
 from ._trace import Call
 from ._tree import Tensors, graph_nodes
 
 __tracebackhide__ = True
 
 SUB_CHECKS = ("rounding_noise",)
+_BIAS = re.compile(r"bias|^beta$|^b_?\w?$")
 _PATIENCE = 6
 _PATIENCE_WITH_RANDOMNESS = 24
 
@@ -139,9 +142,9 @@ class _Search:
         owner = owner_of(self.subject.model, name)
         if owner is None or (of_torch and not type(owner).__module__.startswith("torch.")):
             return False
-        weights = [p for p in owner.parameters(recurse=of_torch is False) if _size(p)]
+        weights = [p for p in owner.parameters(recurse=not of_torch) if _size(p)]
         others = any(p is not self.watched[name] for p in weights)
-        return "bias" in name.rpartition(".")[2] and others
+        return bool(_BIAS.search(name.rpartition(".")[2])) and others
 
     def _noise(self, sizes: dict[str, float], inputs: Inputs) -> list[str]:
         """A real gradient keeps its size in float64, and rounding noise shrinks."""

@@ -14,9 +14,10 @@ from ._batch_checks import fixed_batch_size, smaller_batch_fault
 from ._compile import require_dynamo
 from ._context import current
 from ._errors import CannotRun, OptionError
+from ._frame import checking
 from ._graphs import Flat, GraphCheck, Program
 from ._inputs import Inputs
-from ._subject import Subject, checking
+from ._subject import Subject
 from ._tree import leaves
 
 __tracebackhide__ = True

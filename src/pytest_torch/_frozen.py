@@ -8,10 +8,10 @@ from torch import Tensor, nn
 
 from ._compare import listing
 from ._errors import Fault, OptionError, as_list, did_you_mean
+from ._frame import checking
 from ._locate import describe, owner_of
 from ._optimise import Adam, LossFn, MakeOptimizer, backward, forward
 from ._state import same_values
-from ._subject import checking
 
 __tracebackhide__ = True
 

@@ -15,9 +15,10 @@ from torch import Tensor, nn
 from ._compare import Difference, Rule, Samples, all_nan, compare, given, numbers, ordinary
 from ._context import current
 from ._errors import CheckFailure, Fault, OptionError
+from ._frame import checking, seed_line
 from ._inputs import Inputs
 from ._locate import describe_call, short_path
-from ._subject import Subject, checking, seed_line
+from ._subject import Subject
 from ._trace import Call, Trace
 from ._tree import PLAIN, Leaves, leaves, only_tensors
 

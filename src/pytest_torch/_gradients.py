@@ -9,9 +9,10 @@ from torch import Tensor, nn
 from ._compare import listing
 from ._errors import Fault
 from ._finite_differences import finite_differences
+from ._frame import checking, run_sub_checks
 from ._locate import describe, describe_call, first_nonfinite
 from ._optimise import LossFn, backward, forward, traced_loss, trainable
-from ._subject import Subject, checking, run_sub_checks
+from ._subject import Subject
 from ._trace import Call, Trace
 from ._tree import is_finite
 

@@ -15,9 +15,10 @@ from torch import Tensor, nn
 
 from ._compare import Difference, Rule, compare
 from ._errors import CannotRun, Fault, PytestTorchError
+from ._frame import run_sub_checks
 from ._inputs import Inputs
 from ._locate import describe, raiser, summary
-from ._subject import Run, Subject, run_sub_checks
+from ._subject import Run, Subject
 from ._trace import Call
 from ._tree import Leaves, leaves, only_tensors, tensors
 
@@ -64,7 +65,7 @@ class GraphCheck:
     capture: Capture
     cause: str
     tensors_only: bool = False
-    variants: int = 8
+    variants: int = 12
 
     def __post_init__(self) -> None:
         self.subject.require_outputs()

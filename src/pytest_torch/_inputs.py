@@ -79,21 +79,19 @@ class Inputs:
     def variants(self) -> Iterator["Inputs"]:
         """Other inputs of the same shapes, without end and the same on every run.
 
-        Values are shuffled, so they stay in range; every other variant also negates or rescales
-        floats, which a model may refuse. Masks without padding get some.
+        Values are shuffled, so they stay in range. Every other variant also moves them, which
+        a model may refuse. Masks without padding get some, and positions stay as they are.
         """
         generator = torch.Generator().manual_seed(0)
         for number in count():
-            scale = (1, -1, 1, 4, 1, -0.1, 1, -4)[number % 8]
-            varied = {p: _vary(t, number, scale, generator) for p, t in self.tensors.items()}
-            yield self.replace(varied)
+            yield self.replace({p: _vary(t, number, generator) for p, t in self.tensors.items()})
 
 
 def is_binary(tensor: Tensor) -> bool:
     return not tensor.is_complex() and bool(((tensor == 0) | (tensor == 1)).all())
 
 
-def _vary(tensor: Tensor, number: int, scale: float, generator: torch.Generator) -> Tensor:
+def _vary(tensor: Tensor, number: int, generator: torch.Generator) -> Tensor:
     if not is_dense(tensor) or not tensor.isfinite().all():
         return tensor
     varied = tensor.detach().clone()
@@ -104,8 +102,35 @@ def _vary(tensor: Tensor, number: int, scale: float, generator: torch.Generator)
             tail = varied[number % min(2, len(varied)) :: 2, ..., 1 + number % (length - 1) :]
             tail.copy_(tail == 0)
         return varied
+    if not tensor.is_floating_point() and tensor.ndim and _counts_up(tensor):
+        return varied
     order = torch.randperm(tensor.numel(), generator=generator).to(tensor.device)
     varied = varied.flatten()[order].reshape(tensor.shape)
-    if tensor.is_floating_point():
-        varied = varied * scale
+    if number % 2 and tensor.numel():
+        moves = (
+            _FLOAT_MOVES if tensor.is_floating_point() or tensor.is_complex() else _INTEGER_MOVES
+        )
+        varied = moves[number // 2 % len(moves)](varied).to(tensor.dtype)
     return varied.requires_grad_(tensor.requires_grad)
+
+
+def _counts_up(tensor: Tensor) -> bool:
+    return not tensor.is_complex() and tensor.shape[-1] > 2 and bool((tensor.diff() == 1).all())
+
+
+def _pad_last(ids: Tensor) -> Tensor:
+    if ids.ndim > 1:
+        ids[::2, ..., -1] = 0
+    return ids
+
+
+_Move = Callable[[Tensor], Tensor]
+_FLOAT_MOVES: tuple[_Move, ...] = (
+    torch.neg,
+    lambda t: 4 * t,
+    lambda t: -0.1 * t,
+    lambda t: t.abs() + 1,
+    lambda t: -10 * t,
+    lambda t: -t.abs() - 1,
+)
+_INTEGER_MOVES: tuple[_Move, ...] = (_pad_last, lambda t: (t // 2).clamp(min=t.min()))

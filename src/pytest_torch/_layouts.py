@@ -10,8 +10,9 @@ from torch import Tensor, nn
 
 from ._context import current
 from ._errors import OptionError, known_names
+from ._frame import checking
 from ._inputs import Inputs
-from ._subject import Run, checking
+from ._subject import Run
 from ._tree import is_dense
 
 __tracebackhide__ = True

@@ -13,16 +13,18 @@ from torch import nn
 
 from ._dead_gradients import dead_gradient
 from ._errors import Fault, OptionError
+from ._frame import checking
 from ._gradients import finite_gradients, nonfinite_loss
 from ._loss_floor import loss_floor
 from ._optimise import Adam, LossFn, MakeOptimizer, Optimizer, backward, forward, trainable
 from ._stalls import collapse, double_squash, output_maker
 from ._state import Snapshot
-from ._subject import Subject, checking
+from ._subject import Subject
 
 __tracebackhide__ = True
 
 _WINDOW = 40
+_COOL_AFTER = 200
 
 
 @dataclass
@@ -142,6 +144,8 @@ class _Lesson:
                 return run
             backward(subject, self.loss_fn, loss)
             optimizer.step()
+            if isinstance(optimizer, Adam) and self.steps is None and len(run.losses) > _COOL_AFTER:
+                optimizer.lr *= 0.996  # At a fixed rate, an L1 loss jitters above its minimum.
 
     def _spent(self, run: TrainingRun) -> bool:
         """A run without a stated length ends when it stalls, and goes on while it is on course."""

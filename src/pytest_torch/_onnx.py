@@ -16,9 +16,10 @@ import torch
 from torch import nn
 
 from ._context import current
+from ._frame import checking
 from ._graphs import Flat, GraphCheck, Program
 from ._inputs import Inputs
-from ._subject import Subject, checking
+from ._subject import Subject
 from ._tree import Leaves
 
 __tracebackhide__ = True

@@ -10,9 +10,10 @@ from torch import Tensor, nn
 
 from ._batch_axes import BatchAxis, find_batch, leads
 from ._errors import CannotRun, CheckFailure, Fault, OptionError
+from ._frame import checking, seed_line
 from ._locate import describe_call
 from ._state import same_values
-from ._subject import Subject, checking, seed_line
+from ._subject import Subject
 
 __tracebackhide__ = True
 

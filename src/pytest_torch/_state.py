@@ -4,6 +4,8 @@ The checks work on the user's own model and undo their changes, instead of copyi
 models cannot be deep-copied, and a copy's closures and hooks still point at the original.
 """
 
+import random
+import sys
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -92,16 +94,21 @@ def contents(value: Any, depth: int = 0) -> Iterator[Any]:
 
 
 class RandomState:
-    """The state of torch's generators, on the CPU and on the model's device."""
+    """The state of the generators of Python, numpy and torch, also on the model's device."""
 
     def __init__(self, device: torch.device) -> None:
         self._device = device
+        self._python = random.getstate()
+        self._numpy = numpy.random.get_state() if (numpy := sys.modules.get("numpy")) else None
         self._cpu = torch.get_rng_state()
         self._other = None
         if device.type != "cpu":
             self._other = torch.get_device_module(device).get_rng_state(device)
 
     def restore(self) -> None:
+        random.setstate(self._python)
+        if self._numpy is not None:
+            sys.modules["numpy"].random.set_state(self._numpy)
         torch.set_rng_state(self._cpu)
         if self._other is not None:
             torch.get_device_module(self._device).set_rng_state(self._other, self._device)
@@ -109,7 +116,10 @@ class RandomState:
     def consumed(self) -> bool:
         now = RandomState(self._device)
         pairs = [(self._cpu, now._cpu), (self._other, now._other)]
-        return any(a is not None and b is not None and not torch.equal(a, b) for a, b in pairs)
+        if self._numpy is not None and now._numpy is not None and self._numpy[2] != now._numpy[2]:
+            return True
+        moved = any(a is not None and b is not None and not torch.equal(a, b) for a, b in pairs)
+        return moved or self._python != now._python
 
 
 class Snapshot:

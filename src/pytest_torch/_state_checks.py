@@ -16,6 +16,7 @@ from ._locate import describe, describe_call, qualified, raiser, summary
 from ._state import Place, Snapshot, same_values
 from ._subject import Run, Subject
 from ._trace import Call, Trace
+from ._tree import graph_nodes, tensors
 
 
 def eval_mode(subject: Subject) -> None:
@@ -155,20 +156,34 @@ def trains_after_inference(subject: Subject) -> None:
         raise CannotRun("the model cannot run under inference mode")
     with subject.restoring():
         subject.call(subject.inputs)
-        held = Snapshot(model, subject.device) if subject.snapshot.changes() else subject.snapshot
-        caches = [place for place, tensor in held.tensors() if tensor.is_inference()]
-        model.train()
+        changed = subject.snapshot.changes()
+        held = subject.held_tensors() if changed else subject.snapshot.tensors()
+        caches = [place for place, tensor in held if tensor.is_inference()]
+        names = listing([qualified(model, place.module, place.name) for place in caches])
+        cause = (
+            f"a cache{f' ({names})' if names else ''} was filled under inference mode. "
+            "Build it under torch.inference_mode(False), or check is_inference()."
+        )
+        when = "after a call under inference mode, training"
         try:
-            with torch.enable_grad():
-                # Autograd refuses an inference tensor when it saves it, so no backward is needed.
-                subject.inputs.copy().call(model)
+            reached = _trained_parameters(subject)
         except Exception as error:
             if "nference tensor" not in str(error):
                 raise CannotRun(f"the model cannot run in training mode: {error!r:.80}") from error
-            names = listing([qualified(model, place.module, place.name) for place in caches])
+            module = caches[0].module if len(caches) == 1 else raiser(model, error)
             raise Fault(
-                f"after a call under inference mode, training raised {summary(error)}",
-                describe(model, caches[0].module if len(caches) == 1 else raiser(model, error)),
-                f"a cache{f' ({names})' if names else ''} was filled under inference mode. "
-                "Build it under torch.inference_mode(False), or check is_inference().",
+                f"{when} raised {summary(error)}", describe(model, module), cause
             ) from error
+    with subject.restoring():
+        if caches and (lost := sorted(_trained_parameters(subject) - reached)):
+            what = f"{when} no longer reaches {listing(lost)}"
+            raise Fault(what, describe(model, caches[0].module), cause)
+
+
+def _trained_parameters(subject: Subject) -> set[str]:
+    """Autograd refuses an inference tensor when it saves it, so no backward pass is needed."""
+    subject.model.train()
+    with torch.enable_grad():
+        outputs = tensors(subject.inputs.copy().call(subject.model)).values()
+    leaves = {id(getattr(node, "variable", None)) for node in graph_nodes(outputs)}
+    return {name for name, parameter in subject.model.named_parameters() if id(parameter) in leaves}

@@ -1,20 +1,19 @@
 """A model under test: run it from the same state every time, and leave it as it was found."""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import chain
+from itertools import chain, tee
 from typing import Any
 
 import torch
 from torch import nn
 
-from ._adapter import no_structured_trace
 from ._compare import Difference, Rule, Samples, all_nan, compare, given
-from ._context import current
-from ._errors import CannotRun, CheckFailure, Fault, OptionError, PytestTorchError, known_names
+from ._errors import Fault
 from ._inputs import Inputs
 from ._locate import (
     Align,
@@ -26,7 +25,7 @@ from ._locate import (
     same_shape,
     summary,
 )
-from ._precision import Jitter, float64, plain_arithmetic
+from ._precision import Jitter, float64
 from ._state import Place, Snapshot
 from ._trace import Trace
 from ._tree import Leaves, is_dense, leaves, only_tensors
@@ -56,6 +55,7 @@ class Subject:
         self.parameters = list(model.parameters())
         self.snapshot = Snapshot(model, device)
         self.draws_random_numbers = False
+        self._noise: dict[object, Samples] = {}
 
     @cached_property
     def precision(self) -> torch.dtype:
@@ -131,7 +131,11 @@ class Subject:
 
     def noise(self, rule: Rule, run: Run | None = None) -> Callable[[], Samples]:
         """The outputs of a run under other rounding, for `compare` to draw on as it needs."""
-        return partial(self._samples, rule, run or self.example)
+        if run is not None:
+            return partial(self._samples, rule, run)
+        key = (rule.precision, rule.same_dtype, rule.check == "autocast_parity")
+        samples = self._noise.setdefault(key, tee(self._samples(rule, self.example), 1)[0])
+        return partial(copy, samples)  # A copy of a tee starts from the first sample.
 
     def _samples(self, rule: Rule, run: Run) -> Samples:
         half_ulp = torch.finfo(rule.precision).eps / 2
@@ -214,61 +218,3 @@ def materialise(model: nn.Module, inputs: Inputs) -> None:
 
 def crash(model: nn.Module, error: Exception, who: str, cause: str) -> Fault:
     return Fault(f"{who} raised {summary(error)}", describe(model, raiser(model, error)), cause)
-
-
-def failure(name: str, fault: Fault) -> CheckFailure:
-    first, *rest = fault.lines()
-    lines = [f"{name}: {first}", *rest, f"  likely cause: {fault.cause}", seed_line()]
-    return CheckFailure("\n".join(lines))
-
-
-def seed_line() -> str:
-    seed = current().seed
-    return f"  seed: {torch.initial_seed() if seed is None else seed}"
-
-
-UNEXPECTED = (
-    "the inputs do not suit the model, or its code fails. --full-trace shows the traceback."
-)
-
-
-@contextmanager
-def checking(name: str, model: nn.Module, inputs: Any) -> Iterator[Subject]:
-    """The frame of every check: turns what it finds into a failure, and restores the model."""
-    if not isinstance(model, nn.Module):
-        raise OptionError(
-            f"{name} needs a torch.nn.Module, and got {type(model).__name__}. "
-            "Return the model from make_model, or wrap a plain function in a module."
-        )
-    arguments = Inputs.of(inputs)
-    held = chain(model.parameters(), arguments.tensors.values(), model.buffers())
-    device = next((tensor.device for tensor in held), torch.device("cpu"))
-    try:
-        with ExitStack() as undo:
-            undo.enter_context(plain_arithmetic(device))
-            undo.enter_context(no_structured_trace())
-            subject = Subject(model, arguments, device)
-            undo.callback(subject.snapshot.restore, thorough=True)
-            yield subject
-    except (PytestTorchError, CheckFailure):
-        raise
-    except Fault as fault:
-        raise failure(name, fault) from fault.__cause__
-    except Exception as error:
-        raise failure(name, crash(model, error, "the model", UNEXPECTED)) from error
-
-
-def run_sub_checks(
-    check: str, sub_checks: Mapping[str, Callable[[], object]], skip: Sequence[str]
-) -> None:
-    """Run sub-checks in order until one fails, noting those that do not run."""
-    skipped = known_names(skip, sub_checks, f"sub-check of {check}")
-    for name, sub_check in sub_checks.items():
-        try:
-            if name in skipped:
-                raise CannotRun("listed in skip")
-            sub_check()
-        except CannotRun as reason:
-            current().skipped.append((name, str(reason)))
-        except Fault as fault:
-            raise failure(f"{check} ({name})", fault) from fault.__cause__

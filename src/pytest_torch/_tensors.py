@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 
+from ._context import current
 from ._errors import OptionError, did_you_mean, known_names
 
 _KINDS = ("normal", "uniform", "randint")
@@ -51,6 +52,9 @@ class TensorFactory:
         continuous = dtype.is_floating_point or dtype.is_complex
         (kind,) = known_names(kind or ("normal" if continuous else "randint"), _KINDS, "kind")
         if kind == "normal":
+            if (low, high) != (None, None):
+                reason = "normal values have none; give kind='uniform'"
+                current().skipped.append(("make_tensor's bounds", reason))
             values = torch.randn(size, generator=self._generator, dtype=torch.float64)
         elif kind == "uniform":
             low, high = -1 if low is None else low, 1 if high is None else high

@@ -8,9 +8,9 @@ from torch import nn
 
 from ._errors import known_names
 from ._export import as_program
+from ._frame import checking
 from ._graphs import Flat, GraphCheck, Program
 from ._inputs import Inputs
-from ._subject import checking
 
 __tracebackhide__ = True
 
@@ -47,5 +47,5 @@ def assert_torchscript_parity(
             "a branch on torch.jit.is_tracing() or is_scripting(), or numpy inside forward.",
             tensors_only=True,
             # Only tracing freezes a branch without complaint, so it gets more chances to show.
-            variants=24 if mode == "trace" else 8,
+            variants=24 if mode == "trace" else 12,
         ).run(skip=skip)

@@ -204,6 +204,19 @@ class BufferCacheFromInferenceMode(Layer):
         return self.fc(h) * self.table[: h.shape[1]]
 
 
+class CachedPositionsStopLearning(Layer):
+    says = "no longer reaches"
+    cached = None
+
+    def setup(self):
+        self.positions = nn.Parameter(torch.randn(TIME, WIDTH))
+
+    def forward(self, h):
+        if self.cached is None and not self.training and self.bug:
+            self.cached = self.positions.tanh()
+        return self.fc(h) + (self.positions.tanh() if self.cached is None else self.cached)
+
+
 class LogOfNegative(Layer):
     says = "(finite_outputs)"
 
@@ -409,11 +422,21 @@ class UpcastNeverUndone(Layer):
         return out if self.bug else out.to(h.dtype)
 
 
+class EpsilonUnderflows(Layer):
+    says, check = "(dtype_parity)", "float16"
+
+    def forward(self, h):
+        dead = (self.fc(h) - 1).relu()
+        return h + dead / (dead.sum(-1, keepdim=True) + (1e-12 if self.bug else 0.1))
+
+
 class VarianceByDifferenceOfSquares(Layer):
     says, check = "autocast", "autocast"
 
     def forward(self, h):
-        with torch.autocast(h.device.type, enabled=self.bug and torch.is_autocast_enabled("cpu")):
+        with torch.autocast(
+            h.device.type, enabled=self.bug and torch.is_autocast_enabled(h.device.type)
+        ):
             x = h.float() + 30
             mean = torch.full((WIDTH, 1), 1 / WIDTH, device=h.device)
             return self.fc((x - x @ mean) * ((x * x) @ mean - (x @ mean) ** 2).abs().add(1).rsqrt())
@@ -509,6 +532,15 @@ class RareBranchBakedByTrace(Layer):
         if self.bug:
             return self.fc(x.clamp(-6, 6) if x.abs().max() > 6 else x)
         return self.fc(x.clamp(-6, 6))
+
+
+class BranchOnSignBakedByTrace(Layer):
+    says, check, first = "(second_input)", "torchscript", True
+
+    def forward(self, x):
+        if self.bug:
+            return self.fc(x.tanh() if x.min() < 0 else x)
+        return self.fc(torch.where(x.min() < 0, x.tanh(), x))
 
 
 class NumpyBakedByOnnx(Layer):

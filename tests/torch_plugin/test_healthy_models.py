@@ -586,3 +586,13 @@ class TestVariationalAutoencoder(Healthy):
 class TestLinearModel(Loss):
     def make_model(self):
         return nn.Linear(10, 4)
+
+
+class TestBottleneckWithAbsoluteError(Loss):
+    shape = (12, 10)
+
+    def make_model(self):
+        return nn.Sequential(mlp(10, 3), mlp(3, 10))
+
+    def loss(self, output, inputs):
+        return F.l1_loss(output, inputs)

@@ -44,8 +44,9 @@ def run(fault, bug, path, x):
         return host(fault, bug, path).to(x.device)
 
     checks = {
-        "contract": pt.check_inference_contract,
+        "contract": partial(pt.check_inference_contract, devices=[]),
         "bfloat16": partial(pt.check_inference_contract, dtypes=[torch.bfloat16]),
+        "float16": partial(pt.check_inference_contract, dtypes=[torch.float16]),
         "autocast": pt.assert_autocast_parity,
         "layouts": pt.assert_layout_invariant,
         "checkpoint": lambda model, x: pt.assert_checkpoint_roundtrip(make, x),
@@ -71,15 +72,16 @@ def cases():
 
 
 @pytest.mark.parametrize(("fault", "path"), list(cases()))
-def test_a_fault_is_located_and_its_twin_passes(fault, path, make_tensor, torch_device):
+def test_a_fault_is_located_and_its_twin_passes(fault, path, make_tensor):
     x = make_tensor(BATCH, TIME, WIDTH)
+    if fault.says in ("(default_device)", "(registration)"):
+        x = x.cpu()  # On an accelerator these make the first call fail.
     run(fault, False, path, x)
 
     with pytest.raises(pt.CheckFailure) as failure:
         run(fault, True, path, x)
 
     message = str(failure.value)
-    # On an accelerator a tensor that stays behind makes the first call fail.
-    assert fault.says in message or (torch_device != "cpu" and "device" in message)
+    assert fault.says in message
     assert re.match(rf"  module: {path}[ .].*\(\w+, .+\.py:\d+\)$", message.splitlines()[1])
     assert len(message.splitlines()) < 15
