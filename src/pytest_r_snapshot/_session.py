@@ -26,7 +26,7 @@ __tracebackhide__ = True
 _RECORD_AGAIN = "Record it again with --r-snapshot=auto, or all with --r-snapshot=record."
 
 
-@dataclass
+@dataclass(slots=True)
 class Request:
     """One call of a test for one snapshot."""
 
@@ -40,7 +40,7 @@ class Request:
     inputs: bytes | None
 
 
-@dataclass
+@dataclass(slots=True)
 class Stored:
     """What is on disk. `problem` says why it can serve no code at all."""
 

@@ -25,7 +25,7 @@ from .normalize import normalize_newlines
 _MAX_OUTPUT = 4000
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Source:
     code: str
     origin: Literal["chunk", "code="]

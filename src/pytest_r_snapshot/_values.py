@@ -12,7 +12,7 @@ from ._data import DAY, EPOCH, NA, NamedList, Names, seconds
 FORMAT_VERSION = 1
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class RValue:
     type: str
     values: list[Any]
@@ -51,21 +51,27 @@ def _node(fields: dict[str, Any]) -> RValue:
         return RValue(r_type, [], (0,), (None,))
     shape = tuple(fields.get("dim") or [len(fields["values"])])
     axes = fields.get("dimnames") or [fields.get("names")] * len(shape)
-    if any(axis is not None and len(axis) != n for axis, n in zip(axes, shape, strict=True)):
-        raise ValueError("its names and values differ in number")
-    if not all(isinstance(name, str | None) for axis in axes for name in axis or ()):
-        raise ValueError("its names are not text")
+    if len(axes) != len(shape):
+        raise ValueError("its dim and dimnames disagree")
     value = RValue(
         r_type,
         _cells(fields["values"], shape, _DECODERS[r_type]),
         shape,
-        tuple(None if axis is None else Names(axis) for axis in axes),
+        tuple(map(_names, axes, shape)),
         fields.get("levels"),
         _row_names(fields) if r_type == "data.frame" else None,
     )
     if value.rows and any(_length(column) != len(value.rows.labels) for column in value.values):
         raise ValueError("its rows and columns differ in length")
     return value
+
+
+def _names(labels: list[Any] | None, length: int) -> Names | None:
+    if labels is None:
+        return None
+    if len(labels) != length or not all(isinstance(name, str | None) for name in labels):
+        raise ValueError("its names do not fit its values")
+    return Names(labels)
 
 
 def _length(column: RValue) -> int:

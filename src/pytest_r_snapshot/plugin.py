@@ -91,6 +91,7 @@ def pytest_configure(config: pytest.Config) -> None:
         raise pytest.UsageError(f"pytest-r-snapshot: {error}") from None
     tracker = config.stash[_TRACKER] = Tracker(config, settings.snapshot_dir)
     config.pluginmanager.register(tracker, "r-snapshot-tracker")
+    config.pluginmanager.register(_Lean(), "r-snapshot-fixture")
     overrides = Overrides(config, _Declaring(), functools.partial(_other_session, config))
     config.stash[_OVERRIDES] = overrides
     config.pluginmanager.register(overrides, "r-snapshot-overrides")
@@ -173,14 +174,24 @@ def r_snapshot_session(
     return _session(pytestconfig, r_snapshot_effective_settings, r_snapshot_runner)
 
 
-@pytest.fixture
-def r_snapshot(request: pytest.FixtureRequest) -> RSnapshot:
-    """Check Python results against text or values recorded from R."""
-    item = request.node
-    return _snapshot(item, item.config.stash[_OVERRIDES].shared_session(request, item.parent))
+class _Lean:
+    """`r_snapshot` with no dependencies, not even `request`. _overrides.py says why."""
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_fixture_setup(self, request: pytest.FixtureRequest) -> None:
+        self._request = request
+
+    @pytest.fixture
+    def r_snapshot(self) -> RSnapshot:
+        """Check Python results against text or values recorded from R."""
+        item = self._request.node
+        overrides = item.config.stash[_OVERRIDES]
+        return _snapshot(item, overrides.shared_session(self._request, item.parent))
 
 
 class _Declaring:
+    """`r_snapshot` for a run that overrides a session fixture."""
+
     @pytest.fixture
     def r_snapshot(self, request: pytest.FixtureRequest, r_snapshot_session: Session) -> RSnapshot:
         """Check Python results against text or values recorded from R."""

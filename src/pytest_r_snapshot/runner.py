@@ -42,6 +42,7 @@ class _BuiltInRunner(ABC):
         self._cwd = Path.cwd() if cwd is None else Path(cwd)
         self._env_overrides = dict(env_overrides or {})
         self._timeout = timeout
+        self._one_at_a_time = threading.Lock()
 
     def run(self, code: str) -> str:
         """Return what the code prints, without one final newline."""
@@ -83,7 +84,6 @@ class ForkRRunner(_BuiltInRunner):
     """Starts `Rscript --vanilla` at the first chunk, and forks it for each. Close it after use."""
 
     _server: Server | None = None
-    _one_at_a_time = threading.Lock()
 
     def close(self) -> None:
         """End R. The next chunk, if there is one, starts it again."""

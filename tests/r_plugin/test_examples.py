@@ -1,4 +1,5 @@
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,8 @@ EXAMPLES = Path(__file__).parents[2] / "examples" / "r_ports"
 
 
 @pytest.fixture
-def examples(r_project):
+def examples(r_project, monkeypatch):
+    monkeypatch.delitem(sys.modules, "ports", raising=False)
     ignore = shutil.ignore_patterns("__pycache__")
     shutil.copytree(EXAMPLES, r_project.path, ignore=ignore, dirs_exist_ok=True)
     r_project.pytester.syspathinsert()

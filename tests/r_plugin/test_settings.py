@@ -87,6 +87,35 @@ def test_each_folder_gets_its_own_settings(project):
     assert project.files("snaps-two")["a.txt"] == b"two"
 
 
+def test_an_override_under_another_function_name_counts(r_project):
+    renamed = FAKE_R.replace('"session"', '"session", name="r_snapshot_runner"')
+    r_project.write(renamed.replace("def r_snapshot_runner", "def fake"), name="conftest.py")
+    r_project.write(says("a", "1"))
+    r_project.run(RECORD, passed=1)
+    assert r_project.runs == 1
+
+
+def test_the_fixture_serves_classes_and_other_fixtures(r_project):
+    r_project.write("1", name=r_project.snapshot("a.txt"))
+    r_project.write(
+        """
+        import pytest
+
+        class TestA:
+            @pytest.fixture
+            def r_snapshot(self, tmp_path, r_snapshot):
+                return r_snapshot.read_text("a")
+
+            def test_a(self, r_snapshot):
+                assert r_snapshot == "1"
+
+            def test_late(self, request):
+                assert request.getfixturevalue("r_snapshot") == "1"
+        """
+    )
+    r_project.run(passed=2)
+
+
 def test_a_modules_runner_serves_that_module_alone(r_project):
     r_project.write(says("a", "1"), name="test_a.py")
     r_project.write(says("b", "2"), FAKE_R, name="test_b.py")
