@@ -17,7 +17,7 @@ from ._context import Tolerance
 from ._errors import CannotRun, Fault
 from ._inputs import Inputs, is_binary
 from ._locate import describe_call, first_divergence
-from ._padding import find_masks
+from ._masks import find_masks
 from ._subject import Run, Subject
 from ._trace import Call, Trace
 

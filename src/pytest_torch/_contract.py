@@ -19,7 +19,8 @@ from ._default_device import default_device
 from ._errors import CannotRun, CheckFailure, Fault, OptionError, as_list, known_names
 from ._finite import finite_outputs
 from ._frame import UNEXPECTED, checking, seed_line
-from ._padding import PaddingMask, padding_invariance
+from ._masks import PaddingMask
+from ._padding import padding_invariance
 from ._registration import registration
 from ._subject import Subject, crash
 

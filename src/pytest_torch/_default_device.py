@@ -35,7 +35,7 @@ _CROSS_DEVICE = frozenset(
     | {"_pack_padded_sequence", "_pad_packed_sequence", "tensor_split", "split"}
     | {"index_put", "index_put_"}
 )
-_SAME_DEVICE = ("embedding", "embedding_bag", "lstm", "gru", "rnn_tanh", "rnn_relu")
+_SAME_DEVICE = re.compile(r"embedding.*|conv.*|lstm|gru|rnn_.*|add_|__iadd__|__getitem__")
 """Accelerators refuse a mix in these, and fake tensors do not."""
 
 
@@ -90,7 +90,7 @@ class _Sides(TorchFunctionMode):
         if isinstance(result, torch.device) and args and isinstance(args[0], Tensor):
             return result if self._origin(args[0]) else _DEVICE
         results = list(flatten(result))
-        if name == "__setitem__" and any(not self._origin(t) for t in flatten(args[2:])):
+        if name in ("__setitem__", "copy_") and not all(map(self._origin, flatten(args[1:]))):
             self.filled[args[0]] = self._origin(args[0])
         if not results:
             return result
@@ -176,8 +176,8 @@ def _check(subject: Subject) -> None:
     undecided = None
     for func, args, kwargs, stays in sides.mixed:
         name = getattr(func, "__name__", str(func))
-        refusal = "device" if name in _SAME_DEVICE else _on_two_devices(func, args, kwargs, stays)
-        if "device" in refusal.lower():
+        refusal = _on_two_devices(func, args, kwargs, stays)
+        if _SAME_DEVICE.fullmatch(name) or "device" in refusal.lower():
             raise fault(next(iter(stays.values())), f"`{name}` would fail")
         undecided = undecided or (refusal and f"`{name}` cannot run on fake tensors")
     for path, tensor in tensors(output).items():

@@ -80,3 +80,11 @@ class TestConvNext(Images):
     def make_model(self):
         config = hf.ConvNextConfig(num_stages=2, hidden_sizes=[8, 16], depths=[1, 1], num_labels=3)
         return hf.ConvNextForImageClassification(config)
+
+
+class TestGemma2WithSlidingCache(Language):
+    checks = ("contract", "autocast", "checkpoint", "layouts")
+
+    def make_model(self):
+        sizes = {"num_key_value_heads": 2, "head_dim": 8, "sliding_window": 4}
+        return hf.Gemma2ForCausalLM(hf.Gemma2Config(vocab_size=300, **sizes, **SMALL))
