@@ -48,7 +48,7 @@ def test_the_sample_file_is_what_r_writes(recorder, doc_example):
 
 def test_the_reference_has_every_method_option_and_error(project):
     expected = re.findall(r"--r-snapshot[a-z-]*|r_snapshot_\w+", project.run("--help").stdout.str())
-    expected += [name for name in vars(errors) if name[0] != "_"]
+    expected += [name for name in vars(errors) if name[0].isupper()]
     for name, method in vars(RSnapshot).items():
         if name[0] != "_":
             signature = inspect.signature(method)

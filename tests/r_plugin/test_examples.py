@@ -11,7 +11,8 @@ EXAMPLES = Path(__file__).parents[2] / "examples" / "r_ports"
 
 @pytest.fixture
 def examples(r_project, monkeypatch):
-    monkeypatch.delitem(sys.modules, "ports", raising=False)
+    for original in ("ports", "test_ports"):
+        monkeypatch.delitem(sys.modules, original, raising=False)
     ignore = shutil.ignore_patterns("__pycache__")
     shutil.copytree(EXAMPLES, r_project.path, ignore=ignore, dirs_exist_ok=True)
     r_project.pytester.syspathinsert()

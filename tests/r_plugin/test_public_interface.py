@@ -69,7 +69,7 @@ def test_settings():
 
 
 def test_errors():
-    bases = {name: each.__base__.__name__ for name, each in vars(errors).items() if name[0] != "_"}
+    bases = {n: each.__base__.__name__ for n, each in inspect.getmembers(errors, inspect.isclass)}
     assert bases == {
         "RSnapshotError": "Exception",
         "ChunkParseError": "RSnapshotError",
