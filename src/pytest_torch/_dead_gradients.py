@@ -123,7 +123,8 @@ class _Search:
 
     def _note(self, loss: Tensor, inputs: Inputs, *, judge_noise: bool) -> None:
         sizes = {name: _size(parameter) for name, parameter in self.watched.items()}
-        small = 1e3 * torch.finfo(self.subject.precision).eps * max(*sizes.values(), loss.item(), 0)
+        vanishing = 1e-12 * min(1, max(sizes.values(), default=0))
+        small = 1e3 * torch.finfo(self.subject.precision).eps * max([*sizes.values(), loss.item()])
         doubtful = {name: sizes[name] for name in self.waiting if 0 < sizes[name] < small}
         doubtful = {name: size for name, size in doubtful.items() if not self._is_bias(name)}
         noise = self._noise(doubtful, inputs) if judge_noise and doubtful else []
@@ -132,10 +133,14 @@ class _Search:
                 continue
             if name in noise:
                 self.waiting[name] = "noise"
-            elif sizes[name] != 0 or self.allow_zero or self._is_bias(name, of_torch=True):
+            elif self.allow_zero or self._is_real(name, sizes[name], vanishing):
                 del self.waiting[name]
             elif state == "absent":
                 self.waiting[name] = "zero"
+
+    def _is_real(self, name: str, size: float, vanishing: float) -> bool:
+        # In a hand-written module, a bias with exactly no gradient is not merely cancelled.
+        return not size <= vanishing or self._is_bias(name, of_torch=size == 0)
 
     def _is_bias(self, name: str, *, of_torch: bool = False) -> bool:
         """A bias before a norm or in attention's keys has no effect, and does no harm."""

@@ -73,6 +73,13 @@ class _Function:
 
         return tensors(self._inputs.map(move).call(self._module)), moved
 
+    def intent(self) -> Intent:
+        try:
+            self.run(0)
+            return read_intent(self._module, self.run, stateful=bool(self._state.changes()))
+        finally:
+            self._state.restore()
+
     def slopes(self) -> _Slopes:
         try:
             outputs, moved = self.run(0)
@@ -138,9 +145,7 @@ def _check(subject: Subject) -> None:
         function = _Function(call.module, call.inputs, subject.device)
         if (slopes := function.slopes()).agree:
             continue
-        intent = Intent("is not smooth here", deliberate=True)
-        if slopes.settled:
-            intent = read_intent(call.module, function.run)
+        intent = function.intent() if slopes.settled else Intent("is not smooth", deliberate=True)
         if not intent.deliberate:
             raise Fault(
                 f"the backward pass gives a slope of {slopes.backward:.6g} along a random "
@@ -150,4 +155,4 @@ def _check(subject: Subject) -> None:
                 f"rtol={_RTOL}, in float64",
             )
         excused[call] = f"{call.path or 'the model'} {intent.what}"
-    raise CannotRun(next(iter(excused.values()), "the model is not smooth here"))
+    raise CannotRun(next(iter(excused.values()), "the model is not smooth"))

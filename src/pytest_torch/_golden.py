@@ -114,11 +114,22 @@ class GoldenFile:
             temporary.unlink(missing_ok=True)
 
 
+def _path(request: pytest.FixtureRequest, name: str) -> Path:
+    return request.path.parent / "__golden__" / f"{_UNSAFE.sub('_', name)}.pt"
+
+
+def note_unused(request: pytest.FixtureRequest, suite: str, ids: list[str]) -> None:
+    """Report the suite's files whose config is gone."""
+    used = [_path(request, f"{suite}[{each}]") for each in ids]
+    for path in sorted(set(used[0].parent.glob(f"{suite}[[]*].pt")) - set(used)):
+        current().skipped.append((short_path(path), "no config has this ID, so delete the file"))
+
+
 def golden_file(request: pytest.FixtureRequest, name: str) -> GoldenFile:
     """A test's file. When several tests share one, the first writes it and the others compare."""
     if marker := request.node.get_closest_marker("torch_golden"):
         name = str(*marker.args, *marker.kwargs.values()) + name[(name + "[").index("[") :]
-    path = request.path.parent / "__golden__" / f"{_UNSAFE.sub('_', name)}.pt"
+    path = _path(request, name)
     device = (
         request.getfixturevalue("torch_device") if "torch_device" in request.fixturenames else "cpu"
     )

@@ -1,8 +1,8 @@
 """Tell whether a module's gradient is untrue on purpose.
 
-Straight-through estimators, gradient reversal, hooks and stop-gradients between layers are
-design. Two things are not: a hand-written backward for a smooth function, and a tensor that is
-scaled or centred by a detached function of itself, as in a norm with detached statistics.
+Straight-through estimators, gradient reversal, hooks, running statistics and stop-gradients
+between layers are design. Two things are not: a hand-written backward for a smooth function, and
+a tensor that is scaled or centred by a detached function of itself.
 """
 
 from collections.abc import Callable
@@ -32,7 +32,7 @@ class Intent:
 
 @dataclass(frozen=True)
 class _Roots:
-    """The inputs and layer outputs that a tensor was computed from, with a gradient and without."""
+    """The inputs, weights and layer outputs behind a tensor, with a gradient and without."""
 
     live: frozenset[int] = frozenset()
     stopped: frozenset[int] = frozenset()
@@ -51,11 +51,11 @@ class _Watch(TorchFunctionMode):
     def new_layer_output(self, module: nn.Module, args: Any, output: Any) -> None:
         for tensor in tensors(output).values():
             self.seen[id(tensor)] = tensor
-            self._roots.pop(id(tensor), None)
+            if self._roots.pop(id(tensor), _Roots()).stopped:
+                self._roots[id(tensor)] = _Roots(stopped=frozenset([-1]))
 
-    def _of(self, value: Any) -> _Roots:
-        activation = isinstance(value, Tensor) and value.grad_fn is not None
-        return self._roots.get(id(value), _Roots(frozenset([id(value)] if activation else [])))
+    def _of(self, tensor: Tensor) -> _Roots:
+        return self._roots.get(id(tensor), _Roots(frozenset([id(tensor)] * tensor.requires_grad)))
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
@@ -76,10 +76,10 @@ class _Watch(TorchFunctionMode):
         for tensor in [t for t in flatten(result) if t.is_floating_point()]:
             self.seen[id(tensor)] = tensor
             if not tensor.requires_grad:
-                self.stops |= tracked
                 self._roots[id(tensor)] = _Roots(stopped=stopped | live)
                 continue
             self._roots[id(tensor)] = _Roots(live)
+            self.stops |= bool(stopped)
             for other, its in zip(given, roots, strict=True):
                 centres = name in _SHIFTING and other.numel() < tensor.numel()
                 self.rescales |= bool(its.stopped & live) and (name in _SCALING or centres)
@@ -100,11 +100,13 @@ def _watch(module: nn.Module, run: Callable[[float], Any], step: float) -> _Watc
     return watch
 
 
-def read_intent(module: nn.Module, run: Callable[[float], Any]) -> Intent:
+def read_intent(module: nn.Module, run: Callable[[float], Any], *, stateful: bool) -> Intent:
     """`run(step)` calls the module with its inputs and parameters moved by `step`."""
     here, nearby = _watch(module, run, 0), _watch(module, run, 1e-8)
     if here.steps:
         return Intent("passes a gradient through a step function", deliberate=True)
+    if here.stops and stateful:
+        return Intent("uses a running statistic", deliberate=True)
     if here.rescales:
         what = "scales or centres a tensor by a detached function of that tensor"
         return Intent(what, deliberate=False)

@@ -15,7 +15,10 @@ from ._tree import Tensors
 
 Explanation = tuple[str | None, str]
 
-_REARRANGES = re.compile(r"View|Reshape|Transpose|Permute|Slice|Select|[Ss]queeze|Clone|ToCopy|^TB")
+_REARRANGES = re.compile(
+    r"View|Reshape|Transpose|Permute|Slice|Select|[Ss]queeze|Clone"
+    r"|ToCopy|^TB|Expand|ClampMin"
+)
 _SQUASHED_TWICE = {
     "LogSoftmaxBackward0": ("SoftmaxBackward0", "SigmoidBackward0"),
     "BinaryCrossEntropyWithLogitsBackward0": ("SoftmaxBackward0", "SigmoidBackward0"),
@@ -25,20 +28,29 @@ _SQUASHED_TWICE = {
 
 
 def double_squash(subject: Subject, loss_fn: LossFn) -> Explanation | None:
-    """Probabilities that are used as logits."""
+    """Probabilities or unit vectors that are used as logits."""
     trace, _ = traced_loss(subject, loss_fn)
     for node in trace.owners:
         if node.name() in _SQUASHED_TWICE:
-            source: Any = node.next_functions[0][0]
-            while source is not None and _REARRANGES.search(source.name()):
-                source = source.next_functions[0][0]
-            if source is not None and source.name() in _SQUASHED_TWICE[node.name()]:
-                name = source.name().removesuffix("Backward0").lower()
-                module = (
-                    describe_call(subject.model, trace.owners[source]) or "none, it is the loss"
-                )
-                return module, f"the result of a {name} is used as logits. Drop the {name}."
+            source = _before_views(node.next_functions[0][0])
+            if name := _squash(source, _SQUASHED_TWICE[node.name()]):
+                module = describe_call(subject.model, trace.owners[source])
+                cause = f"the result of a {name} is used as logits. Drop the {name}."
+                return module or "none, it is in the loss", cause
     return None
+
+
+def _before_views(node: Any) -> Any:
+    while node is not None and _REARRANGES.search(node.name()):
+        node = node.next_functions[0][0]
+    return node
+
+
+def _squash(node: Any, names: tuple[str, ...]) -> str | None:
+    name = node.name() if node is not None else ""
+    if name == "DivBackward0" and (divisor := _before_views(node.next_functions[1][0])):
+        return "normalize" if "Norm" in divisor.name() else None
+    return name.removesuffix("Backward0").lower() if name in names else None
 
 
 def collapse(subject: Subject) -> Explanation | None:

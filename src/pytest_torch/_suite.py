@@ -11,7 +11,7 @@ from . import _configs
 from ._checks import TESTS
 from ._errors import SuiteError, as_list
 from ._export import require_batch
-from ._golden import golden_file, matches_golden
+from ._golden import golden_file, matches_golden, note_unused
 from ._suite_rules import check_definition
 
 __tracebackhide__ = True
@@ -186,6 +186,7 @@ class ModelSuite:
         """Compare the outputs with `__golden__/<ClassName>.pt`."""
         name = type(self).__name__
         if self.configs:
+            note_unused(request, name, [self.config_id(source) for source in self.configs])
             name += f"[{self.config_id(request.node.callspec.params['model_config'])}]"
         model, inputs = self._build(torch_device, make_tensor)
         matches_golden(model, inputs, golden_file(request, name), **self.options("golden"))

@@ -645,6 +645,22 @@ class GateTakenFromData(Layer):
         return h * (h.sigmoid().data if self.bug else h.sigmoid())
 
 
+class WeightNormDetached(Layer):
+    says, check = "(finite_differences)", "gradients"
+
+    def forward(self, h):
+        norm = self.fc.weight.norm(dim=1, keepdim=True)
+        return F.linear(h, self.fc.weight / (norm.detach() if self.bug else norm))
+
+
+class WrongBackwardBesideAStatistic(Layer):
+    says, check = "(finite_differences)", "gradients"
+
+    def forward(self, h):
+        self.activity = h.detach().abs().mean()
+        return Cube.apply(self.fc(h), 2 if self.bug else 3)
+
+
 class DistanceToItself(Layer):
     says, check = "is not finite", "gradients"
 
@@ -712,6 +728,13 @@ class DeadRelu(Layer):
         return (self.fc(h) - (50 if self.bug else 0)).relu()
 
 
+class GateShutForGood(Layer):
+    says, check = "a zero gradient", "dead"
+
+    def forward(self, h):
+        return h + (self.fc(h) - (40 if self.bug else 0)).sigmoid()
+
+
 class SoftmaxOverOneValue(Layer):
     says, check = "a zero gradient", "dead"
 
@@ -734,6 +757,13 @@ class SigmoidBeforeCrossEntropy(Layer):
 
     def forward(self, h):
         return self.fc(h).sigmoid() if self.bug else self.fc(h)
+
+
+class UnitVectorsAsLogits(Layer):
+    says, check, last = "used as logits", "overfits", True
+
+    def forward(self, h):
+        return F.normalize(self.fc(h), dim=-1) if self.bug else self.fc(h)
 
 
 class TanhBoundsTheLogits(Layer):

@@ -440,6 +440,19 @@ class TestActivationCheckpointing(Bent):
         return checkpoint(torch.sin, h, use_reentrant=True)
 
 
+class TestRunningScale(Healthy):
+    def make_model(self):
+        def forward(m, x):
+            h = m.body(x)
+            if m.training:
+                m.centre.lerp_(h.detach().mean(0), 0.1)
+                m.scale = 0.9 * m.scale + 0.1 * h.detach().std()
+            return m.head((h - m.centre.clone()) / m.scale)
+
+        centre, scale = nn.Buffer(torch.zeros(16)), nn.Buffer(torch.ones(()))
+        return Net(forward, body=mlp(10, 16), head=mlp(16), centre=centre, scale=scale)
+
+
 class TestSparseEmbedding(Tokens):
     def make_model(self):
         return nn.Sequential(nn.Embedding(30, 4, sparse=True), nn.Flatten(), mlp(28))
