@@ -97,8 +97,8 @@ class Campaign:
         check: Check
         if seen.fault:
             check = on_its_own
-        elif seen.refusal and seen.answer == "either":  # beyond the oracle, but not a relation
-            check = RELATIONS[index % 2]
+        elif seen.refusal and seen.answer == "either" and index % 2:
+            check = RELATIONS[index // 2 % 2]  # the oracle cannot judge this, but a relation may
         else:
             check = on_its_own if rest else RELATIONS[turn % len(RELATIONS)]
         finding = check(runner, seen)

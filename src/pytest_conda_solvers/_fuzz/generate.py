@@ -11,7 +11,7 @@ from random import Random
 from typing import Any, TypeVar
 
 from .._channels import INLINE_CHANNEL, record_of
-from .._records import Record, spec_of
+from .._records import Record, Spec, spec_of
 from .._sat import find_state
 from .._world import DEFAULT_SUBDIRS, World
 from ..models import Package, TestInput
@@ -74,7 +74,7 @@ class _Generator:
             name = self.random.choice(self.names)
             pin = self.spec_for(installed[name], 0.1) if name in installed else self.spec(name, 0)
             fields[self.random.choice(("pinned_packages", "pinned_file"))] = [pin]
-        return TestInput(**fields, **self.request(World(TestInput(**fields), {})))
+        return TestInput(**fields, **self.request(_RememberingWorld(TestInput(**fields))))
 
     def records_of(self, name: str) -> list[Record]:
         return [
@@ -168,6 +168,19 @@ class _Generator:
             modifiers = (None, None, None, "freeze_installed", "update_deps")
             request["update_modifier"] = self.random.choice(modifiers)
         return request
+
+
+class _RememberingWorld(World):
+    """Each draw of a request would match the same specs against the same records again."""
+
+    def __init__(self, given: TestInput) -> None:
+        super().__init__(given, {})
+        self._matches: dict[tuple[Spec, Record], bool] = {}
+
+    def matches(self, spec: Spec, record: Record) -> bool:
+        if (spec, record) not in self._matches:
+            self._matches[spec, record] = super().matches(spec, record)
+        return self._matches[spec, record]
 
 
 def _clash(world: World, texts: list[str]) -> bool:
