@@ -85,7 +85,7 @@ class Session:
         source = self._source(request, mode, stored)
         if source is None:
             return self._without_code(request, stored)
-        code_hash = sha256(source.code.strip())
+        code_hash = source.digest()
         inputs_hash = None
         if request.inputs is None:
             if request.action == "read" and stored.metadata and stored.metadata.inputs_sha256:
@@ -198,7 +198,7 @@ class Session:
         if metadata.origin == "chunk":
             if not (theirs := self.sources.chunk(owner, request.name)):
                 return
-            their_hash = sha256(theirs.code.strip())
+            their_hash = theirs.digest()
         if (their_hash, metadata.inputs_sha256) != (code_hash, inputs_hash):
             them = f"{owner} (which recorded it; if it has no more use for it, delete the snapshot)"
             raise _clash(request, them, request.nodeid)

@@ -3,6 +3,7 @@
 import difflib
 import inspect
 import os
+import re
 import sys
 import textwrap
 import warnings
@@ -12,6 +13,7 @@ from typing import Literal
 
 from . import chunks
 from ._job import Result
+from ._store import sha256
 from .errors import (
     ChunkLabelMissingError,
     ChunkNotFoundError,
@@ -23,6 +25,16 @@ from .errors import (
 from .normalize import normalize_newlines
 
 _MAX_OUTPUT = 4000
+# Comments and %operators% are matched so that a quote in them opens no string.
+_TEXT_OR_MARGIN = re.compile(
+    r"""(?P<text> [rR](?P<quote>["'])(?P<dashes>-*)
+                  (?: \(.*?\)(?P=dashes)(?P=quote) | \[.*?\](?P=dashes)(?P=quote)
+                    | \{.*?\}(?P=dashes)(?P=quote) )
+                | "(?:\\.|[^"\\])*" | '(?:\\.|[^'\\])*' | `(?:\\.|[^`\\])*`
+                | %[^%\n]*% | \#(?:[^\n]*\S)? )
+        | [ \t]*\n[ \t]*""",
+    re.VERBOSE | re.DOTALL,
+)
 
 
 @dataclass(slots=True)
@@ -32,6 +44,13 @@ class Source:
     path: Path
     line: int
     """The line of the opening fence, or of the call that passed `code=`."""
+
+    def digest(self) -> str:
+        """A hash that is blind to indentation and trailing spaces, except within R's strings."""
+        code = self.code.strip()
+        if " \n" in code or "\n " in code or "\t" in code:
+            code = _TEXT_OR_MARGIN.sub(lambda found: found["text"] or "\n", code)
+        return sha256(code)
 
     def place(self, code_line: int | None) -> tuple[int, str]:
         """The line in `path` for a line of the code, and a remark if that is only the call's."""

@@ -1,7 +1,11 @@
+import contextlib
 import json
+import types
 
 import pytest
-from r_projects import AUTO, RECORD, check, chunk, says
+from r_projects import AUTO, RECORD, check, chunk, says, snapshot_in
+
+from pytest_r_snapshot.errors import StaleSnapshotError
 
 
 @pytest.fixture
@@ -31,6 +35,29 @@ def test_moving_and_indenting_a_chunk_is_no_edit(recorded):
     indented = "".join(f"    {line}\n" for line in chunk("a", 'say("one")\n').splitlines())
     recorded.write(check("a", "one") + "\n\n" + indented)
     recorded.run(passed=1)
+
+
+@pytest.mark.parametrize(
+    ("code", "is_in_a_string"),
+    [
+        ("f(1,@2)", False),
+        ("x # it's@y # 'z", False),
+        ("'a\\\\'@'b'", False),
+        ('r"(\\)"@"b"', False),
+        ("x %'% y@'b'", False),
+        ("'a@b'", True),
+        ('"a\\"@b"', True),
+        ("'#' + `a@b`", True),
+        ("# it's\n'a@b'", True),
+        ('r"-[a]" )-"@b]-"', True),
+    ],
+)
+@pytest.mark.parametrize("margin", [" \n", "\n\t"])
+def test_space_around_a_line_break_counts_only_in_a_string(tmp_path, code, is_in_a_string, margin):
+    echo = types.SimpleNamespace(run=str)
+    snapshot_in(tmp_path, echo).read_text("a", code=code.replace("@", "\n"))
+    with pytest.raises(StaleSnapshotError) if is_in_a_string else contextlib.nullcontext():
+        snapshot_in(tmp_path, echo, "replay").read_text("a", code=code.replace("@", margin))
 
 
 def test_moving_the_project_is_no_edit(recorded):
