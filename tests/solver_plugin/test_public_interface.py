@@ -19,11 +19,16 @@ PYTEST = {
     "--fixtures": "solver_backend channel_server get_solver",
     "--markers": "conda_solver_test",
 }
+CAPTURE = f"-p -n -c --solver --override-channels --no-pin --offline --out --plugin {LIMITS}"
 COMMANDS = {
     "compare": f"--solver --json --markdown --html --baseline --plugin --conda-channels {LIMITS}",
     "check": "--plugin --conda-channels",
     "fuzz": f"--solver --seed --cases --seconds --out --jobs --plugin {LIMITS}",
     "reduce": f"--solver --out --plugin --conda-channels {LIMITS}",
+    "capture create": f"{CAPTURE} --file --platform --strict-channel-priority --no-deps",
+    "capture install": f"{CAPTURE} --file --freeze-installed --force-reinstall --repodata-fn",
+    "capture update": f"{CAPTURE} --all --update-deps",
+    "capture remove": f"{CAPTURE} --force",
     "schema": "--help",
     "serve": "--solver --port --conda-channels",
 }
@@ -46,7 +51,7 @@ def test_pytest_flags_fixtures_and_markers(run, listing):
 @pytest.mark.parametrize("command", COMMANDS)
 def test_command_flags(cli, capsys, command):
     with pytest.raises(SystemExit):
-        cli(command, "--help")
+        cli(*command.split(), "--help")
 
     assert not missing(COMMANDS[command], capsys.readouterr().out)
 
