@@ -1,6 +1,8 @@
 """What the fuzzer generates, what it takes for a finding, and how far it shrinks."""
 
+import re
 from collections import Counter
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -18,8 +20,10 @@ from pytest_conda_solvers._fuzz.pool import Setup, open_pool
 from pytest_conda_solvers._fuzz.shrink import Shrinker
 from pytest_conda_solvers._fuzz.traits import traits_of
 from pytest_conda_solvers._outcome import Died, Raised, Solved
+from pytest_conda_solvers._paths import bundled_suite
 from pytest_conda_solvers._policy import is_broken, undisputed_state
 from pytest_conda_solvers._sat import find_state
+from pytest_conda_solvers._suite import load_suite
 from pytest_conda_solvers._verdict import judge
 from pytest_conda_solvers._world import World
 from pytest_conda_solvers.models import Package
@@ -74,7 +78,7 @@ def test_worlds_are_consistent_and_varied(worlds):
 
 
 def test_every_backend_that_breaks_validity_is_caught_where_classic_is_right(worlds, monkeypatch):
-    monkeypatch.syspath_prepend(__file__.rpartition("/")[0])
+    monkeypatch.syspath_prepend(Path(__file__).parent)
     missed = []
     with open_pool(Setup(60, 1024, ("faulty_backends",))) as pool, pool.runner("-") as runner:
 
@@ -197,3 +201,13 @@ def test_a_limit_that_is_met_only_once_is_no_finding(worlds):
     groups = file_all(worlds[:2], lambda world: slow.pop() if slow else correct(world))
 
     assert (groups.by_cause, groups.hiccups) == ({}, 1)
+
+
+def test_the_manual_lists_every_finding_of_the_dataset():
+    page = (Path(__file__).parents[2] / "docs/solvers/fuzzing.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| (FZ.*?) \| (.*?) \|", page, re.MULTILINE)
+    listed = {id_: set(solvers.split(", ")) for ids, solvers in rows for id_ in ids.split(", ")}
+
+    cases = [entry.spec for entry in load_suite(bundled_suite() / "fuzz-findings.yaml")]
+
+    assert listed == {case.id: set(case.xfail_solvers) for case in cases}

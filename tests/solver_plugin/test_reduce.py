@@ -196,3 +196,10 @@ def test_reduce_refuses_and_writes_nothing(entry, args, message, cli, write_suit
     assert message in err
     assert list(pytester.path.glob("*.yaml")) == [path]
     assert path.read_text() == suite(entry)
+
+
+def test_the_example_in_the_manual(doc_example, cli):
+    path, ending = doc_example("docs/solvers/fuzzing.md")
+
+    assert cli("reduce", path, "--solver", "libmamba")[0] == 0
+    assert Path("conflict-reduced.yaml").read_text().endswith(ending.read_text())

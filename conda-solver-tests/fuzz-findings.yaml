@@ -1,0 +1,265 @@
+# Faults that `conda-solver-tests fuzz` found, as it shrank them. Each was reproduced with the
+# plain conda command. docs/solvers/fuzzing.md says which of conda's documents it contradicts.
+format_version: 1
+
+tests:
+  - name: a package that constrains away its own dependency is refused
+    id: FZ001
+    kind: unsatisfiable
+    description: a needs f other than 3 and allows only f 3, so no state holds a.
+    provenance: {origin: fuzz, seed: 1, backend: "classic 26.7.3"}
+    xfail_solvers: [classic]
+    xfail_reason: The constraint overwrites the dependency.
+    input:
+      packages:
+        - {name: a, version: "3", depends: ["f !=3"], constrains: ["f ==3"]}
+        - {name: f, version: "3"}
+      specs_to_add: [a]
+    error: {}
+
+  - name: a requested package cannot outgrow the driver that it constrains
+    id: FZ002
+    kind: unsatisfiable
+    description: The only d rules out the __cuda that is present.
+    provenance: {origin: fuzz, seed: 1, backend: "classic 26.7.3"}
+    xfail_solvers: [classic]
+    xfail_reason: Ignores a constraint on a virtual package.
+    input:
+      packages:
+        - {name: d, version: "1", build: x, constrains: ["__cuda >=2"]}
+      virtual_packages: {__cuda: "1"}
+      specs_to_add: [d]
+    error: {}
+
+  - name: a bare request does not lift a pin
+    id: FZ003
+    kind: unsatisfiable
+    description: The request names no version, and the only d is outside the pin.
+    provenance: {origin: fuzz, seed: 1, backend: "classic 26.7.3"}
+    xfail_solvers: [classic]
+    xfail_reason: Logs a warning and overrides the pin.
+    input:
+      packages:
+        - {name: d, version: "1"}
+      pinned_file: ["d >1,<3"]
+      specs_to_add: [d]
+    error: {}
+
+  - name: a pin does not replace the request
+    id: FZ004
+    kind: solve
+    description: c 1 meets both the pin and the request.
+    provenance: {origin: fuzz, seed: 1, backend: "classic 26.7.3"}
+    xfail_solvers: [classic]
+    xfail_reason: Solves for the pin alone, and installs the version that the request excludes.
+    input:
+      packages:
+        - {name: c, version: "1"}
+        - {name: c, version: "2"}
+      pinned_packages: ["c <3"]
+      specs_to_add: ["c !=2"]
+    output: {}
+
+  - name: update-all does not bring in a package against its pin
+    id: FZ005
+    kind: solve
+    description: b 3 leads to a build of e that the pin rules out, so b stays at 2.
+    provenance: {origin: fuzz, seed: 1, backend: "classic 26.7.3"}
+    xfail_solvers: [classic]
+    xfail_reason: update-all drops a pin on a package that is not in the history.
+    input:
+      packages:
+        - {name: b, version: "2"}
+        - {name: b, version: "3", depends: [d]}
+        - {name: d, version: "3", depends: [e]}
+        - {name: e, version: "3", build: x}
+      prefix: [b-2-0]
+      pinned_file: ["e * y"]
+      command: update
+      update_modifier: update_all
+    output: {}
+
+  - name: a pin on a dependency of another version is no obstacle
+    id: FZ006
+    kind: solve
+    description: d 2 needs nothing, so the pin on c does not bind.
+    provenance: {origin: fuzz, seed: 1, backend: "classic 26.7.3"}
+    xfail_solvers: [classic]
+    xfail_reason: Turns the pin into a requirement, and refuses.
+    input:
+      packages:
+        - {name: c, version: "2"}
+        - {name: d, version: "1", depends: [c]}
+        - {name: d, version: "2"}
+      pinned_packages: ["c <2"]
+      specs_to_add: [d]
+    output: {}
+
+  - name: a pin on a package that is only constrained is no obstacle
+    id: FZ007
+    kind: solve
+    description: Neither a pin nor a constraint installs b, so d goes in alone.
+    provenance: {origin: fuzz, seed: 1, backend: "classic 26.7.3"}
+    xfail_solvers: [classic]
+    xfail_reason: Turns the pin into a requirement, and refuses.
+    input:
+      packages:
+        - {name: b, version: "3"}
+        - {name: d, version: "3", build: "y", constrains: ["b 1|3"]}
+      pinned_packages: ["b <3"]
+      specs_to_add: [d]
+    output: {}
+
+  - name: a removal does not move to a version that needs the removed package
+    id: FZ008
+    kind: solve
+    description: Nothing installed needs a, so it can simply go.
+    provenance: {origin: fuzz, seed: 1, backend: "classic 26.7.3"}
+    xfail_solvers: [classic]
+    xfail_reason: Updates d to a version that needs a, and keeps a.
+    input:
+      packages:
+        - {name: a, version: "2"}
+        - {name: c, version: "3", depends: [d]}
+        - {name: d, version: "2", build: "y"}
+        - {name: d, version: "3", build: x, depends: [a]}
+      prefix: [a-2-0, c-3-0, d-2-y]
+      history_specs: [c]
+      specs_to_remove: [a]
+    output: {}
+
+  - name: an installed and requested package is not dropped for its constraint
+    id: FZ009
+    kind: unsatisfiable
+    description: a allows no c that exists, and both are requested.
+    provenance: {origin: fuzz, seed: 1, backend: "libmamba 26.7.0"}
+    xfail_solvers: [libmamba]
+    xfail_reason: Reports success and removes a.
+    input:
+      packages:
+        - {name: a, version: "3", constrains: ["c ==3"]}
+        - {name: c, version: "1"}
+      prefix: [a-3-0]
+      specs_to_add: [c, a]
+    error: {}
+
+  - name: an installed and requested package is not dropped for its dependency
+    id: FZ010
+    kind: unsatisfiable
+    description: The request leaves only c 3, which a does not accept.
+    provenance: {origin: fuzz, seed: 1, backend: "libmamba 26.7.0"}
+    xfail_solvers: [libmamba]
+    xfail_reason: Reports success and removes a.
+    input:
+      packages:
+        - {name: a, version: "3", depends: ["c <3"]}
+        - {name: c, version: "2"}
+        - {name: c, version: "3"}
+      prefix: [a-3-0, c-2-0]
+      specs_to_add: [a, "c 1|3"]
+    error: {}
+
+  - name: update-deps refuses a conflict between requested packages
+    id: FZ011
+    kind: unsatisfiable
+    description: d allows no build of a that exists, and both are requested.
+    provenance: {origin: fuzz, seed: 1, backend: "libmamba 26.7.0"}
+    xfail_solvers: [libmamba]
+    xfail_reason: Drops a, and then crashes with StopIteration as it looks for it.
+    input:
+      packages:
+        - {name: a, version: "2", build: x}
+        - {name: d, version: "2", constrains: ["a * y"]}
+      prefix: [a-2-x]
+      specs_to_add: [a, d]
+      update_modifier: update_deps
+    error: {}
+
+  - name: update-deps can bring in python for the first time
+    id: FZ012
+    kind: solve
+    description: There is nothing to update, and a needs python.
+    provenance: {origin: fuzz, seed: 1, backend: "libmamba 26.7.0"}
+    xfail_solvers: [libmamba, classic, rattler]
+    xfail_reason: Crashes with a KeyError, since it takes python to be installed.
+    input:
+      packages:
+        - {name: a, version: "3", depends: [python]}
+        - {name: python, version: "3.1", build: "y"}
+      specs_to_add: [a]
+      update_modifier: update_deps
+    output: {}
+
+  - name: a removal respects pins
+    id: FZ013
+    kind: solve
+    description: d 2 needs b, and the pin rules out d 1, so d goes too.
+    provenance: {origin: fuzz, seed: 1, backend: "libmamba 26.7.0"}
+    xfail_solvers: [libmamba]
+    xfail_reason: Replaces d with the version that the pin excludes.
+    input:
+      packages:
+        - {name: b, version: "3"}
+        - {name: d, version: "1"}
+        - {name: d, version: "2", depends: [b]}
+      prefix: [b-3-0, d-2-0]
+      pinned_packages: ["d !=1"]
+      specs_to_remove: [b]
+    output: {}
+
+  - name: a namesake in another channel does not lift a constraint
+    id: FZ014
+    kind: solve
+    description: >-
+      The installed d rules out c 3. The d of extra allows it, but has to be installed for that.
+    provenance: {origin: fuzz, seed: 1, backend: "libmamba 26.7.0"}
+    xfail_solvers: [libmamba]
+    xfail_reason: Solves with the other channel's record, and leaves the installed one in place.
+    input:
+      packages:
+        - {name: c, version: "3"}
+        - {name: d, version: "1", build: "y", channel: extra}
+        - {name: d, version: "1", build: "y", constrains: ["c <3"]}
+      prefix: ["inline::d-1-y"]
+      specs_to_add: [c]
+    output: {}
+
+  - name: a namesake in another channel does not lift a dependency
+    id: FZ015
+    kind: solve
+    description: >-
+      The installed e needs c below 3. The e of inline does not, but has to be installed for that.
+    provenance: {origin: fuzz, seed: 3, backend: "libmamba 26.7.0"}
+    xfail_solvers: [libmamba]
+    xfail_reason: Solves with the other channel's record, and leaves the installed one in place.
+    input:
+      packages:
+        - {name: b, version: "3"}
+        - {name: c, version: "1"}
+        - {name: c, version: "3", depends: ["f >=2"], channel: extra}
+        - {name: d, version: "2", depends: ["c <2"]}
+        - {name: d, version: "2", channel: extra}
+        - {name: e, version: "1", depends: ["b >=2", "f >=3"]}
+        - {name: e, version: "1", depends: ["c <3", "f !=1"], channel: extra}
+        - {name: f, version: "3"}
+      channels: [extra, inline]
+      prefix: ["inline::c-1-0", "extra::e-1-0", "inline::f-3-0"]
+      specs_to_add: [c]
+    output: {}
+
+  - name: a conflict among cycles is refused in bounded memory
+    id: FZ016
+    kind: unsatisfiable
+    description: Each e needs c, which needs e below 2 and, through d, e 3.
+    provenance: {origin: fuzz, seed: 2, backend: "rattler 0.2.0"}
+    xfail_solvers: [rattler]
+    xfail_reason: Allocates without bound in native code, until the limit stops it.
+    limits: {seconds: 30, memory_mib: 512}
+    input:
+      packages:
+        - {name: c, version: "1", depends: [d, "e <2"]}
+        - {name: d, version: "3", depends: ["e >=3"]}
+        - {name: e, version: "1", depends: [c]}
+        - {name: e, version: "3", depends: [c]}
+      specs_to_add: [e]
+    error: {}
