@@ -1,8 +1,9 @@
 """Run R, and see that neither it nor anything it started outlives the process that asked for it.
 
-This file is a program: `python _guard.py PARENT_PID FOLDER COMMAND...`. A process that is killed
-outright cleans up nothing, so the guard does it from outside. A byte on standard input stops R.
-When standard input closes or the parent is gone, the guard also removes FOLDER.
+This file is a program: `python _guard.py PARENT_PID PYTEST_PID FOLDER COMMAND...`. A process that
+is killed outright cleans up nothing, so the guard does it from outside. A byte on standard input
+stops R. When standard input closes or either process is gone, the guard also removes FOLDER. The
+two differ under xdist, whose workers outlive their controller by seconds.
 
 It is started for each R process, and so imports little.
 """
@@ -46,7 +47,15 @@ def wait_without_reaping(process: "subprocess.Popen[bytes]") -> None:
         select.kqueue().control([exited], 1)
 
 
-def main(parent: int, folder: str, command: list[str]) -> int:
+def exists(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except OSError as error:
+        return not isinstance(error, ProcessLookupError)
+    return True
+
+
+def main(parent: int, pytest: int, folder: str, command: list[str]) -> int:
     if sys.platform == "linux":
         import ctypes
 
@@ -69,7 +78,7 @@ def main(parent: int, folder: str, command: list[str]) -> int:
 
     def watch_parent() -> None:
         # A fork of the parent may hold standard input open after the parent has died.
-        while sys.platform == "win32" or os.getppid() == parent:
+        while sys.platform == "win32" or (os.getppid() == parent and exists(pytest)):
             time.sleep(0.1)
         abandoned.set()
         stop()
@@ -94,4 +103,4 @@ def main(parent: int, folder: str, command: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(int(sys.argv[1]), sys.argv[2], sys.argv[3:]))
+    sys.exit(main(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3], sys.argv[4:]))

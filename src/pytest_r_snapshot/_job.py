@@ -123,6 +123,9 @@ def result(stdout: bytes, stderr: bytes, report: bytes | None) -> Result:
     if failure:
         messages = messages.replace(failure.message, "")
         failure = _tidied(failure)
+    if not (failure or (_START_MARK.search(stdout) and _END_MARK in stdout)):
+        problem = "Part of R's output never arrived. Check that Rscript's output is not redirected."
+        return cut_short(stdout, stderr, problem)
     printed = _between_marks(stdout).removesuffix(b"\n")
     try:
         text = printed.decode(errors="replace" if failure or value else "strict")

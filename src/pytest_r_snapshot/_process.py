@@ -39,7 +39,9 @@ class RProcess:
         folder_bytes = ", ".join(map(str, os.fsencode(self.folder)))
         main = self.folder / "main.R"
         main.write_text(script(f"{entry}(rawToChar(as.raw(c({folder_bytes}))))"), encoding="ascii")
-        guard = [sys.executable, "-I", "-S", _guard.__file__, str(os.getpid()), str(self.folder)]
+        pytest = os.getppid() if "PYTEST_XDIST_WORKER" in os.environ else os.getpid()
+        watched = map(str, (os.getpid(), pytest, self.folder))
+        guard = [sys.executable, "-I", "-S", _guard.__file__, *watched]
         self._command = [*guard, executable, "--vanilla", str(main)]
         self._cwd = cwd
 

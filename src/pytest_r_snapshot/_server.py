@@ -9,6 +9,8 @@ from pathlib import Path
 from ._job import Job
 from ._process import RProcess
 
+_LARGEST_PIPE = 1 << 20
+
 
 class Server:
     """Our end of `serve` in process.R."""
@@ -42,22 +44,25 @@ class Server:
     def wait(self, timeout: float | None) -> bool:
         """Gather output until R replies (True) or ends (False)."""
         deadline = None if timeout is None else time.monotonic() + timeout
-        open_streams = len(self._output)
-        while open_streams:
+        while self._output.keys() & self._selector.get_map().keys():
             left = None if deadline is None else deadline - time.monotonic()
-            ready = [key.fd for key, _ in self._selector.select(left)]
-            # The reply is sent after the last output, so it counts once the streams are drained.
-            if ready == [self._replies] and self._is_answered():
+            if self._gather(left) and self._is_answered():
+                # R may have printed and replied between the look at the streams and now.
+                self._gather(0)
                 return True
             if left is not None and left <= 0:
                 raise TimeoutError
-            for descriptor in self._output.keys() & ready:
-                data = os.read(descriptor, 1 << 16)
-                self._output[descriptor] += data
-                if not data:
-                    self._selector.unregister(descriptor)
-                    open_streams -= 1
         return False
+
+    def _gather(self, timeout: float | None) -> bool:
+        """Empty the output pipes, and return whether there is a reply to read."""
+        ready = [key.fd for key, _ in self._selector.select(timeout)]
+        for descriptor in self._output.keys() & ready:
+            data = os.read(descriptor, _LARGEST_PIPE)
+            self._output[descriptor] += data
+            if not data:
+                self._selector.unregister(descriptor)
+        return self._replies in ready
 
     def _is_answered(self) -> bool:
         """Each job is answered twice, so answers to earlier ones are passed over."""

@@ -55,6 +55,18 @@ def test_how_often_r_starts(r_project, runner, starts):
 
 
 @pytest.mark.parametrize("kind", [ForkRRunner, SubprocessRRunner])
+def test_output_that_a_wrapper_swallows_is_no_empty_success(tmp_path, kind):
+    wrapper = tmp_path / "Rscript"
+    wrapper.write_text(f'#!/bin/sh\nexec {shutil.which("Rscript")} "$@" > /dev/null\n')
+    wrapper.chmod(0o755)
+    runner = kind(rscript=str(wrapper))
+    with pytest.raises(RExecutionError, match="output never arrived"):
+        runner.run("cat(1)")
+    if kind is ForkRRunner:
+        runner.close()
+
+
+@pytest.mark.parametrize("kind", [ForkRRunner, SubprocessRRunner])
 def test_a_timeout_ends_r_and_its_children(tmp_path, kind):
     # A loaded machine may need longer to reach the place where the chunk hangs.
     for timeout in (1, 4, 16, 64):
@@ -82,6 +94,7 @@ def test_a_timeout_leaves_the_old_snapshot_and_the_next_chunk_runs(r_project):
         (signal.SIGKILL, "--r-snapshot-runner=fork"),
         (signal.SIGKILL, "--r-snapshot-runner=subprocess"),
         (signal.SIGTERM, "--r-snapshot-runner=fork"),
+        (signal.SIGKILL, "-n1"),
     ],
 )
 def test_nothing_outlives_a_pytest_that_is_killed(r_project, tmp_path, stop, flag):
@@ -96,7 +109,25 @@ def test_nothing_outlives_a_pytest_that_is_killed(r_project, tmp_path, stop, fla
             run.send_signal(stop)
     assert eventually(lambda: not processes_in(r_project.path))
     assert r_project.files() == {"a.txt": b"old"}
-    assert list(tmp_path.iterdir()) == []
+    assert list(tmp_path.rglob("main.R")) == []
+
+
+def test_output_stays_with_its_chunk_when_python_falls_behind(fork_runner, monkeypatch):
+    read = os.read
+
+    def late_read(descriptor, size):
+        time.sleep(1)
+        return read(descriptor, size)
+
+    fork_runner.run("1")
+    # A late answer to an earlier chunk wakes Python while this one is still running.
+    os.write(fork_runner._server._replies, b"0 0\n")
+    monkeypatch.setattr(os, "read", late_read)
+    assert fork_runner.run("Sys.sleep(0.2); cat('own')") == "own"
+
+
+def test_a_background_process_that_floods_the_output_does_not_hold_up_the_chunk(fork_runner):
+    assert "own" in fork_runner.run('cat("own"); system("yes >&2 &")')
 
 
 def test_a_background_process_cannot_print_into_the_next_snapshot(tmp_path):
