@@ -75,9 +75,9 @@ def adamw_step(
 
 def dynamo_is_supported() -> bool:
     """There is no public way to ask before calling `torch.compile`."""
-    import torch._dynamo
+    from torch._dynamo.eval_frame import is_dynamo_supported
 
-    return bool(torch._dynamo.is_dynamo_supported())
+    return bool(is_dynamo_supported())
 
 
 def compiled_graphs() -> int:

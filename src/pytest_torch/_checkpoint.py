@@ -136,10 +136,10 @@ def _reload(model: nn.Module, other: nn.Module, format: str) -> None:
         if names:
             cause = "a parameter or buffer that is created in forward, or renamed when saving."
             raise Fault(f"the checkpoint {word} {listing(names)}", _owner(model, names[0]), cause)
-    for names in sorted(_ties(model) ^ _ties(other)):
+    for tied in sorted(_ties(model) ^ _ties(other)):
         raise Fault(
-            f"{listing(list(names))} share memory in only one of the saved and the loaded model",
-            _owner(model, names[-1]),
+            f"{listing(list(tied))} share memory in only one of the saved and the loaded model",
+            _owner(model, tied[-1]),
             "weights that are tied after construction, or replaced on loading.",
         )
 

@@ -226,8 +226,12 @@ def _incomparable(path: str, a: Any, e: Any, rule: Rule) -> str | None:
         return f"{path} is all NaN, so it proves nothing" if all_nan(e) else None
     if type(a) is not type(e):
         return f"{path} is a {type(a).__name__} instead of a {type(e).__name__}"
-    has_value = isinstance(e, PLAIN) or type(e).__eq__ is not object.__eq__
+    has_value = isinstance(e, PLAIN) or defines_equality(e)
     return f"{path} is {a!r:.80} instead of {e!r:.80}" if has_value and a != e else None
+
+
+def defines_equality(value: object) -> bool:
+    return any("__eq__" in vars(base) for base in type(value).__mro__[:-1])
 
 
 def all_nan(leaf: Any) -> bool:

@@ -183,6 +183,8 @@ def _result(
 ) -> CheckResult:
     if name in skip:
         return CheckResult(name, "skip", "listed in skip")
+    if subject.cannot_run:
+        return CheckResult(name, "skip", "the model does not run")
     if subject.draws_random_numbers and name in _NEED_REPEATABLE_RUNS:
         return CheckResult(name, "skip", "the model draws random numbers")
     try:
@@ -199,7 +201,7 @@ def _result(
         return CheckResult(name, "pass")
     report._exception = report._exception or raised
     message = "\n".join(fault.lines())
-    # A model that cannot run at all fails every sub-check in the same way.
+    # A model whose output is all NaN fails every sub-check in the same way.
     if same := next((each for each in report.failures if each.message == message), None):
         return CheckResult(name, "skip", f"{same.name} failed")
     return CheckResult(name, "fail", message, fault.cause)

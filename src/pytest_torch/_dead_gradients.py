@@ -161,7 +161,7 @@ class _Search:
             subject.model.zero_grad()
             with float64(subject.model):
                 loss = forward(subject, self.loss_fn, inputs.cast(torch.float64))
-                loss.backward()  # type: ignore[no-untyped-call]
+                loss.backward()
             reached = [name for name in sizes if self.watched[name].grad is not None]
             return [name for name in reached if _size(self.watched[name]) < 1e-5 * sizes[name]]
         except Exception as error:
@@ -206,7 +206,7 @@ def _where_gradient_ends(subject: Subject, loss_fn: LossFn, names: list[str]) ->
     reached: set[Call] = set()
     for call in trace.calls:
         for tensor in [t for t in call.output.values() if t.requires_grad]:
-            tensor.register_hook(  # type: ignore[no-untyped-call]
+            tensor.register_hook(
                 lambda g, call=call: reached.add(call) if g is not None and g.any() else None
             )
     backward(subject, loss_fn, loss)

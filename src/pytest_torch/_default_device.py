@@ -35,7 +35,9 @@ _CROSS_DEVICE = frozenset(
     | {"_pack_padded_sequence", "_pad_packed_sequence", "tensor_split", "split"}
     | {"index_put", "index_put_"}
 )
-_SAME_DEVICE = re.compile(r"embedding.*|conv.*|lstm|gru|rnn_.*|add_|__iadd__|__getitem__")
+_SAME_DEVICE = re.compile(
+    r"embedding.*|conv.*|lstm|gru|rnn_.*|add_|index_add_?|__iadd__|__getitem__"
+)
 """Accelerators refuse a mix in these, and fake tensors do not."""
 
 
@@ -66,9 +68,9 @@ def _caller() -> tuple[nn.Module | None, str, str]:
 class _Sides(TorchFunctionMode):
     def __init__(self) -> None:
         super().__init__()
-        self.origins = WeakIdKeyDictionary()  # type: ignore[no-untyped-call]
+        self.origins = WeakIdKeyDictionary()
         """For each tensor, its `_Origin` if it stays on the CPU, and None if it moves."""
-        self.filled = WeakIdKeyDictionary()  # type: ignore[no-untyped-call]
+        self.filled = WeakIdKeyDictionary()
         """The same, for tensors that results were written into."""
         self.mixed: list[tuple[Callable[..., Any], Any, Any, dict[int, _Origin]]] = []
 

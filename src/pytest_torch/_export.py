@@ -63,7 +63,7 @@ class Exporter:
         whole = module is self.subject.model
         shapes = self.dynamic_shapes if whole else None
         if shapes is None and (self.dynamic_batch or self.dynamic_shapes is not None):
-            shapes = torch.export.ShapesCollection()  # type: ignore[no-untyped-call]
+            shapes = torch.export.ShapesCollection()
             for path, tensor in example.tensors.items():
                 sizes = [o.tensors[path].shape for o in others[:1] if path in o.tensors]
                 free = [a for s in sizes for a, n in enumerate(s) if n != tensor.shape[a]]

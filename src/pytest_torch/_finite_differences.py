@@ -92,7 +92,7 @@ class _Function:
             if not self._weights:
                 return _Slopes(0, [0], 0)
             terms = self._terms(outputs)
-            terms.sum().backward()  # type: ignore[no-untyped-call]
+            terms.sum().backward()
             pairs = [(t.grad.to_dense().conj(), d) for t, d in moved if t.grad is not None]
             slope = sum(float((grad * direction).sum().real) for grad, direction in pairs)
             found = _Slopes(slope, [], 1e-8 * float(terms.detach().norm()))

@@ -12,7 +12,17 @@ import pytest
 import torch
 from torch import Tensor, nn
 
-from ._compare import Difference, Rule, Samples, all_nan, compare, given, numbers, ordinary
+from ._compare import (
+    Difference,
+    Rule,
+    Samples,
+    all_nan,
+    compare,
+    defines_equality,
+    given,
+    numbers,
+    ordinary,
+)
 from ._context import current
 from ._errors import CheckFailure, Fault, OptionError
 from ._frame import checking, seed_line
@@ -194,7 +204,7 @@ def _plain(leaf: Any) -> Any:
         return leaf.as_subclass(Tensor)
     if type(leaf) in PLAIN:
         return leaf
-    has_value = type(leaf).__eq__ is not object.__eq__ or " at 0x" not in repr(leaf)
+    has_value = defines_equality(leaf) or " at 0x" not in repr(leaf)
     return repr(leaf) if has_value else type(leaf).__name__
 
 

@@ -109,7 +109,7 @@ class _Lesson:
     def teach(self, optimizers: list[MakeOptimizer]) -> TrainingRun:
         if self.steps is not None and self.steps < 1:
             raise OptionError(f"steps={self.steps} would train nothing. Give at least 1.")
-        runs = []
+        runs: list[TrainingRun] = []
         for make in optimizers:
             self.subject.snapshot.restore(thorough=bool(runs))
             runs.append(run := self._attempt(make))

@@ -20,6 +20,7 @@ Align = Callable[[Tensor, Tensor], Iterable[tuple[Tensor, Tensor]]]
 """The readings under which a tensor of the failing run should equal that of the reference run."""
 
 _OUR_CODE = (os.path.dirname(__file__), os.path.dirname(torch.__file__))
+_STANDARD_LIBRARY = os.path.dirname(traceback.__file__)
 
 
 def short_path(file: str | Path) -> str:
@@ -63,7 +64,7 @@ def summary(error: BaseException) -> str:
     text = " ".join(str(error).strip().split("\n\n")[0].split())
     frames = traceback.extract_tb(error.__traceback__)
     theirs = [frame for frame in frames if not frame.filename.startswith((*_OUR_CODE, "<"))]
-    theirs = [frame for frame in theirs if not frame.filename.endswith("contextlib.py")]
+    theirs = [frame for frame in theirs if os.path.dirname(frame.filename) != _STANDARD_LIBRARY]
     where = f" (at {short_path(theirs[-1].filename)}:{theirs[-1].lineno})" if theirs else ""
     return f"{type(error).__name__}: {text[:300]}{'...' * (len(text) > 300)}{where}"
 

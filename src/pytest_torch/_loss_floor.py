@@ -90,9 +90,11 @@ class _Free:
         lead = next(iter(subject.inputs.tensors.values()), None)
         if lead is not None and lead.ndim and len(lead) == len(start):
             openings = lead.reshape(len(lead), -1)[:, :1].to(rows)
-            keys = torch.cat([rows, openings.repeat_interleave(len(rows) // len(lead), 0)], 1)
+            # Equal rows of one matrix product may differ in their last digits.
+            coarse = (rows / (1e-4 * float(rows.abs().max()) or 1)).round()
+            keys = torch.cat([coarse, openings.repeat_interleave(len(rows) // len(lead), 0)], 1)
             keys, self._rows = keys.unique(dim=0, return_inverse=True)
-            rows = keys[:, :-1]
+            rows = rows.new_empty(len(keys), rows.shape[1]).index_copy(0, self._rows, rows)
         self.variable = rows.to(torch.promote_types(rows.dtype, torch.float32)).clone()
         self.variable.requires_grad_()
         wide = start.ndim > 1 and start.shape[-1] > 1

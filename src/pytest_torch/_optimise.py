@@ -91,7 +91,7 @@ def backward(subject: Subject, loss_fn: LossFn, loss: Tensor) -> None:
     if not loss.requires_grad:
         return
     try:
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
     except Exception as error:
         raise Fault(
             f"the backward pass raised {summary(error)}",
@@ -118,7 +118,7 @@ def _failing_backward(subject: Subject, loss_fn: LossFn) -> str | None:
         trace, loss = traced_loss(subject, loss_fn)
         for node, owner in trace.owners.items():
             node.register_prehook(lambda _, owner=owner: running.append(owner))
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
     except Exception:
         return describe_call(subject.model, running[-1])
     return None

@@ -54,7 +54,7 @@ class Subject:
         materialise(model, inputs)
         self.parameters = list(model.parameters())
         self.snapshot = Snapshot(model, device)
-        self.draws_random_numbers = False
+        self.draws_random_numbers = self.cannot_run = False
         self._noise: dict[object, Samples] = {}
 
     @cached_property
@@ -79,6 +79,7 @@ class Subject:
                 errors.append(error)
             finally:
                 self.snapshot.restore()
+        self.cannot_run = True
         raise errors[-1]
 
     def held_tensors(self) -> list[tuple[Place, torch.Tensor]]:
@@ -147,6 +148,7 @@ class Subject:
         # The larger sizes find the near ties that real rounding may flip.
         sizes = (1, 1, *[2] * 6, *[3] * 8) if rule.low else (4, 4, 8, 8, 16, 16, 32, 32)
         everything = rule.check != "autocast_parity"
+        observer: Setting
         for seed, size in enumerate(sizes):
             jitter = Jitter(size * half_ulp, seed)
             inputs = run.inputs.map(partial(_jitter_input, jitter, everything))

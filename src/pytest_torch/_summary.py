@@ -32,9 +32,12 @@ class Summary:
             terminalreporter.line(line)
         if self._skipped:
             terminalreporter.line("sub-checks that did not run:")
+        alike = defaultdict(list)
         for (name, reason), tests in sorted(self._skipped.items()):
             where = tests[0].partition("::")[2] if len(tests) == 1 else f"{len(tests)} tests"
-            terminalreporter.line(f"  {name} skipped: {reason} ({where})")
+            alike[reason, where].append(name)
+        for (reason, where), names in alike.items():
+            terminalreporter.line(f"  {', '.join(names)} skipped: {reason} ({where})")
 
     def _table(self) -> list[str]:
         if not self._cells:

@@ -31,7 +31,7 @@ def from_pyproject(path: Path) -> dict[str, Tolerance]:
 
 def table(entries: Mapping[str, Any], source: str, device: str = "") -> dict[str, Tolerance]:
     """Keys are dtypes and checks, alone or inside a table named after a device."""
-    found = {}
+    found: dict[str, Tolerance] = {}
     for key, value in entries.items():
         if key in DEVICES and not device and isinstance(value, Mapping):
             found |= table(value, source, f"{key}.")

@@ -1,6 +1,6 @@
 """Connect the plugin to pytest: options, markers, collection and reports. Imports no torch."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Mapping
 from typing import Any
 
 import pytest
@@ -11,7 +11,7 @@ from ._errors import CheckFailure, OptionError, PytestTorchError, require_torch
 from ._model_flag import ModelFlag
 
 _CONTEXT = pytest.StashKey[Context]()
-_TOLERANCES = pytest.StashKey[dict[str, Tolerance]]()
+_TOLERANCES = pytest.StashKey[Mapping[str, Tolerance]]()
 _MARKERS = (
     "torch_seed(n): the seed of this test",
     "torch_tolerance(**entries): (rtol, atol) by dtype or check, in place of the measured one",
