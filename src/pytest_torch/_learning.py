@@ -18,7 +18,6 @@ from ._gradients import finite_gradients, nonfinite_loss
 from ._loss_floor import loss_floor
 from ._optimise import Adam, LossFn, MakeOptimizer, Optimizer, backward, forward, trainable
 from ._stalls import collapse, double_squash, output_maker
-from ._state import Snapshot
 from ._subject import Subject
 
 __tracebackhide__ = True
@@ -185,9 +184,8 @@ class _Lesson:
             finite_gradients(training, loss_fn)
         if not math.isfinite(best.final):
             return diverged
-        start = Snapshot(subject.model, subject.device)
         explained = double_squash(training, loss_fn) or collapse(training)
-        start.restore()
+        training.snapshot.restore()
         if not explained and (dead := dead_gradient(training, loss_fn)):
             explained = dead.module, f"{dead.what}."
         module, cause = explained or output_maker(training, loss_fn, self._goal(best))

@@ -14,10 +14,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ._compare import numbers
 from ._optimise import Adam, LossFn, forward, loss_of
 from ._subject import Subject
 from ._trace import LiveTrace
-from ._tree import map_tensors, tensors
+from ._tree import is_dense, map_tensors, tensors
 
 _STEPS = 300
 
@@ -87,12 +88,10 @@ class _Free:
         self.shape = start.shape
         rows = start.nan_to_num(0, 0, 0).reshape(-1, start.shape[-1] if start.ndim > 1 else 1)
         self._rows = torch.arange(len(rows), device=rows.device)
-        lead = next(iter(subject.inputs.tensors.values()), None)
-        if lead is not None and lead.ndim and len(lead) == len(start):
-            openings = lead.reshape(len(lead), -1)[:, :1].to(rows)
+        if (histories := _histories(subject, start, len(rows))) is not None:
             # Equal rows of one matrix product may differ in their last digits.
             coarse = (rows / (1e-4 * float(rows.abs().max()) or 1)).round()
-            keys = torch.cat([coarse, openings.repeat_interleave(len(rows) // len(lead), 0)], 1)
+            keys = torch.cat([coarse, histories[:, None].to(coarse)], 1)
             keys, self._rows = keys.unique(dim=0, return_inverse=True)
             rows = rows.new_empty(len(keys), rows.shape[1]).index_copy(0, self._rows, rows)
         self.variable = rows.to(torch.promote_types(rows.dtype, torch.float32)).clone()
@@ -107,6 +106,25 @@ class _Free:
         if self._unit:
             return F.normalize(value, dim=-1)
         return value.log_softmax(-1) if self._log else value
+
+
+def _histories(subject: Subject, output: Tensor, rows: int) -> Tensor | None:
+    """Number an output's rows by what they have seen: their sample, or its steps so far."""
+    inputs = [t for t in subject.inputs.tensors.values() if is_dense(t) and t.ndim]
+    inputs = [numbers(t.detach()) for t in inputs if len(t) == len(output)]
+    if not inputs:
+        return None
+    each = rows // len(output)
+
+    def seen(steps: int) -> Tensor:
+        parts = [t[:, :steps] if t.shape[1:2] == (each,) else t for t in inputs]
+        samples = torch.cat([part.reshape(len(part), -1) for part in parts], 1)
+        ids: Tensor = samples.unique(dim=0, return_inverse=True)[1]
+        return ids
+
+    stepwise = any(t.shape[1:2] == (each,) for t in inputs)
+    ids = [seen(step + 1) for step in range(each)] if stepwise else [seen(each)] * each
+    return torch.stack(ids, 1).flatten()
 
 
 @torch.enable_grad()

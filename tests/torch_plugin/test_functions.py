@@ -163,6 +163,16 @@ def test_a_constant_loss_is_not_at_its_floor(model, x, check, constant):
         check(model, x, lambda output: 0 * output.sum() + constant)
 
 
+def test_a_model_that_reads_only_the_shared_first_token_is_not_at_its_floor(x):
+    x[:, 0] = 1
+    model = Function(lambda x: model.head(x[:, :1]))
+    model.head = nn.Linear(1, 4).to(x.device)
+    labels = torch.arange(4, device=x.device)
+
+    with pytest.raises(CheckFailure, match="did not fall"):
+        pt.assert_overfits_one_batch(model, x, lambda y: nn.functional.cross_entropy(y, labels))
+
+
 def test_unused_and_zero_parameters_can_be_allowed(x):
     model = Function(lambda x: model.used(x) + 0 * model.muted(x))
     model.used, model.muted, model.spare = (nn.Linear(5, 2).to(x.device) for _ in range(3))
