@@ -263,3 +263,21 @@ tests:
         - {name: e, version: "3", depends: [c]}
       specs_to_add: [e]
     error: {}
+
+  - name: a pinned package does not move to make room for a request
+    id: FZ017
+    kind: solve
+    description: The pin holds b at 1, and b 1 holds d at 2.
+    provenance: {origin: fuzz, seed: 5, backend: "classic 26.7.3"}
+    xfail_solvers: [classic]
+    xfail_reason: Updates b past its pin, to get the newest d.
+    input:
+      packages:
+        - {name: b, version: "1", depends: ["d !=3"]}
+        - {name: b, version: "2"}
+        - {name: d, version: "2", build: x}
+        - {name: d, version: "3", build: "y"}
+      prefix: [b-1-0, d-2-x]
+      pinned_file: ["b <2"]
+      specs_to_add: [d]
+    output: {}

@@ -52,9 +52,3 @@ class CrashingThenStuck(Stuck):
 def conda_solvers():
     for backend in (Greedy, Stuck, Dying, Crashing, CrashingThenStuck):
         yield CondaSolver(name=backend.__name__.lower(), backend=backend)
-
-
-def pytest_configure():
-    from pytest_conda_solvers._backends import load_plugins
-
-    load_plugins([__name__])

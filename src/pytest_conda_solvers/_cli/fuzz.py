@@ -121,6 +121,6 @@ def _report(groups: Groups, files: dict[str, Path], args: argparse.Namespace) ->
     if older := set(args.out.glob("*.yaml")) - set(files.values()):
         print(f"Files in {shown(args.out)} that are not from this run: {len(older)}")
     if files:
-        plugins = [word for module in args.plugin for word in ("-p", module)]
-        options = ["--no-bundled-solver-tests", *plugins, f"--conda-solver={args.solver}"]
-        print(f"To replay: {shlex.join(['pytest', *options, shown(args.out)])}")
+        options = ["--no-bundled-solver-tests", f"--conda-solver={args.solver}"]
+        when = ", once a conftest.py registers the plugin with conda" * bool(args.plugin)
+        print(f"To replay{when}: {shlex.join(['pytest', *options, shown(args.out)])}")
