@@ -85,3 +85,15 @@ def deterministic_algorithms(*, warn_only: bool = False) -> Iterator[None]:
             undo.callback(os.environ.pop, "CUBLAS_WORKSPACE_CONFIG", None)
             os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
         yield
+
+
+@contextmanager
+def threads_for(values: int) -> Iterator[None]:
+    """Use one thread for a small job, where several would wait for longer than they work."""
+    import torch
+
+    with ExitStack() as undo:
+        if values < 250_000 and (before := torch.get_num_threads()) > 1:
+            undo.callback(torch.set_num_threads, before)
+            torch.set_num_threads(1)
+        yield

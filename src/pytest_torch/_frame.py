@@ -7,9 +7,10 @@ from typing import Any
 
 import torch
 from torch import nn
+from torch.nn.parameter import is_lazy
 
 from ._adapter import no_structured_trace
-from ._context import current
+from ._context import current, threads_for
 from ._errors import CannotRun, CheckFailure, Fault, OptionError, PytestTorchError, known_names
 from ._inputs import Inputs
 from ._precision import plain_arithmetic
@@ -48,6 +49,8 @@ def checking(name: str, model: nn.Module, inputs: Any) -> Iterator[Subject]:
         with ExitStack() as undo:
             undo.enter_context(plain_arithmetic(device))
             undo.enter_context(no_structured_trace())
+            values = chain(model.parameters(), arguments.tensors.values())
+            undo.enter_context(threads_for(sum(t.numel() for t in values if not is_lazy(t))))
             subject = Subject(model, arguments, device)
             undo.callback(subject.snapshot.restore, thorough=True)
             yield subject

@@ -52,6 +52,8 @@ class _Widen(TorchFunctionMode):
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         name = getattr(func, "__name__", "")
+        if name in ("__get__", "__set__", "data_ptr"):
+            return func(*args)
         if name in ("float", "half", "bfloat16"):
             return args[0].double()
         kept = 1 if name.endswith("_") or name == "view" else 0  # Writes must reach their target.

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from ._context import current
+from ._context import current, threads_for
 from ._errors import OptionError, did_you_mean, known_names
 
 _KINDS = ("normal", "uniform", "randint")
@@ -63,4 +63,5 @@ class TensorFactory:
         else:
             high = (2 if dtype == torch.bool else 100) if high is None else high
             values = torch.randint(int(low or 0), int(high), size, generator=self._generator)
-        return values.to(dtype).to(self._device)
+        with threads_for(values.numel()):
+            return values.to(dtype).to(self._device)
