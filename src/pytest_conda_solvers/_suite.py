@@ -162,11 +162,12 @@ def _tests_list(path: Path, parsed: _yaml.Parsed) -> _yaml.Sequence:
             f"{shown(path)}:{_line_of(root, 1, ['tests'])}: the file holds solver cases, but not "
             'as a list under a top-level "tests:". Put them there, each starting with "- ".'
         )
-    if root.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+    if (version := root.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+        newer = isinstance(version, int) and version > FORMAT_VERSION
         raise SuiteError(
-            f"{shown(path)}:{root.lines['format_version']}: format_version is "
-            f"{root['format_version']!r}, and this release reads {FORMAT_VERSION}. "
-            "Update pytest-conda-solvers."
+            f"{shown(path)}:{root.lines['format_version']}: format_version is {version!r}, and "
+            f"this release reads {FORMAT_VERSION}. "
+            + ("Update pytest-conda-solvers." if newer else "Write that number, without quotes.")
         )
     for key, value in root.items():
         stray = key != "tests" and isinstance(value, list) and list(_top(value, 1))

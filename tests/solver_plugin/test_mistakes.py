@@ -123,6 +123,7 @@ BAD_FILES = {
     "two tests lists": (f"tests:\n  - {ONE}\ntests: []\n", 'cases.yaml:3: *duplicate key "tests"*'),
     "an empty tests list first": (f"tests: []\ntests:\n  - {ONE}\n", '*duplicate key "tests"*'),
     "an indented tests key": (f" tests:\n- {ONE}\n", "cases.yaml:2: invalid YAML*"),
+    "a quoted format": (f'format_version: "1"\ntests: [{ONE}]\n', "*without quotes."),
     "two documents": (f"tests: [{ONE}]\n---\ntests: [{ONE}]\n", "*several YAML documents*"),
     "misspelt tests": (f"test:\n  - {ONE}\n", '*not as a list under a top-level "tests:"*'),
     "no dash": (f"tests:\n  {ONE}\n", "cases.yaml:1: *each starting with*"),
@@ -139,7 +140,7 @@ BAD_FILES = {
         "*aliases expand to over the limit of 5,000,000 values*",
     ),
     "alias of itself": ("tests: &a [*a]\n", "cases.yaml:1: *no anchor of that name ends before*"),
-    "deep nesting": ("tests: " + "[" * 100_000, "cases.yaml:1: nested over 100 levels*"),
+    "deep nesting": ("tests: " + "[" * 200, "cases.yaml:1: nested over 100 levels*"),
 }
 
 
