@@ -94,18 +94,27 @@ def test_the_schema_accepts_the_dataset_and_refuses_a_typo(cli):
 
 
 @pytest.mark.parametrize(
-    ("given", "plan"),
+    ("solver", "given", "plan"),
     [
-        ({"specs_to_add": "lib >0", "pinned_packages": "lib 1"}, "inline/linux-64::lib-1-0"),
-        ({"prefix": "lib-2-0", "specs_to_add": None, "specs_to_remove": "lib"}, "REMOVED"),
+        ("libmamba", {"specs_to_add": "lib >0", "pinned_packages": "lib 1"}, "linux-64::lib-1-0"),
+        ("classic", {}, "inline/linux-64::app-1-0"),
+        (
+            "rattler",
+            {"prefix": "lib-2-0", "specs_to_add": None, "specs_to_remove": "lib"},
+            "REMOVED",
+        ),
     ],
 )
-def test_serve_prints_a_conda_command_that_replays_the_case(write_suite, monkeypatch, given, plan):
+def test_serve_prints_a_conda_command_that_replays_the_case(
+    write_suite, monkeypatch, solver, given, plan
+):
     write_suite(suite(case("other"), case("it's $HOME", given=given)))
     monkeypatch.setenv("CONDA_PINNED_PACKAGES", "lib=9")
     serve = [sys.executable, "-m", "pytest_conda_solvers", "serve", "cases.yaml::it's $HOME"]
 
-    with subprocess.Popen(serve, stdout=subprocess.PIPE, text=True) as server:
+    with subprocess.Popen(
+        [*serve, f"--solver={solver}"], stdout=subprocess.PIPE, text=True
+    ) as server:
         try:
             command = next(line for line in server.stdout if line.startswith("env "))
             replay = subprocess.run(command, shell=True, capture_output=True, text=True, check=True)
