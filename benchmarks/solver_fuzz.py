@@ -101,8 +101,11 @@ if __name__ == "__main__":
         case ["--campaigns", folder]:
             Path(folder).mkdir(parents=True)
             campaigns(Path(folder))
+        case ["--campaigns"]:
+            with tempfile.TemporaryDirectory() as scratch:
+                campaigns(Path(scratch))
         case []:
             with tempfile.TemporaryDirectory() as scratch:
                 throughput(Path(scratch))
         case _:
-            sys.exit("usage: solver_fuzz.py [--campaigns NEW_FOLDER]")
+            sys.exit("usage: solver_fuzz.py [--campaigns [NEW_FOLDER]]")
