@@ -56,3 +56,10 @@ def test_the_reference_has_every_method_option_and_error(project):
             expected.append(name + str(inspect.Signature(bare[1:])).replace("e-09", "e-9"))
     assert len(expected) > 30
     assert [each for each in expected if each not in page("reference.md")] == []
+
+
+@pytest.mark.real_r
+def test_the_readme_example(r_project, doc_example):
+    doc_example("README.md")
+    r_project.run(AUTO, "test_port.py", passed=1)
+    r_project.run("test_port.py", passed=1)

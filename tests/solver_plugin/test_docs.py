@@ -34,3 +34,9 @@ def test_the_reference_names_every_field():
     fields = {name for struct in structs for name in struct.__struct_fields__}
 
     assert {name for name in fields if not re.search(rf"`{name}[`:]", text)} == set()
+
+
+def test_the_readme_example(doc_example, run):
+    doc_example("README.md")
+
+    run("cases.yaml").assert_outcomes(passed=1)

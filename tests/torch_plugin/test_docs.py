@@ -46,3 +46,9 @@ def test_the_reference_gives_each_sub_check_and_flag(run):
             assert f"| `{name}` |" in REFERENCE
     for flag in re.findall(r"^  (--torch-[\w-]+)", run("--help").stdout.str(), re.MULTILINE):
         assert f"| `{flag}" in REFERENCE
+
+
+def test_the_readme_example(doc_example, run):
+    doc_example("README.md")
+
+    run("test_model.py").assert_outcomes(passed=3)

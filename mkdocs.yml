@@ -1,0 +1,42 @@
+site_name: pytest-conda-solvers, pytest-torch and pytest-r-snapshot
+theme:
+  name: readthedocs
+  highlightjs: false
+markdown_extensions:
+  - pymdownx.highlight: {use_pygments: true, noclasses: true}
+  - pymdownx.superfences
+  - toc: {permalink: true}
+strict: true
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+nav:
+  - index.md
+  - install.md
+  - pytest-conda-solvers:
+      - First steps: solvers/first-steps.md
+      - Recipes: solvers/recipes.md
+      - Reference: solvers/reference.md
+      - Dataset: solvers/dataset.md
+      - Oracle: solvers/oracle.md
+      - Commands: solvers/commands.md
+      - Fuzzing: solvers/fuzzing.md
+      - Capture: solvers/capture.md
+      - Switching: solvers/switching.md
+  - pytest-torch:
+      - First steps: torch/first-steps.md
+      - Recipes: torch/recipes.md
+      - Reference: torch/reference.md
+      - Switching: torch/switching.md
+  - pytest-r-snapshot:
+      - First steps: r/first-steps.md
+      - Recipes: r/recipes.md
+      - Reference: r/reference.md
+      - Values: r/values.md
+      - Files: r/files.md
+      - Switching: r/switching.md
+  - Project:
+      - architecture.md
+      - figures.md
