@@ -73,7 +73,8 @@ def suite_against_peer(root: Path, peer: dict[str, str], suite: Path, channels: 
         {
             "peer": Command(solve, empty, peer, expect="72 passed"),
             "ours": Command(ours, empty, expect="72 passed"),
-        }
+        },
+        repeats=9,
     )
     ratio = costs["peer"].wall / costs["ours"].wall
     print(f"  {ratio:.2f} times as fast (target 2, goal 3)")
@@ -116,17 +117,18 @@ def idle(root: Path) -> None:
 
 def dataset(root: Path) -> None:
     print("The bundled dataset on libmamba")
-    folder = project(root / "dataset", INLINE_CASE, 1)
-    start_up = compare({"start-up (one case)": Command((*PYTEST, OWN_ONLY), folder)})
-    (folder / "cases.yaml").unlink()
-    ratios = []
-    for _ in range(3):
-        cost = run(Command((*PYTEST, "--junitxml=report.xml"), folder))
-        properties = ElementTree.parse(folder / "report.xml").iterfind(".//property")
+    one, empty = project(root / "one", INLINE_CASE, 1), project(root / "dataset")
+    rounds = []
+    for _ in range(5):
+        start_up = run(Command((*PYTEST, OWN_ONLY), one, expect="1 passed")).wall
+        cost = run(Command((*PYTEST, "--junitxml=report.xml"), empty))
+        properties = ElementTree.parse(empty / "report.xml").iterfind(".//property")
         times = [float(p.get("value")) for p in properties if p.get("name") == "solver_seconds"]
-        ratios.append((cost.wall - start_up["start-up (one case)"].wall) / sum(times))
-        print(f"  {len(times)} cases: {cost}, {sum(times):.2f} s inside the solver")
-    print(f"  after start-up, {sorted(ratios)[1]:.2f} times the time in the solver (target 1.5)")
+        rounds.append(((cost.wall - start_up) / sum(times), cost.wall, start_up, sum(times)))
+    ratio, wall, start_up, inside = sorted(rounds)[2]
+    print(f"  {len(times)} cases: {wall:.2f} s, {inside:.2f} s of it inside the solver")
+    print(f"  start-up, as a run of one case: {start_up:.2f} s")
+    print(f"  after start-up, {ratio:.2f} times the time in the solver (target 1.5)")
 
 
 def main() -> None:

@@ -1,11 +1,12 @@
-"""Hold Python's cycle collector back while conda is imported or a case runs.
+"""Spare Python's cycle collector the scans that find nothing.
 
-Both make hundreds of thousands of objects and hardly any garbage, so the default threshold
-spends a tenth of a run on scans that find nothing.
+Importing conda and running a case make hundreds of thousands of objects and hardly any garbage.
+Left alone, the collector spends a quarter of a short run on them.
 """
 
+import atexit
 import gc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
@@ -17,3 +18,13 @@ def rare_collections() -> Iterator[None]:
         yield
     finally:
         gc.set_threshold(*before)
+
+
+def freeze() -> Callable[[], None]:
+    """Take every object that exists now out of the collector's sight, and return the undoing.
+
+    A leak among them goes unreported, so this is not for a run that holds a user's own tests.
+    """
+    gc.freeze()
+    atexit.register(gc.freeze)
+    return gc.unfreeze

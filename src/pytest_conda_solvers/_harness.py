@@ -92,6 +92,11 @@ class Harness:
         """Deletes the files of finished cases, which can wait on the disk as long as a solve."""
         return self._cleanup.enter_context(ThreadPoolExecutor(1, "solver-sweeper"))
 
+    def start_child(self) -> None:
+        """Let the child load conda on another core, ahead of the first solve under limits."""
+        with _conda.isolated():
+            self._worker.start(_load_conda)
+
     def run(
         self, spec: TestSpec, solver: str, backend: type[Solver], prefix: Path | None = None
     ) -> Result:
@@ -184,8 +189,13 @@ class _Portable:
             return _load_backend, (self._name, None)
 
 
+def _load_conda() -> None:
+    """Slow, like the import of this module, and best done before the limits apply."""
+    _conda.solver_plugins()
+
+
 def _load_backend(name: str, pickled: bytes | None) -> type[Solver]:
-    _conda.solver_plugins()  # slow, and best done before the limits apply
+    _load_conda()
     return pickle.loads(pickled) if pickled else get_backend(name)
 
 

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 import uvicorn
 from conda.base.constants import KNOWN_SUBDIRS
-from fastapi import FastAPI, Response
+from fastapi import FastAPI, Request, Response
 
 from ._channels import REPODATA_FILES, Channel
 
@@ -93,19 +93,15 @@ class ChannelServer:
 
     def _app(self) -> FastAPI:
         app = FastAPI(openapi_url=None, redirect_slashes=False)
-
-        @app.api_route("/_/{key}/{channel}/{subdir}/{filename}", methods=["GET", "HEAD"])
-        async def of_world(key: str, channel: str, subdir: str, filename: str) -> Response:
-            return _respond(self._worlds.get(key, {}).get(channel), subdir, filename)
-
-        @app.api_route("/{channel}/{subdir}/{filename}", methods=["GET", "HEAD"])
-        async def of_folder(channel: str, subdir: str, filename: str) -> Response:
-            return _respond(self._channels.get(channel), subdir, filename)
-
+        # Plain routes: typed parameters would load a second pydantic to validate four strings.
+        for below in ("/_/{key}", ""):
+            app.add_route(below + "/{channel}/{subdir}/{filename}", self._respond, ["GET", "HEAD"])
         return app
 
-
-def _respond(channel: Channel | None, subdir: str, filename: str) -> Response:
-    if channel is None or subdir not in KNOWN_SUBDIRS or filename not in REPODATA_FILES:
-        return Response(status_code=404)
-    return Response(channel.repodata(subdir, filename), media_type="application/json")
+    async def _respond(self, request: Request) -> Response:
+        path = request.path_params
+        channels = self._worlds.get(path["key"], {}) if "key" in path else self._channels
+        channel, subdir, filename = channels.get(path["channel"]), path["subdir"], path["filename"]
+        if channel is None or subdir not in KNOWN_SUBDIRS or filename not in REPODATA_FILES:
+            return Response(status_code=404)
+        return Response(channel.repodata(subdir, filename), media_type="application/json")

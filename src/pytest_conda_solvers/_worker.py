@@ -59,7 +59,7 @@ class Worker:
         Imports are done before the limits apply. ``memory_mib`` is the child's whole data size.
         """
         request = pickle.dumps((pickle.dumps((function, args)), seconds, memory_mib))
-        process = self._process or self._start()
+        process = self._process or self.start()
         assert process.stdin and process.stdout and self._log  # noqa: PT018
         self._log.truncate(0)
         try:
@@ -96,7 +96,9 @@ class Worker:
             self._log.close()
         self._process = self._log = None
 
-    def _start(self) -> "subprocess.Popen[bytes]":
+    def start(self, warm_up: Callable[[], object] | None = None) -> "subprocess.Popen[bytes]":
+        """Start the child without waiting for it. It runs ``warm_up`` first, under no limit."""
+        self.close()
         self._log = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
         self._process = subprocess.Popen(
             [sys.executable, "-u", "-c", _BOOTSTRAP, str(os.getpid())],
@@ -108,6 +110,9 @@ class Worker:
         )
         assert self._process.stdin
         pickle.dump(sys.path, self._process.stdin)
+        pickle.dump(warm_up, self._process.stdin)
+        with contextlib.suppress(BrokenPipeError):  # the first call reports the death
+            self._process.stdin.flush()
         return self._process
 
     def _post_mortem(
@@ -133,6 +138,8 @@ def serve(parent: int) -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if warm_up := pickle.load(sys.stdin.buffer):
+        warm_up()
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         pickle.dump(_answer(*pickle.load(sys.stdin.buffer)), replies)
         replies.flush()

@@ -1,7 +1,7 @@
 """Hooks and fixtures. Everything heavy is imported when a suite is found or a case runs."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,9 +9,15 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from . import _detect
-from ._backends import DEFAULT_BACKEND, get_backend, require_backend, require_conda
+from ._backends import (
+    DEFAULT_BACKEND,
+    get_backend,
+    registered_backends,
+    require_backend,
+    require_conda,
+)
 from ._errors import SolverTestsError
-from ._gc import rare_collections
+from ._gc import freeze, rare_collections
 from ._options import add_channels_option, add_limit_options, limits_of
 from ._paths import bundled_suite, find_channels
 from ._run import ENTRY, RUN, UNBOUND, Run, WrongAnswer, check_case
@@ -21,7 +27,10 @@ if TYPE_CHECKING:
 
     from ._harness import Harness
     from ._server import ChannelServer
+    from ._suite import Entry
     from .models import TestSpec
+
+_THAW = pytest.StashKey[ExitStack]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -56,6 +65,9 @@ def pytest_configure(config: pytest.Config) -> None:
         memory_mib=config.getoption("conda_memory_limit"),
     )
     config.pluginmanager.register(config.stash[RUN], "conda-solvers-run")
+    # Clean-ups run in reverse, so this one follows the last collection of pytest's own.
+    config.stash[_THAW] = ExitStack()
+    config.add_cleanup(config.stash[_THAW].close)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -87,8 +99,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    parent = metafunc.definition.parent
-    entry = parent.stash.get(ENTRY, None) if parent else None
+    entry = _entry_of(metafunc.definition)
     if entry is None or metafunc.function.__name__ != entry.spec.test_function:
         return
     solver = metafunc.config.stash[RUN].solver
@@ -139,14 +150,25 @@ def get_solver(
 
 
 @pytest.fixture(scope="session")
-def _solver_harness(pytestconfig: pytest.Config) -> "Iterator[Harness]":
+def _solver_harness(request: pytest.FixtureRequest) -> "Iterator[Harness]":
     _or_fail(require_conda)
+    run, items, bundled = request.config.stash[RUN], request.session.items, bundled_suite()
     with rare_collections():
         from ._harness import Harness
 
-    run = pytestconfig.stash[RUN]
-    with Harness(run.channels, limits_of(run.seconds, run.memory_mib)) as harness:
+        if all(_entry_of(item) or item.path.is_relative_to(bundled) for item in items):
+            registered_backends()  # imports them
+            request.config.stash[_THAW].callback(freeze())
+
+    limits = limits_of(run.seconds, run.memory_mib)
+    with Harness(run.channels, limits) as harness:
+        if limits or any(entry and entry.spec.limits for entry in map(_entry_of, items)):
+            harness.start_child()
         yield harness
+
+
+def _entry_of(node: pytest.Item) -> "Entry | None":
+    return node.parent.stash.get(ENTRY, None) if node.parent else None
 
 
 @pytest.fixture
