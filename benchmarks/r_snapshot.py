@@ -99,7 +99,7 @@ def scale(scratch: Path) -> None:
         print(f"A data frame of five columns in and six out, {mode}")
         args = [*PYTEST, f"--r-snapshot={mode}"]
         commands = {f"{n:,} rows": Command(args, f, expect="1 passed") for n, f in folders.items()}
-        base, small, large = compare(commands, repeats=1).values()
+        base, small, large = compare(commands, repeats=5).values()
         print(
             f"  ten times the rows: {large.wall / small.wall:.1f} times the time and "
             f"{large.peak_mib / small.peak_mib:.1f} times the memory; beyond the cost of 10 rows, "
