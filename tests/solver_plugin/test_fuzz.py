@@ -9,6 +9,7 @@ import pytest
 from commands import UNRULY, finished, living_workers, only_case, records, started, wait_until
 
 from pytest_conda_solvers._cli.fuzz import safe_jobs
+from pytest_conda_solvers._fuzz import campaign
 from pytest_conda_solvers._fuzz.generate import generate
 from pytest_conda_solvers.models import Limits, listed
 
@@ -76,6 +77,32 @@ def test_a_runaway_is_a_finding_and_its_worker_is_replaced():
     assert case.limits == Limits(seconds=10, memory_mib=1024)
     assert living_workers() == []
     assert list(Path("tmp").iterdir()) == []
+
+
+@pytest.mark.usefixtures("pytester")
+def test_a_hang_is_a_finding_that_keeps_its_time_limit():
+    seed = seed_with(2)
+    args = ("--solver=stuck", f"--seed={seed}", "--cases=1", "--conda-time-limit=2")
+
+    status, out, _ = finished("fuzz", *args, *UNRULY)
+
+    assert status == 1
+    assert "gave no answer within the limit of 2 s" in out
+    assert only_case(f"fuzz-findings/stuck-{seed}-runaway.yaml").limits.seconds == 2
+    assert living_workers() == []
+
+
+def test_a_time_budget_cuts_shrinking_short_and_keeps_the_finding(cli, monkeypatch):
+    monkeypatch.setattr(campaign, "GRACE_SECONDS", 0)
+    args = ("--solver=crashingthenstuck", f"--seed={seed_with(2)}", "--conda-time-limit=300")
+
+    status, _, _ = cli("fuzz", *args, "--seconds=0.001", "--jobs=1", *UNRULY)
+
+    assert status == 1
+    (path,) = Path("fuzz-findings").iterdir()
+    assert "crashed with KeyError" in only_case(path).description
+    assert "Not fully shrunk" in only_case(path).description
+    assert living_workers() == []
 
 
 @pytest.mark.usefixtures("pytester")
