@@ -281,3 +281,23 @@ tests:
       pinned_file: ["b <2"]
       specs_to_add: [d]
     output: {}
+
+  - name: a constraint that fails inside a cycle is refused in bounded memory
+    id: FZ018
+    kind: unsatisfiable
+    description: Each b leads to a and d. Then a rules out b 3, and the constraint of d rules out b 2.
+    provenance: {origin: fuzz, seed: 4, backend: "rattler 0.2.0"}
+    xfail_solvers: [rattler]
+    xfail_reason: Allocates without bound in native code, until the limit stops it.
+    limits: {seconds: 30, memory_mib: 512}
+    input:
+      packages:
+        - {name: a, version: "1", depends: [d, "b !=3"]}
+        - {name: b, version: "2", depends: [c]}
+        - {name: b, version: "3", depends: [d, "python >3.1,<3.3"]}
+        - {name: c, version: "3", depends: [a]}
+        - {name: d, version: "1", depends: [a], constrains: ["b 1|3"]}
+        - {name: python, version: "3.2"}
+        - {name: python, version: "3.3"}
+      specs_to_add: [python, b]
+    error: {}
