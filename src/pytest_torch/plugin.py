@@ -5,10 +5,12 @@ from typing import Any
 
 import pytest
 
-from . import _fixtures, _summary, _tolerances
-from ._context import Context, Tolerance, using
-from ._errors import CheckFailure, OptionError, PytestTorchError, require_torch
-from ._model_flag import ModelFlag
+from pytest_torch._context import Context, Tolerance, using
+from pytest_torch._errors import CheckFailure, OptionError, PytestTorchError, require_torch
+from pytest_torch._integration import fixtures as _fixtures
+from pytest_torch._integration import summary as _summary
+from pytest_torch._integration.model_flag import ModelFlag
+from pytest_torch._values import tolerances as _tolerances
 
 _CONTEXT = pytest.StashKey[Context]()
 _TOLERANCES = pytest.StashKey[Mapping[str, Tolerance]]()
@@ -68,7 +70,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 def _require_device(name: str) -> None:
     require_torch()
-    from ._tensors import is_available
+    from pytest_torch._values.tensors import is_available
 
     if not is_available(name):
         raise OptionError(
@@ -81,8 +83,8 @@ def _require_device(name: str) -> None:
 def pytest_make_collect_report(collector: pytest.Collector) -> pytest.CollectReport | None:
     if not isinstance(collector, pytest.Class) or not _fixtures.is_suite(collector.obj):
         return None
-    from ._suite import ModelSuite
-    from ._suite_rules import check_collected
+    from pytest_torch._suite.model_suite import ModelSuite
+    from pytest_torch._suite.rules import check_collected
 
     try:
         if getattr(collector.obj, "__test__", True):
@@ -146,7 +148,7 @@ def _shorten(
 
 def _place_in_table(item: pytest.Item) -> dict[str, Any]:
     if isinstance(item, pytest.Function) and item.parent and _fixtures.is_suite(item.cls):
-        from ._checks import CHECKS, TESTS
+        from pytest_torch._checks.table import CHECKS, TESTS
 
         if wiring := TESTS.get(item.originalname.removeprefix("test_")):
             column = CHECKS.index(wiring.check)

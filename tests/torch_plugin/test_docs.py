@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest_torch
-from pytest_torch._checks import TESTS
+from pytest_torch._checks.table import TESTS
 
 ROOT = Path(__file__).parents[2]
 REFERENCE = (ROOT / "docs/torch/reference.md").read_text(encoding="utf-8")

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from pytest_torch import OptionError
-from pytest_torch._command_line import inputs_source
+from pytest_torch._integration.command_line import inputs_source
 
 MODELS = """
 from torch import nn

@@ -61,7 +61,7 @@ def test_flags_fixtures_and_markers(run):
         return set(re.findall(pattern, run(flag).stdout.str(), re.MULTILINE))
 
     assert found("--help", r"^  --torch-([\w-]+)") == set(FLAGS.split())
-    assert found("--fixtures", r"^(\w+) -- .*_fixtures\.py") == set(FIXTURES.split())
+    assert found("--fixtures", r"^(\w+) -- .*pytest_torch.*fixtures\.py") == set(FIXTURES.split())
     assert found("--markers", r"^@pytest\.mark\.(torch_\w+)") == set(MARKERS.split())
 
 

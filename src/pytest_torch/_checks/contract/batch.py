@@ -1,0 +1,129 @@
+"""Contract sub-checks: a sample's result does not depend on the batch it came in."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from pytest_torch._errors import CannotRun, Fault
+from pytest_torch._probing.batch_axes import Batch, growing_axis, leads, positions
+from pytest_torch._running.locate import describe_call
+from pytest_torch._running.subject import Run, Subject, crash
+from pytest_torch._running.trace import Call
+from pytest_torch._values.compare import Rule
+from pytest_torch._values.tree import Tensors
+
+_FIXED_SIZE = (
+    "a reshape, a table or a saved state spells out the batch size. "
+    "If the inputs are not a batch, skip batch_invariance."
+)
+_SQUEEZE = "squeeze() without a dim also removes a batch of one."
+
+
+def fixed_batch_size(subject: Subject) -> Fault | None:
+    """The fault of a model that seems to take a batch, but only of the example's size."""
+    found = subject.inputs.tensors
+    if not found or len(leads(subject.inputs)) < len(found):
+        return None
+    first = next(iter(found.values()))
+    size = len(first)
+    # Graphs have an adjacency matrix or a list of edges, and a lone image has channels.
+    if first.ndim < 2 or any(len(t) != size for t in found.values()):
+        return None
+    if len(found) > 1 and any(t.shape[1:] == (size,) and t is not first for t in found.values()):
+        return None
+    batch = Batch(size, dict.fromkeys(found, 0))
+    error = batch.run(subject, batch.probe)
+    if not isinstance(error, Exception) or "channel" in str(error):
+        return None
+    who = f"on a batch of {len(batch.probe)} instead of {size}, the model"
+    return smaller_batch_fault(subject, batch, batch.probe, error, who, _FIXED_SIZE)
+
+
+def smaller_batch_fault(
+    subject: Subject, batch: Batch, rows: tuple[int, ...], error: Exception, who: str, cause: str
+) -> Fault:
+    fault = crash(subject.model, error, who, cause)
+    fault.module = _first_misshapen(subject, batch, rows) or fault.module
+    return fault
+
+
+def batch_invariance(subject: Subject, batch: Batch, rule: Rule) -> None:
+    error = batch.run(subject, batch.probe)
+    if isinstance(error, Exception):
+        who = f"on a batch of {len(batch.probe)}, the model"
+        raise smaller_batch_fault(subject, batch, batch.probe, error, who, _FIXED_SIZE) from error
+    if batch.size < 2:
+        raise CannotRun("the example has one sample")
+    if not batch.outputs:
+        raise CannotRun("every output reduces over the batch")
+    if mixing := batch.mixing(subject, rule):
+        rows, found = mixing
+        part = Run(batch.take(subject.inputs, rows))
+        align = partial(_align_rows, batch.size, rows)
+        module = subject.diverging(part, subject.example, rule, found.relative, align)
+        who = f"sample {rows[0]} alone" if len(rows) == 1 else f"a batch of samples {list(rows)}"
+        axis = next(iter(batch.inputs.values()))
+        raise Fault(
+            f"for {who}, {found.what}",
+            module,
+            "a softmax, mean or norm over the batch, a reshape in place of a transpose, or a table "
+            f"indexed by row. If the batch is not axis {axis}, set the batch_axis option.",
+            found.tolerance,
+        )
+
+
+def _align_rows(
+    size: int, rows: tuple[int, ...], part: Tensor, whole: Tensor
+) -> Iterator[tuple[Tensor, Tensor]]:
+    axis = growing_axis(whole, part, size, len(rows))
+    if axis is not None:
+        for index in positions(whole.shape[axis], size, rows):
+            yield part, whole.index_select(axis, index)
+
+
+def batch_of_one(subject: Subject, batch: Batch) -> None:
+    if batch.size < 2:
+        raise CannotRun("the example has one sample")
+    alone = batch.run(subject, (0,))
+    if isinstance(alone, Exception):
+        who = "on a batch of one, the model"
+        raise smaller_batch_fault(subject, batch, (0,), alone, who, _SQUEEZE) from alone
+    for path in batch.outputs:
+        whole, piece = subject.expected[path], alone.get(path)
+        if not isinstance(piece, Tensor) or piece.ndim != whole.ndim:
+            shape = f"has shape {tuple(piece.shape)}" if isinstance(piece, Tensor) else "is missing"
+            raise Fault(
+                f"for a batch of one {path} {shape}, "
+                f"and for {batch.size} samples it has shape {tuple(whole.shape)}",
+                _first_misshapen(subject, batch, (0,)),
+                _SQUEEZE,
+            )
+
+
+def _first_misshapen(subject: Subject, batch: Batch, rows: tuple[int, ...]) -> str | None:
+    """The first module whose outputs' shapes did not follow the batch, though its inputs' did."""
+    part = subject.trace(Run(batch.take(subject.inputs, rows)))
+    twins = {call.key: call for call in subject.trace(subject.example).calls}
+
+    def follows(small: Tensors, large: Tensors) -> bool:
+        pairs = [(small[path], large[path]) for path in small.keys() & large.keys()]
+        return all(_follows(a.shape, b.shape, len(rows), batch.size) for a, b in pairs)
+
+    def fed_well(call: Call) -> bool:
+        return call.key in twins and follows(call.inputs.tensors, twins[call.key].inputs.tensors)
+
+    broke = (c for c in part.calls if fed_well(c) and not follows(c.output, twins[c.key].output))
+    raised = (call for call in reversed(part.open) if fed_well(call))
+    return describe_call(subject.model, next(broke, None) or next(raised, None))
+
+
+def _follows(small: torch.Size, large: torch.Size, rows: int, size: int) -> bool:
+    if len(small) != len(large):
+        return False
+    # A hard-coded `view(8, -1)` keeps the first axis and shrinks the last.
+    kept_batch = len(large) > 1 and small[0] == large[0] == size and small[-1] != large[-1]
+    return not kept_batch and all(
+        a == b or a * size == b * rows for a, b in zip(small, large, strict=True)
+    )

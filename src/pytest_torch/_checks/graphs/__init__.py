@@ -1,0 +1,1 @@
+"""Compiled and exported models give what eager mode gives."""

@@ -1,0 +1,139 @@
+"""A program from `torch.export` gives what eager mode gives."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import nn
+from torch.export import ExportedProgram
+
+from pytest_torch._checks.contract.batch import fixed_batch_size, smaller_batch_fault
+from pytest_torch._checks.frame import checking
+from pytest_torch._checks.graphs.capturing import Flat, GraphCheck, Program
+from pytest_torch._checks.graphs.compile import require_dynamo
+from pytest_torch._context import current
+from pytest_torch._errors import CannotRun, OptionError
+from pytest_torch._probing.batch_axes import BatchAxis, find_batch
+from pytest_torch._running.subject import Subject
+from pytest_torch._values.inputs import Inputs
+from pytest_torch._values.tree import leaves
+
+__tracebackhide__ = True
+
+_UNKNOWN_OUTPUT = ("in output, which is not a known type", "Unsupported return type")
+
+
+@dataclass
+class Exporter:
+    """Exports the model, or one of its submodules while a fault is being located."""
+
+    subject: Subject
+    dynamic_batch: bool
+    dynamic_shapes: Any
+    strict: bool | None = None
+    program: ExportedProgram | None = None
+
+    def cases(self, more_inputs: Sequence[Any], axis: BatchAxis) -> list[tuple[str, Inputs]]:
+        cases = [(f"on more_inputs[{n}], ", Inputs.of(more)) for n, more in enumerate(more_inputs)]
+        if not self.dynamic_batch:
+            return cases
+        if self.dynamic_shapes is not None:
+            raise OptionError("dynamic_batch and dynamic_shapes exclude each other. Give one.")
+        subject = self.subject
+        try:
+            batch = find_batch(subject, axis)
+        except CannotRun as reason:
+            raise fixed_batch_size(subject) or OptionError(f"dynamic_batch: {reason}.") from None
+        if batch.size < 2:
+            raise OptionError(
+                "dynamic_batch needs a batch of at least 2, as torch.export fixes sizes of 1."
+            )
+        rows = tuple(range(batch.size // 2)) if batch.size > 3 else batch.probe
+        when = f"on a batch of {len(rows)}, "
+        if isinstance(error := batch.run(subject, rows), Exception):
+            cause = "a reshape or a table spells out the batch size."
+            raise smaller_batch_fault(subject, batch, rows, error, f"{when}the model", cause)
+        return [(when, batch.take(subject.inputs, rows)), *cases]
+
+    def export(
+        self, module: nn.Module, example: Inputs, others: Sequence[Inputs]
+    ) -> tuple[ExportedProgram, Flat | None]:
+        whole = module is self.subject.model
+        shapes = self.dynamic_shapes if whole else None
+        if shapes is None and (self.dynamic_batch or self.dynamic_shapes is not None):
+            shapes = torch.export.ShapesCollection()
+            for path, tensor in example.tensors.items():
+                sizes = [o.tensors[path].shape for o in others[:1] if path in o.tensors]
+                free = [a for s in sizes for a, n in enumerate(s) if n != tensor.shape[a]]
+                shapes[tensor] = dict.fromkeys(free, torch.export.Dim.DYNAMIC)
+        options: dict[str, Any] = {} if self.strict is None else {"strict": self.strict}
+        if whole:
+            try:
+                self.program = torch.export.export(
+                    module, example.args, example.kwargs, dynamic_shapes=shapes, **options
+                )
+                return self.program, None
+            except Exception as error:
+                unknown_output = any(text in str(error) for text in _UNKNOWN_OUTPUT)
+                if self.dynamic_shapes is not None or not unknown_output:
+                    raise
+            reason = "torch.export does not know the output's class, so its tensors were exported"
+            current().skipped.append(("output_class", reason))
+            self.subject.snapshot.restore()
+        flat = Flat(module, example)
+        self.subject.snapshot.restore()
+        arguments = tuple(example.tensors.values())
+        program = torch.export.export(flat, arguments, dynamic_shapes=shapes, **options)
+        self.program = program if whole else self.program
+        return program, flat
+
+
+def require_batch(model: nn.Module, inputs: Any, axis: BatchAxis, least: int) -> None:
+    with checking("export_parity", model, inputs) as subject, suppress(CannotRun):
+        if (size := find_batch(subject, axis).size) < least:
+            raise OptionError(
+                f"dynamic_batch needs an example batch of at least {least}, so that half of it "
+                f"is still a batch, and make_inputs gives {size}."
+            )
+
+
+def as_program(loaded: Any, flat: Flat | None) -> Program:
+    if flat is None:
+        return lambda inputs: leaves(inputs.call(loaded))
+    return lambda inputs: flat.named(loaded(*flat.arguments(inputs)))
+
+
+def assert_export_parity(
+    model: nn.Module,
+    inputs: Any,
+    *more_inputs: Any,
+    dynamic_batch: bool = False,
+    dynamic_shapes: Any = None,
+    strict: bool | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+    batch_axis: BatchAxis = None,
+    skip: Sequence[str] = (),
+) -> ExportedProgram:
+    """Export the model, compare the program with eager mode, and return the program."""
+    require_dynamo()
+    with checking("export_parity", model, inputs) as subject:
+        exporter = Exporter(subject, dynamic_batch, dynamic_shapes, strict)
+
+        def capture(module: nn.Module, example: Inputs, others: Sequence[Inputs]) -> Program:
+            program, flat = exporter.export(module, example, others)
+            check.tensors_only |= flat is not None and module is model
+            return as_program(program.module(), flat)
+
+        check = GraphCheck(
+            subject,
+            subject.rule("export_parity", rtol, atol),
+            "the exported program",
+            capture,
+            "a branch on torch.compiler.is_exporting(), or Python state that export cannot see.",
+        )
+        check.run(exporter.cases(more_inputs, batch_axis), skip)
+    assert exporter.program is not None
+    return exporter.program

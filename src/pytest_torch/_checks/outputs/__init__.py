@@ -1,0 +1,1 @@
+"""The outputs are the stated or stored ones, however the model is run or reloaded."""

@@ -1,0 +1,176 @@
+"""A new model that loads the checkpoint is the model that saved it."""
+
+import io
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pytest
+import torch
+from torch import nn
+
+from pytest_torch._checks.frame import checking, run_sub_checks
+from pytest_torch._context import seeded
+from pytest_torch._errors import CannotRun, Fault, OptionError, known_names
+from pytest_torch._running.locate import (
+    describe,
+    describe_call,
+    first_divergence,
+    owner_of,
+    raiser,
+    summary,
+)
+from pytest_torch._running.subject import Subject, crash, materialise
+from pytest_torch._values.compare import Rule, compare, listing
+from pytest_torch._values.tree import tensors
+
+__tracebackhide__ = True
+
+FORMATS = ("torch", "safetensors")
+SUB_CHECKS = ("fresh", "trained")
+
+
+def assert_checkpoint_roundtrip(
+    make_model: Callable[[], nn.Module],
+    inputs: Any,
+    *,
+    model: nn.Module | None = None,
+    format: str = "torch",
+    rtol: float | None = None,
+    atol: float | None = None,
+    skip: Sequence[str] = (),
+) -> None:
+    """Save a model, load it into one built under another seed, and compare keys, ties and outputs.
+
+    This is done for the model as built, and again after calls in training mode.
+    """
+    known_names(format, FORMATS, "format")
+    if format == "safetensors" and find_spec("safetensors") is None:
+        pytest.skip("this format needs `pip install safetensors`")
+    if isinstance(make_model, nn.Module):
+        raise OptionError("make_model is a model. Pass the function or class that builds it.")
+    model = make_model() if model is None else model
+    with checking("checkpoint_roundtrip", model, inputs) as subject:
+        with seeded((torch.initial_seed() + 1) % 2**63):
+            other = make_model()
+        if other is model:
+            raise OptionError(
+                "make_model returned the same object twice. Build a new one each time."
+            )
+        other.to(subject.device)
+        other.eval()
+        rule = subject.rule("checkpoint", rtol, atol)
+
+        materialise(other, subject.inputs)
+
+        def roundtrip(saved: Subject, when: str, cause: str) -> None:
+            _reload(model, other, format)
+            _compare(saved, Subject(other, subject.inputs, subject.device), rule, when, cause)
+
+        def fresh() -> None:
+            cause = (
+                "a random or computed tensor is not in state_dict(). Make it a persistent buffer."
+            )
+            saved = in_eval_mode() if model.training else subject
+            roundtrip(saved, "after a reload", cause)
+
+        def trained() -> None:
+            _train(subject)
+            cause = "state learnt in training sits in a plain attribute or a non-persistent buffer."
+            roundtrip(in_eval_mode(), "after training and a reload", cause)
+
+        def in_eval_mode() -> Subject:
+            model.eval()
+            return Subject(model, subject.inputs, subject.device)
+
+        sub_checks = {"fresh": fresh, "trained": trained}
+        run_sub_checks("checkpoint_roundtrip", sub_checks, skip)
+
+
+def _train(subject: Subject) -> None:
+    """Move what training would move: the trainable weights, and whatever forward updates."""
+    varied = [inputs for inputs, _ in subject.other_inputs(2)]
+    model = subject.model
+    model.train()
+    model.zero_grad()
+    generator = torch.Generator().manual_seed(0)
+    try:
+        # Other data than the example's, or state that is learnt again after the reload would hide.
+        for inputs in [*varied, *[subject.inputs] * (3 - len(varied))]:
+            outputs = [t for t in tensors(inputs.copy().call(model)).values() if t.requires_grad]
+            if inputs is subject.inputs:
+                with suppress(RuntimeError):  # The training check reports a broken backward pass.
+                    torch.autograd.backward([output.abs().sum() for output in outputs])
+                model.zero_grad()
+            with torch.no_grad():
+                for parameter in [p for p in subject.parameters if p.requires_grad]:
+                    parameter.mul_(1 + 0.005 * float(torch.rand((), generator=generator))).add_(
+                        1e-5
+                    )
+    except Exception as error:
+        raise CannotRun(f"the model cannot run in training mode: {error!r:.80}") from error
+
+
+def _reload(model: nn.Module, other: nn.Module, format: str) -> None:
+    try:
+        if format == "torch":
+            file = io.BytesIO()
+            torch.save(model.state_dict(), file)
+            file.seek(0)
+            missing, unexpected = other.load_state_dict(
+                torch.load(file, weights_only=True), strict=False
+            )
+        else:
+            from safetensors.torch import load_model, save_model
+
+            with TemporaryDirectory() as folder:
+                path = str(Path(folder, "model.safetensors"))
+                save_model(model, path)
+                missing, unexpected = load_model(other, path, strict=False)
+    except Exception as error:
+        owner = raiser(model, error)
+        keys = [key for key in model.state_dict() if key in str(error)]
+        raise Fault(
+            f"saving and loading raised {summary(error)}",
+            _owner(model, keys[0]) if keys else describe(model, owner),
+            "a shape that changes after construction, or extra state that is not plain data.",
+        ) from error
+    for word, names in (("lacks", sorted(missing)), ("has the unexpected", sorted(unexpected))):
+        if names:
+            cause = "a parameter or buffer that is created in forward, or renamed when saving."
+            raise Fault(f"the checkpoint {word} {listing(names)}", _owner(model, names[0]), cause)
+    for tied in sorted(_ties(model) ^ _ties(other)):
+        raise Fault(
+            f"{listing(list(tied))} share memory in only one of the saved and the loaded model",
+            _owner(model, tied[-1]),
+            "weights that are tied after construction, or replaced on loading.",
+        )
+
+
+def _owner(model: nn.Module, key: str) -> str | None:
+    return describe(model, owner_of(model, key))
+
+
+def _ties(model: nn.Module) -> set[tuple[str, ...]]:
+    groups = defaultdict(list)
+    for name, parameter in model.named_parameters(remove_duplicate=False):
+        if not nn.parameter.is_lazy(parameter) and parameter.numel():
+            groups[parameter.data_ptr()].append(name)
+    return {tuple(names) for names in groups.values() if len(names) > 1}
+
+
+def _compare(saved: Subject, loaded: Subject, rule: Rule, when: str, cause: str) -> None:
+    expected = saved.require_outputs()
+    try:
+        actual = loaded.expected
+    except Exception as error:
+        raise crash(loaded.model, error, f"{when}, the model", cause) from error
+    if found := compare(actual, expected, rule, saved.noise(rule)):
+        traces = [each.trace(each.example) for each in (loaded, saved)]
+        call = first_divergence(*traces, relative=found.relative, precision=rule.precision)
+        module = describe_call(loaded.model, call)
+        raise Fault(f"{when}, {found.what}", module, cause, found.tolerance)

@@ -1,0 +1,251 @@
+"""Outputs equal those stored in a golden file."""
+
+import os
+import re
+import uuid
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pytest
+import torch
+from torch import Tensor, nn
+
+from pytest_torch._checks.frame import checking, seed_line
+from pytest_torch._context import current
+from pytest_torch._errors import CheckFailure, Fault, OptionError
+from pytest_torch._running.locate import describe_call, short_path
+from pytest_torch._running.subject import Subject
+from pytest_torch._running.trace import Call, Trace
+from pytest_torch._values.compare import (
+    Difference,
+    Rule,
+    Samples,
+    all_nan,
+    compare,
+    defines_equality,
+    given,
+    numbers,
+    ordinary,
+)
+from pytest_torch._values.inputs import Inputs
+from pytest_torch._values.tree import PLAIN, Leaves, leaves, only_tensors
+
+__tracebackhide__ = True
+
+FORMAT_VERSION = 1
+_UPDATE = "--torch-update-golden"
+_UNSAFE = re.compile(r'[<>:"/\\|?*]')
+_WRITTEN = pytest.StashKey[set[Path]]()
+
+
+@dataclass
+class GoldenFile:
+    path: Path
+    update: bool
+    device: str = "cpu"
+    written: set[Path] = field(default_factory=set)
+    """The files that this run has written."""
+
+    def check(self, actual: Any, *, rtol: float | None = None, atol: float | None = None) -> None:
+        """Compare a value with the file, or under --torch-update-golden write the file."""
+        found = _storable(leaves(actual))
+        if not found or any(map(all_nan, found.values())):
+            raise CheckFailure("golden: the value is empty or all NaN, so it proves nothing")
+        if self._writes:
+            return self._write(found, {})
+        stored = self._read()
+        dtypes = [t.dtype for t in only_tensors(found).values() if t.is_floating_point()]
+        precision = torch.float64 if set(dtypes) == {torch.float64} else torch.float32
+        rule = Rule("golden", precision, self.device, given(rtol, atol))
+        if difference := compare(found, stored["leaves"], rule):
+            lines = [f"golden: {self._what(difference)}"]
+            lines += [f"  tolerance: {difference.tolerance}"] if difference.tolerance else []
+            raise CheckFailure(
+                "\n".join([*lines, f"  likely cause: {self._cause(stored)}", seed_line()])
+            )
+
+    @property
+    def _writes(self) -> bool:
+        return self.update and self.path not in self.written
+
+    def _cause(self, stored: dict[str, Any]) -> str:
+        seed, version = stored.get("seed"), stored.get("torch_version")
+        if self.update:
+            return (
+                "this run wrote the file for another test, call or device. "
+                "Give each test its own with @pytest.mark.torch_golden(name)."
+            )
+        if seed is not None and current().seed not in (None, seed):
+            return f"the file was written with seed {seed}. Use @pytest.mark.torch_seed({seed})."
+        upgrade = f", or torch did (it was {version})" if version != str(torch.__version__) else ""
+        return f"the model changed{upgrade}. If that was meant, run with {_UPDATE}."
+
+    def _what(self, difference: Difference) -> str:
+        return f"against {short_path(self.path)}, {difference.what}"
+
+    def _read(self) -> dict[str, Any]:
+        name = short_path(self.path)
+        if not self.path.exists():
+            raise CheckFailure(f"golden: {name} does not exist. Run with {_UPDATE} and commit it.")
+        try:
+            stored = torch.load(self.path, map_location="cpu", weights_only=True)
+        except Exception as error:
+            raise OptionError(
+                f"{name} is damaged, or holds more than tensors and plain values "
+                f"({type(error).__name__}). Restore it, or write it again with {_UPDATE}."
+            ) from None
+        if not isinstance(stored, dict) or not isinstance(stored.get("leaves"), dict):
+            raise OptionError(f"{name} is not a golden file. Write it again with {_UPDATE}.")
+        if stored.get("format_version", 1) != FORMAT_VERSION:
+            raise OptionError(f"{name} is in a newer format. Upgrade pytest-torch.")
+        return stored
+
+    def _write(self, found: Leaves, modules: dict[str, list[float]]) -> None:
+        stored = {
+            "format_version": FORMAT_VERSION,
+            "leaves": found,
+            "torch_version": str(torch.__version__),
+            "seed": current().seed,
+            "modules": modules,
+        }
+        temporary = self.path.with_name(f".{uuid.uuid4().hex}.tmp")
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            # Given a path, torch would store the temporary name inside the file.
+            with temporary.open("wb") as file:
+                torch.save(stored, file)
+            os.replace(temporary, self.path)
+            self.written.add(self.path)
+        except OSError as error:
+            raise OptionError(f"{short_path(self.path)} cannot be written: {error}") from None
+        finally:
+            temporary.unlink(missing_ok=True)
+
+
+def _path(request: pytest.FixtureRequest, name: str) -> Path:
+    return request.path.parent / "__golden__" / f"{_UNSAFE.sub('_', name)}.pt"
+
+
+def note_unused(request: pytest.FixtureRequest, suite: str, ids: list[str]) -> None:
+    """Report the suite's files whose config is gone."""
+    used = [_path(request, f"{suite}[{each}]") for each in ids]
+    for path in sorted(set(used[0].parent.glob(f"{suite}[[]*].pt")) - set(used)):
+        current().skipped.append((short_path(path), "no config has this ID, so delete the file"))
+
+
+def golden_file(request: pytest.FixtureRequest, name: str) -> GoldenFile:
+    """A test's file. When several tests share one, the first writes it and the others compare."""
+    if marker := request.node.get_closest_marker("torch_golden"):
+        name = str(*marker.args, *marker.kwargs.values()) + name[(name + "[").index("[") :]
+    path = _path(request, name)
+    device = (
+        request.getfixturevalue("torch_device") if "torch_device" in request.fixturenames else "cpu"
+    )
+    written = request.config.stash.setdefault(_WRITTEN, set())
+    update = request.config.getoption("torch_update_golden")
+    return GoldenFile(path, update, torch.device(device).type, written)
+
+
+def assert_golden(
+    model: nn.Module,
+    inputs: Any,
+    path: str | os.PathLike[str],
+    *,
+    update: bool = False,
+    rtol: float | None = None,
+    atol: float | None = None,
+) -> None:
+    """Compare the model's outputs with a golden file, or with `update` write the file."""
+    matches_golden(model, inputs, GoldenFile(Path(path), update), rtol=rtol, atol=atol)
+
+
+def matches_golden(
+    model: nn.Module,
+    inputs: Any,
+    file: GoldenFile,
+    *,
+    rtol: float | None = None,
+    atol: float | None = None,
+) -> None:
+    """With the model at hand, the tolerance is measured and the changed module is named."""
+    with checking("golden", model, inputs) as subject:
+        found = _storable(subject.require_outputs())
+        if file._writes:
+            return file._write(found, {key: marks for key, (_, marks) in _marks(subject).items()})
+        stored = file._read()
+        rule = subject.rule("golden", rtol, atol)
+        noise = partial(_shifted, subject, rule, stored["leaves"])
+        if difference := compare(found, stored["leaves"], rule, noise):
+            module = _first_changed(subject, stored.get("modules", {}), difference)
+            raise Fault(file._what(difference), module, file._cause(stored), difference.tolerance)
+
+
+def _shifted(subject: Subject, rule: Rule, stored: Leaves) -> Samples:
+    """Today's noise around the stored values. Unshifted, a real change would count as noise."""
+    now, then = only_tensors(subject.expected), only_tensors(stored)
+    for sample, weight in subject.noise(rule)():
+        shifted = {}
+        for path, value in only_tensors(sample).items():
+            if path in then and value.shape == then[path].shape == now[path].shape:
+                wide = torch.promote_types(value.dtype, torch.float64)
+                shifted[path] = then[path].to(wide) + (value.to(wide) - now[path].to(wide))
+        yield shifted, weight
+
+
+def _storable(found: Leaves) -> Leaves:
+    """Other objects are stored as text, because loading them would run code."""
+    return {path: _plain(leaf) for path, leaf in found.items()}
+
+
+def _plain(leaf: Any) -> Any:
+    if isinstance(leaf, Tensor):
+        return leaf.as_subclass(Tensor)
+    if type(leaf) in PLAIN:
+        return leaf
+    has_value = defines_equality(leaf) or " at 0x" not in repr(leaf)
+    return repr(leaf) if has_value else type(leaf).__name__
+
+
+def _marks(subject: Subject) -> dict[str, tuple[Call, list[float]]]:
+    """For each module's first call, the marks of its inputs and then of its outputs."""
+    marks: dict[str, tuple[Call, list[float]]] = {}
+
+    entering: dict[Call, list[float]] = {}
+
+    class Marking(Trace):
+        def started(self, call: Call) -> None:
+            entering[call] = [] if call.turn else _mark(call.inputs.tensors)
+            call.inputs = Inputs((), {})
+
+        def ended(self, call: Call, output: Any) -> None:
+            if not call.turn:
+                marks[call.path] = call, entering[call] + _mark(output)
+
+    subject.run(subject.example, Marking(subject.model).recording)
+    return marks
+
+
+def _mark(value: Any) -> list[float]:
+    """Three numbers that change when any value does: the norm, and two fixed projections."""
+    found = [numbers(tensor) for tensor in only_tensors(leaves(value)).values()]
+    values = torch.cat(
+        [torch.zeros(1), *(t.where(ordinary(t), 0).flatten() for t in found)]
+    ).double()
+    steps = torch.arange(len(values), dtype=torch.float64) ** 2
+    return [float(values.norm()), *(float(values @ (rate * steps).cos()) for rate in (0.37, 1.91))]
+
+
+def _first_changed(
+    subject: Subject, stored: dict[str, list[float]], difference: Difference
+) -> str | None:
+    threshold = max(64 * torch.finfo(subject.precision).eps, min(difference.relative / 50, 1e-3))
+
+    def same(now: list[float], then: list[float]) -> bool:
+        return all(abs(a - b) <= threshold * then[0] for a, b in zip(now, then, strict=True))
+
+    for path, (call, now) in _marks(subject).items():
+        if (then := stored.get(path)) and same(now[:3], then[:3]) and not same(now[3:], then[3:]):
+            return describe_call(subject.model, call)
+    return None

@@ -1,0 +1,1 @@
+"""The model's gradients are right, and it learns."""

@@ -1,0 +1,209 @@
+"""The model learns: its loss falls, and it can memorise one batch.
+
+Every step draws the same random numbers, so the loss is a function of the weights alone, and
+dropout can neither fake progress nor hide it. Training stops as soon as the verdict is known.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from torch import nn
+
+from pytest_torch._checks.frame import checking
+from pytest_torch._checks.training.dead_gradients import dead_gradient
+from pytest_torch._checks.training.gradients import finite_gradients, nonfinite_loss
+from pytest_torch._errors import Fault, OptionError
+from pytest_torch._probing.loss_floor import loss_floor
+from pytest_torch._probing.stalls import collapse, double_squash, output_maker
+from pytest_torch._running.optimise import (
+    Adam,
+    LossFn,
+    MakeOptimizer,
+    Optimizer,
+    backward,
+    forward,
+    trainable,
+)
+from pytest_torch._running.subject import Subject
+
+__tracebackhide__ = True
+
+_WINDOW = 40
+_COOL_AFTER = 200
+
+
+@dataclass
+class TrainingRun:
+    """The losses of one run. The first precedes any step."""
+
+    losses: list[float] = field(default_factory=list)
+
+    @property
+    def initial(self) -> float:
+        return self.losses[0]
+
+    @property
+    def final(self) -> float:
+        return self.losses[-1]
+
+    def summary(self, points: int = 6) -> str:
+        """A few evenly spaced losses, with their steps."""
+        last = len(self.losses) - 1
+        steps = sorted({round(last * point / max(points - 1, 1)) for point in range(points)})
+        return ", ".join(f"step {step}: {self.losses[step]:.4g}" for step in steps)
+
+
+def assert_loss_decreases(
+    model: nn.Module,
+    inputs: Any,
+    loss_fn: LossFn,
+    *,
+    steps: int | None = None,
+    min_relative_decrease: float = 0.1,
+    lr: float | None = None,
+    optimizer: MakeOptimizer | None = None,
+) -> TrainingRun:
+    """Train until the loss has lost a share of its way to its floor. The model is restored."""
+    if not 0 <= min_relative_decrease <= 1:
+        raise OptionError(f"min_relative_decrease={min_relative_decrease} is not from 0 to 1.")
+    with checking("loss_decreases", model, inputs) as subject:
+        lesson = _Lesson(subject, loss_fn, 1 - min_relative_decrease, None, steps, 20)
+        return lesson.teach(_optimizers(optimizer, lr, (3e-3, 3e-2, 1e-4, 0.3)))
+
+
+def assert_overfits_one_batch(
+    model: nn.Module,
+    inputs: Any,
+    loss_fn: LossFn,
+    *,
+    steps: int | None = None,
+    max_final_ratio: float = 0.05,
+    target_loss: float | None = None,
+    lr: float | None = None,
+    optimizer: MakeOptimizer | None = None,
+) -> TrainingRun:
+    """Train until little of the loss above its floor is left. The model is restored."""
+    if not 0 <= max_final_ratio < 1:
+        raise OptionError(f"max_final_ratio={max_final_ratio} would ask for nothing. Give 0 to 1.")
+    with checking("overfits_one_batch", model, inputs) as subject:
+        lesson = _Lesson(subject, loss_fn, max_final_ratio, target_loss, steps, 200)
+        return lesson.teach(_optimizers(optimizer, lr, (1e-2, 1e-3, 0.1, 2e-4)))
+
+
+def _optimizers(
+    given: MakeOptimizer | None, lr: float | None, rates: Sequence[float]
+) -> list[MakeOptimizer]:
+    """No one rate suits every model, so unless the user chose, several are tried."""
+
+    def adam(rate: float) -> Callable[[list[nn.Parameter]], Optimizer]:
+        return lambda parameters: Adam(parameters, rate)
+
+    return [given] if given else [adam(rate) for rate in (rates if lr is None else [lr])]
+
+
+@dataclass
+class _Lesson:
+    subject: Subject
+    loss_fn: LossFn
+    ratio: float
+    target: float | None
+    steps: int | None
+    usual_steps: int
+    floor: float | None = None
+
+    def teach(self, optimizers: list[MakeOptimizer]) -> TrainingRun:
+        if self.steps is not None and self.steps < 1:
+            raise OptionError(f"steps={self.steps} would train nothing. Give at least 1.")
+        runs: list[TrainingRun] = []
+        for make in optimizers:
+            self.subject.snapshot.restore(thorough=bool(runs))
+            runs.append(run := self._attempt(make))
+            if not self._learnt(run) and self.target is None and math.isfinite(run.final):
+                self._measure_floor(run)
+            if self._learnt(run):
+                return run
+        raise self._fault(runs)
+
+    def _goal(self, run: TrainingRun) -> float:
+        if self.target is not None:
+            return self.target
+        if self.floor is None:
+            return self.ratio * run.initial if run.initial > 0 else -math.inf
+        if self.floor == -math.inf:
+            return run.initial - (1 - self.ratio) * min(abs(run.initial), 1)
+        return self.floor + self.ratio * (run.initial - self.floor)
+
+    def _learnt(self, run: TrainingRun) -> bool:
+        fell = self.target is not None or min(run.losses) < run.initial
+        return fell and math.isfinite(run.final) and min(run.losses) <= self._goal(run)
+
+    def _attempt(self, make: MakeOptimizer) -> TrainingRun:
+        subject, run = self.subject, TrainingRun()
+        subject.model.train()
+        optimizer = make(list(trainable(subject.model).values()))
+        while True:
+            subject.snapshot.random.restore()
+            loss = forward(subject, self.loss_fn)
+            run.losses.append(loss.item())
+            if not math.isfinite(run.final) or self._learnt(run) or self._spent(run):
+                return run
+            backward(subject, self.loss_fn, loss)
+            optimizer.step()
+            if isinstance(optimizer, Adam) and self.steps is None and len(run.losses) > _COOL_AFTER:
+                optimizer.lr *= 0.996  # At a fixed rate, an L1 loss jitters above its minimum.
+
+    def _spent(self, run: TrainingRun) -> bool:
+        """A run without a stated length ends when it stalls, and goes on while it is on course."""
+        done = len(run.losses) - 1
+        if self.steps is not None:
+            return done >= self.steps
+        window = min(_WINDOW, self.usual_steps // 2)
+        if done < 2 * window:
+            return False
+        best = min(run.losses)
+        gain, left = min(run.losses[:-window]) - best, best - self._goal(run)
+        if done < self.usual_steps:
+            return gain <= 1e-3 * (run.initial - best)
+        return gain / window * (5 * self.usual_steps - done) < left
+
+    def _measure_floor(self, run: TrainingRun) -> None:
+        # The floor of a softmax of a softmax is the fault itself.
+        if double_squash(self.subject, self.loss_fn):
+            return
+        floor = loss_floor(self.subject, self.loss_fn, signed=min(run.losses) <= 0)
+        if floor is None and run.initial <= 0:
+            floor = -math.inf
+        if floor is not None and floor < run.initial - 1e-6 * abs(run.initial):
+            self.floor = floor if self.floor is None else min(floor, self.floor)
+
+    def _fault(self, runs: list[TrainingRun]) -> Fault:
+        subject, loss_fn = self.subject, self.loss_fn
+        best = min(runs, key=lambda run: (not math.isfinite(run.final), min(run.losses)))
+        what = f"the loss did not fall far enough ({best.summary(4)})"
+        if not math.isfinite(best.final):
+            what = f"the loss became {best.final} after {len(runs[-1].losses) - 1} steps"
+            diverged = nonfinite_loss(subject, loss_fn, what)
+        subject.snapshot.restore(thorough=True)
+        subject.model.train()
+        training = Subject(subject.model, subject.inputs, subject.device)
+        with training.restoring():
+            finite_gradients(training, loss_fn)
+        if not math.isfinite(best.final):
+            return diverged
+        explained = double_squash(training, loss_fn) or collapse(training)
+        training.snapshot.restore()
+        if not explained and (dead := dead_gradient(training, loss_fn)):
+            explained = dead.module, f"{dead.what}."
+        module, cause = explained or output_maker(training, loss_fn, self._goal(best))
+        return Fault(what, module, cause, self._describe_goal(best, len(runs)))
+
+    def _describe_goal(self, run: TrainingRun, tries: int) -> str:
+        rates = f", at any of {tries} learning rates" if tries > 1 else ""
+        if self.target is not None:
+            return f"a loss of {self.target:.4g}, from the options{rates}"
+        if (floor := self.floor or 0.0) == -math.inf:
+            return f"a loss of {self._goal(run):.4g}, as the loss has no floor{rates}"
+        way = f"{1 - self.ratio:.0%} of the way to its floor of {round(floor, 4):.4g}"
+        return f"a loss of {self._goal(run):.4g}, which is {way}{rates}"

@@ -1,0 +1,1 @@
+"""Fixtures, flags, the summary, and sources of models."""

@@ -1,0 +1,1 @@
+"""Facts that are learnt by running a model. Knows nothing of passing or failing."""

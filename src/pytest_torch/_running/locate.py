@@ -1,0 +1,155 @@
+"""Name the one module at fault, from the traces of a failing run.
+
+Nothing here runs unless a check has already failed.
+"""
+
+import inspect
+import os
+import traceback
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+import pytest_torch
+from pytest_torch._running.trace import Call, Trace
+from pytest_torch._values.compare import largest, numbers, ordinary
+from pytest_torch._values.tree import Tensors, leaves, only_tensors
+
+Align = Callable[[Tensor, Tensor], Iterable[tuple[Tensor, Tensor]]]
+"""The readings under which a tensor of the failing run should equal that of the reference run."""
+
+_OUR_CODE = (*pytest_torch.__path__, os.path.dirname(torch.__file__))
+_STANDARD_LIBRARY = os.path.dirname(traceback.__file__)
+
+
+def short_path(file: str | Path) -> str:
+    path = Path(file)
+    if "site-packages" in path.parts:
+        return Path(*path.parts[path.parts.index("site-packages") + 1 :]).as_posix()
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def source(function: object) -> str:
+    code = getattr(inspect.unwrap(function), "__code__", None) if callable(function) else None
+    return f"{short_path(code.co_filename)}:{code.co_firstlineno}" if code else "no source"
+
+
+def describe(model: nn.Module, module: nn.Module | None, line: str | None = None) -> str | None:
+    """A module's path, class, and source file and line."""
+    if module is None:
+        return None
+    path = next((path for path, each in model.named_modules() if each is module), None)
+    name = "an unregistered module" if path is None else path or "the model's own forward"
+    forward = inspect.getattr_static(type(module), "forward")
+    return f"{name} ({type(module).__name__}, {line or source(forward)})"
+
+
+def describe_call(model: nn.Module, call: Call | None) -> str | None:
+    return describe(model, call.module) if call else None
+
+
+def qualified(model: nn.Module, module: nn.Module, name: str) -> str:
+    path = next((path for path, each in model.named_modules() if each is module), "")
+    return f"{path}.{name}".lstrip(".")
+
+
+def owner_of(model: nn.Module, key: str) -> nn.Module | None:
+    """The module that holds the parameter or buffer with this name."""
+    return dict(model.named_modules(remove_duplicate=False)).get(key.rpartition(".")[0])
+
+
+def summary(error: BaseException) -> str:
+    """An exception on one line, with the last line of the user's code on the way to it."""
+    text = " ".join(str(error).strip().split("\n\n")[0].split())
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [frame for frame in frames if not frame.filename.startswith((*_OUR_CODE, "<"))]
+    theirs = [frame for frame in theirs if os.path.dirname(frame.filename) != _STANDARD_LIBRARY]
+    where = f" (at {short_path(theirs[-1].filename)}:{theirs[-1].lineno})" if theirs else ""
+    return f"{type(error).__name__}: {text[:300]}{'...' * (len(text) > 300)}{where}"
+
+
+def raiser(model: nn.Module, error: BaseException) -> nn.Module | None:
+    """The innermost module of the model that was running when the exception was raised."""
+    modules = {id(module) for module in model.modules()}
+    running = [frame.f_locals.get("self") for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return next((module for module in reversed(running) if id(module) in modules), None)
+
+
+def same_shape(a: Tensor, e: Tensor) -> Iterable[tuple[Tensor, Tensor]]:
+    return [(a, e)]
+
+
+def _error(actual: Tensor, expected: Tensor) -> float:
+    if actual.shape != expected.shape:
+        return torch.inf
+    a, e = numbers(actual), numbers(expected)
+    usable = ordinary(e)
+    size = largest((a - e).nan_to_num(torch.inf), usable)
+    return size and size / (largest(e, usable) or size)
+
+
+def first_divergence(
+    failing: Trace,
+    reference: Trace,
+    *,
+    relative: float = 1.0,
+    precision: torch.dtype = torch.float32,
+    align: Align = same_shape,
+) -> Call | None:
+    """The first call to return whose inputs agree in both runs and whose outputs do not.
+
+    Errors are relative to each tensor's scale. `relative` is the error seen at the model's
+    output, so a fault that is small at its source still counts.
+    """
+    info = torch.finfo(precision)
+    low = info.bits < 32
+    threshold = 4 * info.eps if low else max(32 * info.eps, min(relative / 20, 1e-3))
+
+    def error(actual: Tensors, expected: Tensors) -> float:
+        errors = [0.0]
+        for path in actual.keys() & expected.keys():
+            if not low or expected[path].is_floating_point():
+                readings = align(actual[path], expected[path])
+                errors.append(min((_error(a, e) for a, e in readings), default=0.0))
+        return max(errors)
+
+    def inputs(call: Call) -> Tensors:
+        return only_tensors(leaves(call.inputs.tensors))
+
+    twins = {call.key: call for call in reference.calls}
+    for call in failing.calls:
+        twin = twins.get(call.key)
+        if twin and (after := error(call.output, twin.output)) > threshold:
+            before = error(inputs(call), inputs(twin))
+            if before <= threshold and after > 4 * before:
+                return call
+    return None
+
+
+def first_to_produce(trace: Trace, is_bad: Callable[[Tensor], object]) -> Call | None:
+    """The call that turned good inputs into the bad tensors at the end of a run.
+
+    The end is the model's output, or the module that raised. The search goes backwards from
+    there, because earlier bad tensors, such as a mask of -inf, may have done no harm.
+    """
+
+    def clean(found: Tensors) -> bool:
+        return not any(is_bad(tensor) for tensor in only_tensors(leaves(found)).values())
+
+    candidates = trace.open or trace.calls[-1:]
+    culprit = next((call for call in reversed(candidates) if clean(call.inputs.tensors)), None)
+    if trace.open and culprit is trace.open[-1]:
+        return culprit
+    for call in reversed(trace.calls):
+        if culprit and call.parent is culprit and clean(call.inputs.tensors):
+            culprit = culprit if clean(call.output) else call
+    return culprit
+
+
+def first_nonfinite(trace: Trace) -> Call | None:
+    """Where the NaN in the output began, or else the infinity."""
+    if any(t.isnan().any() for call in trace.calls[-1:] for t in call.output.values()):
+        return first_to_produce(trace, lambda tensor: tensor.isnan().any())
+    return first_to_produce(trace, lambda tensor: tensor.isinf().any())

@@ -1,0 +1,216 @@
+"""Remember all that a model holds, say what has changed, and put it back in place.
+
+The checks work on the user's own model and undo their changes, instead of copying it: many
+models cannot be deep-copied, and a copy's closures and hooks still point at the original.
+"""
+
+import random
+import sys
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import torch
+from torch import Tensor, nn
+
+from pytest_torch._running.adapter import MODULE_INTERNALS, own_slots, version
+from pytest_torch._values.tree import PLAIN, attributes
+
+_MAX_DEPTH = 4
+Kind = Literal["parameter", "buffer", "attribute"]
+
+
+@dataclass(frozen=True)
+class Place:
+    module: nn.Module
+    name: str
+    kind: Kind
+
+
+@dataclass(frozen=True)
+class _SavedTensor:
+    place: Place
+    tensor: Tensor
+    data: Tensor
+    values: Tensor
+    version: int
+    grad: Tensor | None
+    grad_data: Tensor | None
+    requires_grad: bool
+
+    def changed(self) -> bool:
+        return not same_values(self.tensor, self.values)
+
+    def restore(self, thorough: bool) -> None:
+        tensor = self.tensor
+        if tensor.data_ptr() != self.data.data_ptr():
+            tensor.grad = None
+            tensor.data = self.data
+        untouched = self.place.kind == "parameter" and version(tensor) == self.version
+        if (thorough or not untouched) and self.changed():
+            with torch.inference_mode(tensor.is_inference()):
+                self.data.copy_(self.values)
+        if self.grad is not None and self.grad_data is not None:
+            self.grad.data = self.grad_data  # Module.to converts gradients in place.
+        if tensor.is_leaf:
+            tensor.grad = self.grad
+            if tensor.requires_grad != self.requires_grad:
+                tensor.requires_grad = self.requires_grad
+
+
+def same_values(a: Tensor, b: Tensor) -> bool:
+    if (a.shape, a.dtype, a.device) != (b.shape, b.dtype, b.device):
+        return False
+    return torch.equal(a, b) or bool(((a == b) | (a.isnan() & b.isnan())).all())
+
+
+def _same(a: Any, b: Any) -> bool:
+    if a is b:
+        return True
+    if isinstance(a, Tensor) and isinstance(b, Tensor):
+        return same_values(a, b)
+    return isinstance(a, PLAIN) and isinstance(b, PLAIN) and a == b
+
+
+def own_attributes(module: nn.Module) -> dict[str, Any]:
+    return {name: value for name, value in vars(module).items() if name not in MODULE_INTERNALS}
+
+
+def contents(value: Any, depth: int = 0) -> Iterator[Any]:
+    """A value and all that it holds, down to the modules and tensors."""
+    yield value
+    if depth == _MAX_DEPTH or isinstance(value, (*PLAIN, Tensor, nn.Module)):
+        return
+    if isinstance(value, list | tuple | set | deque):
+        held = list(value)
+    elif isinstance(value, dict):
+        held = list(value.values())
+    else:
+        held = [vars(value)] if attributes(value) and hasattr(value, "__dict__") else []
+    for item in held:
+        if not isinstance(item, PLAIN):
+            yield from contents(item, depth + 1)
+
+
+class RandomState:
+    """The state of the generators of Python, numpy and torch, also on the model's device."""
+
+    def __init__(self, device: torch.device) -> None:
+        self._device = device
+        self._python = random.getstate()
+        self._numpy = numpy.random.get_state() if (numpy := sys.modules.get("numpy")) else None
+        self._cpu = torch.get_rng_state()
+        self._other = None
+        if device.type != "cpu":
+            self._other = torch.get_device_module(device).get_rng_state(device)
+
+    def restore(self) -> None:
+        random.setstate(self._python)
+        if self._numpy is not None:
+            sys.modules["numpy"].random.set_state(self._numpy)
+        torch.set_rng_state(self._cpu)
+        if self._other is not None:
+            torch.get_device_module(self._device).set_rng_state(self._other, self._device)
+
+    def consumed(self) -> bool:
+        now = RandomState(self._device)
+        pairs = [(self._cpu, now._cpu), (self._other, now._other)]
+        if self._numpy is not None and now._numpy is not None and self._numpy[2] != now._numpy[2]:
+            return True
+        moved = any(a is not None and b is not None and not torch.equal(a, b) for a, b in pairs)
+        return moved or self._python != now._python
+
+
+class Snapshot:
+    def __init__(self, model: nn.Module, device: torch.device) -> None:
+        self.random = RandomState(device)
+        self._slots: list[tuple[nn.Module, Kind, dict[str, Any], dict[str, Any]]] = []
+        self._containers: list[tuple[Place, Any, Any]] = []
+        self._tensors: list[_SavedTensor] = []
+        self._seen: set[int] = set()
+        self._save_module(model)
+
+    def _save_module(self, root: nn.Module) -> None:
+        modules = [module for module in root.modules() if id(module) not in self._seen]
+        self._seen.update(map(id, modules))
+        attributes_: list[tuple[Place, Any]] = []
+        for module in modules:
+            for kind, slots in own_slots(module):
+                self._slots.append((module, kind, slots, dict(slots)))
+            for name, parameter in module.named_parameters(recurse=False):
+                self._save(Place(module, name, "parameter"), parameter)
+            for name, buffer in module.named_buffers(recurse=False):
+                self._save(Place(module, name, "buffer"), buffer)
+            for name, value in own_attributes(module).items():
+                if not isinstance(value, PLAIN):
+                    attributes_.append((Place(module, name, "attribute"), value))
+        # Last, because an attribute may be another name for a registered tensor.
+        for place, value in attributes_:
+            for item in contents(value):
+                self._save(place, item)
+
+    def _save(self, place: Place, value: Any) -> None:
+        if id(value) in self._seen:
+            return
+        if isinstance(value, nn.Module):
+            self._save_module(value)
+        elif isinstance(value, dict | list | set | deque):
+            self._seen.add(id(value))
+            held = dict(value) if isinstance(value, dict) else list(value)
+            self._containers.append((place, value, held))
+        elif isinstance(value, Tensor) and _is_ordinary(value):
+            self._seen.add(id(value))
+            grad = value.grad if value.is_leaf else None
+            self._tensors.append(
+                _SavedTensor(
+                    place,
+                    value,
+                    value.data,
+                    value.detach().clone(),
+                    version(value),
+                    grad,
+                    None if grad is None else grad.data,
+                    value.requires_grad,
+                )
+            )
+
+    def tensors(self) -> Iterator[tuple[Place, Tensor]]:
+        return ((saved.place, saved.tensor) for saved in self._tensors)
+
+    def changes(self) -> list[Place]:
+        """The parameters, buffers and attributes that no longer hold what they did."""
+        missing = object()
+        places = [saved.place for saved in self._tensors if saved.changed()]
+        for module, kind, slots, before in self._slots:
+            for name, value in slots.items():
+                if name not in MODULE_INTERNALS and not _same(before.get(name, missing), value):
+                    places.append(Place(module, name, kind))
+        places += [place for place, now, held in self._containers if not _holds(now, held)]
+        return list(dict.fromkeys(places))
+
+    def restore(self, *, thorough: bool = False) -> None:
+        """Undo every change. Only a thorough restore looks for writes to a parameter's `.data`."""
+        for _, _, slots, before in self._slots:
+            slots.clear()
+            slots.update(before)
+        for _, container, held in self._containers:
+            if not _holds(container, held):
+                container.clear()
+                (container.update if isinstance(container, dict | set) else container.extend)(held)
+        for saved in self._tensors:
+            saved.restore(thorough)
+        self.random.restore()
+
+
+def _holds(container: Any, held: Any) -> bool:
+    if len(container) != len(held):
+        return False
+    if isinstance(container, dict):
+        return all(key in container and container[key] is value for key, value in held.items())
+    return all(a is b for a, b in zip(container, held, strict=True))
+
+
+def _is_ordinary(tensor: Tensor) -> bool:
+    exotic = nn.parameter.is_lazy(tensor) or tensor.is_meta or tensor.is_nested
+    return not exotic and tensor.layout == torch.strided and not tensor.is_quantized

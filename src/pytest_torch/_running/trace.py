@@ -1,0 +1,121 @@
+"""Record each module's inputs and outputs during one run of a model."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from pytest_torch._values.inputs import Inputs
+from pytest_torch._values.tree import Tensors, graph_nodes, leaves, only_tensors, tensors
+
+
+@dataclass(eq=False)
+class Call:
+    path: str
+    module: nn.Module
+    turn: int
+    """How often the module had been called before."""
+    parent: "Call | None"
+    inputs: Inputs
+    output: Tensors = field(default_factory=dict)
+    grad_enabled: bool = field(default_factory=torch.is_grad_enabled)
+
+    @property
+    def key(self) -> tuple[str, int]:
+        return self.path, self.turn
+
+    def within(self, other: "Call") -> bool:
+        return self is other or (self.parent is not None and self.parent.within(other))
+
+
+@contextmanager
+def hooked(
+    model: nn.Module,
+    before: Callable[[str, nn.Module, Inputs], Inputs | None],
+    after: Callable[[Any], Any],
+) -> Iterator[None]:
+    """Call `before` and `after` around every module call. What they return replaces the value."""
+    with ExitStack() as undo:
+        for path, module in model.named_modules():
+            if isinstance(module, torch.jit.ScriptModule):
+                continue
+
+            def enter(module: nn.Module, args: Any, kwargs: Any, path: str = path) -> Any:
+                new = before(path, module, Inputs(args, kwargs))
+                return new and (new.args, new.kwargs)
+
+            undo.enter_context(
+                module.register_forward_pre_hook(enter, with_kwargs=True, prepend=True)
+            )
+            undo.enter_context(module.register_forward_hook(lambda _, __, output: after(output)))
+        yield
+
+
+class Trace:
+    """The calls of one run. Subclasses act on a call as it starts or ends.
+
+    `calls` are in the order in which they returned, so a module comes after its children.
+    `open` holds the calls that have not returned: after an exception, the way to it.
+    """
+
+    def __init__(self, model: nn.Module) -> None:
+        self.model = model
+        self.calls: list[Call] = []
+        self.open: list[Call] = []
+        self._turns: dict[str, int] = {}
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        with hooked(self.model, self._enter, self._leave):
+            yield
+
+    def _enter(self, path: str, module: nn.Module, inputs: Inputs) -> Inputs | None:
+        turn = self._turns[path] = self._turns.get(path, -1) + 1
+        call = Call(path, module, turn, self.open[-1] if self.open else None, inputs)
+        self.open.append(call)
+        return self.started(call)
+
+    def _leave(self, output: Any) -> Any:
+        call = self.open.pop()
+        self.calls.append(call)
+        return self.ended(call, output)
+
+    def started(self, call: Call) -> Inputs | None:
+        call.inputs = call.inputs.copy()
+        return None
+
+    def ended(self, call: Call, output: Any) -> Any:
+        call.output = only_tensors(leaves(output))
+
+
+class LiveTrace(Trace):
+    """Keeps the tensors themselves, with their autograd history, instead of copies."""
+
+    def started(self, call: Call) -> Inputs | None:
+        return None
+
+    def ended(self, call: Call, output: Any) -> Any:
+        call.output = tensors(output)
+
+
+class GraphTrace(LiveTrace):
+    """Also finds the call that made each node of the autograd graph."""
+
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__(model)
+        self.owners: dict[Any, Call | None] = {}
+
+    def started(self, call: Call) -> Inputs | None:
+        self.claim(call.inputs.tensors.values(), call.parent)
+        return None
+
+    def ended(self, call: Call, output: Any) -> Any:
+        super().ended(call, output)
+        self.claim(call.output.values(), call)
+
+    def claim(self, results: Iterable[Tensor], call: Call | None) -> None:
+        """Give the nodes behind `results` that have no owner yet to `call`."""
+        self.owners |= dict.fromkeys(graph_nodes(results, self.owners), call)

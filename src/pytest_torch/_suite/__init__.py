@@ -1,0 +1,1 @@
+"""ModelSuite, its configs, and what is refused at collection."""

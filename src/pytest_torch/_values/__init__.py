@@ -1,0 +1,1 @@
+"""Trees of tensors, comparing them, and tolerances. Knows nothing of models."""
