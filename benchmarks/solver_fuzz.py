@@ -22,16 +22,16 @@ SEEDS = (1, 2, 3, 4, 5)
 
 
 def bare_loop(solver: str) -> None:
-    from pytest_conda_solvers import _conda
-    from pytest_conda_solvers._backends import get_backend
-    from pytest_conda_solvers._harness import Harness
-    from pytest_conda_solvers._solve import execute
-    from pytest_conda_solvers._world import World
+    from pytest_conda_solvers._judging.harness import Harness
+    from pytest_conda_solvers._solving import conda_state
+    from pytest_conda_solvers._solving.conda_backend import execute
+    from pytest_conda_solvers._solving.registry import get_backend
+    from pytest_conda_solvers._world.world import World
 
     resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
     signal.alarm(1800)
     backend = get_backend(solver)
-    with Harness({}) as harness, _conda.isolated():
+    with Harness({}) as harness, conda_state.isolated():
         for given in pickle.loads(Path("worlds.pickle").read_bytes()):
             with harness.staged(World(given, {}), solver) as stage:
                 execute(stage, backend, "solve_final_state", diff=False)
@@ -54,7 +54,7 @@ def run_fuzz(folder: Path, solver: str, seed: int, cases: int = CASES) -> Cost:
 
 
 def throughput(folder: Path) -> None:
-    from pytest_conda_solvers._fuzz.generate import generate
+    from pytest_conda_solvers._search.generate import generate
 
     worlds = [generate(SEEDS[0], index) for index in range(CASES)]
     (folder / "worlds.pickle").write_bytes(pickle.dumps(worlds))
@@ -69,7 +69,7 @@ def throughput(folder: Path) -> None:
 
 
 def campaigns(folder: Path) -> None:
-    from pytest_conda_solvers._suite import load_suite
+    from pytest_conda_solvers._cases.suite import load_suite
 
     sizes = []
     runs = [(solver, seed) for solver in ("classic", "libmamba", "rattler") for seed in SEEDS]

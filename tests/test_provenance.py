@@ -10,8 +10,8 @@ import pytest
 from msgspec.structs import replace
 from provenance import GITHUB, flaw_behind, flaw_in
 
-from pytest_conda_solvers._paths import bundled_suite
-from pytest_conda_solvers._suite import load_suite
+from pytest_conda_solvers._cases.paths import bundled_suite
+from pytest_conda_solvers._cases.suite import load_suite
 from pytest_conda_solvers.models import Provenance
 
 COMMIT = "0123456789" * 4

@@ -8,26 +8,26 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from . import _detect
-from ._backends import (
+from ._cases import detect
+from ._cases.paths import bundled_suite, find_channels
+from ._errors import SolverTestsError
+from ._gc import freeze, rare_collections
+from ._integration.run import ENTRY, RUN, UNBOUND, Run, WrongAnswer, check_case
+from ._options import add_channels_option, add_limit_options, limits_of
+from ._solving.registry import (
     DEFAULT_BACKEND,
     get_backend,
     registered_backends,
     require_backend,
     require_conda,
 )
-from ._errors import SolverTestsError
-from ._gc import freeze, rare_collections
-from ._options import add_channels_option, add_limit_options, limits_of
-from ._paths import bundled_suite, find_channels
-from ._run import ENTRY, RUN, UNBOUND, Run, WrongAnswer, check_case
 
 if TYPE_CHECKING:
     from conda.core.solve import Solver
 
-    from ._harness import Harness
-    from ._server import ChannelServer
-    from ._suite import Entry
+    from ._cases.suite import Entry
+    from ._judging.harness import Harness
+    from ._world.server import ChannelServer
     from .models import TestSpec
 
 _THAW = pytest.StashKey[ExitStack]()
@@ -91,9 +91,9 @@ def _add_bundled_suite(config: pytest.Config) -> None:
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    if not _detect.is_yaml(file_path) or not _detect.may_be_suite(_detect.read_head(file_path)):
+    if not detect.is_yaml(file_path) or not detect.may_be_suite(detect.read_head(file_path)):
         return None
-    from ._collect import claim
+    from ._integration.collect import claim
 
     return claim(file_path, parent)
 
@@ -143,7 +143,7 @@ def get_solver(
     _solver_harness: "Harness", solver_backend: "type[Solver]", pytestconfig: pytest.Config
 ) -> "Callable[..., AbstractContextManager[Solver]]":
     """Give the input of a case as keywords; get a context manager that yields the real solver."""
-    from ._decode import decode_input
+    from ._cases.decode import decode_input
 
     name = pytestconfig.stash[RUN].solver
     return lambda **given: _solver_harness.solver(decode_input(given), name, solver_backend)
@@ -154,7 +154,7 @@ def _solver_harness(request: pytest.FixtureRequest) -> "Iterator[Harness]":
     _or_fail(require_conda)
     run, items, bundled = request.config.stash[RUN], request.session.items, bundled_suite()
     with rare_collections():
-        from ._harness import Harness
+        from ._judging.harness import Harness
 
         if all(_entry_of(item) or item.path.is_relative_to(bundled) for item in items):
             registered_backends()  # imports them

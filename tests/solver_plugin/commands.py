@@ -7,7 +7,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from pytest_conda_solvers._suite import load_suite
+from pytest_conda_solvers._cases.suite import load_suite
 
 UNRULY = ("--plugin", "unruly_backends")
 

@@ -4,10 +4,10 @@ import pytest
 
 # pytester unloads the modules that an in-process run imports. conda's native parts cannot be
 # loaded twice, and loading them once is far quicker, so they are imported before any such run.
-import pytest_conda_solvers._collect
-import pytest_conda_solvers._report  # noqa: F401
-from pytest_conda_solvers._backends import registered_backends
+import pytest_conda_solvers._integration.collect
+import pytest_conda_solvers._judging.report  # noqa: F401
 from pytest_conda_solvers._cli import main
+from pytest_conda_solvers._solving.registry import registered_backends
 
 registered_backends()
 

@@ -182,7 +182,7 @@ def test_xfail_is_strict_and_only_for_the_listed_backend(write_suite, run):
 
 
 def test_the_bundled_suite_joins_every_run_once(pytester):
-    from pytest_conda_solvers._paths import bundled_suite
+    from pytest_conda_solvers._cases.paths import bundled_suite
 
     pytester.makepyfile("def test_own(): assert True")
 

@@ -79,7 +79,7 @@ def test_finding_no_case_is_never_a_success(write_suite, cli, command, path):
 
 
 def test_the_schema_accepts_the_dataset_and_refuses_a_typo(cli):
-    from pytest_conda_solvers._paths import bundled_suite
+    from pytest_conda_solvers._cases.paths import bundled_suite
 
     schema = json.loads(cli("schema")[1])
     jsonschema.Draft202012Validator.check_schema(schema)

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from pytest_conda_solvers._backends import WELL_KNOWN
-from pytest_conda_solvers._decode import KINDS
-from pytest_conda_solvers._paths import bundled_suite
-from pytest_conda_solvers._suite import load_suite
+from pytest_conda_solvers._cases.decode import KINDS
+from pytest_conda_solvers._cases.paths import bundled_suite
+from pytest_conda_solvers._cases.suite import load_suite
+from pytest_conda_solvers._solving.registry import WELL_KNOWN
 from pytest_conda_solvers.base_tests import solve
 
 ROOT = Path(__file__).parents[2]

@@ -10,11 +10,11 @@ import faulty_backends as faulty
 import pytest
 from conda.exceptions import UnsatisfiableError
 
-from pytest_conda_solvers._decode import decode_input
-from pytest_conda_solvers._harness import Harness
-from pytest_conda_solvers._outcome import Died, Raised
-from pytest_conda_solvers._paths import bundled_suite, find_channels
-from pytest_conda_solvers._suite import load_suite
+from pytest_conda_solvers._cases.decode import decode_input
+from pytest_conda_solvers._cases.paths import bundled_suite, find_channels
+from pytest_conda_solvers._cases.suite import load_suite
+from pytest_conda_solvers._judging.harness import Harness
+from pytest_conda_solvers._solving.outcome import Died, Raised
 from pytest_conda_solvers.base_tests import solve
 
 TOPICS = sorted(path.stem for path in bundled_suite().glob("*.yaml"))

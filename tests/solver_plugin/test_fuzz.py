@@ -9,8 +9,8 @@ import pytest
 from commands import UNRULY, finished, living_workers, only_case, records, started, wait_until
 
 from pytest_conda_solvers._cli.fuzz import safe_jobs
-from pytest_conda_solvers._fuzz import campaign
-from pytest_conda_solvers._fuzz.generate import generate
+from pytest_conda_solvers._search import campaign
+from pytest_conda_solvers._search.generate import generate
 from pytest_conda_solvers.models import Limits, listed
 
 

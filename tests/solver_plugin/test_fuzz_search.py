@@ -10,22 +10,22 @@ from faulty_backends import FAULTY
 from msgspec.structs import replace
 
 from pytest_conda_solvers import models
-from pytest_conda_solvers._fuzz import relations
-from pytest_conda_solvers._fuzz.cases import expectation_of
-from pytest_conda_solvers._fuzz.edits import EVERYTHING
-from pytest_conda_solvers._fuzz.faults import observe, right_answer
-from pytest_conda_solvers._fuzz.generate import generate
-from pytest_conda_solvers._fuzz.groups import Groups, Lead
-from pytest_conda_solvers._fuzz.pool import Setup, open_pool
-from pytest_conda_solvers._fuzz.shrink import Shrinker
-from pytest_conda_solvers._fuzz.traits import traits_of
-from pytest_conda_solvers._outcome import Died, Raised, Solved
-from pytest_conda_solvers._paths import bundled_suite
-from pytest_conda_solvers._policy import is_broken, undisputed_state
-from pytest_conda_solvers._sat import find_state
-from pytest_conda_solvers._suite import load_suite
-from pytest_conda_solvers._verdict import judge
-from pytest_conda_solvers._world import World
+from pytest_conda_solvers._cases.paths import bundled_suite
+from pytest_conda_solvers._cases.suite import load_suite
+from pytest_conda_solvers._judging.verdict import judge
+from pytest_conda_solvers._oracle.policy import is_broken, undisputed_state
+from pytest_conda_solvers._oracle.sat import find_state
+from pytest_conda_solvers._search import relations
+from pytest_conda_solvers._search.cases import expectation_of
+from pytest_conda_solvers._search.edits import EVERYTHING
+from pytest_conda_solvers._search.faults import observe, right_answer
+from pytest_conda_solvers._search.generate import generate
+from pytest_conda_solvers._search.groups import Groups, Lead
+from pytest_conda_solvers._search.pool import Setup, open_pool
+from pytest_conda_solvers._search.shrink import Shrinker
+from pytest_conda_solvers._search.traits import traits_of
+from pytest_conda_solvers._solving.outcome import Died, Raised, Solved
+from pytest_conda_solvers._world.world import World
 from pytest_conda_solvers.models import Package
 
 REFUSED = Raised(classes=("UnsatisfiableError",), message="no", refusal=True)

@@ -3,7 +3,7 @@
 import pytest
 from cases import PACKAGES, case, conflict, line_of, suite
 
-from pytest_conda_solvers import _detect
+from pytest_conda_solvers._cases import detect
 
 RECORD = {"name": "app", "version": "1"}
 
@@ -156,7 +156,7 @@ def test_a_malformed_file_is_a_collection_error(write_suite, run, text, message)
 
 def test_a_file_past_the_size_limit_is_refused_unparsed(write_suite, run):
     with write_suite(suite(case())).open("r+b") as file:
-        file.truncate(_detect.MAX_FILE_BYTES + 1)
+        file.truncate(detect.MAX_FILE_BYTES + 1)
 
     run().stdout.fnmatch_lines(["cases.yaml:1: the file is over the limit of * MiB. Split it."])
 

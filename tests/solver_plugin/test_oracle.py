@@ -6,11 +6,11 @@ import random
 import pytest
 from cases import PACKAGES
 
-from pytest_conda_solvers._decode import decode_input
-from pytest_conda_solvers._oracle import Rules, broken_rules, violations
-from pytest_conda_solvers._records import Dist, spec_of
-from pytest_conda_solvers._sat import find_state
-from pytest_conda_solvers._world import World
+from pytest_conda_solvers._cases.decode import decode_input
+from pytest_conda_solvers._oracle.rules import Rules, broken_rules, violations
+from pytest_conda_solvers._oracle.sat import find_state
+from pytest_conda_solvers._world.records import Dist, spec_of
+from pytest_conda_solvers._world.world import World
 
 MORE = [
     *PACKAGES,

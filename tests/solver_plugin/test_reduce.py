@@ -9,8 +9,8 @@ from cases import PACKAGES, case, conflict, suite
 from commands import UNRULY, finished, living_workers, only_case, records, started, wait_until
 
 from pytest_conda_solvers import models
-from pytest_conda_solvers._fuzz.conflicts import ConflictGuard
-from pytest_conda_solvers._world import World
+from pytest_conda_solvers._search.conflicts import ConflictGuard
+from pytest_conda_solvers._world.world import World
 
 NOISE = [
     {"name": f"noise{n}", "version": str(v), "depends": [f"noise{m}" for m in range(n + 1, 8)]}

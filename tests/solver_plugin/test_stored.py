@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_conda_solvers._suite import dump_suite, load_suite
+from pytest_conda_solvers._cases.suite import dump_suite, load_suite
 
 V1 = Path(__file__).parent / "stored" / "v1"
 

@@ -11,7 +11,7 @@ import pytest
 from cases import PACKAGES, case, suite
 from conda.base.context import context
 
-from pytest_conda_solvers._harness import Harness
+from pytest_conda_solvers._judging.harness import Harness
 
 BACKENDS = ["classic", "libmamba", "rattler"]
 PYTHON = [{"name": "python", "version": "3.12.0"}, {"name": "pip", "version": "1"}]

@@ -6,9 +6,10 @@ import random
 import yaml
 from cases import case, conflict, suite
 
-from pytest_conda_solvers import SuiteError, _yaml
-from pytest_conda_solvers._decode import decode_spec
-from pytest_conda_solvers._suite import dump_suite, load_suite
+from pytest_conda_solvers import SuiteError
+from pytest_conda_solvers._cases import parsing
+from pytest_conda_solvers._cases.decode import decode_spec
+from pytest_conda_solvers._cases.suite import dump_suite, load_suite
 
 TEXTS = [
     "a",
@@ -46,7 +47,7 @@ def test_the_reader_agrees_with_pyyaml_on_text():
         tree = [random_tree(rng, shared := []), random_tree(rng, shared)]
         text = yaml.safe_dump(tree, default_flow_style=rng.choice([True, False, None]))
 
-        parsed = _yaml.parse(text.encode(), typed_keys=())
+        parsed = parsing.parse(text.encode(), typed_keys=())
 
         assert (parsed.documents, parsed.flaws) == ([tree], []), text
 

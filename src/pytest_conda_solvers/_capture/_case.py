@@ -12,13 +12,13 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from .._backends import describe_backend, get_backend
+from .._cases.suite import dump_suite, load_suite
 from .._errors import CaseError, SolverTestsError, SuiteError
-from .._harness import Harness
-from .._outcome import Died, Outcome, Raised, Solved
-from .._suite import dump_suite, load_suite
-from .._verdict import describe
-from .._worker import Worker, WorkerDiedError
+from .._judging.harness import Harness
+from .._judging.verdict import describe
+from .._solving.outcome import Died, Outcome, Raised, Solved
+from .._solving.registry import describe_backend, get_backend
+from .._solving.worker import Worker, WorkerDiedError
 from ..models import (
     DiffTestOutput,
     ExceptionName,

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 from conda.models.match_spec import MatchSpec
 
-from .._detect import is_yaml
+from .._cases.detect import is_yaml
 from .._errors import SolverTestsError
 
 

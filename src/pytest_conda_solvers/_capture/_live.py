@@ -11,10 +11,10 @@ from conda.models.channel import Channel
 from conda.models.match_spec import MatchSpec
 from conda.models.records import PackageRecord
 
-from .._conda import repodata_fn_of
-from .._outcome import Outcome, Solved
-from .._records import Dist
-from .._solve import is_control_flow, outcome_of_error
+from .._solving.conda_backend import is_control_flow, outcome_of_error
+from .._solving.conda_state import repodata_fn_of
+from .._solving.outcome import Outcome, Solved
+from .._world.records import Dist
 from ._names import address
 from ._user import Command, Job, as_user, without_credentials
 

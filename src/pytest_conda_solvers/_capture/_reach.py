@@ -11,7 +11,7 @@ from conda import CondaError
 from conda.models.match_spec import MatchSpec
 
 from .._errors import SolverTestsError
-from .._records import Record, spec_of
+from .._world.records import Record, spec_of
 
 _PIP_PAIR = {"python": "pip", "pip": "python"}
 

@@ -21,10 +21,10 @@ from conda.models.channel import Channel
 from conda.models.match_spec import MatchSpec
 from conda.models.records import PrefixRecord
 
-from .._channels import REPODATA_FILES
 from .._errors import CaseError, SolverTestsError
-from .._records import Record, check_version, parse_spec, spec_of
-from .._virtual import virtual_records
+from .._world.channels import REPODATA_FILES
+from .._world.records import Record, check_version, parse_spec, spec_of
+from .._world.virtual import virtual_records
 from ..models import Package, PipPackage, TestInput, listed
 from ._names import Names
 from ._reach import Index, fields_matched_on, words

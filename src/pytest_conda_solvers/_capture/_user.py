@@ -16,9 +16,9 @@ from conda.base.context import context, reset_context
 from conda.core.prefix_data import PrefixData
 from conda.models.match_spec import MatchSpec
 
-from .. import _conda
-from .._backends import load_plugins
 from .._errors import SolverTestsError, did_you_mean
+from .._solving import conda_state
+from .._solving.registry import load_plugins
 from ._files import Request, read_request
 from ._stand_in import cache_outside, copy_prefix
 
@@ -62,7 +62,7 @@ def as_user(command: Command) -> Iterator[Job]:
                 add, remove = ([], specs) if command.verb == "remove" else (specs, [])
                 yield Job(prefix, is_base, add, remove)
             finally:
-                _conda.forget_prefix(prefix)
+                conda_state.forget_prefix(prefix)
     except CondaError as error:
         raise SolverTestsError(f"conda says: {_text_of(error)}") from None
     finally:

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
 
-from .._backends import require_conda
 from .._errors import SolverTestsError
+from .._solving.registry import require_conda
 
 COMMANDS = {
     "compare": "run cases on several backends, and show where they disagree",

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .._detect import is_yaml
+from .._cases.detect import is_yaml
+from .._cases.suite import Entry, load_suite
 from .._errors import SolverTestsError, SuiteError, did_you_mean
-from .._suite import Entry, load_suite
 
 
 def add_plugin_option(parser: argparse.ArgumentParser) -> None:

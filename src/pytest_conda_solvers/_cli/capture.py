@@ -6,14 +6,14 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from .._backends import load_plugins
 from .._capture._case import Captured, capture
 from .._capture._user import Command
-from .._detect import is_yaml
+from .._cases.detect import is_yaml
 from .._errors import SolverTestsError
+from .._judging.verdict import describe
 from .._options import positive
-from .._outcome import Raised, Solved
-from .._verdict import describe
+from .._solving.outcome import Raised, Solved
+from .._solving.registry import load_plugins
 from ._common import add_plugin_option, write_file
 
 _VERBS = {

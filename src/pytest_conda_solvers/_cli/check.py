@@ -3,12 +3,12 @@
 import argparse
 from pathlib import Path
 
-from .._backends import load_plugins
-from .._channels import FolderChannel
+from .._cases.paths import bundled_suite, find_channels
 from .._errors import CaseError, SolverTestsError, SuiteError
+from .._judging.possible import check_possible
 from .._options import add_channels_option
-from .._paths import bundled_suite, find_channels
-from .._possible import check_possible
+from .._solving.registry import load_plugins
+from .._world.channels import FolderChannel
 from ._common import add_plugin_option, entries_of, suite_files
 
 

@@ -6,14 +6,14 @@ import os
 import sys
 from pathlib import Path
 
-from .._backends import get_backend, load_plugins, registered_backends
-from .._compare import render
-from .._compare.baseline import load_baseline, not_compared, regressions
-from .._compare.table import UNEXPECTED, Table, build_table
+from .._cases.paths import bundled_suite, find_channels
 from .._errors import SolverTestsError
-from .._harness import Harness
+from .._judging.harness import Harness
 from .._options import add_channels_option, add_limit_options, limits_of
-from .._paths import bundled_suite, find_channels
+from .._reports import render
+from .._reports.baseline import load_baseline, not_compared, regressions
+from .._reports.table import UNEXPECTED, Table, build_table
+from .._solving.registry import get_backend, load_plugins, registered_backends
 from ._common import add_plugin_option, entries_of, progress, suite_files, write_file
 
 _FORMATS = {"json": render.as_json, "markdown": render.as_markdown, "html": render.as_html}

@@ -7,13 +7,13 @@ import shlex
 import time
 from pathlib import Path
 
-from .._backends import DEFAULT_BACKEND
-from .._fuzz.campaign import Campaign
-from .._fuzz.cases import case_of
-from .._fuzz.groups import Group, Groups
-from .._fuzz.pool import Setup, open_pool
+from .._cases.suite import dump_suite, shown
 from .._options import positive
-from .._suite import dump_suite, shown
+from .._search.campaign import Campaign
+from .._search.cases import case_of
+from .._search.groups import Group, Groups
+from .._search.pool import Setup, open_pool
+from .._solving.registry import DEFAULT_BACKEND
 from ._common import add_plugin_option, progress, write_file
 
 DEFAULT_CASES = 2000

@@ -9,20 +9,20 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from .. import _conda
-from .._backends import DEFAULT_BACKEND, load_plugins
-from .._channels import FolderChannel
+from .._cases.paths import find_channels
+from .._cases.suite import Entry, dump_suite, shown
 from .._errors import CaseError, SolverTestsError
-from .._expectation import check_expectation
-from .._fuzz.edits import records_of
-from .._fuzz.goals import Goal
-from .._fuzz.pool import Pool, Runner, Setup, open_pool
-from .._fuzz.reduction import choose_goal, shrink
+from .._judging.expectation import check_expectation
 from .._options import add_channels_option, positive
-from .._paths import find_channels
-from .._suite import Entry, dump_suite, shown
-from .._worker import DEFAULT_MEMORY_MIB, DEFAULT_SECONDS
-from .._world import World
+from .._search.edits import records_of
+from .._search.goals import Goal
+from .._search.pool import Pool, Runner, Setup, open_pool
+from .._search.reduction import choose_goal, shrink
+from .._solving import conda_state
+from .._solving.registry import DEFAULT_BACKEND, load_plugins
+from .._solving.worker import DEFAULT_MEMORY_MIB, DEFAULT_SECONDS
+from .._world.channels import FolderChannel
+from .._world.world import World
 from ..models import Limits, Provenance, TestSpec
 from ._common import add_plugin_option, find_case, progress, write_file
 
@@ -73,7 +73,7 @@ def run(args: argparse.Namespace) -> int:
         tuple(find_channels(args.conda_channels).items()),
     )
     try:
-        with _conda.isolated(), open_pool(setup) as pool, ExitStack() as stack:
+        with conda_state.isolated(), open_pool(setup) as pool, ExitStack() as stack:
             runners = [stack.enter_context(pool.runner(solver)) for solver in solvers]
             return _reduce(entry, pool, runners, out)
     except CaseError as error:

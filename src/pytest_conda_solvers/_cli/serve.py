@@ -5,15 +5,15 @@ import signal
 import tempfile
 from pathlib import Path
 
-from .. import _conda
-from .._backends import DEFAULT_BACKEND, get_backend
+from .._cases.paths import find_channels
+from .._cases.suite import Entry
 from .._errors import CaseError, SolverTestsError
-from .._harness import Harness
+from .._judging.harness import Harness
 from .._options import add_channels_option
-from .._paths import find_channels
-from .._replay import replay_of
-from .._suite import Entry
-from .._world import World
+from .._solving import conda_state
+from .._solving.registry import DEFAULT_BACKEND, get_backend
+from .._solving.replay import replay_of
+from .._world.world import World
 from ..models import DetermineConstrictingSpecsTestSpec
 from ._common import find_case
 
@@ -49,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _serve(harness: Harness, entry: Entry, solver: str) -> None:
-    with _conda.isolated(), tempfile.TemporaryDirectory(prefix="solver-home-") as home:
+    with conda_state.isolated(), tempfile.TemporaryDirectory(prefix="solver-home-") as home:
         world = World(entry.spec.input, harness.folders)
         with harness.staged(world, solver) as stage:
             replay = replay_of(stage, Path(home))

@@ -1,0 +1,1 @@
+"""Files to typed cases that know their lines."""

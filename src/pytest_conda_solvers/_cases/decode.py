@@ -1,0 +1,132 @@
+"""Turn one parsed entry into a typed case, or say in the file's own terms what is wrong."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from msgspec import inspect
+
+from .._errors import CaseError, did_you_mean
+from ..models import DetermineConstrictingSpecsTestSpec, TestInput, TestModule, TestSpec, listed
+
+_SPEC_TYPE = inspect.type_info(TestSpec)
+_PATTERN_ADVICE = {
+    "name": "lower-case letters, digits and _ . + -",
+    "channel": "letters, digits and _ . -",
+    "version": 'text without spaces, "/" or "-"',
+    "build": 'text without spaces, "/" or "-"',
+}
+_PLAIN_WORDS = {"str": "text", "array": "a list", "object": "a mapping", "null": "nothing"}
+
+
+def _options(info: inspect.Type) -> tuple[inspect.Type, ...]:
+    return info.types if isinstance(info, inspect.UnionType) else (info,)
+
+
+def _typed_keys(info: inspect.Type) -> Iterator[str]:
+    """Yield the keys, at any depth, whose values are flags or numbers."""
+    scalars = inspect.BoolType | inspect.IntType | inspect.FloatType
+    for option in _options(info):
+        if isinstance(option, inspect.ListType):
+            yield from _typed_keys(option.item_type)
+        elif isinstance(option, inspect.StructType):
+            for field in option.fields:
+                if any(isinstance(each, scalars) for each in _options(field.type)):
+                    yield field.name
+                yield from _typed_keys(field.type)
+
+
+TYPED_KEYS = frozenset({"format_version", *_typed_keys(inspect.type_info(TestModule))})
+KINDS = tuple(str(o.tag) for o in _options(_SPEC_TYPE) if isinstance(o, inspect.StructType))
+
+
+def decode_spec(source: Any) -> TestSpec:
+    try:
+        spec: TestSpec = msgspec.convert(source, TestSpec)
+    except msgspec.ValidationError as error:
+        raise _explain(str(error), source) from None
+    _refuse_ignored_fields(spec)
+    return spec
+
+
+def decode_input(fields: dict[str, Any]) -> TestInput:
+    """Decode the ``input`` of a case alone."""
+    return decode_spec(
+        {"name": "-", "id": "-", "kind": "solve", "input": fields, "output": {}}
+    ).input
+
+
+def _refuse_ignored_fields(spec: TestSpec) -> None:
+    """Refuse a field that would have no effect, because its author expects one."""
+    given = spec.input
+    if isinstance(spec, DetermineConstrictingSpecsTestSpec):
+        if len(listed(given.specs_to_add)) != 1 or not given.solution_records:
+            raise CaseError(
+                "this kind examines one spec against a solution. Give exactly one spec in "
+                "specs_to_add, and the solution in solution_records.",
+                "input",
+            )
+    elif given.solution_records:
+        raise CaseError(
+            "solution_records counts only for kind determine_constricting_specs. "
+            "List installed packages under prefix.",
+            *("input", "solution_records"),
+        )
+    if given.force_remove and not given.specs_to_remove:
+        raise CaseError(
+            "force_remove has nothing to remove. Add specs_to_remove.", "input", "force_remove"
+        )
+    if isinstance(spec.xfail_reason, dict):
+        for name in spec.xfail_reason.keys() - listed(spec.xfail_solvers):
+            raise CaseError(
+                f'xfail_reason has "{name}", which xfail_solvers lacks. Add it there, or remove '
+                "the reason.",
+                *("xfail_reason", name),
+            )
+
+
+def _explain(message: str, source: Any) -> CaseError:
+    """Reword a message of msgspec, such as "Invalid enum value 'x' - at `$.input.command`"."""
+    text, _, path = message.partition(" - at ")
+    steps = re.findall(r"\.(\w+)|\[(\d+)\]", path)
+    where: list[str | int] = [key or int(index) for key, index in steps]
+    field = path.strip("`$.") or "the entry"
+    value, options = _descend(source, where)
+
+    if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", text, re.DOTALL):
+        known = [f.name for o in options if isinstance(o, inspect.StructType) for f in o.fields]
+        advice = did_you_mean(unknown[1], known) or f" Its keys are: {', '.join(known)}."
+        return CaseError(f'{field} has the unknown key "{unknown[1]}".{advice}', *where, unknown[1])
+    if missing := re.fullmatch(r"Object missing required field `(\w+)`", text):
+        advice = f" with one of: {', '.join(KINDS)}" if missing[1] == "kind" else ""
+        return CaseError(f'{field} lacks the key "{missing[1]}". Add it{advice}.', *where)
+    if text.startswith(("Invalid enum value", "Invalid value")):
+        literals = [str(v) for o in options if isinstance(o, inspect.LiteralType) for v in o.values]
+        choices = literals or KINDS
+        advice = f"{did_you_mean(str(value), choices)} Use one of: {', '.join(choices)}."
+        return CaseError(f'{field} is "{value}".{advice}', *where)
+    if "matching regex" in text and where[-1] in _PATTERN_ADVICE:
+        return CaseError(f'{field} is "{value}". Use {_PATTERN_ADVICE[str(where[-1])]}.', *where)
+    if "of length >= 1" in text or value is None:
+        advice = "Give it a value ([] is an empty list, {} an empty mapping) or remove the key."
+        if value is not None:
+            advice = "That would check nothing: fill it in, or remove the key."
+        return CaseError(f"{field} is empty. {advice}", *where)
+    text = re.sub(r"\b(str|array|object|null)\b", lambda word: _PLAIN_WORDS[word[0]], text)
+    text = text.replace("`", "").replace(" | ", " or ")
+    return CaseError(f"{field}: {text[0].lower()}{text[1:]}. Correct the value.", *where)
+
+
+def _descend(source: Any, where: list[str | int]) -> tuple[Any, tuple[inspect.Type, ...]]:
+    """Return the value at a path, and the types that the format allows there."""
+    kind = source.get("kind") if isinstance(source, dict) else None
+    options = tuple(o for o in _options(_SPEC_TYPE) if getattr(o, "tag", None) == kind)
+    for step in where:
+        source = source[step]
+        below = [o.item_type for o in options if isinstance(o, inspect.ListType)]
+        if isinstance(step, str):
+            structs = [o for o in options if isinstance(o, inspect.StructType)]
+            below = [f.type for o in structs for f in o.fields if f.name == step]
+        options = tuple(option for info in below for option in _options(info))
+    return source, options

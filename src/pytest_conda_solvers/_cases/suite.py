@@ -1,0 +1,219 @@
+"""Read a YAML file into entries that know their lines, and write cases back as YAML.
+
+Everything that can be checked without conda is checked here, so that it fails at collection.
+"""
+
+import os
+import typing
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import yaml
+
+from .._errors import CaseError, SuiteError
+from .._solving.registry import check_backend_name
+from ..models import FORMAT_VERSION, TestFunction, TestSpec, listed
+from . import detect, parsing
+from .decode import KINDS, TYPED_KEYS, decode_spec
+
+TEST_FUNCTIONS: tuple[str, ...] = typing.get_args(TestFunction)
+_ENTRY_KEYS = frozenset({"kind", "input", "output", "error", "provenance"})
+_MAX_REPORTED = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A case and its place in a file."""
+
+    spec: TestSpec
+    path: Path
+    line: int
+    source: parsing.Mapping
+
+    @property
+    def class_name(self) -> str:
+        return self.spec.name.replace(" ", "_")
+
+    def locate(self, *where: str | int) -> str:
+        """Return ``file:line: entry "name"`` for the value at a path of keys and indexes."""
+        return _locate(self.path, self.line, self.source, where)
+
+    def explain(self, error: CaseError) -> str:
+        return f"{self.locate(*error.where)}: {error}"
+
+    def skip_reason(self, solver: str) -> str | None:
+        allowed = listed(self.spec.solvers)
+        if allowed and solver not in allowed:
+            return f"applies only to {', '.join(allowed)}, not to {solver}"
+        return None
+
+    def xfail_reason(self, solver: str) -> str | None:
+        if solver not in listed(self.spec.xfail_solvers):
+            return None
+        reason = self.spec.xfail_reason
+        if isinstance(reason, dict):
+            reason = reason.get(solver)
+        return reason or f"expected to fail on {solver}"
+
+
+def load_suite(path: Path) -> list[Entry] | None:
+    """Return the entries of a suite, or None if the file is some other YAML."""
+    data = detect.read_head(path)
+    if not detect.may_be_suite(data):
+        return None
+    try:
+        if len(data) > detect.MAX_FILE_BYTES:
+            limit = detect.MAX_FILE_BYTES // 2**20
+            raise parsing.YamlError(1, f"the file is over the limit of {limit} MiB. Split it.")
+        parsed = parsing.parse(data, TYPED_KEYS)
+    except parsing.YamlError as error:
+        if detect.claims_to_be_suite(data):
+            raise SuiteError(f"{shown(path)}:{error.line}: {error}") from None
+        return None
+    # A flaw such as a second "tests:" key can keep the cases out of the documents.
+    hidden = parsed.flaws and detect.claims_to_be_suite(data) and detect.names_a_kind(data)
+    if not hidden and not any(map(_holds_cases, parsed.documents)):
+        return None
+
+    tests = _tests_list(path, parsed)
+    problems = [_locate_flaw(path, tests, line, flaw) for line, flaw in parsed.flaws]
+    entries: list[Entry] = []
+    first_use: dict[tuple[str, str], int] = {}
+    for source, line in zip(tests, tests.lines, strict=True):
+        try:
+            entry = Entry(decode_spec(source), path, line, source)
+            _check_unique(entry, first_use)
+            _check_solver_names(entry.spec)
+            entries.append(entry)
+        except CaseError as error:
+            problems.append(f"{_locate(path, line, source, error.where)}: {error}")
+    if len(problems) > _MAX_REPORTED:
+        problems[_MAX_REPORTED:] = [f"... and {len(problems) - _MAX_REPORTED} more."]
+    if problems:
+        raise SuiteError("\n".join(problems))
+    return entries
+
+
+def dump_suite(specs: Iterable[TestSpec]) -> str:
+    """Return cases as the text of a suite that ``load_suite`` reads back unchanged."""
+    tests = []
+    for spec in specs:
+        fields = msgspec.to_builtins(spec)
+        first = {key: fields[key] for key in ("name", "id", "kind")}
+        last = {key: fields.pop(key) for key in ("input", "output", "error") if key in fields}
+        tests.append({**first, **fields, **last})
+    suite = {"format_version": FORMAT_VERSION, "tests": tests}
+    return yaml.dump(suite, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30)
+
+
+class _Dumper(yaml.CSafeDumper):
+    """Writes each package, and each list of a few strings, on one line."""
+
+    def represent_mapping(self, tag: str, mapping: Any, flow_style: bool | None = None) -> Any:
+        return super().represent_mapping(tag, mapping, "version" in mapping)
+
+    def represent_sequence(self, tag: str, sequence: Any, flow_style: bool | None = None) -> Any:
+        short = len(sequence) <= 4 and all(isinstance(item, str) for item in sequence)
+        return super().represent_sequence(tag, sequence, short)
+
+
+def shown(path: Path) -> str:
+    """Return a path as the user would type it."""
+    return os.path.relpath(path) if path.absolute().is_relative_to(Path.cwd()) else str(path)
+
+
+def _holds_cases(document: Any) -> bool:
+    """Whether a document holds solver cases, even if they are under the wrong key."""
+    if isinstance(document, dict) and "tests" in document:
+        tests = document["tests"]
+        if isinstance(tests, list) and any(map(_resembles_entry, tests)):
+            return True
+    return any(mapping.get("kind") in KINDS and "input" in mapping for mapping in _top(document, 2))
+
+
+def _resembles_entry(item: Any) -> bool:
+    return isinstance(item, dict) and bool(
+        _ENTRY_KEYS & item.keys() or {"name", "id"} <= item.keys()
+    )
+
+
+def _top(node: Any, depth: int) -> Iterator[dict[str, Any]]:
+    """Yield the mappings with a textual ``kind`` at most ``depth`` levels below a node."""
+    if isinstance(node, dict) and isinstance(node.get("kind"), str):
+        yield node
+    if depth and isinstance(node, dict | list):
+        for child in node.values() if isinstance(node, dict) else node:
+            yield from _top(child, depth - 1)
+
+
+def _tests_list(path: Path, parsed: parsing.Parsed) -> parsing.Sequence:
+    root, *others = (document for document in parsed.documents if document is not None)
+    if others:
+        raise SuiteError(
+            f'{shown(path)}:1: the file holds several YAML documents. Remove the "---" lines '
+            'between them, and keep one "tests:" list.'
+        )
+    tests = root.get("tests") if isinstance(root, dict) else None
+    if not isinstance(tests, parsing.Sequence):
+        raise SuiteError(
+            f"{shown(path)}:{_line_of(root, 1, ['tests'])}: the file holds solver cases, but not "
+            'as a list under a top-level "tests:". Put them there, each starting with "- ".'
+        )
+    if (version := root.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+        newer = isinstance(version, int) and version > FORMAT_VERSION
+        raise SuiteError(
+            f"{shown(path)}:{root.lines['format_version']}: format_version is {version!r}, and "
+            f"this release reads {FORMAT_VERSION}. "
+            + ("Update pytest-conda-solvers." if newer else "Write that number, without quotes.")
+        )
+    for key, value in root.items():
+        stray = key != "tests" and isinstance(value, list) and list(_top(value, 1))
+        if stray and any(all(case is not used for used in tests) for case in stray):
+            raise SuiteError(
+                f'{shown(path)}:{root.lines[key]}: the cases under "{key}" would never run. '
+                'Move them under "tests:".'
+            )
+    return tests
+
+
+def _check_unique(entry: Entry, first_use: dict[tuple[str, str], int]) -> None:
+    for key, value in (("id", entry.spec.id), ("name", entry.class_name)):
+        if (key, value) in first_use:
+            raise CaseError(
+                f'duplicate {key} "{getattr(entry.spec, key)}": the entry on line '
+                f"{first_use[key, value]} has it too. Give each entry its own {key}.",
+                key,
+            )
+        first_use[key, value] = entry.line
+
+
+def _check_solver_names(spec: TestSpec) -> None:
+    for key in ("solvers", "xfail_solvers"):
+        for index, name in enumerate(listed(getattr(spec, key))):
+            if problem := check_backend_name(name):
+                raise CaseError(f"{key}: {problem}", key, index)
+
+
+def _line_of(node: Any, line: int, where: Iterable[str | int]) -> int:
+    """Follow a path as far as the file has it, and return the line reached."""
+    for step in where:
+        try:
+            node, line = node[step], node.lines[step]
+        except (LookupError, TypeError, AttributeError):
+            break
+    return line
+
+
+def _locate(path: Path, line: int, source: Any, where: Iterable[str | int]) -> str:
+    name = source.get("name") if isinstance(source, dict) else None
+    label = f'entry "{name}"' if isinstance(name, str) else "entry without a name"
+    return f"{shown(path)}:{_line_of(source, line, where)}: {label}"
+
+
+def _locate_flaw(path: Path, tests: parsing.Sequence, line: int, flaw: str) -> str:
+    before = [source for source, start in zip(tests, tests.lines, strict=True) if start <= line]
+    place = _locate(path, line, before[-1], ()) if before else f"{shown(path)}:{line}"
+    return f"{place}: {flaw}"

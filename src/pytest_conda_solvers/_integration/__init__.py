@@ -1,0 +1,1 @@
+"""pytest's nodes and the state of a run."""

@@ -1,0 +1,1 @@
+"""An outcome, an expectation and the oracle to a verdict."""

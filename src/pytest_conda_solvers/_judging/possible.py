@@ -1,0 +1,82 @@
+"""Ask the oracle whether a correct backend could meet the expectation of a case."""
+
+from collections.abc import Mapping
+
+from .._errors import CaseError
+from .._oracle.policy import undisputed_state
+from .._oracle.rules import violations
+from .._oracle.sat import find_state
+from .._solving import conda_state
+from .._world.channels import Channel
+from .._world.records import Record, Reference, spec_of
+from .._world.world import World
+from ..models import SolveForDiffTestSpec, SolveTestSpec, TestSpec, UnsatisfiableTestSpec, listed
+from .expectation import StateSpec, check_expectation, expected_lists, impossible_records
+
+_WAY_OUT = "Correct the case, or give a reason under skip_oracle."
+
+
+def check_possible(spec: TestSpec, folders: Mapping[str, Channel]) -> None:
+    """Raise ``CaseError`` if the case cannot be set up, or only a wrong answer would pass it."""
+    with conda_state.isolated():
+        world = World(spec.input, folders)
+        check_expectation(spec, world)
+        if isinstance(spec, SolveTestSpec | SolveForDiffTestSpec):
+            for mistake in impossible_records(spec, world):
+                raise mistake
+            if not spec.skip_oracle:
+                _check_solution(spec, world)
+        elif isinstance(spec, UnsatisfiableTestSpec) and not spec.skip_oracle:
+            state = undisputed_state(world)
+            if state is not None:
+                found = ", ".join(sorted(map(str, state))) or "an empty environment"
+                message = f"a refusal is expected, but this is a solution: {found}. {_WAY_OUT}"
+                raise CaseError(message, "error")
+
+
+def _check_solution(spec: StateSpec, world: World) -> None:
+    required = [spec_of(text) for text in listed(spec.output.includes)]
+    banned = [spec_of(text) for text in listed(spec.output.excludes)]
+    exact = _exact_state(spec, world)
+
+    def admit(record: Record) -> bool:
+        if any(world.matches(each, record) for each in banned):
+            return False
+        return exact is None or record in exact.get(record.name, ())
+
+    if find_state(world, [*required, *map(spec_of, exact or ())], admit) is not None:
+        return
+    if exact is not None:
+        broken = violations(world, [records[0].dist for records in exact.values()])
+        reason = "; ".join(v.message for v in broken) or "it contradicts includes or excludes"
+    elif find_state(world) is None:
+        reason = "the request is unsatisfiable"
+    else:
+        reason = "no valid state meets includes and excludes"
+    raise CaseError(f"no correct backend can deliver this output: {reason}. {_WAY_OUT}", "output")
+
+
+def _exact_state(spec: StateSpec, world: World) -> dict[str, list[Record]] | None:
+    """Return the records that each package may have, if the case fixes the whole state."""
+
+    def resolve(references: list[Reference]) -> dict[str, list[Record]]:
+        return {
+            each.name: [
+                record for record in world.candidates(each.name) if each.matches(record.dist)
+            ]
+            for each in references
+        }
+
+    lists = expected_lists(spec, world)
+    if not lists or "final_state" in lists:
+        return resolve(lists["final_state"]) if lists else None
+    state = {name: [record] for name, record in world.installed.items()}
+    for index, reference in enumerate(lists["unlink_precs"]):
+        if not any(reference.matches(record.dist) for record in state.pop(reference.name, [])):
+            message = f'"{reference}" is not in the prefix, so it cannot be unlinked. Correct it.'
+            raise CaseError(message, "output", "unlink_precs", index)
+    for index, reference in enumerate(lists["link_precs"]):
+        if reference.name in state:
+            message = f'"{reference}" would join {state[reference.name][0]}. Unlink that one.'
+            raise CaseError(message, "output", "link_precs", index)
+    return state | resolve(lists["link_precs"])

@@ -1,0 +1,152 @@
+"""Run random worlds on a backend with several workers, and hand on what goes wrong.
+
+Leads are filed one at a time and in the order of their worlds, by whichever worker is free. So
+the groups and their cases depend on the seed, and not on the number or the speed of workers.
+"""
+
+import heapq
+import math
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+
+from .._errors import SolverTestsError
+from .._solving.outcome import Died
+from .._world.world import World
+from ..models import Package, TestInput
+from .cases import expectation_of
+from .faults import observe
+from .generate import generate
+from .groups import Groups, Lead
+from .pool import HASH_SEED, Pool, Runner
+from .relations import RELATION_SYMPTOMS, RELATIONS, Check, on_its_own
+
+GRACE_SECONDS = 30
+"""How long shrinking may go on after the time budget is spent."""
+_RELATION_EVERY = 20
+_MOST_WAITING = 50
+
+
+class _OutOfTimeError(Exception):
+    pass
+
+
+class Campaign:
+    def __init__(self, pool: Pool, solver: str, seed: int, groups: Groups) -> None:
+        self.backend = solver
+        """The name and, once a worker has said so, the version."""
+        self.cases = self.solved = 0
+        self.activity = ""
+        self._pool = pool
+        self._solver = solver
+        self._seed = seed
+        self._groups = groups
+        self._next_index = 0
+        self._in_progress: set[int] = set()
+        self._waiting: list[Lead] = []
+        self._counting = threading.Lock()
+        self._filing = threading.Lock()
+
+    def run(
+        self, cases: int | None, seconds: float | None, jobs: int, tick: Callable[[], None]
+    ) -> None:
+        """Whatever ends the run, every lead is in a group afterwards."""
+        deadline = time.monotonic() + (seconds or math.inf)
+
+        def watch() -> None:
+            if self.cases and time.monotonic() > deadline + GRACE_SECONDS:
+                raise _OutOfTimeError
+            tick()
+
+        search = partial(self._search, cases or math.inf, deadline)
+        try:
+            self._pool.run([search] * min(jobs, cases or jobs), jobs, watch)
+            if self._groups.by_cause:
+                self.activity = "confirming"
+                self._pool.run([self._confirm], 1, watch)
+        except _OutOfTimeError:
+            pass
+        finally:
+            for lead in sorted(self._waiting):
+                self._groups.file_unshrunk(lead.index, lead.finding)
+
+    def _search(self, cases: float, deadline: float) -> None:
+        with self._pool.runner(self._solver) as runner:
+            self.backend = runner.describe()
+            _check_limits(runner)
+            while (index := self._take(cases, deadline)) is not None:
+                self._examine(runner, index)
+                self._file_leads(runner, wait=len(self._waiting) > _MOST_WAITING)
+            self._file_leads(runner, wait=True)
+
+    def _take(self, cases: float, deadline: float) -> int | None:
+        with self._counting:
+            index = self._next_index
+            # However short the budget, a run that has tried nothing must not pass.
+            if index >= cases or (index and time.monotonic() > deadline):
+                return None
+            self._next_index += 1
+            self._in_progress.add(index)
+            return index
+
+    def _examine(self, runner: Runner, index: int) -> None:
+        given = generate(self._seed, index)
+        seen = observe(runner, World(given, {}))
+        turn, rest = divmod(index, _RELATION_EVERY)
+        check: Check
+        if seen.fault:
+            check = on_its_own
+        elif seen.refusal and seen.answer == "either" and index % 2:
+            check = RELATIONS[index // 2 % 2]  # the oracle cannot judge this, but a relation may
+        else:
+            check = on_its_own if rest else RELATIONS[turn % len(RELATIONS)]
+        finding = check(runner, seen)
+        with self._counting:
+            if finding and finding.fault.symptom in RELATION_SYMPTOMS:
+                heapq.heappush(self._waiting, Lead(index, finding, check, given))
+            elif finding:
+                heapq.heappush(self._waiting, Lead(index, finding, on_its_own, finding.given))
+            self.cases += 1
+            self.solved += seen.solved
+            self._in_progress.remove(index)
+
+    def _file_leads(self, runner: Runner, wait: bool) -> None:
+        if not self._filing.acquire(blocking=wait):
+            return
+        try:
+            while lead := self._next_lead():
+                self.activity = f"shrinking {lead.finding.fault.symptom}"
+                self._groups.file(lead, runner)
+        finally:
+            self.activity = ""
+            self._filing.release()
+
+    def _next_lead(self) -> Lead | None:
+        """Return the first lead, unless a world before it may still give one."""
+        with self._counting:
+            if self._pool.stopping.is_set() or not self._waiting:
+                return None
+            if any(index < self._waiting[0].index for index in self._in_progress):
+                return None
+            return heapq.heappop(self._waiting)
+
+    def _confirm(self) -> None:
+        """pytest runs with any hash seed, so prefer examples whose case fails under another too."""
+        with self._pool.runner(self._solver, HASH_SEED + 1) as runner:
+            for group in self._groups.by_cause.values():
+                for example in [each for each in group.examples if not each.flaky]:
+                    case = expectation_of(example.finding, name="-", id="-")
+                    if not observe(runner, example.finding.seen.world, case).verdict.passed:
+                        break
+                    self._groups.demote(group, example)
+
+
+def _check_limits(runner: Runner) -> None:
+    trivial = TestInput(packages=[Package(name="a", version="1")], specs_to_add="a")
+    outcome = observe(runner, World(trivial, {})).outcome
+    if isinstance(outcome, Died) and outcome.cause != "crash":
+        raise SolverTestsError(
+            f"with a single package to install, {runner.solver} {outcome.message}, so every case "
+            f"would be a finding. Raise --conda-{outcome.cause}-limit."
+        )

@@ -1,0 +1,45 @@
+"""Turn what the fuzzer found into ordinary cases that state the right answer."""
+
+from typing import Any
+
+from .._oracle.policy import undisputed_state
+from ..models import DiffTestOutput, Limits, Provenance, SolveForDiffTestSpec, TestSpec
+from .faults import ANSWERS, DEATH, REFUSAL, RUNAWAY, stating
+from .groups import Group
+from .pool import HASH_SEED
+from .relations import RELATION_SYMPTOMS, REPEAT, Finding
+
+
+def expectation_of(finding: Finding, **fields: Any) -> TestSpec:
+    """Return the case that a backend fails for as long as it has the fault."""
+    if finding.fault.symptom == REPEAT:
+        nothing = DiffTestOutput(unlink_precs=[], link_precs=[])
+        return SolveForDiffTestSpec(input=finding.given, output=nothing, **fields)
+    return stating(finding.seen.answer, finding.given, **fields)
+
+
+def case_of(group: Group, solver: str, backend: str, seed: int, limits: Limits) -> TestSpec:
+    example = group.examples[0]
+    seen = example.finding.seen
+    notes = [f"{solver} {example.finding.fault.summary}."]
+    if group.symptom not in RELATION_SYMPTOMS:
+        notes.append(ANSWERS[seen.answer])
+    if group.symptom != REPEAT and seen.answer == "either":
+        notes.append("If the repaired backend refuses, change the kind to unsatisfiable.")
+    if group.symptom == REFUSAL:
+        state = undisputed_state(seen.world) or ()
+        notes.append(f"It is: {', '.join(sorted(map(str, state))) or 'an empty environment'}.")
+    shrunk = "Shrunk" if example.shrunk else "Not fully shrunk,"
+    notes.append(f"{shrunk} from world {example.index}.")
+    if example.flaky:
+        notes.append(
+            f"It does not fail on every try, and was found with PYTHONHASHSEED={HASH_SEED}."
+        )
+    return expectation_of(
+        example.finding,
+        name=f"{solver} {group.cause}",
+        id=f"{solver}-{seed}-{group.cause}",
+        description=" ".join(notes),
+        provenance=Provenance(origin="fuzz", seed=seed, backend=backend),
+        limits=limits if group.symptom in (RUNAWAY, DEATH) else None,
+    )

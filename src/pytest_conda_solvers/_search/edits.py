@@ -1,0 +1,291 @@
+"""The ways to take something out of the input of a case.
+
+An edit lists its items in an input, and returns the input without some of them. What referred
+to a dropped package or channel goes with it, so that the result is still a well-formed case.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec.structs import fields, replace
+
+from .._world.channels import INLINE_CHANNEL, record_of
+from .._world.records import Record, parse_reference, spec_of
+from .._world.world import DEFAULT_SUBDIRS
+from ..models import Package, TestInput, listed
+
+_REQUEST = ("specs_to_add", "specs_to_remove")
+_ROOTS = (*_REQUEST, "history_specs", "pinned_packages", "pinned_file")
+_SPEC_LISTS = (*_ROOTS, "aggressive_update_packages")
+_LISTS = ("prefix", *_SPEC_LISTS, "track_features", "pip_installed")
+_RELATIONS = ("depends", "constrains")
+_SETTINGS = [f.name for f in fields(TestInput) if f.name not in ("packages", "prefix", *_ROOTS)]
+_DETAILS = [
+    f.name
+    for f in fields(Package)
+    if f.name not in ("name", "version", "build", "channel", *_RELATIONS)
+]
+_NO_INPUT = TestInput()
+_NO_PACKAGE = Package(name="-", version="-")
+
+
+@dataclass(frozen=True)
+class Edit:
+    items: Callable[[TestInput], list[Any]]
+    apply: Callable[[TestInput, set[Any]], TestInput]
+
+
+def entries(given: TestInput, key: str) -> list[Any]:
+    value = getattr(given, key)
+    return value if isinstance(value, list) else listed(value)
+
+
+def records_of(given: TestInput) -> list[Package]:
+    """Return the records that the input spells out, in its channels and in its prefix."""
+    return [*given.packages, *(e for e in entries(given, "prefix") if isinstance(e, Package))]
+
+
+def root_names(given: TestInput) -> set[str]:
+    """Return the names that the request, the history and the pins mention."""
+    return {_name(text) for key in _ROOTS for text in entries(given, key)}
+
+
+def starting_names(given: TestInput) -> set[str]:
+    """Return the names from which a backend follows dependencies."""
+    others = (e for key in ("prefix", "pip_installed") for e in entries(given, key))
+    installed = {
+        e.rpartition("::")[2].rsplit("-", 2)[0] if isinstance(e, str) else e.name for e in others
+    }
+    return root_names(given) | installed | ({"pip"} if given.add_pip else set())
+
+
+def _name(text: str) -> str:
+    return spec_of(text).name
+
+
+def _record(package: Package, given: TestInput) -> Record:
+    return record_of(package, _platform(given))
+
+
+def _platform(given: TestInput) -> str:
+    return next((s for s in listed(given.subdirs) if s != "noarch"), DEFAULT_SUBDIRS[0])
+
+
+def _key(package: Package) -> tuple[str, str, str]:
+    """Copies of a record (installed, in another channel or format) are edited as one."""
+    return package.name, package.version, package.build
+
+
+def _unique(items: Iterable[Any]) -> list[Any]:
+    return list(dict.fromkeys(items))
+
+
+def _with_lists(given: TestInput, **lists: list[Any]) -> TestInput:
+    # An empty aggressive_update_packages overrides conda's default, so it is not the same as none.
+    kept_empty = ("packages", "pip_installed", "aggressive_update_packages")
+    changed = {
+        key: value if value or key in kept_empty else None
+        for key, value in lists.items()
+        if value != entries(given, key)
+    }
+    return replace(given, **changed)
+
+
+def _map_records(given: TestInput, change: Callable[[Package], Package | None]) -> TestInput:
+    prefix = [change(e) if isinstance(e, Package) else e for e in entries(given, "prefix")]
+    packages = map(change, given.packages)
+    return _with_lists(
+        given, packages=[p for p in packages if p], prefix=[entry for entry in prefix if entry]
+    )
+
+
+def _map_relations(
+    given: TestInput, change: Callable[[Package, str, str], str | None]
+) -> TestInput:
+    def of_package(package: Package) -> Package:
+        for key in _RELATIONS:
+            before = listed(getattr(package, key))
+            after = _unique(filter(None, (change(package, key, text) for text in before)))
+            if after != before:
+                package = replace(package, **{key: after or None})
+        return package
+
+    return _map_records(given, of_package)
+
+
+def _tidy(before: TestInput, given: TestInput) -> TestInput:
+    """Drop the prefix entries, history and channels whose records are gone."""
+    by_name: dict[str, list[Package]] = {}
+    for package in given.packages:
+        by_name.setdefault(package.name, []).append(package)
+
+    def is_held(entry: str | Package) -> bool:
+        if isinstance(entry, Package):
+            return True
+        wanted = parse_reference(entry, _platform(given))
+        return any(wanted.matches(_record(p, given).dist) for p in by_name.get(wanted.name, ()))
+
+    given = _with_lists(given, prefix=list(filter(is_held, entries(given, "prefix"))))
+    gone = _installed_names(before) - _installed_names(given)
+    history = [text for text in listed(given.history_specs) if _name(text) not in gone]
+    filled = {package.channel or INLINE_CHANNEL for package in given.packages}
+    members = {k: [c for c in each if c in filled] for k, each in given.multichannels.items()}
+    given = replace(given, multichannels={name: each for name, each in members.items() if each})
+    channels = [c for c in listed(given.channels) if c in filled or c in given.multichannels]
+    return _with_lists(given, history_specs=history, channels=channels)
+
+
+def _installed_names(given: TestInput) -> set[str]:
+    return starting_names(TestInput(prefix=given.prefix))
+
+
+def _names(given: TestInput) -> list[str]:
+    """Nearest to the request first, since the shrinker starts at the end of a list."""
+    needs: dict[str, set[str]] = {}
+    for package in records_of(given):
+        needs.setdefault(package.name, set()).update(listed(package.depends))
+    order = [*sorted(root_names(given)), *sorted(starting_names(given) - root_names(given))]
+    seen = set(order)
+    for name in order:
+        fresh = sorted(set(map(_name, needs.get(name, ()))) - seen)
+        seen.update(fresh)
+        order += fresh
+    return [name for name in order if name in needs] + sorted(needs.keys() - seen)
+
+
+def _drop_names(given: TestInput, names: set[str]) -> TestInput:
+    """Drop packages as if they had never existed: their records, and all specs on them."""
+    smaller = _map_records(given, lambda package: None if package.name in names else package)
+    smaller = _map_relations(smaller, lambda _, __, text: None if _name(text) in names else text)
+    lists = {k: [t for t in entries(given, k) if _name(t) not in names] for k in _SPEC_LISTS}
+    smaller = replace(smaller, add_pip=given.add_pip and "pip" not in names)
+    return _tidy(given, _with_lists(smaller, **lists))
+
+
+def _record_keys(given: TestInput) -> list[int]:
+    return list(range(len(records_of(given))))
+
+
+def _drop_records(given: TestInput, indexes: set[int]) -> TestInput:
+    gone = {id(package) for index, package in enumerate(records_of(given)) if index in indexes}
+    return _tidy(given, _map_records(given, lambda p: None if id(p) in gone else p))
+
+
+def _drop_with_dependants(given: TestInput, indexes: set[int]) -> TestInput:
+    """Also drop each record that would be left with a dependency on a missing package."""
+    packages = records_of(given)
+    by_name: dict[str, list[tuple[int, Record]]] = {}
+    users: dict[str, list[int]] = {}
+    for index, package in enumerate(packages):
+        by_name.setdefault(package.name, []).append((index, _record(package, given)))
+        for text in listed(package.depends):
+            users.setdefault(text, []).append(index)
+    providers = {
+        text: {
+            i
+            for i, r in by_name.get(_name(text), ())
+            if spec_of(text).matches_apart_from_channel(r)
+        }
+        for text in users
+    }
+    gone = set(indexes)
+    while lost := [text for text, each in providers.items() if each and each <= gone]:
+        for text in lost:
+            del providers[text]
+            gone.update(users[text])
+    return _drop_records(given, gone)
+
+
+def _list_items(given: TestInput) -> list[tuple[str, Any]]:
+    places = [(key, index) for key in _LISTS for index in range(len(entries(given, key)))]
+    return [*places, *(("virtual_packages", name) for name in given.virtual_packages)]
+
+
+def _drop_list_items(given: TestInput, places: set[tuple[str, Any]]) -> TestInput:
+    lists = {
+        key: [e for index, e in enumerate(entries(given, key)) if (key, index) not in places]
+        for key in _LISTS
+    }
+    system = given.virtual_packages.items()
+    virtual = {name: value for name, value in system if ("virtual_packages", name) not in places}
+    return _tidy(given, replace(_with_lists(given, **lists), virtual_packages=virtual))
+
+
+def _relations(given: TestInput) -> Iterator[tuple[object, str, str]]:
+    for package in records_of(given):
+        for key in _RELATIONS:
+            yield from ((_key(package), key, text) for text in listed(getattr(package, key)))
+
+
+def _drop_relations(given: TestInput, chosen: set[Any]) -> TestInput:
+    return _map_relations(given, lambda p, key, t: None if (_key(p), key, t) in chosen else t)
+
+
+def _edges(given: TestInput) -> list[tuple[str, str, str]]:
+    return _unique(
+        (package.name, key, _name(text))
+        for package in records_of(given)
+        for key in _RELATIONS
+        for text in listed(getattr(package, key))
+    )
+
+
+def _drop_edges(given: TestInput, chosen: set[Any]) -> TestInput:
+    """Drop what all records of one package demand of another package."""
+    return _map_relations(given, lambda p, key, t: None if (p.name, key, _name(t)) in chosen else t)
+
+
+def _narrow_specs(given: TestInput) -> list[tuple[object, str, str]]:
+    """Constraints and pins are left out: with only a name, they mean something else."""
+    own = [
+        (None, key, text) for key in (*_REQUEST, "history_specs") for text in entries(given, key)
+    ]
+    depends = (item for item in _relations(given) if item[1] == "depends")
+    return _unique(item for item in (*own, *depends) if item[2] != _name(item[2]))
+
+
+def _widen_specs(given: TestInput, chosen: set[Any]) -> TestInput:
+    lists = {
+        key: [_name(t) if (None, key, t) in chosen else t for t in entries(given, key)]
+        for key in _ROOTS
+    }
+    return _map_relations(
+        _with_lists(given, **lists), lambda p, k, t: _name(t) if (_key(p), k, t) in chosen else t
+    )
+
+
+def _set_fields(keys: list[str], blank: object, holders: Iterable[object]) -> list[str]:
+    return _unique(k for h in holders for k in keys if getattr(h, k) != getattr(blank, k))
+
+
+def _reset_details(given: TestInput, keys: set[str]) -> TestInput:
+    blank = {key: getattr(_NO_PACKAGE, key) for key in keys}
+    return _map_records(given, lambda package: replace(package, **blank))
+
+
+def merge_channels(given: TestInput, _: object = None) -> TestInput:
+    """Put every record into one channel. Of two copies, the later one is dropped."""
+    merged = _map_records(given, lambda package: replace(package, channel=None))
+    packages = {(*_key(p), p.subdir, p.format): p for p in reversed(merged.packages)}
+    prefix = [e.rpartition("::")[2] if isinstance(e, str) else e for e in entries(merged, "prefix")]
+    merged = _with_lists(merged, packages=list(packages.values())[::-1], prefix=prefix)
+    return replace(merged, channels=None, multichannels={}, channel_priority=None)
+
+
+NAMES = Edit(_names, _drop_names)
+RECORDS_WITH_DEPENDANTS = Edit(_record_keys, _drop_with_dependants)
+RECORDS = Edit(_record_keys, _drop_records)
+LIST_ITEMS = Edit(_list_items, _drop_list_items)
+DEMANDS = Edit(lambda given: [i for i in _list_items(given) if i[0] in _ROOTS], _drop_list_items)
+EDGES = Edit(_edges, _drop_edges)
+RELATIONS = Edit(lambda given: _unique(_relations(given)), _drop_relations)
+SPECS = Edit(_narrow_specs, _widen_specs)
+SETTINGS = Edit(
+    lambda given: _set_fields(_SETTINGS, _NO_INPUT, [given]),
+    lambda given, keys: replace(given, **{key: getattr(_NO_INPUT, key) for key in keys}),
+)
+DETAILS = Edit(lambda given: _set_fields(_DETAILS, _NO_PACKAGE, records_of(given)), _reset_details)
+CHANNELS = Edit(lambda given: [None] * (merge_channels(given) != given), merge_channels)
+
+EVERYTHING = (NAMES, RECORDS, LIST_ITEMS, RELATIONS, CHANNELS, SETTINGS, DETAILS, SPECS)

@@ -1,0 +1,190 @@
+"""Shrink findings, and group them by cause: a symptom and the traits that it needs."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from .._errors import CaseError
+from .._oracle.policy import is_broken
+from .._solving.outcome import Solved
+from .._world.channels import record_of
+from .._world.world import World
+from ..models import TestInput
+from .edits import EVERYTHING, RECORDS
+from .faults import REFUSAL, RUNAWAY, Seen, observe, right_answer
+from .pool import Runner
+from .relations import Check, Finding, on_its_own
+from .shrink import Shrinker
+from .traits import traits_of, without
+
+Traits = tuple[str, ...]
+
+_EXAMPLES_KEPT = 4
+
+
+@dataclass
+class Example:
+    finding: Finding
+    index: int
+    """Which of the seed's worlds it comes from."""
+    shrunk: bool = False
+    flaky: bool = False
+    """It did not fail on every try."""
+
+    def rank(self) -> tuple[object, ...]:
+        undecided, size = self.finding.seen.answer == "either", len(self.finding.given.packages)
+        return self.flaky, not self.shrunk, undecided, size, self.index
+
+
+@dataclass
+class Group:
+    symptom: str
+    traits: Traits
+    count: int = 0
+    examples: list[Example] = field(default_factory=list)
+    """The best first."""
+
+    @property
+    def cause(self) -> str:
+        needs = f"-with-{'-'.join(self.traits)}" if self.traits else ""
+        return f"{self.symptom}{needs}"
+
+
+@dataclass(frozen=True, order=True)
+class Lead:
+    """A finding as the search met it, with the check and the input that led to it."""
+
+    index: int
+    finding: Finding
+    check: Check
+    given: TestInput
+
+
+class Groups:
+    """Takes one lead at a time. ``save`` is called whenever a group has a new best example."""
+
+    def __init__(self, save: Callable[[Group], None]) -> None:
+        self.by_cause: dict[str, Group] = {}
+        self.hiccups = 0
+        """Solves that met a limit once, but not when they were tried again."""
+        self._save = save
+
+    def file(self, lead: Lead, runner: Runner) -> None:
+        """Shrink a lead until it needs just what a known group needs, or else as far as it goes."""
+        search = _Search(runner, lead)
+        known = self._possible(lead)
+        try:
+            for _ in search.steps(list(known)):
+                if group := known.get(traits_of(search.finding.given)):
+                    group.count += 1
+                    return
+        except BaseException:
+            self.file_unshrunk(lead.index, search.finding)
+            raise
+        if search.repeated:
+            self._add(Example(search.finding, lead.index, shrunk=True))
+        elif lead.finding.fault.symptom == RUNAWAY:
+            self.hiccups += 1
+        else:
+            self._add(Example(lead.finding, lead.index, flaky=True))
+
+    def file_unshrunk(self, index: int, finding: Finding) -> None:
+        self._add(Example(finding, index))
+
+    def demote(self, group: Group, example: Example) -> None:
+        example.flaky = True
+        group.examples = sorted(group.examples, key=Example.rank)
+        self._save(group)
+
+    def _possible(self, lead: Lead) -> dict[Traits, Group]:
+        """Return the groups that need nothing which the lead lacks, the most general first."""
+        traits = set(traits_of(lead.given))
+        possible = [
+            group
+            for group in self.by_cause.values()
+            if group.symptom == lead.finding.fault.symptom
+            and traits.issuperset(group.traits)
+            and group.examples[0].shrunk
+        ]
+        possible.sort(key=lambda group: (len(group.traits), -group.count))
+        return {group.traits: group for group in possible}
+
+    def _add(self, example: Example) -> None:
+        fresh = Group(example.finding.fault.symptom, traits_of(example.finding.given))
+        group = self.by_cause.get(fresh.cause, fresh)
+        group.count += 1
+        group.examples = sorted([*group.examples, example], key=Example.rank)[:_EXAMPLES_KEPT]
+        self.by_cause[group.cause] = group
+        if group.examples[0] is example:
+            self._save(group)
+
+
+class _Search:
+    """Looks for smaller inputs on which the check of a lead gives the same symptom."""
+
+    def __init__(self, runner: Runner, lead: Lead) -> None:
+        self.finding = lead.finding
+        self.repeated = False
+        """Whether the symptom has shown a second time."""
+        self._given = lead.given
+        self._runner = runner
+        self._check = lead.check
+
+    def steps(self, guesses: list[Traits]) -> Iterator[TestInput]:
+        """Yield ever smaller inputs. A right guess at the traits saves most of the solves."""
+        start = self._given
+        for traits in guesses:
+            if self._accepts(without(start, [t for t in traits_of(start) if t not in traits])):
+                yield self._given
+                break
+        # Most records play no part in an invalid answer.
+        invalid = self._check is on_its_own and self.finding.seen.solved
+        if invalid and self._accepts(_only_used(self.finding.seen)):
+            yield self._given
+        if self.repeated or self._accepts(start):
+            yield from Shrinker(self._given, self._accepts, EVERYTHING).steps()
+
+    def _accepts(self, given: TestInput) -> bool:
+        world = _plausible_world(given)
+        if world is None:
+            return False
+        symptom, alone = self.finding.fault.symptom, self._check is on_its_own
+        if alone and (answer := right_answer(world)) != "solution":
+            # A case can only state the right answer if there is one, so never give that up.
+            undecided = answer == "either" and self.finding.seen.answer != "either"
+            if undecided or symptom == REFUSAL:
+                return False
+        seen = observe(self._runner, world)
+        finding = self._check(self._runner, seen) if alone or not seen.fault else None
+        if finding is None or finding.fault.symptom != symptom:
+            return False
+        self.finding, self._given, self.repeated = finding, given, True
+        return True
+
+
+def _only_used(seen: Seen) -> TestInput:
+    """Return the input without the records that are neither installed nor in the answer."""
+    world, outcome = seen.world, seen.outcome
+    assert isinstance(outcome, Solved)
+    used = {*outcome.final_state, *(record.dist for record in world.installed.values())}
+    packages = enumerate(world.input.packages)
+    unused = {index for index, p in packages if record_of(p, world.platform).dist not in used}
+    return RECORDS.apply(world.input, unused)
+
+
+def _plausible_world(given: TestInput) -> World | None:
+    """Return the world, if it is one that the generator could make and ``conda`` would accept."""
+    try:
+        world = World(given, {})
+    except CaseError:
+        return None
+    updating, everything = given.command == "update", given.update_modifier == "update_all"
+    targets = [*world.remove, *(world.add if updating else ())]
+    plausible = (
+        bool(world.add or world.remove or everything)
+        and (not everything or (updating and bool(world.installed)))
+        and bool(world.channels)
+        and all(spec.name in world.installed for spec in (*targets, *world.history))
+        and all(world.candidates(spec.name) for spec in world.add)
+        and not is_broken(world)
+    )
+    return world if plausible else None

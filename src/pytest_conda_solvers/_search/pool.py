@@ -1,0 +1,179 @@
+"""Worker processes that each hold a harness, and the threads that feed them.
+
+A harness changes conda's process-wide context, so the whole path from a case to its verdict
+runs in the worker, under its limits. The workers keep their files in a folder of the pool, so
+one that dies leaves nothing behind.
+"""
+
+import gc
+import signal
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from conda.core.solve import Solver
+
+from .._errors import SolverTestsError
+from .._judging.harness import Harness
+from .._judging.verdict import Verdict
+from .._solving.outcome import Died, Outcome
+from .._solving.registry import describe_backend, get_backend, load_plugins
+from .._solving.worker import Worker, WorkerDiedError
+from ..models import Limits, TestSpec
+
+T = TypeVar("T")
+
+HASH_SEED = 0
+_START_SECONDS = 300.0
+_START_MEMORY_MIB = 4096
+# conda and the backends keep a little of every solve. A new process gives that back.
+_CALLS_PER_PROCESS = 2000
+
+
+class StoppedError(Exception):
+    """The pool is shutting down. This ends the task of a thread."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What every worker of a command is given."""
+
+    seconds: float
+    memory_mib: int
+    plugins: tuple[str, ...] = ()
+    folders: tuple[tuple[str, Path], ...] = ()
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(seconds=self.seconds, memory_mib=self.memory_mib)
+
+
+@cache
+def _load(setup: Setup, solver: str) -> tuple[Harness, type[Solver]]:
+    """Return the worker's harness and backend, which last as long as its process."""
+    load_plugins(setup.plugins)
+    backend = get_backend(solver)
+    harness = Harness(dict(setup.folders))
+    harness.server.get_base_url()  # starts the server before the limits of a solve apply
+    gc.freeze()  # or each full collection would walk through all that has been imported
+    return harness, backend
+
+
+def _start(setup: Setup, solver: str) -> str:
+    return describe_backend(solver, _load(setup, solver)[1])
+
+
+def _run(setup: Setup, solver: str, case: TestSpec) -> tuple[Outcome, Verdict]:
+    harness, backend = _load(setup, solver)
+    result = harness.run(case, solver, backend)
+    return result.outcome, result.verdict
+
+
+class Runner:
+    """The parent's side of one worker. It belongs to the thread that first calls it."""
+
+    def __init__(self, pool: "Pool", solver: str, hash_seed: int) -> None:
+        self.solver = solver
+        self.calls = 0
+        self._pool = pool
+        self.worker = Worker({"TMPDIR": pool.scratch, "PYTHONHASHSEED": str(hash_seed)})
+        self._description = ""
+        self._calls_left = 0
+
+    def describe(self) -> str:
+        """Return the backend's name and version. Starts a process if there is none."""
+        if not self._calls_left:
+            self.worker.close()
+            self._description = self._guarded(_START_SECONDS, _START_MEMORY_MIB, _start)
+            self._calls_left = _CALLS_PER_PROCESS
+        return self._description
+
+    def run(self, case: TestSpec) -> tuple[Outcome, Verdict] | Died:
+        """Solve and judge a case that has no limits of its own, under those of the pool."""
+        self.describe()
+        self.calls += 1
+        self._calls_left -= 1
+        setup = self._pool.setup
+        try:
+            return self._guarded(setup.seconds, setup.memory_mib, _run, case)
+        except WorkerDiedError as death:
+            self._calls_left = 0
+            return Died(cause=death.cause, message=str(death))
+
+    def _guarded(self, seconds: float, mib: int, function: Callable[..., T], *args: Any) -> T:
+        if self._pool.stopping.is_set():
+            raise StoppedError
+        try:
+            return self.worker.call(
+                function, self._pool.setup, self.solver, *args, seconds=seconds, memory_mib=mib
+            )
+        except WorkerDiedError as death:
+            if self._pool.stopping.is_set():
+                raise StoppedError from None
+            if function is _start:
+                raise SolverTestsError(
+                    f'a worker could not load the backend "{self.solver}": it {death}'
+                ) from None
+            raise
+
+
+class Pool:
+    def __init__(self, setup: Setup, scratch: str) -> None:
+        self.setup = setup
+        self.scratch = scratch
+        self.stopping = threading.Event()
+        self._runners: list[Runner] = []
+
+    @property
+    def calls(self) -> int:
+        return sum(runner.calls for runner in self._runners)
+
+    @contextmanager
+    def runner(self, solver: str, hash_seed: int = HASH_SEED) -> Iterator[Runner]:
+        """Yield a runner for the calling thread. A fixed hash seed keeps a search repeatable."""
+        runner = Runner(self, solver, hash_seed)
+        self._runners.append(runner)
+        try:
+            yield runner
+        finally:
+            runner.worker.close()
+
+    def run(self, tasks: Sequence[Callable[[], None]], jobs: int, tick: Callable[[], None]) -> None:
+        """Run the tasks on ``jobs`` threads, and call ``tick`` several times a second.
+
+        An error in one task, or Ctrl-C, ends them all. No worker is left when this returns.
+        """
+        with ThreadPoolExecutor(jobs) as threads:
+            futures = []
+            try:
+                futures += [threads.submit(task) for task in tasks]
+                while True:
+                    done, pending = wait(futures, 0.1, FIRST_EXCEPTION)
+                    for future in done:
+                        future.result()
+                    if not pending:
+                        return
+                    tick()
+            except BaseException:
+                self.stopping.set()
+                while wait(futures, 0.02).not_done:
+                    for runner in self._runners:
+                        runner.worker.kill()
+                raise
+
+
+@contextmanager
+def open_pool(setup: Setup) -> Iterator[Pool]:
+    """Yield a pool. While it is open, SIGTERM (a CI job that is cancelled) acts as Ctrl-C."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with tempfile.TemporaryDirectory(prefix="solver-pool-") as scratch:
+            yield Pool(setup, scratch)
+    finally:
+        signal.signal(signal.SIGTERM, before)

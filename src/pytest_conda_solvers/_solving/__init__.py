@@ -1,0 +1,1 @@
+"""Backends behind one interface, and the child process that limits them."""

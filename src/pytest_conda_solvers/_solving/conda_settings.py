@@ -1,0 +1,50 @@
+"""conda's settings for a case, under their condarc names."""
+
+from typing import Any
+
+from .._world.world import World
+from ..models import listed
+
+_FIXED = {
+    "add_anaconda_token": False,
+    # Nothing may resolve to a channel on the internet, not even the name "defaults".
+    "default_channels": ["no-defaults"],
+    # A URL always serves the same bytes, so a download stays good for the whole run.
+    "local_repodata_ttl": 7 * 86_400,
+    "notify_outdated_conda": False,
+    "number_channel_notices": 0,
+    "quiet": True,
+    "remote_max_retries": 0,
+    "repodata_threads": 1,
+    "repodata_use_shards": False,
+    "repodata_use_zst": False,
+}
+
+
+def settings_of(world: World, url: str) -> dict[str, Any]:
+    """Return the settings that put the world's channels below ``url``."""
+    given = world.input
+    aggressive = given.aggressive_update_packages
+    settings: dict[str, Any] = {
+        "channel_alias": url,
+        "channels": world.channels,
+        "custom_multichannels": given.multichannels or None,
+        "subdir": world.platform,
+        "subdirs": world.subdirs,
+        "repodata_fns": [given.repodata_fn],
+        "channel_priority": given.channel_priority,
+        "pinned_packages": listed(given.pinned_packages),
+        "aggressive_update_packages": None if aggressive is None else listed(aggressive),
+        "auto_update_conda": given.auto_update_conda,
+        "track_features": listed(given.track_features),
+        "use_only_tar_bz2": given.use_only_tar_bz2,
+        "add_pip_as_python_dependency": given.add_pip,
+        "prefix_data_interoperability": bool(given.pip_installed),
+    }
+    specs = (*world.add, *world.remove, *world.history, *world.pins)
+    if any(spec.channel for spec in specs) and not given.multichannels:
+        # conda hands "name::package" to a backend as it is if the channel is below the alias,
+        # and rattler looks for that name on anaconda.org. A custom channel is passed as a URL.
+        settings["custom_channels"] = dict.fromkeys(world.served, url)
+        settings["channel_alias"] = f"{url}-unknown"
+    return _FIXED | {name: value for name, value in settings.items() if value is not None}

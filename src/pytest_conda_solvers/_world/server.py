@@ -1,0 +1,107 @@
+"""Serve the repodata of channels over HTTP on the loopback interface."""
+
+import asyncio
+import socket
+import threading
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Future
+from contextlib import contextmanager
+from urllib.parse import quote
+
+import uvicorn
+from conda.base.constants import KNOWN_SUBDIRS
+from fastapi import FastAPI, Request, Response
+
+from .channels import REPODATA_FILES, Channel
+
+
+class _Uvicorn(uvicorn.Server):
+    """Stops at once. uvicorn itself polls for the request and then waits, 0.2 s in all."""
+
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.stopped: Future[None] = Future()
+
+    async def main_loop(self) -> None:
+        await asyncio.wrap_future(self.stopped)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        for server in self.servers:
+            server.close()
+        for connection in list(self.server_state.connections):
+            connection.shutdown()
+
+
+class ChannelServer:
+    """FastAPI and uvicorn on a daemon thread, on a free port unless one is given.
+
+    Only ``CHANNEL/SUBDIR/repodata.json`` and ``current_repodata.json`` exist. Anything else is
+    a 404, which is also what makes a client fall back from compressed or sharded repodata.
+    """
+
+    host = "127.0.0.1"
+
+    def __init__(self, channels: Mapping[str, Channel], port: int = 0) -> None:
+        self._channels = channels
+        self._worlds: dict[str, Mapping[str, Channel]] = {}
+        # asyncio turns Nagle's algorithm off only if the protocol is spelt out. With it on,
+        # each response waits 40 ms for an acknowledgement.
+        self._socket = socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+        try:
+            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            self._socket.bind((self.host, port))
+            # Requests queue from here on, so nobody has to wait for the thread.
+            self._socket.listen()
+        except OSError:
+            self._socket.close()
+            raise
+        self.port: int = self._socket.getsockname()[1]
+        config = uvicorn.Config(
+            self._app(),
+            log_config=None,
+            access_log=False,
+            lifespan="off",
+            loop="asyncio",
+            ws="none",
+        )
+        self._server = _Uvicorn(config)
+        self._thread = threading.Thread(
+            target=self._server.run, args=([self._socket],), name="channel-server", daemon=True
+        )
+        self._thread.start()
+
+    def get_base_url(self) -> str:
+        return f"http://{self.host}:{self.port}"
+
+    def get_channel_url(self, channel: str) -> str:
+        """Return the URL to give conda for a bundled channel or one from ``--conda-channels``."""
+        return f"{self.get_base_url()}/{quote(channel)}"
+
+    @contextmanager
+    def publish(self, key: str, channels: Mapping[str, Channel]) -> Iterator[str]:
+        """Serve the channels of one case below a URL of their own, and yield that URL."""
+        self._worlds[key] = channels
+        try:
+            yield f"{self.get_base_url()}/_/{key}"
+        finally:
+            del self._worlds[key]
+
+    def close(self) -> None:
+        self._server.stopped.set_result(None)
+        self._thread.join(timeout=5)
+        self._socket.close()
+
+    def _app(self) -> FastAPI:
+        app = FastAPI(openapi_url=None, redirect_slashes=False)
+        # Plain routes: typed parameters would load a second pydantic to validate four strings.
+        for below in ("/_/{key}", ""):
+            app.add_route(below + "/{channel}/{subdir}/{filename}", self._respond, ["GET", "HEAD"])
+        return app
+
+    async def _respond(self, request: Request) -> Response:
+        path = request.path_params
+        channels = self._worlds.get(path["key"], {}) if "key" in path else self._channels
+        channel, subdir, filename = channels.get(path["channel"]), path["subdir"], path["filename"]
+        if channel is None or subdir not in KNOWN_SUBDIRS or filename not in REPODATA_FILES:
+            return Response(status_code=404)
+        return Response(channel.repodata(subdir, filename), media_type="application/json")
