@@ -2,7 +2,7 @@
 
 import pytest
 
-from ._data import NA
+from ._values.data import NA
 from .normalize import normalize_newlines, strip_trailing_whitespace
 from .settings import RSnapshotSettings, SnapshotMode
 from .snapshot import RSnapshot

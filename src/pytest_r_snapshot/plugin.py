@@ -5,9 +5,9 @@ import os
 
 import pytest
 
-from ._overrides import Overrides
-from ._session import Session
-from ._tracker import Tracker
+from ._run.overrides import Overrides
+from ._run.tracker import Tracker
+from ._session.session import Session
 from .errors import RSnapshotError
 from .runner import ForkRRunner, RRunner, SubprocessRRunner
 from .settings import RSnapshotSettings, _from_options, _layered

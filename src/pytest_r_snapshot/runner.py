@@ -12,10 +12,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol
 
-from . import _job
-from ._job import Job, Result
-from ._process import RProcess, environment
-from ._server import Server
+from ._running import job as _job
+from ._running.job import Job, Result
+from ._running.process import RProcess, environment
+from ._running.server import Server
 from .errors import RExecutionError, RWarning
 from .normalize import normalize_newlines
 

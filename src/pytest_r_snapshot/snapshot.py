@@ -7,11 +7,12 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from . import _serialize, _values
-from ._compare import compare_values
-from ._session import Request, Session, Stored
-from ._store import BOM, METADATA_SUFFIX, Kind
-from ._text import compare_texts
+from ._session.session import Request, Session, Stored
+from ._store.files import BOM, METADATA_SUFFIX, Kind
+from ._values import serialize as _serialize
+from ._values import stored as _values
+from ._values.compare import compare_values
+from ._values.text import compare_texts
 from .errors import RSnapshotError, SnapshotNameError
 
 __tracebackhide__ = True

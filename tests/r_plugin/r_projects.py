@@ -4,8 +4,8 @@ import textwrap
 from pathlib import Path
 
 from pytest_r_snapshot import RSnapshot, RSnapshotSettings
-from pytest_r_snapshot._ledger import Ledger
-from pytest_r_snapshot._session import Session
+from pytest_r_snapshot._session.session import Session
+from pytest_r_snapshot._store.ledger import Ledger
 
 FENCE = "`" * 3
 STORED = Path(__file__).with_name("stored") / "v1"

@@ -13,10 +13,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from . import _store
-from ._source import Sources
-from ._store import DEFAULT_FOLDER, METADATA_SUFFIX, Metadata, UnreadableError
-from .errors import ChunkParseError, RSnapshotError
+from .._session.source import Sources
+from ..errors import ChunkParseError, RSnapshotError
+from . import files as _store
+from .files import DEFAULT_FOLDER, METADATA_SUFFIX, Metadata, UnreadableError
 
 
 @dataclass

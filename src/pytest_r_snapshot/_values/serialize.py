@@ -11,8 +11,8 @@ from collections.abc import Mapping, Sequence
 from datetime import date, datetime, timedelta
 from typing import Any
 
-from ._data import DAY, Container, Missing, Names, container, scalar, seconds
-from .errors import UnsupportedValueError
+from ..errors import UnsupportedValueError
+from .data import DAY, Container, Missing, Names, container, scalar, seconds
 
 # The numbers of R's storage types, and the flags that go with them.
 _SYMBOL, _PAIR, _CHAR, _LOGICAL, _INTEGER, _DOUBLE, _COMPLEX = 1, 2, 9, 10, 13, 14, 15

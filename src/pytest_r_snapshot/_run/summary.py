@@ -4,8 +4,8 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
-from ._ledger import Ledger
-from ._unused import Findings
+from .._store.ledger import Ledger
+from .._store.unused import Findings
 
 _SHOWN = 25
 

@@ -10,9 +10,9 @@ from collections.abc import Callable
 
 import pytest
 
-from ._session import Session
-from .runner import RRunner
-from .settings import RSnapshotSettings
+from .._session.session import Session
+from ..runner import RRunner
+from ..settings import RSnapshotSettings
 
 __tracebackhide__ = True
 
@@ -41,7 +41,7 @@ class Overrides:
         self._variants: dict[Session, dict[tuple[str, int], Session]] = {}
 
     def pytest_plugin_registered(self, plugin: object) -> None:
-        if getattr(plugin, "__package__", None) != __package__:
+        if getattr(plugin, "__package__", None) != "pytest_r_snapshot":
             self._scan(plugin)
 
     @pytest.hookimpl(tryfirst=True)

@@ -10,10 +10,10 @@ from dataclasses import replace
 from datetime import date, timedelta
 from typing import Any
 
-from ._data import NA, Container, Missing, Names, container, from_records, scalar, seconds
-from ._differences import Differences, Place, brief, describe
-from ._values import RValue, element
-from .errors import UnsupportedValueError
+from ..errors import UnsupportedValueError
+from .data import NA, Container, Missing, Names, container, from_records, scalar, seconds
+from .differences import Differences, Place, brief, describe
+from .stored import RValue, element
 
 _NUMBERS = ("integer", "double", "complex", "raw")
 _NAN_IS_NOT_NA = "NaN is not NA; write None or pytest_r_snapshot.NA, or pass a pandas object"

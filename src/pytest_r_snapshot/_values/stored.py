@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from typing import Any
 
-from ._data import DAY, EPOCH, NA, NamedList, Names, seconds
+from .data import DAY, EPOCH, NA, NamedList, Names, seconds
 
 FORMAT_VERSION = 1
 

@@ -13,9 +13,10 @@ from typing import Any
 
 import pytest
 
-from . import _summary, _unused
-from ._ledger import Ledger
-from ._store import DEFAULT_FOLDER
+from .._store import unused as _unused
+from .._store.files import DEFAULT_FOLDER
+from .._store.ledger import Ledger
+from . import summary as _summary
 
 _KEY = "r_snapshot"
 

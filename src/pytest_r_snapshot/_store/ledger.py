@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from ._store import sha256
+from .files import sha256
 
 Event = Literal[
     "used", "checked", "recorded", "changed", "same", "no metadata", "no code", "no chunk"

@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Callable
 
-from .normalize import normalize_newlines
+from ..normalize import normalize_newlines
 
 _MAX_DIFF_LINES = 200
 

@@ -13,7 +13,7 @@ from decimal import Decimal
 from enum import Enum
 from typing import Any
 
-from .errors import UnsupportedValueError
+from ..errors import UnsupportedValueError
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 DAY = 86400

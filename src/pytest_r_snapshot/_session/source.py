@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from . import chunks
-from ._job import Result
-from ._store import sha256
-from .errors import (
+from .. import chunks
+from .._running.job import Result
+from .._store.files import sha256
+from ..errors import (
     ChunkLabelMissingError,
     ChunkNotFoundError,
     RExecutionError,
@@ -22,7 +22,7 @@ from .errors import (
     RWarning,
     UnsupportedValueError,
 )
-from .normalize import normalize_newlines
+from ..normalize import normalize_newlines
 
 _MAX_OUTPUT = 4000
 # Comments and %operators% are matched so that a quote in them opens no string.
@@ -109,7 +109,7 @@ def from_argument(code: str, name: str) -> Source:
 
 def _caller() -> tuple[Path, int]:
     frame = inspect.currentframe()
-    while frame and frame.f_back and frame.f_globals.get("__package__") == __package__:
+    while frame and frame.f_back and frame.f_globals["__name__"].startswith("pytest_r_snapshot."):
         frame = frame.f_back
     assert frame
     return Path(frame.f_code.co_filename), frame.f_lineno

@@ -9,9 +9,9 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from . import _guard
-from ._job import Job, script
-from .errors import RscriptNotFoundError, RSnapshotError
+from ..errors import RscriptNotFoundError, RSnapshotError
+from . import guard as _guard
+from .job import Job, script
 
 _LOCALE = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
 # pytest rewrites this variable for each test, and a changed environment restarts R.

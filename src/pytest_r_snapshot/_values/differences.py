@@ -5,7 +5,7 @@ import reprlib
 from datetime import date, timedelta
 from typing import Any
 
-from ._data import container
+from .data import container
 
 Place = tuple[Any, ...]
 """The keys that lead from the whole value to one part of it, as Python would index."""

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from . import _serialize
-from .normalize import normalize_newlines
+from .._values import serialize as _serialize
+from ..normalize import normalize_newlines
 
 # A pipe on Windows is in text mode, where R's LF arrives as CRLF.
 _START_MARK = re.compile(rb"<<pytest-r-snapshot: start>>(\r?\n)")
@@ -56,7 +56,7 @@ class Result:
 @functools.cache
 def _r_code(*names: str) -> str:
     """Files of the folder _r, without comments and indentation."""
-    folder = Path(__file__).with_name("_r")
+    folder = Path(__file__).with_name("r")
     lines = (line for name in names for line in (folder / name).read_text("ascii").splitlines())
     return "".join(f"{line}\n" for line in map(str.strip, lines) if line and line[0] != "#")
 

@@ -6,8 +6,8 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from ._job import Job
-from ._process import RProcess
+from .job import Job
+from .process import RProcess
 
 _LARGEST_PIPE = 1 << 20
 

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from . import _serialize, _store, _values, errors
-from ._job import Job
-from ._ledger import Ledger
-from ._source import Source, Sources, from_argument, pass_on
-from ._store import Kind, Metadata, UnreadableError, sha256
-from .errors import (
+from .. import errors
+from .._running.job import Job
+from .._store import files as _store
+from .._store.files import Kind, Metadata, UnreadableError, sha256
+from .._store.ledger import Ledger
+from .._values import serialize as _serialize
+from .._values import stored as _values
+from ..errors import (
     ChunkNotFoundError,
     ChunkParseError,
     RSnapshotError,
@@ -18,8 +20,9 @@ from .errors import (
     SnapshotNotFoundError,
     StaleSnapshotError,
 )
-from .runner import RRunner, _execute
-from .settings import RSnapshotSettings, SnapshotMode
+from ..runner import RRunner, _execute
+from ..settings import RSnapshotSettings, SnapshotMode
+from .source import Source, Sources, from_argument, pass_on
 
 __tracebackhide__ = True
 

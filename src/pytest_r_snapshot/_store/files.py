@@ -16,8 +16,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from .errors import RSnapshotError
-from .normalize import normalize_newlines, strip_trailing_whitespace
+from ..errors import RSnapshotError
+from ..normalize import normalize_newlines, strip_trailing_whitespace
 
 DEFAULT_FOLDER = "__r_snapshots__"
 METADATA_SUFFIX = ".r-meta"

@@ -1,0 +1,1 @@
+"""One pytest run: its options, the overrides of its fixtures, and its summary."""

@@ -1,0 +1,1 @@
+"""The store: snapshot files, their metadata, staleness, pruning and review."""

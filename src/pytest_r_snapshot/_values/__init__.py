@@ -1,0 +1,1 @@
+"""Values: Python data on its way to R, what R stored, and comparing the two."""
