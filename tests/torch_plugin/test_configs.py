@@ -5,6 +5,7 @@ import dataclasses
 import random
 
 import pytest
+import yaml
 
 from pytest_torch import ConfigError, ModelSuite
 
@@ -42,6 +43,26 @@ def test_a_bad_file_is_named(tmp_path, name, content, message):
 
     with pytest.raises(ConfigError, match=message):
         resolve(tmp_path / name, {})
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        *[
+            (text, float(text))
+            for text in ("1e-5", "3E-4", "2.5e3", "-1e+6", "1.e2", "-.5", ".1e1")
+        ],
+        *[(text, text) for text in ("1e", "e5", "1e-5x", "1e5.0", "1.2.3")],
+        ('"1e-5"', "1e-5"),
+        ("!!str 1e-5", "1e-5"),
+        ("[1e-3, 12]", [0.001, 12]),
+    ],
+)
+def test_yaml_numbers_are_numbers_and_text_stays_text(tmp_path, text, value):
+    (tmp_path / "a.yaml").write_text(f"eps: {text}\n")
+
+    assert repr(resolve(tmp_path / "a.yaml", {})) == repr({"eps": value})
+    assert yaml.safe_load("1e-5") == "1e-5", "the user's own loader must stay as it was"
 
 
 def test_an_override_leaves_a_key_that_shares_its_anchor(tmp_path):

@@ -3,6 +3,7 @@
 import copy
 import json
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,11 @@ from typing import Any
 from pytest_torch._errors import ConfigError, SuiteError, did_you_mean
 
 __tracebackhide__ = True
+
+_FLOAT = re.compile(
+    r"[-+]?(?:[0-9][0-9_]*(?:\.[0-9_]*)?[eE][-+]?[0-9]+|\.[0-9]+(?:[eE][-+]?[0-9]+)?)$"
+)
+"""The floats of YAML 1.2 that PyYAML takes for text, such as 1e-5, 2.5e3 and -.5."""
 
 
 def _is_path(source: Any) -> bool:
@@ -65,9 +71,11 @@ def _yaml(path: Path) -> Any:
         import yaml
     except ImportError:
         raise ConfigError(f"{path} needs PyYAML. Install it with `pip install pyyaml`.") from None
+    loader: Any = type("Loader", (getattr(yaml, "CSafeLoader", yaml.SafeLoader),), {})
+    loader.add_implicit_resolver("tag:yaml.org,2002:float", _FLOAT, list("-+.0123456789"))
     try:
         with path.open("rb") as file:
-            return yaml.load(file, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+            return yaml.load(file, loader)
     except yaml.YAMLError as error:
         raise ValueError(" ".join(str(error).split())) from None
 
