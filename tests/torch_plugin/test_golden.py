@@ -74,11 +74,24 @@ def test_a_file_that_holds_code_is_not_loaded(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_newer_format_asks_for_an_upgrade(tmp_path):
-    torch.save({"leaves": {}, "format_version": 2}, tmp_path / "a.pt")
+@pytest.mark.parametrize("update", [False, True])
+@pytest.mark.parametrize("content", [{"leaves": {}}, {"outputs": [X]}])
+def test_a_newer_format_asks_for_an_upgrade_and_is_left_alone(tmp_path, update, content):
+    torch.save(content | {"format_version": 2}, path := tmp_path / "a.pt")
+    before = path.read_bytes()
 
     with pytest.raises(OptionError, match="Upgrade pytest-torch"):
-        assert_golden(Returns(X), X, tmp_path / "a.pt")
+        assert_golden(Returns(X), X, path, update=update)
+    assert path.read_bytes() == before
+
+
+def test_a_damaged_file_can_be_written_again(tmp_path):
+    (path := tmp_path / "a.pt").write_bytes(b"<<<<<<< HEAD")
+
+    with pytest.raises(OptionError, match="is damaged"):
+        assert_golden(Returns(X), X, path)
+    assert_golden(Returns(X), X, path, update=True)
+    assert_golden(Returns(X), X, path)
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):

@@ -89,20 +89,16 @@ class GoldenFile:
         name = short_path(self.path)
         if not self.path.exists():
             raise CheckFailure(f"golden: {name} does not exist. Run with {_UPDATE} and commit it.")
-        try:
-            stored = torch.load(self.path, map_location="cpu", weights_only=True)
-        except Exception as error:
+        if not isinstance((stored := _load(self.path)).get("leaves"), dict):
             raise OptionError(
-                f"{name} is damaged, or holds more than tensors and plain values "
-                f"({type(error).__name__}). Restore it, or write it again with {_UPDATE}."
-            ) from None
-        if not isinstance(stored, dict) or not isinstance(stored.get("leaves"), dict):
-            raise OptionError(f"{name} is not a golden file. Write it again with {_UPDATE}.")
-        if stored.get("format_version", 1) != FORMAT_VERSION:
-            raise OptionError(f"{name} is in a newer format. Upgrade pytest-torch.")
+                f"{name} is damaged, is not a golden file, or holds more than tensors and plain "
+                f"values. Restore it, or write it again with {_UPDATE}."
+            )
         return stored
 
     def _write(self, found: Leaves, modules: dict[str, list[float]]) -> None:
+        if self.path.exists():
+            _load(self.path)
         stored = {
             "format_version": FORMAT_VERSION,
             "leaves": found,
@@ -122,6 +118,20 @@ class GoldenFile:
             raise OptionError(f"{short_path(self.path)} cannot be written: {error}") from None
         finally:
             temporary.unlink(missing_ok=True)
+
+
+def _load(path: Path) -> dict[str, Any]:
+    """What a file holds, or nothing if it is damaged. Refuses a newer format."""
+    try:
+        stored = torch.load(path, map_location="cpu", weights_only=True)
+    except Exception:
+        return {}
+    if isinstance(stored, dict) and stored.get("format_version", 1) != FORMAT_VERSION:
+        raise OptionError(
+            f"{short_path(path)} is in a newer format ({stored['format_version']}), so it was "
+            "neither read nor overwritten. Upgrade pytest-torch."
+        )
+    return stored if isinstance(stored, dict) else {}
 
 
 def _path(request: pytest.FixtureRequest, name: str) -> Path:
