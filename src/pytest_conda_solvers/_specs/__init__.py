@@ -1,0 +1,22 @@
+"""Versions and match specs, read from the texts of CEP 29, 33, 43, 44 and 45.
+
+No solver's parser is used, so that the oracle can see a fault in one.
+"""
+
+from .conditions import Condition
+from .spec import Matchable, Spec, spec_of
+from .strings import Reading, SpecError
+from .syntax import KNOWN_SUBDIRS
+from .version import Version, version_of
+
+__all__ = [
+    "KNOWN_SUBDIRS",
+    "Condition",
+    "Matchable",
+    "Reading",
+    "Spec",
+    "SpecError",
+    "Version",
+    "spec_of",
+    "version_of",
+]

@@ -1,0 +1,127 @@
+"""Version specifiers (CEP 29), such as ``>=1.2,<2|3.*``.
+
+A clause has one test for each reading, the usual one first. It has several only where conda and
+rattler agree against the text, or differ on a spelling that the text forbids.
+"""
+
+import operator
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from .expressions import parse_expression
+from .strings import Reading, SpecError, Test, folded, is_regex, string_test
+from .version import version_of
+
+COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<=": operator.le,
+    ">=": operator.ge,
+    "<": operator.lt,
+    ">": operator.gt,
+}
+_TOKEN = re.compile(r"\^.*?\$(?=[,|)]|$)|[(),|]|[^(),|]+")
+_CLAUSE = re.compile(r"(==|!=|<=|>=|~=|[<>=]|)(.*)")
+
+
+@dataclass(frozen=True)
+class _Clause:
+    text: str
+    """In one spelling: an exact version is bare, and a fuzzy one ends in ``.*``."""
+    tests: tuple[Test, ...]
+
+
+class Specifier:
+    def __init__(self, text: str, also_fuzzy: bool = False) -> None:
+        """With ``also_fuzzy``, an exact version has a second reading as a fuzzy one."""
+        tokens = _TOKEN.findall("".join(text.split()))
+        self._expression = parse_expression(
+            tokens, lambda token: _clause(token, also_fuzzy), ",", "|"
+        )
+        self.canonical = self._expression.spelt(lambda clause: clause.text, ",", "|")
+        self._known: dict[str, tuple[bool, bool, bool]] = {}
+
+    def matches(self, version: str, reading: Reading) -> bool:
+        if version not in self._known:
+            holds = self._expression.holds
+            self._known[version] = (
+                holds(lambda clause: clause.tests[0](version)),
+                holds(lambda clause: any(test(version) for test in clause.tests)),
+                holds(lambda clause: all(test(version) for test in clause.tests)),
+            )
+        return self._known[version][reading]
+
+
+specifier_of = lru_cache(maxsize=20_000)(Specifier)
+
+
+def _clause(text: str, also_fuzzy: bool) -> _Clause:
+    if is_regex(text):
+        return _Clause(text, (string_test(text),))
+    match = _CLAUSE.fullmatch(text.lower())
+    assert match
+    sign, literal = match.groups()
+    if not literal:
+        raise SpecError(f'a version is missing after "{sign}"')
+    stem = re.sub(r"\.?\*$", "", literal)
+    starred = stem != literal
+    if sign in ("", "=", "=="):
+        if literal == "*":
+            return _Clause("*", (lambda version: True,))
+        if "*" in stem or "@" in stem:  # conda takes "1.0@mkl" as text, which no version equals
+            version_of(literal.replace("@", "_a"))
+            glob = f"{literal}*" if sign == "=" and not starred else literal
+            return _Clause(folded(glob), (string_test(glob),))
+        if starred or sign == "=":
+            return _Clause(f"{stem}.*", _fuzzy(stem))
+        return _Clause(stem, (_compare("==", stem), *(_fuzzy(stem) if also_fuzzy else ())))
+    if sign == "!=":
+        return _exclusion(literal, stem)
+    if sign == "~=":
+        at_least, prefix = _compare(">=", stem), version_of(stem)
+        return _Clause(
+            f"~={stem}",
+            tuple(_both(at_least, test) for test in _fuzzy(prefix.text, drop=1)),
+        )
+    if not starred:
+        return _Clause(sign + literal, (_compare(sign, literal),))
+    # The text forbids a glob here. conda drops ".*", and sorts a bare "*" before any letter.
+    usual = _compare(sign, stem if stem and literal.endswith(".*") else literal)
+    other = _compare(">=" if sign == ">" else sign, stem) if stem else lambda version: True
+    return _Clause(sign + literal, (usual, other))
+
+
+def _exclusion(literal: str, stem: str) -> _Clause:
+    """The text negates a fuzzy match. Solvers do so only after ".*", and else negate equality."""
+    if "*" in stem or not stem:
+        excluded: tuple[Test, ...] = (_compare("==", literal), string_test(literal))
+    elif literal.endswith(".*"):
+        excluded = _fuzzy(stem)
+    else:
+        excluded = (_compare("==", literal), *_fuzzy(stem))
+    return _Clause(f"!={literal}", tuple(map(_negated, excluded)))
+
+
+def _fuzzy(literal: str, drop: int = 0) -> tuple[Test, Test]:
+    """Solvers let 1.1.* take 1.1w and 1.1rc1. The text wants the whole segment equal."""
+    prefix = version_of(literal)
+    return (
+        lambda version: version_of(version).starts_with(prefix, whole=False, drop=drop),
+        lambda version: version_of(version).starts_with(prefix, whole=True, drop=drop),
+    )
+
+
+def _compare(sign: str, literal: str) -> Test:
+    compare, bound = COMPARISONS[sign], version_of(literal).key
+    return lambda version: compare(version_of(version).key, bound)
+
+
+def _negated(test: Test) -> Test:
+    return lambda version: not test(version)
+
+
+def _both(first: Test, second: Test) -> Test:
+    return lambda version: first(version) and second(version)
