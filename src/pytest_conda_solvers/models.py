@@ -14,7 +14,12 @@ FORMAT_VERSION = 1
 Text = Annotated[str, Meta(min_length=1)]
 Strings = str | list[str] | None
 Name = Annotated[str, Meta(pattern=r"^[a-z0-9_][a-z0-9_.+-]*$")]
-ChannelName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]*$")]
+ChannelName = Annotated[
+    str, Meta(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]*(/label(/[A-Za-z0-9_][A-Za-z0-9_.-]*)+)?$")
+]
+Tag = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.:-]*$")]
+Extra = Annotated[str, Meta(pattern=r"^[a-z0-9_.+-]{1,64}$")]
+Flag = Annotated[str, Meta(pattern=r"^[a-z0-9_]+(:[a-z0-9_]+)?$")]
 VersionOrBuild = Annotated[str, Meta(pattern=r"^[^\s/-]+$")]
 ExceptionName = Literal[
     "UnsatisfiableError",
@@ -26,6 +31,13 @@ ExceptionName = Literal[
     "NoChannelsConfiguredError",
     "ValueError",
 ]
+Encoding = Literal["json", "zst", "shards"]
+Command = Literal["create", "install", "update", "remove"]
+ChannelPriority = Literal["strict", "flexible", "disabled"]
+UpdateModifier = Literal[
+    "freeze_installed", "specs_satisfied_skip_solve", "update_all", "update_deps", "update_specs"
+]
+DepsModifier = Literal["no_deps", "not_set", "only_deps"]
 TestFunction = Literal[
     "test_solve", "test_solve_for_diff", "test_determine_constricting_specs", "test_unsatisfiable"
 ]
@@ -51,14 +63,20 @@ class Package(_Model, kw_only=True, frozen=True):
     build_number: Annotated[int, Meta(ge=0)] = 0
     depends: Strings = None
     constrains: Strings = None
+    extra_depends: dict[Extra, Strings] | None = None
+    flags: Flag | list[Flag] | None = None
     track_features: Strings = None
     features: Strings = None
     timestamp: Annotated[int, Meta(ge=0)] | None = None
+    indexed_timestamp: Annotated[int, Meta(ge=0)] | None = None
     noarch: Literal["python", "generic"] | bool | None = None
     subdir: str | None = None
     channel: ChannelName | None = None
     format: Literal["tar.bz2", "conda"] = "tar.bz2"
     current: bool = True
+    v3: bool = False
+    removed: bool = False
+    still_listed: bool = False
     license: str | None = None
     license_family: str | None = None
     md5: Annotated[str, Meta(pattern="^[0-9a-f]{32}$")] | None = None
@@ -67,6 +85,21 @@ class Package(_Model, kw_only=True, frozen=True):
     arch: str | None = None
     platform: str | None = None
     python_site_packages_path: str | None = None
+
+
+class ChannelRelations(_Model, kw_only=True, frozen=True):
+    """The channels that a channel brings in (CEP 42), as relative paths such as "../other"."""
+
+    base: Text | None = None
+    overrides: Text | None = None
+
+
+class Repodata(_Model, kw_only=True, frozen=True):
+    """How the index of a channel, or of one of its subdirs, is served."""
+
+    served_as: Encoding | Annotated[list[Encoding], Meta(min_length=1)] | None = None
+    base_url: Text | None = None
+    channel_relations: ChannelRelations | None = None
 
 
 class PipPackage(_Model, kw_only=True, frozen=True):
@@ -115,8 +148,11 @@ class TestInput(_Model, kw_only=True, frozen=True):
     multichannels: dict[ChannelName, list[str]] = {}
     subdirs: Strings = None
     repodata_fn: Literal["repodata.json", "current_repodata.json"] = "repodata.json"
+    repodata: dict[Text, Repodata] = {}
+    exclude_newer: Text | None = None
     virtual_packages: dict[str, str | None] = {}
     override_cuda: str | None = None
+    override_cuda_arch: str | None = None
     override_glibc: str | None = None
     prefix: str | list[str | Package] | None = None
     pip_installed: list[PipPackage] = []
@@ -127,24 +163,15 @@ class TestInput(_Model, kw_only=True, frozen=True):
     ignore_pinned: bool | None = None
     aggressive_update_packages: Strings = None
     auto_update_conda: bool | None = None
-    channel_priority: Literal["strict", "flexible", "disabled"] | None = None
+    channel_priority: ChannelPriority | None = None
     track_features: Strings = None
     use_only_tar_bz2: bool = False
     add_pip: bool = False
-    command: Literal["create", "install", "update", "remove"] | None = None
+    command: Command | None = None
     specs_to_add: Strings = None
     specs_to_remove: Strings = None
-    update_modifier: (
-        Literal[
-            "freeze_installed",
-            "specs_satisfied_skip_solve",
-            "update_all",
-            "update_deps",
-            "update_specs",
-        ]
-        | None
-    ) = None
-    deps_modifier: Literal["no_deps", "not_set", "only_deps"] | None = None
+    update_modifier: UpdateModifier | None = None
+    deps_modifier: DepsModifier | None = None
     prune: bool | None = None
     force_remove: bool | None = None
     force_reinstall: bool | None = None
@@ -194,6 +221,47 @@ class TestError(_Model, kw_only=True, frozen=True):
     pinned_specs: Strings = None
 
 
+class Request(_Model, kw_only=True, frozen=True):
+    """The keys of an input that count for one solve alone."""
+
+    command: Command | None = None
+    specs_to_add: Strings = None
+    specs_to_remove: Strings = None
+    update_modifier: UpdateModifier | None = None
+    deps_modifier: DepsModifier | None = None
+    prune: bool | None = None
+    force_remove: bool | None = None
+    force_reinstall: bool | None = None
+    ignore_pinned: bool | None = None
+
+
+class StepInput(Request, kw_only=True, frozen=True):
+    """A later request, and what has changed since the last one. A change lasts."""
+
+    packages: list[Package] = []
+    channels: Strings = None
+    channel_priority: ChannelPriority | None = None
+    pinned_packages: Strings = None
+    pinned_file: Strings = None
+    virtual_packages: dict[str, str | None] | None = None
+    exclude_newer: Text | None = None
+
+
+class StepOutput(DiffTestOutput, kw_only=True, frozen=True):
+    """What a step ends in: the whole state, or what it takes out and puts in."""
+
+    final_state: str | list[str] | UnsetType = UNSET
+
+
+class Step(_Model, kw_only=True, frozen=True):
+    """A request that starts from the result and the history of the one before it."""
+
+    description: str | None = None
+    input: StepInput
+    output: StepOutput | None = None
+    error: TestError | None = None
+
+
 class Provenance(_Model, kw_only=True, frozen=True):
     """Where a case comes from: a test at a commit, a public report, or the command that made it."""
 
@@ -217,13 +285,18 @@ class _TestSpec(_Model, kw_only=True, frozen=True, tag_field="kind"):
     name: Text
     id: Text
     description: str | None = None
+    tags: Tag | list[Tag] | None = None
+    rule: Text | None = None
+    cites: Strings = None
     provenance: Provenance | None = None
     solvers: Text | Annotated[list[Text], Meta(min_length=1)] | None = None
     xfail_solvers: Strings = None
     xfail_reason: str | dict[str, Text] | None = None
     skip_oracle: Text | None = None
     limits: Limits | None = None
+    absent: Strings = None
     input: TestInput
+    steps: list[Step] = []
 
 
 class SolveTestSpec(_TestSpec, kw_only=True, frozen=True, tag="solve"):

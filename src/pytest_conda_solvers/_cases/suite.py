@@ -103,7 +103,7 @@ def dump_suite(specs: Iterable[TestSpec]) -> str:
     for spec in specs:
         fields = msgspec.to_builtins(spec)
         first = {key: fields[key] for key in ("name", "id", "kind")}
-        last = {key: fields.pop(key) for key in ("input", "output", "error") if key in fields}
+        last = {k: fields.pop(k) for k in ("input", "output", "error", "steps") if k in fields}
         tests.append({**first, **fields, **last})
     suite = {"format_version": FORMAT_VERSION, "tests": tests}
     return yaml.dump(suite, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30)
