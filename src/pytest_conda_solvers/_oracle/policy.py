@@ -2,33 +2,38 @@
 
 conda's documentation lets a backend protect the environment: it may hold on to what is
 installed, to the history, to Python's minor version and to the order of channels. So a refusal
-is certainly wrong only if a state exists that gives up none of these.
+is certainly wrong only if a state exists that gives up none of these, under every reading.
 """
 
-from conda.models.version import VersionOrder
+from collections.abc import Iterator
+from functools import partial
 
-from .._world.records import Record, Spec, spec_of
+from .._specs import Reading, Spec, spec_of, version_of
+from .._world.records import Record
 from .._world.world import World
+from .facts import Catalogue, Demand, facts_of, requests
 from .rules import Rules
-from .sat import find_state
+from .sat import Encoding
 
 
 def undisputed_state(world: World) -> list[Record] | None:
     """Return a valid state that even the most careful backend has to accept, if there is one."""
-    if _is_left_to_the_backend(world):
+    if is_left_to_the_backend(world):
         return None
+    rules = Rules(world, Reading.EVERY)
     if world.remove:
         # Strict priority can hide an installed record, which a backend must then replace.
-        plain = all(_is_undisputed(world, record) for record in world.installed.values())
-        return _after_removal(world) if plain else None
-    return find_state(world, _protected(world), lambda record: _is_undisputed(world, record))
+        plain = not any(any(objections(world, record)) for record in world.installed.values())
+        return after_removal(rules) if plain else None
+    catalogue = Catalogue(rules)
+    demands = [*requests(rules), *protected(world)]
+    return Encoding(catalogue).state(facts_of(catalogue, demands, partial(objections, world)))
 
 
-def _is_left_to_the_backend(world: World) -> bool:
+def is_left_to_the_backend(world: World) -> bool:
     """Whether the case involves something for which conda documents no single outcome."""
     given = world.input
-    installed = list(world.installed.values())
-    removes_nothing = any(not any(world.matches(s, r) for r in installed) for s in world.remove)
+    rules = Rules(world, Reading.EVERY)
     return bool(
         # Backends solve with dependencies first, and drop records from the answer afterwards.
         given.deps_modifier in ("no_deps", "only_deps")
@@ -37,60 +42,63 @@ def _is_left_to_the_backend(world: World) -> bool:
         or given.pip_installed
         or given.set_sys_prefix
         or (world.add and world.remove)
-        or removes_nothing
+        or not all(rules.matching(spec, world.installed) for spec in world.remove)
         or is_broken(world)
     )
 
 
 def is_broken(world: World) -> bool:
     """Whether the prefix breaks a dependency, a constraint, a pin or its own history."""
-    rules = Rules(world)
-    state = {**world.installed, **rules.virtual}
-    needs = [text for record in world.installed.values() for text in world.depends(record)]
-    limits = [text for record in world.installed.values() for text in record.constrains]
+    rules = Rules(world, Reading.EVERY)
+    limits = [spec for record in world.installed.values() for spec in rules.constraints(record)]
     return not (
-        all(rules.holds(spec_of(text), state) for text in needs)
-        and all(rules.allows(s, state) for s in (*map(spec_of, limits), *world.history))
-        and (world.input.ignore_pinned or all(rules.allows(pin, state) for pin in world.pins))
+        all(rules.holds(need.spec, rules.before) for need in rules.needs_before)
+        and all(rules.allows(s, rules.before) for s in (*limits, *world.history, *rules.pins))
     )
 
 
-def _after_removal(world: World) -> list[Record]:
+def after_removal(rules: Rules) -> list[Record]:
     """Return the prefix without the removed records and all that depends on them."""
-    rules = Rules(world)
-    state = {name: r for name, r in world.installed.items() if not any(rules.bans(r))}
+    kept = [
+        record
+        for record in rules.world.installed.values()
+        if not any(rules.applies(spec, rules.before) for _, spec in rules.bans(record))
+    ]
     while True:
-        present = state | rules.virtual
-        kept = {
-            n: r for n, r in state.items() if all(rules.holds(s, present) for s in rules.needs(r))
-        }
-        if len(kept) == len(state):
-            return list(kept.values())
-        state = kept
+        state = rules.state_of(kept)
+        needs = rules.in_force((), kept, state)
+        lost = {need.record for need in needs if not rules.holds(need.spec, state)}
+        if not lost:
+            return kept
+        kept = [record for record in kept if record not in lost]
 
 
-def _protected(world: World) -> list[Spec]:
+def protected(world: World) -> list[Demand]:
     """Return what a backend may insist on keeping, besides the request."""
     requested = {spec.name for spec in world.add}
-    specs = [spec_of(name) for name in world.installed]
-    specs += [s for s in world.history if s.name in world.installed and s.name not in requested]
+    history = [s for s in world.history if s.name in world.installed and s.name not in requested]
+    demands = [Demand("history", spec) for spec in history]
     if python := world.installed.get("python"):
-        specs.append(spec_of(f"python {'.'.join(python.version.split('.')[:2])}.*"))
-    return specs
+        minor = ".".join(python.version.split(".")[:2])
+        demands.append(Demand("python", spec_of(f"python {minor}.*")))
+    return demands + [Demand("installed", spec_of(name)) for name in world.installed]
 
 
-def _is_undisputed(world: World, record: Record) -> bool:
+def objections(world: World, record: Record) -> Iterator[tuple[str, Spec | None]]:
+    """Yield each ground on which a backend may keep a record out of its answer."""
     given = world.input
+    if record.fields.get("features"):
+        yield "features", None
+    if given.channel_priority == "strict":
+        offered = world.available(record.name)
+        if offered and record.channel != offered[0].channel:
+            yield "priority", None
     installed = world.installed.get(record.name)
-    offered = world.available(record.name)
-    if record.features or (
-        given.channel_priority == "strict" and offered and record.channel != offered[0].channel
-    ):
-        return False
     if installed is None or record is installed:
-        return True
-    frozen = given.update_modifier == "freeze_installed" or any(
+        return
+    if given.update_modifier == "freeze_installed" or any(
         pin.name == record.name and pin.name_only for pin in world.pins
-    )
-    downgrade = VersionOrder(record.version) < VersionOrder(installed.version)
-    return not frozen and not (downgrade and given.command == "update")
+    ):
+        yield "frozen", None
+    elif given.command == "update" and version_of(record.version) < version_of(installed.version):
+        yield "downgrade", None

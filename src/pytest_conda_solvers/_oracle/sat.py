@@ -1,107 +1,174 @@
-"""Find a valid final state, or prove that there is none, with the SAT library pycosat.
+"""Find a state in which some facts hold, or prove that there is none, with the library pycosat.
 
-There is one variable for each record that the request can reach. The clauses restate the rules
-of ``_oracle``, and a property test holds the two together by brute force.
+The clauses restate ``rules``, and a property test holds the two together by brute force.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from itertools import count
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import chain, count
 
 import pycosat
 
-from .._world.records import Record, Spec
+from .._specs import Condition, Reading, Spec
+from .._world.records import Record
 from .._world.world import World
+from .facts import Ban, Catalogue, Demand, Fact, Relation, facts_of, requests, ways
 from .rules import Rules
+
+Clause = list[int]
 
 
 def find_state(
     world: World,
     required: Sequence[Spec] = (),
     admit: Callable[[Record], bool] = lambda record: True,
+    reading: Reading = Reading.ANY,
 ) -> list[Record] | None:
-    """Return a valid final state, or None if there is none.
+    """Return a valid final state with nothing needless in it, or None if there is none.
 
     The state also holds a match for each of ``required``, and only records that ``admit`` takes.
     """
-    encoding = _Encoding(Rules(world), admit)
-    for spec in required:
-        encoding.clauses.append(encoding.matching(spec))
-    for request in world.add:
-        ways = encoding.matching(request)
-        for needs in encoding.rules.stand_ins(request):
-            ways.append(way := next(encoding.numbers))
-            encoding.clauses += [[-way, *encoding.matching(spec)] for spec in needs]
-        encoding.clauses.append(ways)
-    encoding.finish()
-    model = pycosat.solve(encoding.clauses)
-    if model == "UNSAT":
-        return None
-    true = {number for number in model if number > 0}
-    return [
-        record
-        for name, group in encoding.groups.items()
-        for number, record in group
-        if number in true and name not in encoding.rules.virtual
-    ]
+    catalogue = Catalogue(Rules(world, reading))
+    demands = [*requests(catalogue.rules), *(Demand("goal", spec) for spec in required)]
+    facts = facts_of(catalogue, demands, lambda record: () if admit(record) else [("goal", None)])
+    return Encoding(catalogue).state(facts)
 
 
-class _Encoding:
-    def __init__(self, rules: Rules, admit: Callable[[Record], bool]) -> None:
-        self.rules = rules
-        self.numbers = count(1)
-        self.clauses: list[list[int]] = []
-        self.groups: dict[str, list[tuple[int, Record]]] = {}
-        self._admit = admit
-        self._matching: dict[str, list[int]] = {}
-        self._pending: list[tuple[int, Record]] = []
-        for name, record in rules.virtual.items():
-            self.groups[name] = [(number := next(self.numbers), record)]
-            self.clauses.append([number])
+class Encoding:
+    """Turns each fact into clauses once, so that many choices of facts can be tried.
 
-    def matching(self, spec: Spec) -> list[int]:
-        """Return the variables of the records that match, bringing their package into play."""
-        if spec.text not in self._matching:
-            world = self.rules.world
-            names = sorted(world.names() | self.groups.keys()) if "*" in spec.name else [spec.name]
-            self._matching[spec.text] = [
-                number
-                for name in names
-                for number, record in self._group(name)
-                if world.matches(spec, record)
-            ]
-        return list(self._matching[spec.text])
+    A record, a chosen extra and a condition each have a variable. The last two are forced true
+    where they are true, and nothing gains by setting them otherwise.
+    """
 
-    def finish(self) -> None:
-        """Add the dependencies of every record in play, and then the constraints among them."""
-        in_play = []
-        while self._pending:
-            number, record = self._pending.pop()
-            in_play.append((number, record))
-            self.clauses += [[-number, *self.matching(spec)] for spec in self.rules.needs(record)]
-        for number, record in in_play:
-            for spec in self.rules.limits(record):
-                if spec.name in self.groups:
-                    allowed = set(self.matching(spec))
-                    others = (other for other, _ in self.groups[spec.name] if other not in allowed)
-                    self.clauses += [[-number, -other] for other in others]
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._catalogue = catalogue
+        self._rules = catalogue.rules
+        self._counter = count(1)
+        self._numbers: dict[Hashable, int] = {}
+        self._clauses: dict[Fact, tuple[list[Clause], set[str]]] = {}
+        self._grounds: dict[str, list[Clause]] = {}
 
-    def _group(self, name: str) -> list[tuple[int, Record]]:
-        if name not in self.groups:
-            self.groups[name] = [
-                (next(self.numbers), record)
-                for record in self.rules.world.candidates(name)
-                if self._admit(record) and not any(self.rules.bans(record))
-            ]
-            self._pending += self.groups[name]
-            self._at_most_one(number for number, _ in self.groups[name])
-        return self.groups[name]
+    def conflict(self, facts: Iterable[Fact]) -> bool:
+        return self._solve(facts) is None
 
-    def _at_most_one(self, numbers: Iterable[int]) -> None:
-        """The ladder encoding: linear in size, for packages with thousands of builds."""
-        earlier = None
-        for number in numbers:
-            so_far = next(self.numbers)
-            self.clauses.append([-number, so_far])
-            if earlier:
-                self.clauses += [[-earlier, so_far], [-earlier, -number]]
-            earlier = so_far
+    def state(self, facts: Sequence[Fact]) -> list[Record] | None:
+        """Return the records that the demands reach in some state in which all the facts hold."""
+        true = self._solve(facts)
+        if true is None:
+            return None
+        rules = self._rules
+        names = {name for fact in facts for name in self._encoded(fact)[1]}
+        state = rules.state_of(
+            record
+            for name in names
+            for record in self._catalogue.candidates(name)
+            if self._number(record) in true
+        )
+        roots = [
+            spec
+            for fact in facts
+            if isinstance(fact, Demand)
+            for way in ways(rules, fact)
+            if all(rules.holds(each, state) for each in way)
+            for spec in way
+        ]
+        needs = rules.in_force(roots, (), state)
+        reached = {record for need in needs for record in rules.matching(need.spec, state)}
+        return sorted((r for r in reached if r.name not in rules.virtual), key=lambda r: r.name)
+
+    def _solve(self, facts: Iterable[Fact]) -> set[int] | None:
+        encoded = [self._encoded(fact) for fact in facts]
+        names = sorted({name for _, each in encoded for name in each})
+        clauses = chain(*(each for each, _ in encoded), *map(self._ground, names))
+        model = pycosat.solve(clauses)
+        return None if model == "UNSAT" else set(model)
+
+    def _number(self, key: Hashable) -> int:
+        if key not in self._numbers:
+            self._numbers[key] = next(self._counter)
+        return self._numbers[key]
+
+    def _encoded(self, fact: Fact) -> tuple[list[Clause], set[str]]:
+        """Return the clauses of a fact, and the packages of which they can force a record."""
+        if fact not in self._clauses:
+            if isinstance(fact, Demand):
+                options = ways(self._rules, fact)
+                clauses = self._of_demand(fact, options)
+                forced = [spec for way in options for spec in way]
+            elif isinstance(fact, Ban):
+                clauses = []
+                unless = self._unless(fact.spec, clauses)
+                clauses += [[*unless, -self._number(record)] for record in fact.records]
+                forced = []
+            else:
+                clauses = self._of_relation(fact)
+                forced = list(fact.specs) if fact.kind == "dependency" else []
+            names = {
+                record.name
+                for spec in forced
+                for record in self._catalogue.matching(spec)[: None if spec.is_pattern else 1]
+            }
+            self._clauses[fact] = clauses, names | self._rules.virtual.keys()
+        return self._clauses[fact]
+
+    def _of_demand(self, demand: Demand, options: list[list[Spec]]) -> list[Clause]:
+        # What only_deps installs of a request's extras is among its stand-ins.
+        chooses = not (self._rules.only_deps and demand.kind == "request")
+        switches = [next(self._counter) for _ in options]
+        clauses = [switches]
+        for switch, way in zip(switches, options, strict=True):
+            for spec in way:
+                clauses += self._wanting([spec], -switch, chooses)
+        return clauses
+
+    def _of_relation(self, fact: Relation) -> list[Clause]:
+        switch = next(self._counter)
+        subjects = ((record, fact.extra) if fact.extra else record for record in fact.records)
+        clauses = [[-self._number(subject), switch] for subject in subjects]
+        if fact.kind == "dependency":
+            return clauses + self._wanting(fact.specs, -switch)
+        unless = self._unless(fact.specs[0], clauses)
+        allowed = {record for spec in fact.specs for record in self._catalogue.matching(spec)}
+        others = (r for r in self._catalogue.candidates(fact.specs[0].name) if r not in allowed)
+        return clauses + [[-switch, *unless, -self._number(record)] for record in others]
+
+    def _wanting(self, specs: Sequence[Spec], off: int, chooses: bool = True) -> list[Clause]:
+        """Return clauses for: ``off`` is true, or the condition false, or a match is there."""
+        clauses: list[Clause] = []
+        unless = [off, *self._unless(specs[0], clauses)]
+        records = [record for spec in specs for record in self._catalogue.matching(spec)]
+        clauses.append([*unless, *map(self._number, records)])
+        return clauses + [
+            [*unless, -self._number(record), self._number((record, extra))]
+            for extra in (specs[0].extras if chooses else ())
+            for record in records
+        ]
+
+    def _unless(self, spec: Spec | None, clauses: list[Clause]) -> Clause:
+        """Return the literal for "the spec's condition is false", and add what defines it."""
+        return [-self._truth(spec.when, clauses)] if spec and spec.when else []
+
+    def _truth(self, term: Spec | Condition, clauses: list[Clause]) -> int:
+        truth = next(self._counter)
+        if isinstance(term, Spec):
+            records = self._catalogue.matching(term, self._rules.reading.opposite)
+            clauses += [[-self._number(record), truth] for record in records]
+        else:
+            for terms in term.alternatives:
+                clause = [*(-self._truth(each, clauses) for each in terms), truth]
+                clauses.append(clause)
+        return truth
+
+    def _ground(self, name: str) -> list[Clause]:
+        """At most one record, by the ladder encoding, which is linear in the number of builds."""
+        if name not in self._grounds:
+            numbers = [self._number(record) for record in self._catalogue.candidates(name)]
+            clauses = self._grounds[name] = [numbers] if name in self._rules.virtual else []
+            earlier = None
+            for number in numbers if numbers[1:] else ():
+                so_far = next(self._counter)
+                clauses.append([-number, so_far])
+                if earlier:
+                    clauses += [[-earlier, so_far], [-earlier, -number]]
+                earlier = so_far
+        return self._grounds[name]

@@ -45,6 +45,8 @@ class Spec:
         self.is_pattern = is_pattern(self.name)
         """Whether the name is a glob or a regex, and so may stand for several packages."""
         self.name_only = not fields and self.name != "*"
+        self.version_only = fields.keys() <= {"version", "extras", "when"}
+        """Whether the name and the version decide if a record matches."""
         self.ignored = tuple(parts.ignored)
         """Pieces of the text that say nothing, such as the ``<2`` of ``a[version=>1,<2]``."""
         self.channel = fields.get("channel")
@@ -74,6 +76,9 @@ class Spec:
 
     def takes_name(self, name: str) -> bool:
         return name == self.name or self._takes_name(name)
+
+    def takes_version(self, version: str, reading: Reading = Reading.USUAL) -> bool:
+        return self._version.matches(version, reading)
 
     def takes_channel(self, name: str) -> bool:
         return self._takes_channel(name)

@@ -33,6 +33,11 @@ class _Clause:
     """In one spelling: an exact version is bare, and a fuzzy one ends in ``.*``."""
     tests: tuple[Test, ...]
 
+    def takes(self, version: str, reading: Reading) -> bool:
+        if reading is Reading.USUAL or len(self.tests) == 1:
+            return self.tests[0](version)
+        return (any if reading is Reading.ANY else all)(test(version) for test in self.tests)
+
 
 class Specifier:
     def __init__(self, text: str, also_fuzzy: bool = False) -> None:
@@ -42,17 +47,13 @@ class Specifier:
             tokens, lambda token: _clause(token, also_fuzzy), ",", "|"
         )
         self.canonical = self._expression.spelt(lambda clause: clause.text, ",", "|")
-        self._known: dict[str, tuple[bool, bool, bool]] = {}
+        self._known: dict[tuple[str, Reading], bool] = {}
 
     def matches(self, version: str, reading: Reading) -> bool:
-        if version not in self._known:
-            holds = self._expression.holds
-            self._known[version] = (
-                holds(lambda clause: clause.tests[0](version)),
-                holds(lambda clause: any(test(version) for test in clause.tests)),
-                holds(lambda clause: all(test(version) for test in clause.tests)),
-            )
-        return self._known[version][reading]
+        if (known := self._known.get((version, reading))) is None:
+            known = self._expression.holds(lambda clause: clause.takes(version, reading))
+            self._known[version, reading] = known
+        return known
 
 
 specifier_of = lru_cache(maxsize=20_000)(Specifier)
