@@ -114,7 +114,7 @@ class Index:
 
 def _matches(text: str, record: Record) -> bool:
     try:
-        return spec_of(text).matches_apart_from_channel(record)
+        return spec_of(text).matches(record)
     except (CondaError, ValueError):
         return False
 

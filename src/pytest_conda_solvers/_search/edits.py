@@ -182,11 +182,7 @@ def _drop_with_dependants(given: TestInput, indexes: set[int]) -> TestInput:
         for text in listed(package.depends):
             users.setdefault(text, []).append(index)
     providers = {
-        text: {
-            i
-            for i, r in by_name.get(_name(text), ())
-            if spec_of(text).matches_apart_from_channel(r)
-        }
+        text: {i for i, r in by_name.get(_name(text), ()) if spec_of(text).matches(r)}
         for text in users
     }
     gone = set(indexes)

@@ -11,6 +11,7 @@ from random import Random
 from typing import Any, TypeVar
 
 from .._oracle.sat import find_state
+from .._specs import Reading
 from .._world.channels import INLINE_CHANNEL, record_of
 from .._world.records import Record, Spec, spec_of
 from .._world.world import DEFAULT_SUBDIRS, World
@@ -177,9 +178,9 @@ class _RememberingWorld(World):
         super().__init__(given, {})
         self._matches: dict[tuple[Spec, Record], bool] = {}
 
-    def matches(self, spec: Spec, record: Record) -> bool:
+    def matches(self, spec: Spec, record: Record, reading: Reading = Reading.USUAL) -> bool:
         if (spec, record) not in self._matches:
-            self._matches[spec, record] = super().matches(spec, record)
+            self._matches[spec, record] = super().matches(spec, record, reading)
         return self._matches[spec, record]
 
 
@@ -208,7 +209,7 @@ def _reference(record: Record, channels: int) -> str:
 
 
 def _matches(text: str, record: Record) -> bool:
-    return spec_of(text).matches_apart_from_channel(record)
+    return spec_of(text).matches(record)
 
 
 def _fits(record: Record, state: dict[str, Record]) -> bool:

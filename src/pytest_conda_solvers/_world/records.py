@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Any, NamedTuple
 
-from conda import CondaError
 from conda.models.match_spec import MatchSpec
-from conda.models.version import VersionOrder
 from msgspec import Struct
 
 from .._errors import CaseError
+from .._specs import Spec as Spec
+from .._specs import SpecError, version_of
+from .._specs import spec_of as spec_of
 
 _REFERENCE = re.compile(
     r"(?:(?P<channel>[^/:]+)(?:/(?P<subdir>[^/:]+))?::)?"
@@ -98,44 +98,10 @@ class Record(Struct, frozen=True, eq=False):
 _EMPTY = {"build_number": 0}
 
 
-class Spec:
-    """A match spec whose channel is compared by name, whatever conda's context says."""
-
-    def __init__(self, text: str) -> None:
-        parsed = MatchSpec(text)
-        channel = parsed.get_raw_value("channel")
-        self.text = text
-        self.name: str = parsed.name
-        self.channel: str | None = channel and str(getattr(channel, "name", channel))
-        self.name_only: bool = parsed.is_name_only_spec
-        self.conditional = bool(parsed.get_raw_value("when"))
-        fields = MatchSpec.FIELD_NAMES_SET - {"channel"}
-        self._rest = parsed if channel is None else _only(parsed, fields)
-
-    def __str__(self) -> str:
-        return self.text
-
-    def matches_apart_from_channel(self, record: Record) -> bool:
-        return bool(self._rest.match(record))  # type: ignore[arg-type]
-
-
-def _only(spec: MatchSpec, fields: frozenset[str]) -> MatchSpec:
-    values = {field: spec.get_raw_value(field) for field in fields}
-    return MatchSpec(**{field: value for field, value in values.items() if value is not None})
-
-
-@lru_cache(maxsize=50_000)
-def spec_of(text: str) -> Spec:
-    """Parse a match spec that is known to be valid."""
-    return Spec(text)
-
-
 def parse_spec(text: str, *where: str | int) -> Spec:
     try:
-        if text.strip():
-            return spec_of(text)
-        problem = "it is empty"
-    except (CondaError, ValueError) as error:
+        return spec_of(text)
+    except SpecError as error:
         problem = str(error)
     raise CaseError(
         f'"{text}" is not a match spec ({problem}). Write one such as "numpy >=1.26,<2".', *where
@@ -144,6 +110,6 @@ def parse_spec(text: str, *where: str | int) -> Spec:
 
 def check_version(text: str, *where: str | int) -> None:
     try:
-        VersionOrder(text)
-    except (CondaError, ValueError) as error:
+        version_of(text)
+    except SpecError as error:
         raise CaseError(f'{error}. Write a conda version, such as "1.2.0".', *where) from None

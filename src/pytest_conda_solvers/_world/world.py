@@ -10,6 +10,7 @@ from fnmatch import fnmatchcase
 from conda.base.constants import KNOWN_SUBDIRS
 
 from .._errors import CaseError, did_you_mean
+from .._specs import Reading
 from ..models import Package, PipPackage, TestInput, listed
 from .channels import INLINE_CHANNEL, Channel, InlineChannel, record_of
 from .records import Dist, Record, Reference, Spec, check_version, parse_reference, parse_spec
@@ -51,12 +52,12 @@ class World:
         """The records of the prefix by name, those that pip installed included."""
         self._refuse_unused_input()
 
-    def matches(self, spec: Spec, record: Record) -> bool:
+    def matches(self, spec: Spec, record: Record, reading: Reading = Reading.USUAL) -> bool:
         if spec.channel and not any(
             fnmatchcase(record.channel, name) for name in self._members(spec.channel)
         ):
             return False
-        return spec.matches_apart_from_channel(record)
+        return spec.matches(record, reading)
 
     def depends(self, record: Record) -> list[str]:
         """Return a record's dependencies, with the one that ``add_pip`` gives to Python.
