@@ -88,14 +88,14 @@ class Rules:
             return []
         specs = self.declared(record, extra)
         if self.is_installed(record) and (not extra or (record, extra) in self._extras_before):
-            return [spec for spec in specs if self._opposite.holds(spec, self.before)]
+            return [spec for spec in specs if self.opposite.holds(spec, self.before)]
         return specs
 
     def limits(self, record: Record) -> list[Spec]:
         """Return the constraints that must be allowed if the record is in the final state."""
         specs = [] if self._is_unchecked(record) else self.constraints(record)
         if self.is_installed(record):
-            return [spec for spec in specs if self._opposite.allows(spec, self.before)]
+            return [spec for spec in specs if self.opposite.allows(spec, self.before)]
         return specs
 
     def bans(self, record: Record) -> Iterator[tuple[str, Spec]]:
@@ -159,7 +159,7 @@ class Rules:
         return {(need.record, need.extra) for need in self.needs_before}
 
     @cached_property
-    def _opposite(self) -> "Rules":
+    def opposite(self) -> "Rules":
         return Rules(self.world, self.reading.opposite)
 
     def _is_unchecked(self, record: Record) -> bool:

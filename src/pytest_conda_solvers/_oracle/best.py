@@ -1,0 +1,193 @@
+"""Rules for valid answers that need no agreed objective, because another one is plainly better.
+
+A better state must be valid under every reading of a disputed spec. Which of several requests gets
+its newest version, and how little a plain install changes, are policy and no rules.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from .._specs import Reading
+from .._world.records import Dist, Record
+from .._world.world import World
+from .order import misplaced
+from .policy import is_left_to_the_backend, objections, protected, undisputed_state
+from .preference import advantage, is_newer, merit, rank, tracked
+from .rules import Need, Rules, Violation, broken_rules, records_of
+from .sat import find_state
+
+RULES = ("priority", "needless", "swap", "newest", "order")
+_MOST_SHOWN = 12
+
+
+def shortfalls(
+    world: World, final_state: Iterable[Dist], link_order: Sequence[Dist] | None = None
+) -> list[Violation]:
+    """Return each way in which a valid answer is plainly not the best, with the better one.
+
+    ``link_order`` has the records that the backend links, in its order, if it gives one.
+    """
+    rules = Rules(world)
+    records = records_of(rules, (dist for dist in final_state if dist.name not in rules.virtual))
+    found = list(_below_strict_priority(rules, records))
+    # A feature brings in the package that tracks it, and changes which records are preferred.
+    if not world.input.track_features and not any(r.fields.get("features") for r in records):
+        found += _needless(rules, records)
+        if not found and not is_left_to_the_backend(world):
+            found += _swaps(world, records)
+            found += _not_newest(world, records)
+    order = [dist.name for dist in link_order or ()]
+    return found + list(misplaced(rules, records, order))
+
+
+def _is_new(world: World, record: Record) -> bool:
+    """The channel's copy of an installed record is no new one."""
+    installed = world.installed.get(record.name)
+    return installed is None or installed.dist[:5] != record.dist[:5]
+
+
+def _below_strict_priority(rules: Rules, records: list[Record]) -> Iterator[Violation]:
+    world = rules.world
+    if world.input.channel_priority != "strict":
+        return
+    for record in records:
+        if not _is_new(world, record) or ("priority", None) not in objections(world, record):
+            continue
+        highest = world.available(record.name)[0].channel
+        equals = any({highest, record.channel} <= {*m} for m in world.input.multichannels.values())
+        needs = rules.in_force(world.add, records, rules.state_of(records), waived=True)
+        specs = (*(need.spec for need in needs), *world.history, *rules.pins)
+        if equals or any(s.channel and world.matches(s, record, Reading.ANY) for s in specs):
+            continue
+        state = undisputed_state(world)
+        yield Violation(
+            "priority",
+            f"{record} is installed under strict priority, but the higher channel {highest} has "
+            f"{record.name}. "
+            + ("The backend may refuse instead." if state is None else _better(state, records)),
+        )
+
+
+def _needless(rules: Rules, records: list[Record]) -> Iterator[Violation]:
+    world = rules.world
+    state = rules.state_of(records)
+    stand_ins = (spec for each in world.add for way in rules.stand_ins(each) for spec in way)
+    kept = [record for record in records if record.name in world.installed]
+    needs = rules.in_force([*world.add, *stand_ins, *world.history], kept, state, waived=True)
+    reached = {record for need in needs for record in rules.matching(need.spec, state)}
+    # A backend may take a package of the history at another version than the history names.
+    remembered = [r for r in records if any(spec.takes_name(r.name) for spec in world.history)]
+    needs = rules.in_force((), remembered, state, waived=True)
+    reached.update(kept, remembered, *(rules.matching(need.spec, state) for need in needs))
+    if extra := [record for record in records if record not in reached]:
+        yield Violation(
+            "needless",
+            f"no request, no spec of the history and no installed record leads to {_listed(extra)}"
+            f". {_better([record for record in records if record in reached], records)}",
+        )
+
+
+def _swaps(world: World, records: list[Record]) -> Iterator[Violation]:
+    rules = Rules(world, Reading.EVERY)
+    state = rules.state_of(records)
+    wishes = (*world.history, *(demand.spec for demand in protected(world)))
+    met = [spec for spec in wishes if rules.opposite.holds(spec, state)]
+    asked: dict[str, list[Need]] = {}
+    for need in rules.in_force([*world.add, *met], records, state):
+        asked.setdefault(need.spec.name, []).append(need)
+
+    def fits(other: Record) -> bool:
+        swapped = {**state, other.name: other}
+        own = (n.spec for n in asked.get(other.name, ()) if n.record is not state[other.name])
+        # The first test only spares most candidates the last.
+        if not all(rules.holds(spec, swapped) for spec in (*own, *rules.needs(other))):
+            return False
+        if any(objections(world, other)):
+            return False
+        changed = [swapped[record.name] for record in records]
+        needs = rules.in_force(met, (), swapped)
+        return not broken_rules(rules, changed) and all(rules.holds(n.spec, swapped) for n in needs)
+
+    for record in records:
+        if not _is_new(world, record) and not _is_updated(world, record):
+            continue
+        better = [
+            other for other in world.available(record.name) if advantage(world, other, record)
+        ]
+        for other in sorted(better, key=lambda other: merit(world, other), reverse=True):
+            if all(map(fits, world.find(other.dist))):
+                yield Violation(
+                    "swap",
+                    f"{other} {advantage(world, other, record)}, and can take the place of "
+                    f"{record} with nothing else changed. "
+                    + _better([other if each is record else each for each in records], records),
+                )
+                break
+
+
+def _is_updated(world: World, record: Record) -> bool:
+    """Whether the request asks for a newer record of an installed package."""
+    given = world.input
+    if world.remove or given.update_modifier in ("freeze_installed", "specs_satisfied_skip_solve"):
+        return False
+    named = given.command == "update" and any(spec.name == record.name for spec in world.add)
+    return named or given.update_modifier == "update_all"
+
+
+def _not_newest(world: World, records: list[Record]) -> Iterator[Violation]:
+    if len(world.add) != 1 or world.installed or world.history or world.add[0].when:
+        return
+    answer = {record.name: record for record in records}
+    chosen = answer.get(world.add[0].name)
+    if chosen is None:
+        return
+    features = set().union(*map(tracked, records))
+
+    def is_no_worse(record: Record) -> bool:
+        """Neither its channel nor its features give a backend a reason to pass it over."""
+        rival = answer.get(record.name)
+        highest = rank(world, rival or world.available(record.name)[0])
+        return (
+            rank(world, record) <= highest
+            and tracked(record) <= features
+            and (rival is None or len(tracked(record)) <= len(tracked(rival)))
+            and not any(objections(world, record))
+        )
+
+    best, floor = None, chosen
+    while any(is_newer(record, floor) for record in world.available(chosen.name)):
+        state = _state_above(world, floor, is_no_worse)
+        if state is None:
+            break
+        best, floor = state, next(record for record in state if record.name == chosen.name)
+    if best is not None:
+        yield Violation(
+            "newest",
+            f'the request for "{world.add[0]}" got {chosen}, but a valid state has '
+            f"{floor.name} {floor.version}. {_better(best, records)}",
+        )
+
+
+def _state_above(
+    world: World, floor: Record, admit: Callable[[Record], bool]
+) -> list[Record] | None:
+    def admits(record: Record) -> bool:
+        return (record.name != floor.name or is_newer(record, floor)) and admit(record)
+
+    return find_state(world, (), admits, Reading.EVERY)
+
+
+def _better(state: Sequence[Record], answer: Sequence[Record]) -> str:
+    """Show a small state whole, and a large one as its difference from the answer."""
+    if len(state) <= _MOST_SHOWN:
+        return f"Better: {_listed(state) or 'an empty environment'}."
+    names = {record.name for record in state}
+    changes = (
+        ("with", [record for record in state if record not in answer]),
+        ("without", [record for record in answer if record.name not in names]),
+    )
+    said = [f"{word} {_listed(records)}" for word, records in changes if records]
+    return f"Better: the same state {', and '.join(said)}."
+
+
+def _listed(records: Iterable[Record]) -> str:
+    return ", ".join(map(str, sorted(records, key=lambda record: record.name)))
