@@ -1,22 +1,27 @@
 """The oracle's rules one by one, and its SAT encoding against brute force."""
 
-import itertools
 import random
 
 import pytest
 from cases import PACKAGES
+from small_worlds import all_states, random_input, random_spec, world_of
 
-from pytest_conda_solvers._cases.decode import decode_input
+from pytest_conda_solvers._oracle.policy import undisputed_state
 from pytest_conda_solvers._oracle.rules import Rules, broken_rules, violations
 from pytest_conda_solvers._oracle.sat import find_state
-from pytest_conda_solvers._world.records import Dist, spec_of
-from pytest_conda_solvers._world.world import World
+from pytest_conda_solvers._specs import Reading, spec_of
+from pytest_conda_solvers._world.records import Dist
 
 MORE = [
     *PACKAGES,
     {"name": "strict", "version": "1", "constrains": ["lib 2"]},
     {"name": "gpu", "version": "1", "depends": ["__cuda"], "constrains": ["__glibc >=2.17"]},
     {"name": "python", "version": "3.12"},
+    {"name": "shim", "version": "1", "depends": ['lib[version=">=2",when="app or __win"]']},
+    {"name": "fence", "version": "1", "constrains": ['lib[version="2",when="python"]']},
+    {"name": "kit", "version": "1", "extra_depends": {"old": ["lib 1"], "all": ["kit[extras=old]"]}},
+    {"name": "suite", "version": "1", "depends": ["kit[extras=[all]]"]},
+    {"name": "blas", "version": "1", "flags": ["cuda", "impl:mkl"]},
 ]
 BROKEN = {"prefix": ["app-1-0", "lib-2-0"]}
 WHOLE = {"prefix": ["app-1-0", "lib-1-0"]}
@@ -55,64 +60,64 @@ STATES = [
     (WHOLE, "app-1 lib-2", ["dependency"]),
     # The channel's copy of an installed record may have been patched.
     ({"prefix": [{"name": "strict", "version": "1"}]}, "strict-1 lib-1", []),
+    # Conditions
+    ({"specs_to_add": 'lib[when="__win"]'}, "", []),
+    ({"specs_to_add": 'lib[when="__unix"]'}, "", ["request"]),
+    ({}, "shim-1 lib-1", []),
+    ({}, "shim-1 app-1 lib-1", ["dependency"]),
+    ({"prefix": "shim-1-0"}, "shim-1 app-1 lib-1", ["dependency"]),
+    ({"prefix": ["shim-1-0", "app-1-0", "lib-1-0"]}, "shim-1 app-1 lib-1", []),
+    ({}, "fence-1 lib-1", []),
+    ({}, "fence-1 lib-1 python-3.12", ["constraint"]),
+    ({"pinned_packages": 'lib 1[when="__win"]'}, "lib-2", []),
+    # Extras and flags
+    ({"specs_to_add": "kit"}, "kit-1", []),
+    ({"specs_to_add": "kit[extras=other]"}, "kit-1", []),
+    ({"specs_to_add": "kit[extras=old]"}, "kit-1 lib-2", ["dependency"]),
+    ({"specs_to_add": "kit[extras=old]", "prefix": "kit-1-0"}, "kit-1", ["dependency"]),
+    ({"specs_to_add": 'kit[extras=old,when="__win"]'}, "kit-1", []),
+    ({}, "suite-1 kit-1", ["dependency"]),
+    ({}, "suite-1 kit-1 lib-1", []),
+    ({"prefix": ["suite-1-0", "kit-1-0"]}, "suite-1 kit-1", []),
+    ({"specs_to_add": 'blas[flags=[cuda,"impl:*"]]'}, "blas-1", []),
+    ({"specs_to_add": "blas[flags=[cuda,debug]]"}, "blas-1", ["request"]),
+    # The text excludes 3.12 from "!=3", and the solvers do not.
+    ({"specs_to_add": "python !=3"}, "python-3.12", []),
+    ({"specs_to_add": "python !=3.*"}, "python-3.12", ["request"]),
 ]
 
 
 @pytest.mark.parametrize(("given", "state", "rules"), STATES)
 def test_validity(given, state, rules):
-    world = World(decode_input({"packages": MORE, **given}), {})
+    world = world_of(packages=MORE, **given)
     dists = [Dist("inline", "linux-64", *each.split("-"), "0") for each in state.split()]
 
     assert [violation.rule for violation in violations(world, dists)] == rules
 
 
-def random_input(rng):
-    names = "abcd"
+def test_a_disputed_spec_allows_a_refusal_as_well_as_an_answer():
+    world = world_of(packages=MORE, specs_to_add="python !=3")
 
-    def spec(pool=names):
-        return rng.choice(pool) + rng.choice(["", " 1", " 2", " <3", " >=2", " !=2"])
-
-    def specs(most, pool=names):
-        return [spec(pool) for _ in range(rng.randint(0, most))]
-
-    packages = [
-        {
-            "name": name,
-            "version": version,
-            "depends": specs(2, [*names, "__cuda"]),
-            "constrains": specs(1, [*names, "__cuda"]),
-        }
-        for name in names
-        for version in rng.sample("123", rng.randint(1, 3))
-    ]
-    installed = {p["name"]: p for p in rng.sample(packages, rng.randint(0, 3))}
-    return {
-        "packages": packages,
-        "prefix": [f"{p['name']}-{p['version']}-0" for p in installed.values()],
-        "specs_to_add": [spec(), *specs(1)],
-        "specs_to_remove": [spec()] if rng.random() < 0.2 else [],
-        "pinned_packages": specs(1),
-        "override_cuda": rng.choice(["", "1", "2"]),
-        "deps_modifier": rng.choice([None, None, None, "no_deps", "only_deps"]),
-    }, specs(1)
+    assert find_state(world) is not None
+    assert undisputed_state(world) is None
 
 
 def test_the_encoding_agrees_with_brute_force():
     satisfiable = 0
     for seed in range(600):
-        given, required = random_input(random.Random(seed))
-        world = World(decode_input(given), {})
-        rules, required = Rules(world), [spec_of(text) for text in required]
+        rng = random.Random(seed)
+        world, reading = world_of(**random_input(rng)), rng.choice(list(Reading))
+        rules = Rules(world, reading)
+        required = [spec_of(random_spec(rng)) for _ in range(rng.randint(0, 1))]
 
         def is_valid(records, rules=rules, required=required):
-            state = {record.name: record for record in records}
+            state = rules.state_of(records)
             return all(rules.holds(s, state) for s in required) and not broken_rules(rules, records)
 
-        choices = itertools.product(*([None, *world.candidates(name)] for name in "abcd"))
-        exists = any(is_valid([record for record in choice if record]) for choice in choices)
-        found = find_state(world, required)
+        exists = any(map(is_valid, all_states(world)))
+        found = find_state(world, required, reading=reading)
 
-        assert (found is not None) == exists, (seed, given)
-        assert found is None or is_valid(found), (seed, given)
+        assert (found is not None) == exists, seed
+        assert found is None or is_valid(found), seed
         satisfiable += exists
     assert 120 < satisfiable < 480
