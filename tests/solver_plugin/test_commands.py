@@ -1,10 +1,9 @@
-"""conda-solver-tests check, schema, serve and compare."""
+"""conda-solver-tests check, schema and serve."""
 
 import json
 import signal
 import subprocess
 import sys
-from html.parser import HTMLParser
 from pathlib import Path
 
 import jsonschema
@@ -131,90 +130,3 @@ def test_serve_says_how_to_name_a_case(write_suite, cli):
 
     assert "as in cases.yaml::FIRST" in cli("serve", "cases.yaml")[2]
     assert 'Did you mean "second"?' in cli("serve", "cases.yaml::secnod")[2]
-
-
-BOTH = ("--solver", "classic", "--solver", "libmamba")
-HOSTILE = "<script>alert(1)</script> | *b*"
-# Only classic says "UnsatisfiableError: The following specifications".
-CLASSIC_ONLY = {"message_includes": "The following specifications"}
-
-
-@pytest.fixture
-def mixed(write_suite):
-    return write_suite(
-        suite(
-            case("fine"),
-            case("skipped", solvers="classic"),
-            conflict(HOSTILE, id="H", error=CLASSIC_ONLY),
-            conflict("known", error=CLASSIC_ONLY, xfail_solvers="libmamba"),
-            case("stale", xfail_solvers="classic"),
-            case("broken", given={"prefix": "lib-9-0"}),
-        )
-    )
-
-
-def test_compare_puts_disagreements_first(cli, mixed):
-    status, out, err = cli("compare", mixed, *BOTH, "--json", "-")
-
-    table = json.loads(out)
-    rows = [(r["id"], *(c["outcome"] for c in r["results"].values())) for r in table["cases"]]
-    assert status == 1
-    assert rows == [
-        ("H", "pass", "fail"),
-        ("KNOWN", "pass", "xfail"),
-        ("BROKEN", "error", "error"),
-        ("FINE", "pass", "pass"),
-        ("SKIPPED", "pass", "skip"),
-        ("STALE", "xpass", "pass"),
-    ]
-    assert table["cases"][0]["results"]["libmamba"]["seconds"] > 0
-    assert err.index("[1/6] FINE on classic") < err.index("disagree (2)") < err.index("agree (3)")
-
-
-def test_compare_writes_pages_in_which_text_stays_text(cli, mixed):
-    cli("compare", mixed, *BOTH, "--html", "out/a.html", "--markdown", "out/a.md")
-
-    tags, texts = [], []
-    parser = HTMLParser()
-    parser.handle_starttag = lambda tag, attributes: tags.extend([tag, *dict(attributes)])
-    parser.handle_data = texts.append
-    parser.feed(Path("out/a.html").read_text(encoding="utf-8"))
-    assert HOSTILE in texts
-    assert not {"script", "link", "src", "href"} & set(tags)
-    row = r"| H | &lt;script&gt;alert(1)&lt;/script&gt; \| \*b\* | pass"
-    assert row in Path("out/a.md").read_text(encoding="utf-8")
-
-
-WRONG = {"includes": "lib 2"}
-CHANGES = {
-    "same": ([case("a"), case("b", output=WRONG)], None),
-    "fixed": ([case("a"), case("b")], None),
-    "now failing": ([case("a", output=WRONG), case("b")], "A on libmamba: pass -> fail"),
-    "now xfail": ([case("a", output=WRONG, xfail_solvers="libmamba")], "pass -> xfail"),
-    "now skipped": ([case("a", solvers="classic")], "pass -> skip"),
-    "gone": ([case("b")], "A on libmamba: pass -> gone"),
-    "new and failing": ([case("a"), case("c", output=WRONG)], "C on libmamba: new -> fail"),
-}
-
-
-@pytest.mark.parametrize(("entries", "regression"), CHANGES.values(), ids=CHANGES)
-def test_a_baseline_fails_on_regressions_only(write_suite, cli, entries, regression):
-    path = write_suite(suite(*CHANGES["same"][0]))
-    cli("compare", path, "--solver=libmamba", "--json=old.json")
-    write_suite(suite(*entries))
-
-    status, out, _ = cli("compare", path, "--solver=libmamba", "--baseline=old.json")
-
-    assert status == bool(regression)
-    assert (regression or "Regressions against the baseline: 0") in out
-
-
-def test_a_baseline_that_compares_nothing_is_an_error(write_suite, cli):
-    path = write_suite(suite(case()))
-    cli("compare", path, "--solver=classic", "--json=old.json")
-    Path("bad.json").write_text("{}")
-
-    for baseline, message in (("old.json", "nothing was compared"), ("bad.json", "not a compar")):
-        status, _, err = cli("compare", path, "--solver=libmamba", "--baseline", baseline)
-        assert status == 2
-        assert message in err

@@ -16,6 +16,7 @@ from .._solving.registry import require_conda
 
 COMMANDS = {
     "compare": "run cases on several backends, and show where they disagree",
+    "diff": "show what changed between two results of compare, without solving",
     "check": "validate suites, and ask the oracle whether each expectation is possible",
     "capture": "write a conda command, with all that its solve can see, as one case",
     "fuzz": "look for faults of a backend in random small worlds",
@@ -36,7 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         for name, summary in COMMANDS.items():
             subparser = subparsers.add_parser(name, help=summary, description=summary)
             if name in argv[:1]:
-                if name != "schema":
+                if name not in ("schema", "diff"):
                     require_conda()
                 command = import_module(f"{__name__}.{name}")
                 command.add_arguments(subparser)

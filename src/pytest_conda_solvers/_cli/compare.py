@@ -3,21 +3,21 @@
 import argparse
 import contextlib
 import os
-import sys
 from pathlib import Path
 
 from .._cases.paths import bundled_suite, find_channels
 from .._errors import SolverTestsError
 from .._judging.harness import Harness
 from .._options import add_channels_option, add_limit_options, limits_of
-from .._reports import render
-from .._reports.baseline import load_baseline, not_compared, regressions
-from .._reports.table import UNEXPECTED, Table, build_table
-from .._solving.registry import get_backend, load_plugins, registered_backends
-from ._common import add_plugin_option, entries_of, progress, suite_files, write_file
-
-_FORMATS = {"json": render.as_json, "markdown": render.as_markdown, "html": render.as_html}
-_STDOUT = Path("-")
+from .._reports.changes import changes_between
+from .._reports.rows import portable
+from .._reports.stored import load_table, without_timings
+from .._reports.table import AGREEMENTS, Table
+from .._reports.text import as_text
+from .._solving.registry import describe_backend, get_backend, load_plugins, registered_backends
+from ._common import add_plugin_option, entries_of, progress, suite_files
+from ._reporting import Outputs, add_format_options
+from ._survey import survey
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,8 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="suites or folders (default: the dataset)",
     )
     add("--solver", metavar="NAME", action="append", help="a backend (repeatable; default: all)")
-    for name in _FORMATS:
-        add(f"--{name}", metavar="FILE", type=Path, help=f"write {name} to FILE, or - for stdout")
+    add_format_options(parser)
+    add("--no-timings", action="store_true", help="leave out what varies between runs")
     add(
         "--baseline", metavar="FILE", type=Path, help="fail only on what is worse than in this JSON"
     )
@@ -43,11 +43,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     load_plugins(args.plugin)
     backends = {name: get_backend(name) for name in args.solver or registered_backends()}
-    targets = {name: path for name in _FORMATS if (path := getattr(args, name))}
-    if len(set(targets.values())) < len(targets):
-        raise SolverTestsError("two formats would go to one place. Give each a file of its own.")
-    baseline = args.baseline and load_baseline(args.baseline)
-    files = suite_files(args.paths or [bundled_suite()])
+    baseline = args.baseline and load_table(args.baseline)
+    outputs = Outputs(args, filter(None, [args.baseline]))
+    paths = args.paths or [bundled_suite()]
+    files = suite_files(paths)
     entries = [entry for path, named in files for entry in entries_of(path, named)]
     if not entries:
         raise SolverTestsError("no solver case was found. Name a suite, or a folder of suites.")
@@ -60,23 +59,17 @@ def run(args: argparse.Namespace) -> int:
         contextlib.redirect_stdout(chatter),
         contextlib.redirect_stderr(chatter),
     ):
-        table = build_table(harness, entries, backends, line.show)
+        rows = survey(harness, entries, backends, line.show)
 
-    for name, path in targets.items():
-        if path == _STDOUT:
-            print(_FORMATS[name](table), end="")
-        else:
-            write_file(path, _FORMATS[name](table))
-    with contextlib.redirect_stdout(sys.stderr if _STDOUT in targets.values() else sys.stdout):
-        print(render.as_text(table), end="")
-        if baseline:
-            return _against(baseline, table)
-    return int(any(table.counts(name)[status] for name in backends for status in UNEXPECTED))
-
-
-def _against(baseline: Table, table: Table) -> int:
-    worse = regressions(baseline, table)
-    if left_out := not_compared(baseline, table):
-        print(f"\nIn the baseline, but not in this run: {', '.join(left_out)}")
-    print(f"\nRegressions against the baseline: {len(worse)}", *worse, sep="\n  ")
-    return int(bool(worse))
+    table = Table(
+        format_version=1,
+        backends={name: describe_backend(name, backend) for name, backend in backends.items()},
+        paths=list(map(portable, paths)),
+        cases=sorted(rows, key=lambda row: list(AGREEMENTS).index(row.agreement)),
+    )
+    if args.no_timings:
+        table = without_timings(table)
+    if baseline:
+        table.changes = changes_between(baseline, table)
+    outputs.write(table, as_text(table), lambda: entries)
+    return int(table.failed)

@@ -1,1 +1,1 @@
-"""Compare backends on the same cases: the table, its renderings, and its baseline."""
+"""Results of backends on cases, and their differences, as text, JSON, Markdown and HTML."""

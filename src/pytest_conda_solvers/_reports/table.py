@@ -1,26 +1,24 @@
-"""Run every case on every backend. The resulting table is also the JSON format of a comparison."""
+"""A comparison: cases by backends. These records are also its JSON format.
 
-import os
+A new field has a default, so that what an earlier release stored still opens.
+"""
+
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Mapping
 from typing import Literal
 
-from conda.core.solve import Solver
 from msgspec import Struct
 
-from .._cases.paths import bundled_suite
-from .._cases.suite import Entry
-from .._judging.harness import Harness
-from .._judging.report import run_entry
-from .._solving.outcome import Solved
-from .._solving.registry import describe_backend
+FORMAT_VERSION = 1
 
-Status = Literal["pass", "fail", "xfail", "xpass", "skip", "error"]
+Status = Literal["pass", "fail", "xfail", "xpass", "differs", "skip", "error"]
 Agreement = Literal["disagree", "all wrong", "other answers", "agree"]
+Kind = Literal["regression", "fix", "other failure", "other answer", "status", "added", "gone"]
 
-STATUSES: tuple[Status, ...] = ("pass", "xfail", "fail", "xpass", "error", "skip")
-RIGHT = ("pass", "xpass")
+STATUSES: tuple[Status, ...] = ("pass", "differs", "xfail", "fail", "xpass", "error", "skip")
+RIGHT: tuple[Status, ...] = ("pass", "xpass")
+VALID: tuple[Status, ...] = (*RIGHT, "differs")
+WRONG: tuple[Status, ...] = ("fail", "xfail", "error")
 UNEXPECTED: tuple[Status, ...] = ("fail", "xpass", "error")
 AGREEMENTS: Mapping[Agreement, str] = {
     "disagree": "The backends disagree",
@@ -33,23 +31,78 @@ AGREEMENTS: Mapping[Agreement, str] = {
 class Cell(Struct, kw_only=True, omit_defaults=True):
     outcome: Status
     seconds: float | None = None
+    reason: str = ""
+    """Why the case is skipped, or is expected to fail."""
+    symptom: str = ""
+    answer: str = ""
+    """What the backend did if it gave no state, such as "crashed with KeyError"."""
     detail: str = ""
     final_state: list[str] | None = None
 
 
-class Row(Struct, kw_only=True):
+class Row(Struct, kw_only=True, omit_defaults=True):
     file: str
     id: str
     name: str
+    tags: list[str] = []
+    cites: list[str] = []
+    digest: str = ""
+    """Changes when the input or the expectation of the case does."""
     agreement: Agreement
     results: dict[str, Cell]
 
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.file, self.id
 
-class Table(Struct, kw_only=True):
+
+class Change(Struct, kw_only=True, omit_defaults=True):
+    """How one backend's result on one case differs from the baseline."""
+
+    kind: Kind
+    file: str
+    id: str
+    name: str
+    backend: str
+    before: Status | Literal["new"]
+    now: Status | Literal["gone"]
+    differences: list[str] = []
+    """Lines for what only the baseline has ("- ") and what only this run has ("+ ")."""
+    edited: bool = False
+    """Whether the case itself is another than in the baseline."""
+
+    def __str__(self) -> str:
+        return f"{self.file}::{self.id} on {self.backend}: {self.before} -> {self.now}"
+
+
+class Changes(Struct, kw_only=True):
+    compared: int
+    """How many results both runs have."""
+    notes: list[str]
+    """What was not compared, and how the runs were set up differently."""
+    results: list[Change]
+
+    def of(self, kind: Kind) -> list[Change]:
+        return [change for change in self.results if change.kind == kind]
+
+
+class Table(Struct, kw_only=True, omit_defaults=True):
     format_version: Literal[1]
+    changes: Changes | None = None
     backends: dict[str, str]
     """Each backend's name, and its name with its version."""
+    oracle: Literal["valid", "best"] = "valid"
+    options: list[str] = []
+    """The options of ``compare`` under which a case runs as it did here."""
+    paths: list[str] = []
+    """The files and folders that were asked for."""
+    deselected: dict[str, list[str]] = {}
+    """By file, the IDs of the cases that exist but were not selected."""
     cases: list[Row]
+
+    @property
+    def timed(self) -> bool:
+        return any(cell.seconds is not None for r in self.cases for cell in r.results.values())
 
     def counts(self, solver: str) -> Counter[Status]:
         return Counter(row.results[solver].outcome for row in self.cases)
@@ -62,65 +115,21 @@ class Table(Struct, kw_only=True):
         rows = {key: [row for row in self.cases if row.agreement == key] for key in AGREEMENTS}
         return [(f"{AGREEMENTS[key]} ({len(each)})", each) for key, each in rows.items() if each]
 
+    def unexpected(self) -> list[tuple[Row, str, Cell]]:
+        cells = ((row, name, cell) for row in self.cases for name, cell in row.results.items())
+        return [each for each in cells if each[2].outcome in UNEXPECTED]
 
-def build_table(
-    harness: Harness,
-    entries: Sequence[Entry],
-    backends: Mapping[str, type[Solver]],
-    show: Callable[[str], None],
-) -> Table:
-    rows = []
-    for number, entry in enumerate(entries, 1):
-        cells = {}
-        for name, backend in backends.items():
-            show(f"[{number}/{len(entries)}] {entry.spec.id} on {name}")
-            cells[name] = _cell(harness, entry, name, backend)
-        rows.append(
-            Row(
-                file=_portable(entry.path),
-                id=entry.spec.id,
-                name=entry.spec.name,
-                agreement=_agreement(list(cells.values())),
-                results=cells,
-            )
-        )
-    rows.sort(key=lambda row: list(AGREEMENTS).index(row.agreement))
-    described = {name: describe_backend(name, backend) for name, backend in backends.items()}
-    return Table(format_version=1, backends=described, cases=rows)
+    @property
+    def failed(self) -> bool:
+        """With a baseline, only a regression is a failure."""
+        return bool(self.changes.of("regression") if self.changes else self.unexpected())
 
 
-def _cell(harness: Harness, entry: Entry, solver: str, backend: type[Solver]) -> Cell:
-    if reason := entry.skip_reason(solver):
-        return Cell(outcome="skip", detail=reason)
-    report = run_entry(harness, entry, solver, backend)
-    known = entry.xfail_reason(solver)
-    status: Status
-    if report.status == "error":
-        status, detail = "error", report.text
-    elif report.status == "wrong":
-        status, detail = ("xfail", f"{known}\n\n{report.text}") if known else ("fail", report.text)
-    elif known:
-        status, detail = "xpass", f"{entry.locate()} passes. Take {solver} out of xfail_solvers."
-    else:
-        status, detail = "pass", ""
-    outcome = report.outcome
-    return Cell(
-        outcome=status,
-        seconds=None if outcome is None else round(outcome.seconds, 4),
-        detail=detail,
-        final_state=sorted(map(str, outcome.final_state)) if isinstance(outcome, Solved) else None,
-    )
-
-
-def _agreement(cells: list[Cell]) -> Agreement:
+def agreement_of(cells: Iterable[Cell]) -> Agreement:
     ran = [cell for cell in cells if cell.outcome != "skip"]
-    right = {cell.outcome in RIGHT for cell in ran}
-    if False in right:
-        return "disagree" if True in right else "all wrong"
-    return "other answers" if len({tuple(cell.final_state or ()) for cell in ran}) > 1 else "agree"
-
-
-def _portable(path: Path) -> str:
-    """Name a file so that a baseline from another checkout or installation still matches."""
-    path, bundled = path.resolve(), bundled_suite()
-    return os.path.relpath(path, bundled.parent if path.is_relative_to(bundled) else None)
+    valid = {cell.outcome in VALID for cell in ran}
+    if False in valid:
+        return "disagree" if True in valid else "all wrong"
+    states = {None if cell.final_state is None else tuple(cell.final_state) for cell in ran}
+    differs = any(cell.outcome == "differs" for cell in ran)
+    return "other answers" if differs or len(states) > 1 else "agree"

@@ -1,0 +1,68 @@
+"""Score each backend on each topic and each standard.
+
+A score is the passes out of all the cases, so nothing but a pass raises it.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from .table import RIGHT, Cell, Row, Table
+
+CORE = "core"
+POLICY = "conda-policy"
+
+GRADES: Mapping[str, str] = {
+    "pass": "passed",
+    "core": "core failure",
+    "wrong": "other failure",
+    "policy": "policy difference",
+    "error": "mistake in the case",
+    "skip": "skipped",
+}
+
+
+@dataclass(frozen=True)
+class Line:
+    """One row of a scoreboard."""
+
+    name: str
+    cases: int
+    grades: Mapping[str, Counter[str]]
+    """By backend, how many cases have each grade."""
+
+
+def grade_of(row: Row, cell: Cell) -> str:
+    """A known fault counts as any other. So does a fault on a case about policy."""
+    if cell.outcome in RIGHT:
+        return "pass"
+    if cell.outcome in ("fail", "xfail"):
+        return CORE if CORE in row.tags else "wrong"
+    return "policy" if cell.outcome == "differs" else cell.outcome
+
+
+def topics_of(row: Row) -> list[str]:
+    return [tag for tag in row.tags if tag not in (CORE, POLICY)] or [PurePath(row.file).stem]
+
+
+def standards_of(row: Row) -> list[str]:
+    """The clause "CEP44-union" belongs to the standard "CEP 44"."""
+    names = (re.sub(r"^CEP\W?(\d+).*", r"CEP \1", clause) for clause in row.cites)
+    return list(dict.fromkeys(name.partition("-")[0] for name in names))
+
+
+def scoreboard(table: Table, names_of: Callable[[Row], Iterable[str]]) -> list[Line]:
+    rows: dict[str, list[Row]] = {}
+    for row in table.cases:
+        for name in set(names_of(row)):
+            rows.setdefault(name, []).append(row)
+    return [
+        Line(name, len(each), {b: _grades(each, b) for b in table.backends})
+        for name, each in sorted(rows.items())
+    ]
+
+
+def _grades(rows: list[Row], backend: str) -> Counter[str]:
+    return Counter(grade_of(row, row.results[backend]) for row in rows)
