@@ -40,6 +40,7 @@ tests:
   - name: an unrelated install succeeds beside a missing dependency
     id: BRK01
     kind: solve
+    tags: [conda-policy, broken-prefixes]
     description: app lacks lib, which is no reason to refuse tool or to drop app.
     provenance: *test_broken_install
     input:
@@ -57,6 +58,7 @@ tests:
   - name: requesting the wrong dependency repairs it
     id: BRK02
     kind: solve
+    tags: [conda-policy, broken-prefixes]
     description: The installed lib is not the one that app needs.
     provenance: *test_broken_install
     input:
@@ -70,6 +72,7 @@ tests:
   - name: requesting a broken package brings its missing dependency
     id: BRK03
     kind: solve_for_diff
+    tags: [conda-policy, broken-prefixes]
     description: app is installed already, but a request has to be met with all that it needs.
     provenance: *inconsistent
     xfail_solvers: [libmamba]
@@ -85,6 +88,7 @@ tests:
   - name: an empty request repairs a forced removal
     id: BRK04
     kind: solve
+    tags: [conda-policy, broken-prefixes]
     description: lib was removed by force, and the history still asks for app.
     provenance: *test_force_remove_1
     xfail_solvers: [libmamba]
@@ -99,6 +103,7 @@ tests:
   - name: update-all repairs a wrong dependency
     id: BRK05
     kind: solve
+    tags: [conda-policy, broken-prefixes]
     description: lib 3 is too new for app, so the only consistent state has an older one.
     provenance: *update_flags
     xfail_solvers: [libmamba]
@@ -117,6 +122,7 @@ tests:
   - name: a broken package can be removed
     id: BRK06
     kind: solve
+    tags: [conda-policy, broken-prefixes]
     description: Taking app out makes the environment consistent.
     provenance: *remove_specs
     input:
@@ -130,6 +136,7 @@ tests:
   - name: a request repairs a broken constraint
     id: BRK07
     kind: solve
+    tags: [conda-policy, broken-prefixes]
     description: The installed plugin is newer than core allows, and both are requested.
     provenance: *inconsistent
     input:
@@ -147,6 +154,7 @@ tests:
   - name: a package that left the channel stays installed
     id: BRK08
     kind: solve_for_diff
+    tags: [conda-policy, broken-prefixes]
     description: Only the prefix has a record of retired, and the history asks for it.
     provenance: *kept_specs
     input:
@@ -162,6 +170,9 @@ tests:
   - name: a package that left the channel still meets a dependency
     id: BRK09
     kind: solve
+    tags: [core, broken-prefixes]
+    rule: dependency
+    cites: [CEP34-depends]
     description: Installed records are part of the index.
     provenance: *installed_specs
     input:
@@ -177,6 +188,7 @@ tests:
   - name: a package that left the channel still limits its dependency
     id: BRK10
     kind: solve
+    tags: [conda-policy, broken-prefixes]
     description: The dependency of retired is known from the prefix alone.
     provenance: *installed_specs
     input:
@@ -195,6 +207,7 @@ tests:
   - name: update-all keeps a package that left the channel
     id: BRK11
     kind: solve
+    tags: [conda-policy, broken-prefixes]
     description: There is nothing to update retired to, which does not hold tool back.
     provenance: *update_flags
     input:
@@ -213,6 +226,7 @@ tests:
   - name: patched repodata mends an installed record
     id: BRK12
     kind: solve_for_diff
+    tags: [conda-policy, broken-prefixes]
     description: >-
       The installed app asks for a lib that does not exist. The channel has corrected that same
       record since.
@@ -233,6 +247,7 @@ tests:
   - name: a record of another platform is replaced and not doubled
     id: BRK13
     kind: solve
+    tags: [conda-policy, broken-prefixes]
     description: >-
       A backend that puts back what belongs to the broken app must not put the old lib beside the
       new one.

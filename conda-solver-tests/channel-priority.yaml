@@ -51,6 +51,7 @@ tests:
   - name: flexible priority puts the channel before the version
     id: PRIO01
     kind: solve
+    tags: [conda-policy, channel-priority]
     description: Any lib of the first channel is better than any lib of the second.
     provenance: *test_channel_priority_1
     input:
@@ -68,6 +69,7 @@ tests:
   - name: flexible priority ranks dependencies too
     id: PRIO02
     kind: solve
+    tags: [conda-policy, channel-priority]
     description: app comes from the second channel, but its dependency need not.
     provenance: *channel_order
     input:
@@ -81,6 +83,8 @@ tests:
   - name: the order of the list decides between equal records
     id: PRIO03
     kind: solve
+    tags: [core, channel-priority]
+    rule: swap
     description: Priority follows the list, and neither the alphabet nor the timestamp.
     provenance: *channel_order
     input:
@@ -96,6 +100,8 @@ tests:
   - name: flexible priority reaches down for a request
     id: PRIO04
     kind: solve
+    tags: [core, channel-priority]
+    rule: request
     description: The first record of the sorted list that matches is in the second channel.
     provenance: *channel_order
     input:
@@ -109,6 +115,8 @@ tests:
   - name: flexible priority reaches down for a dependency
     id: PRIO05
     kind: solve
+    tags: [core, channel-priority]
+    rule: dependency
     description: The first channel has lib, but none that modern accepts.
     provenance: *test_unsat_channel_priority
     input:
@@ -122,6 +130,8 @@ tests:
   - name: strict priority takes the first channel that has the name
     id: PRIO06
     kind: solve
+    tags: [core, channel-priority]
+    rule: priority
     description: lib is in both channels, and app only in the second.
     provenance: *channel_priority
     input:
@@ -135,6 +145,8 @@ tests:
   - name: strict priority hides a dependency in a lower channel
     id: PRIO07
     kind: unsatisfiable
+    tags: [core, channel-priority]
+    rule: priority
     description: The first channel has a lib, so the one that modern needs is not considered.
     provenance: *test_unsat_channel_priority
     input:
@@ -148,6 +160,8 @@ tests:
   - name: strict priority hides a requested version in a lower channel
     id: PRIO08
     kind: unsatisfiable
+    tags: [core, channel-priority]
+    rule: priority
     description: Asking for the version does not bring it back into view.
     provenance: *channel_priority
     input:
@@ -160,6 +174,8 @@ tests:
   - name: strict priority looks across subdirs
     id: PRIO09
     kind: solve
+    tags: [core, channel-priority]
+    rule: priority
     description: The noarch record gives the first channel the name, for every subdir.
     provenance: *channel_priority
     input:
@@ -175,6 +191,8 @@ tests:
   - name: disabled priority puts the version before the channel
     id: PRIO10
     kind: solve
+    tags: [core, channel-priority]
+    rule: newest
     description: The newest lib wins, wherever it is.
     provenance: *test_channel_priority_1
     input:
@@ -188,6 +206,7 @@ tests:
   - name: disabled priority puts the channel before the build number
     id: PRIO11
     kind: solve
+    tags: [conda-policy, channel-priority]
     description: >-
       Build numbers of different channels are not comparable, so the channel breaks a tie of
       versions.
@@ -207,6 +226,8 @@ tests:
   - name: a request can name its channel
     id: PRIO12
     kind: solve
+    tags: [core, channel-priority]
+    cites: [CEP29-channel-group, CEP29-channel-name]
     description: The named channel wins over priority and version.
     provenance: *channel_spec
     input:
@@ -221,6 +242,8 @@ tests:
   - name: a named channel does not pass to dependencies
     id: PRIO13
     kind: solve
+    tags: [core, channel-priority]
+    rule: swap
     description: >-
       extra is not configured. It supplies app, and lib comes from the configured channel.
     provenance: *channel_spec
@@ -237,6 +260,8 @@ tests:
   - name: a named channel that lacks the package fails
     id: PRIO14
     kind: unsatisfiable
+    tags: [core, channel-priority]
+    cites: [CEP29-channel-group]
     description: Another channel has app, and is no substitute.
     provenance: *match_spec
     input:
@@ -248,6 +273,7 @@ tests:
   - name: a new channel order moves only the request
     id: PRIO15
     kind: solve_for_diff
+    tags: [conda-policy, channel-priority]
     description: >-
       Both packages came from the channel that is now second. The frozen dependency stays there.
     provenance: *test_channel_priority_churn_minimized
@@ -269,6 +295,7 @@ tests:
   - name: with priority off an installed package takes a newer version from below
     id: PRIO16
     kind: solve
+    tags: [conda-policy, channel-priority]
     description: lib came from the first channel, and now its version decides.
     provenance: *test_priority_1
     input:
@@ -284,6 +311,7 @@ tests:
   - name: a package outlives the channel that it came from
     id: PRIO17
     kind: solve_for_diff
+    tags: [conda-policy, channel-priority]
     description: The second channel is no longer configured, and nothing asks to change lib.
     provenance: *installed_specs
     input:
@@ -301,6 +329,7 @@ tests:
   - name: a multichannel stands for its members
     id: PRIO18
     kind: solve
+    tags: [conda-policy, channel-priority]
     description: >-
       Each member supplies one package, and together they rank above the channel after them.
     provenance: *multichannels
@@ -319,6 +348,7 @@ tests:
   - name: strict priority treats a multichannel as one channel
     id: PRIO19
     kind: solve
+    tags: [conda-policy, channel-priority]
     description: The first member has a lib, but does not hide the one in the second member.
     provenance: *test_strict_custom_multichannel_allows_fallback_to_later_subchannel
     xfail_solvers: [classic, rattler]
@@ -333,3 +363,107 @@ tests:
       specs_to_add: ["lib=2"]
     output:
       final_state: ["second::lib-2-0"]
+
+  - name: a request for a channel replaces its installed namesake
+    id: PRIO20
+    kind: solve
+    tags: [core, channel-priority]
+    rule: request
+    cites: [CEP29-channel-group]
+    description: The installed record has the same version and build, and is from the other channel.
+    provenance: {url: "https://github.com/mamba-org/mamba/issues/38"}
+    input:
+      packages:
+        - {name: lib, version: "1", channel: first}
+        - {name: lib, version: "1", channel: second}
+      channel_priority: disabled
+      prefix: ["first::lib-1-0"]
+      history_specs: [lib]
+      specs_to_add: ["second::lib"]
+    output:
+      final_state: ["second::lib-1-0"]
+
+  - name: an update keeps to the channel that it names
+    id: PRIO21
+    kind: solve
+    tags: [core, channel-priority]
+    rule: request
+    cites: [CEP29-channel-group]
+    description: The other channel is first and has the newest version.
+    provenance: {url: "https://github.com/mamba-org/mamba/issues/911"}
+    input:
+      packages:
+        - {name: lib, version: "3", channel: other}
+        - {name: lib, version: "1", channel: mine}
+        - {name: lib, version: "2", channel: mine}
+      channel_priority: disabled
+      prefix: ["mine::lib-1-0"]
+      history_specs: [lib]
+      command: update
+      specs_to_add: ["mine::lib"]
+    output:
+      includes: ["mine::lib"]
+
+  - name: a request for a channel is not dropped when it cannot be met
+    id: PRIO22
+    kind: unsatisfiable
+    tags: [core, channel-priority]
+    rule: request
+    description: app brings in a runtime anyway, and the named channel has none of that series.
+    provenance: {url: "https://github.com/mamba-org/mamba/issues/2226"}
+    input:
+      packages:
+        - {name: runtime, version: "3.11", channel: first}
+        - {name: app, version: "1", channel: first, depends: [runtime]}
+        - {name: runtime, version: "3.8", channel: second}
+      channel_priority: disabled
+      specs_to_add: [app, "second::runtime=3.11"]
+    error: {}
+
+  - name: strict priority yields to a request that names a lower channel
+    id: PRIO23
+    kind: solve
+    tags: [conda-policy, channel-priority]
+    cites: [CEP29-channel-group]
+    description: The first channel has the same version, and the request settles which is meant.
+    provenance: {url: "https://github.com/mamba-org/mamba/issues/310"}
+    input:
+      packages:
+        - {name: lib, version: "1.3", channel: first}
+        - {name: lib, version: "1.3", channel: second}
+      channel_priority: strict
+      specs_to_add: ["second::lib=1.3"]
+    output:
+      final_state: ["second::lib-1.3-0"]
+
+  - name: a multichannel can be named with a subdir
+    id: PRIO24
+    kind: solve
+    tags: [conda-policy, channel-priority]
+    description: The name stands for its member, with or without the subdir.
+    provenance: {url: "https://github.com/mamba-org/mamba/issues/2792"}
+    input:
+      packages:
+        - {name: lib, version: "2", channel: other}
+        - {name: lib, version: "1", channel: member}
+      multichannels: {group: [member]}
+      channels: [other, group]
+      specs_to_add: ["group/linux-64::lib"]
+    output:
+      final_state: ["member::lib-1-0"]
+
+  - name: strict priority hides a private package behind a public namesake
+    id: PRIO25
+    kind: unsatisfiable
+    tags: [core, channel-priority]
+    rule: priority
+    description: The public helper is unrelated and too old, and its channel is first.
+    provenance: {url: "https://github.com/prefix-dev/pixi/issues/3068"}
+    input:
+      packages:
+        - {name: helper, version: "0.8", channel: public}
+        - {name: helper, version: "2", channel: private}
+        - {name: app, version: "1", channel: private, depends: ["helper >=2"]}
+      channel_priority: strict
+      specs_to_add: [app]
+    error: {}

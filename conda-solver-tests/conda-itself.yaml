@@ -20,6 +20,7 @@ tests:
   - name: conda updates itself in its own environment
     id: SELF01
     kind: solve_for_diff
+    tags: [conda-policy, conda-itself]
     description: With auto_update_conda, any install brings the newest conda along.
     provenance: *test_auto_update_conda
     input:
@@ -41,6 +42,7 @@ tests:
   - name: conda stays when its updates are off
     id: SELF02
     kind: solve_for_diff
+    tags: [conda-policy, conda-itself]
     description: Without auto_update_conda, it is an installed package like any other.
     provenance: *test_auto_update_conda
     input:
@@ -56,6 +58,7 @@ tests:
   - name: conda stays in another environment
     id: SELF03
     kind: solve_for_diff
+    tags: [conda-policy, conda-itself]
     description: The setting is about the conda that is running, and this is another one.
     provenance: *test_auto_update_conda
     input:
@@ -70,6 +73,7 @@ tests:
   - name: a request for an older conda beats the automatic update
     id: SELF04
     kind: solve
+    tags: [conda-policy, conda-itself]
     description: >-
       The user names the version, so neither the update nor the ban on downgrades applies.
     provenance: *test_explicit_conda_downgrade
@@ -86,6 +90,7 @@ tests:
   - name: another package cannot downgrade the running conda
     id: SELF05
     kind: unsatisfiable
+    tags: [conda-policy, conda-itself]
     description: The only addon needs an older conda, and the request does not name conda.
     provenance: *test_conda_downgrade
     xfail_solvers: [libmamba, rattler]
@@ -106,6 +111,7 @@ tests:
   - name: another package can downgrade any other conda
     id: SELF06
     kind: solve
+    tags: [conda-policy, conda-itself]
     description: Only the conda that is running is protected.
     provenance: *test_conda_downgrade
     input:

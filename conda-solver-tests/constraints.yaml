@@ -18,6 +18,9 @@ tests:
   - name: a constraint installs nothing
     id: CON01
     kind: solve
+    tags: [core, constraints]
+    rule: constraint
+    cites: [CEP34-constrains]
     description: Nothing depends on plugin.
     provenance: *run_constrained
     input:
@@ -33,6 +36,9 @@ tests:
   - name: a constraint limits another request
     id: CON02
     kind: solve
+    tags: [core, constraints]
+    rule: constraint
+    cites: [CEP34-constrains]
     description: With core in the environment, the best plugin is the newest below 3.
     provenance: *run_constrained
     input:
@@ -45,6 +51,9 @@ tests:
   - name: a request against a constraint fails
     id: CON03
     kind: unsatisfiable
+    tags: [core, constraints]
+    rule: constraint
+    cites: [CEP34-constrains]
     description: The only core forbids the requested plugin.
     provenance: *run_constrained
     input:
@@ -56,6 +65,7 @@ tests:
   - name: an installed constraint limits a later install
     id: CON04
     kind: solve
+    tags: [conda-policy, constraints]
     description: The constraint holds for as long as core is installed.
     provenance: *run_constrained
     input:
@@ -70,6 +80,7 @@ tests:
   - name: a new constraint downgrades an installed package
     id: CON05
     kind: solve_for_diff
+    tags: [conda-policy, constraints]
     description: The history asks for any plugin, so it can move to make room.
     provenance: *run_constrained
     input:
@@ -85,6 +96,7 @@ tests:
   - name: a constraint that is met changes nothing
     id: CON06
     kind: solve_for_diff
+    tags: [conda-policy, constraints]
     description: plugin 1 is within the constraint, and nothing asks for its update.
     provenance: *installed_specs
     input:
@@ -98,6 +110,9 @@ tests:
   - name: a constraint of an absent package does not apply
     id: CON07
     kind: solve
+    tags: [core, constraints]
+    rule: constraint
+    cites: [CEP34-constrains]
     description: core is in the channel but not in the environment.
     provenance: *run_constrained
     input:
@@ -109,6 +124,7 @@ tests:
   - name: a new constraint upgrades an installed package
     id: CON08
     kind: solve
+    tags: [conda-policy, constraints]
     description: The installed plugin is too old for core, and the history wants it kept.
     provenance: *run_constrained
     input:
@@ -126,6 +142,9 @@ tests:
   - name: a constraint limits an indirect dependency
     id: CON09
     kind: solve
+    tags: [core, constraints]
+    rule: constraint
+    cites: [CEP34-constrains]
     description: It does not matter that plugin comes in through app.
     provenance: *run_constrained
     input:
@@ -142,6 +161,9 @@ tests:
   - name: the constraint of a dependency limits a request
     id: CON10
     kind: solve
+    tags: [core, constraints]
+    rule: constraint
+    cites: [CEP34-constrains]
     description: It does not matter that core comes in through app.
     provenance: *run_constrained
     input:
@@ -158,6 +180,9 @@ tests:
   - name: a constraint may name a package that no channel has
     id: CON11
     kind: solve
+    tags: [core, constraints]
+    rule: constraint
+    cites: [CEP34-constrains]
     description: A constraint on an absent package is met.
     provenance: *run_constrained
     input:
@@ -170,6 +195,9 @@ tests:
   - name: the constraining package gives way
     id: CON12
     kind: solve
+    tags: [core, constraints]
+    rule: constraint
+    cites: [CEP34-constrains]
     description: The request fixes plugin, so the version of core that allows it is taken.
     provenance: *run_constrained
     input:
@@ -186,6 +214,9 @@ tests:
   - name: an impossible constraint makes two packages exclusive
     id: CON13
     kind: unsatisfiable
+    tags: [core, constraints]
+    rule: constraint
+    cites: [CEP34-constrains]
     description: No version is below 0a0, which is how a fork keeps the original out.
     provenance: *run_constrained
     input:
@@ -199,6 +230,9 @@ tests:
   - name: a constraint can name a build
     id: CON14
     kind: solve
+    tags: [core, constraints]
+    rule: constraint
+    cites: [CEP34-constrains]
     description: Only the first build of plugin matches the glob.
     provenance: *run_constrained
     input:
@@ -214,6 +248,9 @@ tests:
   - name: the constraints of two packages intersect
     id: CON15
     kind: solve
+    tags: [core, constraints]
+    rule: constraint
+    cites: [CEP34-constrains]
     description: Each constraint removes one of the two newest versions.
     provenance: *run_constrained
     input:
@@ -231,6 +268,9 @@ tests:
   - name: constraints that contradict are harmless without their subject
     id: CON16
     kind: solve
+    tags: [core, constraints]
+    rule: constraint
+    cites: [CEP34-constrains]
     description: No plugin could meet both, but none is wanted.
     provenance: *run_constrained
     input:
@@ -247,6 +287,9 @@ tests:
   - name: mutual constraints keep two packages in step
     id: CON17
     kind: solve
+    tags: [core, constraints]
+    rule: constraint
+    cites: [CEP34-constrains]
     description: docs 1 is requested, and the two constrain each other to the same version.
     provenance: *run_constrained
     input:
@@ -263,6 +306,9 @@ tests:
   - name: a constraint narrows a dependency on the same name
     id: CON18
     kind: solve
+    tags: [core, constraints]
+    rule: constraint
+    cites: [CEP34-constrains]
     description: The dependency brings lib in, and the constraint rules out its newest version.
     provenance: *conda_10100
     input:
@@ -278,6 +324,9 @@ tests:
   - name: two constraints on one name install nothing
     id: CON19
     kind: solve
+    tags: [core, constraints]
+    rule: constraint
+    cites: [CEP34-constrains]
     description: Two optional requirements are still optional.
     provenance: *conda_9956
     xfail_solvers: [classic]

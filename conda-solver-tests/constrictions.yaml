@@ -39,6 +39,7 @@ tests:
   - name: an exact dependency constricts
     id: HELD01
     kind: determine_constricting_specs
+    tags: [conda-policy, constrictions]
     description: app accepts no other lib.
     provenance: *test_determine_constricting_specs_conflicts
     input:
@@ -53,6 +54,7 @@ tests:
   - name: an upper bound at the current version constricts
     id: HELD02
     kind: determine_constricting_specs
+    tags: [conda-policy, constrictions]
     description: lib has reached the bound.
     provenance: *test_determine_constricting_specs_conflicts_upperbound
     input:
@@ -67,6 +69,7 @@ tests:
   - name: every constricting dependant is reported
     id: HELD03
     kind: determine_constricting_specs
+    tags: [conda-policy, constrictions]
     description: Two of the three dependants leave no room.
     provenance: *test_determine_constricting_specs_multi_conflicts
     input:
@@ -84,6 +87,7 @@ tests:
   - name: only the upper half of a range is reported
     id: HELD04
     kind: determine_constricting_specs
+    tags: [conda-policy, constrictions]
     description: The lower bound has no part in holding lib back.
     provenance: *constricting
     input:
@@ -98,6 +102,7 @@ tests:
   - name: a range with room does not constrict
     id: HELD05
     kind: determine_constricting_specs
+    tags: [conda-policy, constrictions]
     description: 1.10 is above 1.4 as a version, though not as text.
     provenance: *test_determine_constricting_specs_no_conflicts_upperbound_compound_depends
     input:
@@ -111,6 +116,7 @@ tests:
   - name: a series does not constrict
     id: HELD06
     kind: determine_constricting_specs
+    tags: [conda-policy, constrictions]
     description: Any later 1.x would do.
     provenance: *test_determine_constricting_specs_no_conflicts_version_star
     input:
@@ -124,6 +130,7 @@ tests:
   - name: a lower bound does not constrict
     id: HELD07
     kind: determine_constricting_specs
+    tags: [conda-policy, constrictions]
     description: lib sits on the bound, and is free to rise.
     provenance: *test_determine_constricting_specs_no_conflicts_no_upperbound
     input:
@@ -137,6 +144,7 @@ tests:
   - name: a package without dependants is not constricted
     id: HELD08
     kind: determine_constricting_specs
+    tags: [conda-policy, constrictions]
     description: Its own exact dependency holds base, and not lib.
     provenance: *test_determine_constricting_specs_no_conflicts_free
     input:
@@ -150,6 +158,7 @@ tests:
   - name: a dependency on a similar name does not constrict
     id: HELD09
     kind: determine_constricting_specs
+    tags: [conda-policy, constrictions]
     description: libextra is another package.
     provenance: *constricting
     input:

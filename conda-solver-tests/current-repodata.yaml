@@ -20,6 +20,8 @@ tests:
   - name: the short index gives its newest record
     id: CUR01
     kind: solve
+    tags: [conda-policy, current-repodata]
+    cites: [CEP36-variants]
     description: Of the two files of that record, the .conda file is taken.
     provenance: *test_current_repodata_usage
     input:
@@ -36,6 +38,7 @@ tests:
   - name: the short index lacks an old version
     id: CUR02
     kind: unsatisfiable
+    tags: [conda-policy, current-repodata]
     description: This refusal is what makes conda try the full index.
     provenance: *test_current_repodata_fallback
     input:
@@ -48,6 +51,7 @@ tests:
   - name: the full index has the old version
     id: CUR03
     kind: solve
+    tags: [conda-policy, current-repodata]
     description: The short index is on offer too, and must not be read in its place.
     provenance: *test_current_repodata_fallback
     input:
@@ -60,6 +64,7 @@ tests:
   - name: the short index lacks an old dependency
     id: CUR04
     kind: unsatisfiable
+    tags: [conda-policy, current-repodata]
     description: legacy is listed, but the lib that it needs is not.
     provenance: *repodata_fns
     input:
@@ -71,6 +76,7 @@ tests:
   - name: an installed record makes up for the short index
     id: CUR05
     kind: solve_for_diff
+    tags: [conda-policy, current-repodata]
     description: The old lib is known from the prefix.
     provenance: *repodata_fns
     input:

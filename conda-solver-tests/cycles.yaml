@@ -23,6 +23,8 @@ tests:
   - name: two packages that need each other install together
     id: CYC01
     kind: solve
+    tags: [core, cycles]
+    rule: dependency
     description: Requesting either brings both.
     provenance: *test_circular_dependencies
     input:
@@ -38,6 +40,8 @@ tests:
   - name: a package may depend on itself
     id: CYC02
     kind: solve
+    tags: [core, cycles]
+    rule: dependency
     description: The record meets its own dependency.
     provenance: *depends
     input:
@@ -50,6 +54,8 @@ tests:
   - name: a record that needs another version of itself is passed over
     id: CYC03
     kind: solve
+    tags: [core, cycles]
+    rule: dependency
     description: An environment holds one lib, so lib 2 can never be installed.
     provenance: *depends
     input:
@@ -63,6 +69,8 @@ tests:
   - name: a cycle limits the package that it starts from
     id: CYC04
     kind: solve
+    tags: [core, cycles]
+    rule: dependency
     description: The way back from the third package allows only first 1.
     provenance: *depends
     input:
@@ -79,6 +87,8 @@ tests:
   - name: a cycle that never closes is unsatisfiable
     id: CYC05
     kind: unsatisfiable
+    tags: [core, cycles]
+    rule: dependency
     description: Each version of left leads, through right, to the other version of left.
     provenance: *depends
     input:
@@ -93,6 +103,8 @@ tests:
   - name: a cycle is updated as a whole
     id: CYC06
     kind: solve
+    tags: [core, cycles]
+    rule: dependency
     description: Neither package could move alone.
     provenance: *test_circular_dependencies
     input:
@@ -111,6 +123,7 @@ tests:
   - name: removing one member removes the cycle
     id: CYC07
     kind: solve
+    tags: [conda-policy, cycles]
     description: left depends on right, so it goes too.
     provenance: *remove_spec
     input:
@@ -124,6 +137,7 @@ tests:
   - name: prune drops a cycle that nothing needs
     id: CYC08
     kind: solve
+    tags: [conda-policy, cycles]
     description: Each member has a dependant, but no request leads to either.
     provenance: *solve_options
     xfail_solvers: [libmamba]

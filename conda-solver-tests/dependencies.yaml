@@ -47,6 +47,8 @@ tests:
   - name: an empty request gives an empty environment
     id: DEP01
     kind: solve
+    tags: [core, dependencies]
+    rule: needless
     description: Nothing is installed merely because a channel has it.
     provenance: *test_empty
     input:
@@ -58,6 +60,9 @@ tests:
   - name: dependencies are followed to any depth
     id: DEP02
     kind: solve
+    tags: [core, dependencies]
+    rule: dependency
+    cites: [CEP34-depends]
     description: Each package needs the next, and nothing needs the last one listed.
     provenance: *depends
     input:
@@ -75,6 +80,9 @@ tests:
   - name: a shared dependency meets every range
     id: DEP03
     kind: solve
+    tags: [core, dependencies]
+    rule: dependency
+    cites: [CEP34-depends]
     description: One record of base serves both sides, and only 2 is in both ranges.
     provenance: *depends
     input:
@@ -93,6 +101,9 @@ tests:
   - name: two dependencies on one name both apply
     id: DEP04
     kind: solve
+    tags: [core, dependencies]
+    rule: dependency
+    cites: [CEP34-depends]
     description: Built packages often list a name twice. Either entry alone would allow a newer lib.
     provenance: *depends
     input:
@@ -109,6 +120,8 @@ tests:
   - name: only the chosen version brings its dependencies
     id: DEP05
     kind: solve
+    tags: [core, dependencies]
+    rule: needless
     description: helper is needed by the old version alone.
     provenance: *best_solution
     input:
@@ -123,6 +136,8 @@ tests:
   - name: the newest version wins although it needs more packages
     id: DEP06
     kind: solve
+    tags: [core, dependencies]
+    rule: newest
     description: The version of a request is optimised long before the number of packages.
     provenance: *best_solution
     input:
@@ -139,6 +154,8 @@ tests:
   - name: a request outranks the version of a dependency
     id: DEP07
     kind: solve
+    tags: [core, dependencies]
+    rule: newest
     description: >-
       Requests are optimised first, so app 2 is taken although it holds lib back by two versions.
     provenance: *best_solution
@@ -157,6 +174,7 @@ tests:
   - name: an indirect version outranks the number of packages
     id: DEP08
     kind: solve
+    tags: [conda-policy, dependencies]
     description: The versions of dependencies are optimised before the size of the solution.
     provenance: *test_indirect_dep_optimized_by_version_over_package_count
     input:
@@ -174,6 +192,8 @@ tests:
   - name: a version with a missing dependency is passed over
     id: DEP09
     kind: solve
+    tags: [core, dependencies]
+    rule: dependency
     description: No channel has ghost, so app 2 cannot be installed and app 1 can.
     provenance: *test_nonexistent_deps
     input:
@@ -187,6 +207,7 @@ tests:
   - name: a request for a version with a missing dependency fails
     id: DEP10
     kind: unsatisfiable
+    tags: [conda-policy, dependencies]
     description: The request rules out the version that works.
     provenance: *test_nonexistent_deps
     input:
@@ -198,6 +219,8 @@ tests:
   - name: a missing package deep down rules out the top
     id: DEP11
     kind: solve
+    tags: [core, dependencies]
+    rule: dependency
     description: app 2 needs lib 2, which needs a package that no channel has.
     provenance: *test_nonexistent_deps
     input:
@@ -214,6 +237,8 @@ tests:
   - name: a broken build gives way to an earlier build
     id: DEP12
     kind: solve
+    tags: [core, dependencies]
+    rule: dependency
     description: The version stays the newest. Only the build number has to give.
     provenance: *test_nonexistent_deps
     input:
@@ -228,6 +253,8 @@ tests:
   - name: an impossible old version does not hide the new one
     id: DEP13
     kind: solve
+    tags: [core, dependencies]
+    rule: swap
     description: Nothing meets the range of tool 1, which says nothing about tool 2.
     provenance: *test_get_reduced_index_broadening_with_unsatisfiable_early_dep
     input:
@@ -244,6 +271,8 @@ tests:
   - name: the narrow range of an old version does not hold others back
     id: DEP14
     kind: solve
+    tags: [core, dependencies]
+    rule: swap
     description: The range of tool 1 binds only if tool 1 is chosen.
     provenance: *test_get_reduced_index_broadening_preferred_solution
     input:
@@ -261,6 +290,8 @@ tests:
   - name: one request moves another to an older version
     id: DEP15
     kind: solve
+    tags: [core, dependencies]
+    rule: dependency
     description: writer has one version, and it shares a format only with reader 1.
     provenance: *best_solution
     input:
@@ -278,6 +309,8 @@ tests:
   - name: a conflict three levels down is backed out of
     id: DEP16
     kind: solve
+    tags: [core, dependencies]
+    rule: dependency
     description: >-
       The newest app leads through gui and font to zip 2, which the second request forbids.
     provenance: *best_solution
@@ -299,6 +332,7 @@ tests:
   - name: either of two requests may be the newest
     id: DEP17
     kind: solve
+    tags: [conda-policy, dependencies]
     description: >-
       Each new version needs the old version of the other. Both mixes are equally good, and have the
       key.
@@ -317,6 +351,8 @@ tests:
   - name: any two of three packages fit
     id: DEP18
     kind: solve
+    tags: [core, dependencies]
+    rule: dependency
     description: red and green share exactly one version of base.
     provenance: *test_unsat_any_two_not_three
     input:
@@ -335,6 +371,8 @@ tests:
   - name: all three packages do not fit
     id: DEP19
     kind: unsatisfiable
+    tags: [core, dependencies]
+    rule: dependency
     description: >-
       Each version of base is ruled out by one of the three, although every pair agrees on one.
     provenance: *test_unsat_any_two_not_three
@@ -347,6 +385,8 @@ tests:
   - name: a metapackage fixes its members
     id: DEP20
     kind: solve
+    tags: [core, dependencies]
+    rule: dependency
     description: >-
       The old release of the metapackage names exact versions, so the newer ones are left.
     provenance: *test_get_dists
@@ -366,6 +406,7 @@ tests:
   - name: pip comes with python when the setting is on
     id: DEP21
     kind: solve
+    tags: [conda-policy, dependencies]
     description: The setting adds pip to the dependencies of python.
     provenance: *add_pip
     input:
@@ -381,6 +422,8 @@ tests:
   - name: pip stays out when the setting is off
     id: DEP22
     kind: solve
+    tags: [core, dependencies]
+    rule: needless
     description: The record of python does not depend on pip.
     provenance: *add_pip
     input:

@@ -35,6 +35,7 @@ tests:
   - name: no-deps installs the request alone
     id: MOD01
     kind: solve
+    tags: [conda-policy, dependency-modifiers]
     description: The environment is left without lib on purpose.
     provenance: *test_no_deps_1
     input:
@@ -52,6 +53,7 @@ tests:
   - name: no-deps keeps a dependency that is requested too
     id: MOD02
     kind: solve
+    tags: [conda-policy, dependency-modifiers]
     description: Both requests are installed, and base is not.
     provenance: *no_deps
     input:
@@ -64,6 +66,7 @@ tests:
   - name: no-deps updates a package past its installed dependency
     id: MOD03
     kind: solve_for_diff
+    tags: [conda-policy, dependency-modifiers]
     description: app 2 needs lib 2, but dependencies are not to be changed.
     provenance: *deps_flags
     input:
@@ -79,6 +82,7 @@ tests:
   - name: no-deps removes the request alone
     id: MOD04
     kind: solve_for_diff
+    tags: [conda-policy, dependency-modifiers]
     description: Neither the dependant nor the dependency of lib goes with it.
     provenance: *no_deps
     xfail_solvers: [libmamba, rattler]
@@ -95,6 +99,7 @@ tests:
   - name: only-deps installs all but the request
     id: MOD05
     kind: solve
+    tags: [conda-policy, dependency-modifiers]
     description: The dependencies are those of the best app, to any depth.
     provenance: *test_only_deps_1
     input:
@@ -107,6 +112,7 @@ tests:
   - name: only-deps keeps a request that another request needs
     id: MOD06
     kind: solve
+    tags: [conda-policy, dependency-modifiers]
     description: lib is named to choose its version, and it is a dependency of app.
     provenance: *only_deps
     input:
@@ -119,6 +125,7 @@ tests:
   - name: only-deps leaves an installed request in place
     id: MOD07
     kind: solve_for_diff
+    tags: [conda-policy, dependency-modifiers]
     description: app is not taken out for being requested, and what it needs is there.
     provenance: *only_deps
     input:
@@ -134,6 +141,7 @@ tests:
   - name: only-deps respects the history
     id: MOD08
     kind: unsatisfiable
+    tags: [conda-policy, dependency-modifiers]
     description: The dependencies of app 2 contradict the earlier request for lib 1.
     provenance: *test_only_deps_2
     input:
@@ -148,6 +156,7 @@ tests:
   - name: only-deps moves a package that is named again
     id: MOD09
     kind: solve
+    tags: [conda-policy, dependency-modifiers]
     description: The new spec for lib replaces the one in the history.
     provenance: *test_only_deps_2
     input:
@@ -162,6 +171,7 @@ tests:
   - name: only-deps combines with update-deps
     id: MOD10
     kind: solve
+    tags: [conda-policy, dependency-modifiers]
     description: lib is updated although the installed one would do, and app stays out.
     provenance: *test_update_deps_1
     input:
@@ -176,3 +186,19 @@ tests:
       update_modifier: update_deps
     output:
       final_state: [lib-2-0]
+
+  - name: no-deps keeps a requested python before its noarch packages
+    id: MOD11
+    kind: solve
+    tags: [conda-policy, dependency-modifiers]
+    description: lib is left out, and python is both a dependency and a request.
+    provenance: {url: "https://github.com/mamba-org/mamba/issues/282"}
+    input:
+      packages:
+        - {name: python, version: "3.8.2"}
+        - {name: lib, version: "1"}
+        - {name: attrs, version: "19", depends: [python, lib], noarch: python}
+      deps_modifier: no_deps
+      specs_to_add: [attrs, python]
+    output:
+      final_state: [python-3.8.2-0, attrs-19-0]

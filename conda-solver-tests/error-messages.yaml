@@ -60,6 +60,7 @@ tests:
   - name: an unknown name is not found
     id: ERR01
     kind: unsatisfiable
+    tags: [conda-policy, error-messages]
     description: The message names the package that is missing, and not the one that is there.
     provenance: *test_nonexistent
     input:
@@ -74,6 +75,7 @@ tests:
   - name: an unknown version is not found
     id: ERR02
     kind: unsatisfiable
+    tags: [conda-policy, error-messages]
     description: The message repeats the version, since the name alone exists.
     provenance: *test_nonexistent
     input:
@@ -86,6 +88,7 @@ tests:
   - name: a dependency that no channel has is named
     id: ERR03
     kind: unsatisfiable
+    tags: [conda-policy, error-messages]
     description: The user never typed ghost, so only the message can tell them.
     provenance: *test_nonexistent_deps
     input:
@@ -98,6 +101,7 @@ tests:
   - name: a dependency range that matches nothing is named
     id: ERR04
     kind: unsatisfiable
+    tags: [conda-policy, error-messages]
     description: codec exists, but not in the range that viewer needs.
     provenance: *test_unsat_missing_dep
     input:
@@ -111,6 +115,7 @@ tests:
   - name: a conflict names both requests
     id: ERR05
     kind: unsatisfiable
+    tags: [conda-policy, error-messages]
     description: Each chain leads from a request to its range of codec.
     provenance: *test_unsat_simple
     input:
@@ -130,6 +135,7 @@ tests:
   - name: a conflict leaves out an unrelated request
     id: ERR06
     kind: unsatisfiable
+    tags: [conda-policy, error-messages]
     description: bystander could be installed with either of the others.
     provenance: *test_unsat_simple
     input:
@@ -143,6 +149,7 @@ tests:
   - name: a conflict does not blame the driver
     id: ERR07
     kind: unsatisfiable
+    tags: [conda-policy, error-messages]
     description: The machine has __cuda, but no package involved depends on it.
     provenance: *test_solve_msgs_exclude_vp
     input:
@@ -156,6 +163,7 @@ tests:
   - name: a conflict with a direct dependency gives its range
     id: ERR08
     kind: unsatisfiable
+    tags: [conda-policy, error-messages]
     description: >-
       viewer itself rules out the codec that editor needs. The open range of filter must not take
       the place of that one.
@@ -175,6 +183,7 @@ tests:
   - name: a conflict with an indirect dependency gives the longer chain
     id: ERR09
     kind: unsatisfiable
+    tags: [conda-policy, error-messages]
     description: >-
       viewer accepts any codec. It is filter that does not, so the message has to name it.
     provenance: *test_unsat_shortest_chain_2
@@ -193,6 +202,7 @@ tests:
   - name: a harmless longer path stays out of the message
     id: ERR10
     kind: unsatisfiable
+    tags: [conda-policy, error-messages]
     description: >-
       viewer reaches codec through filter, which conflicts, and through theme and icons, which do
       not.
@@ -214,6 +224,7 @@ tests:
   - name: a dependency that all candidates share stays out of the message
     id: ERR11
     kind: unsatisfiable
+    tags: [conda-policy, error-messages]
     description: Both versions of viewer need fonts, which has no part in the conflict.
     provenance: *test_unsat_shortest_chain_4
     input:
@@ -233,6 +244,7 @@ tests:
   - name: a conflict is reported where the chains first disagree
     id: ERR12
     kind: unsatisfiable
+    tags: [conda-policy, error-messages]
     description: >-
       The two versions of codec also need different versions of bits, but that is a consequence.
     provenance: *test_unsat_chain
@@ -253,6 +265,7 @@ tests:
   - name: a conflict within one request names its dependencies
     id: ERR13
     kind: unsatisfiable
+    tags: [conda-policy, error-messages]
     description: Naming suite alone would not say what is wrong with it.
     provenance: *test_unsat_expand_single
     input:
@@ -270,6 +283,7 @@ tests:
   - name: a conflict with the installed python names both sides
     id: ERR14
     kind: unsatisfiable
+    tags: [conda-policy, error-messages]
     description: The user has to learn which python the package needs, and which one they asked for.
     provenance: *test_downgrade_python_prevented_with_sane_message
     input:
@@ -287,6 +301,7 @@ tests:
   - name: a conflict is raised by solve_for_diff too
     id: ERR15
     kind: unsatisfiable
+    tags: [conda-policy, error-messages]
     description: A caller that asks for a diff gets the refusal, and not an empty diff.
     provenance: *test_unsat_simple
     operation: solve_for_diff
@@ -300,6 +315,7 @@ tests:
   - name: a solve without channels says how to add one
     id: ERR16
     kind: unsatisfiable
+    tags: [conda-policy, error-messages]
     description: The package may well exist, so "not found" would mislead.
     provenance: *test_no_channels_error
     xfail_solvers: [libmamba, rattler]

@@ -67,11 +67,16 @@ sources:
     node_id: tests/core/test_solve.py::test_features_solve_1
     commit: 0f64223fb8da4328457a69fe6483959dbb783152
     url: https://github.com/conda/conda/blob/0f64223fb8da4328457a69fe6483959dbb783152/tests/core/test_solve.py#L3070-L3134
+  - &cep_34
+    node_id: cep-0034.md
+    commit: c6ae4d9dc885da2043a5cd6c0b977663f4b64b8d
+    url: https://github.com/conda/ceps/blob/c6ae4d9dc885da2043a5cd6c0b977663f4b64b8d/cep-0034.md?plain=1#L52-L59
 
 tests:
   - name: a tracked feature makes a variant the second choice
     id: FEAT01
     kind: solve
+    tags: [conda-policy, features-and-mutexes]
     description: The number of tracked features counts before the build number.
     provenance: *track_features
     input:
@@ -90,6 +95,7 @@ tests:
   - name: the penalty of a mutex passes to its dependants
     id: FEAT02
     kind: solve
+    tags: [conda-policy, features-and-mutexes]
     description: The builds of array are equal, but one needs the variant that tracks a feature.
     provenance: *track_features
     input:
@@ -101,6 +107,8 @@ tests:
   - name: a requested mutex selects every variant
     id: FEAT03
     kind: solve
+    tags: [core, features-and-mutexes]
+    rule: dependency
     description: Both packages have to agree with the one blas.
     provenance: *mutexes
     input:
@@ -112,6 +120,8 @@ tests:
   - name: a dependency on a mutex selects a variant
     id: FEAT04
     kind: solve
+    tags: [core, features-and-mutexes]
+    rule: dependency
     description: turbo exists for one blas only, so array follows it.
     provenance: *mutexes
     input:
@@ -124,6 +134,8 @@ tests:
   - name: two variants of a mutex exclude each other
     id: FEAT05
     kind: unsatisfiable
+    tags: [core, features-and-mutexes]
+    rule: dependency
     description: An environment holds one blas, and the requests need different ones.
     provenance: *mutexes
     input:
@@ -135,6 +147,7 @@ tests:
   - name: switching a mutex switches the installed variants
     id: FEAT06
     kind: solve_for_diff
+    tags: [conda-policy, features-and-mutexes]
     description: array was requested by name only, so it can take its other build.
     provenance: *mutexes
     input:
@@ -149,6 +162,7 @@ tests:
   - name: a variant in the history holds for later installs
     id: FEAT07
     kind: solve_for_diff
+    tags: [conda-policy, features-and-mutexes]
     description: The user chose the second variant once, so stats comes in that one.
     provenance: *mutexes
     input:
@@ -162,6 +176,7 @@ tests:
   - name: fewer tracked features win
     id: FEAT08
     kind: solve
+    tags: [conda-policy, features-and-mutexes]
     description: Every variant has a penalty, and the smaller one is preferred.
     provenance: *track_features
     xfail_solvers: [rattler]
@@ -177,6 +192,7 @@ tests:
   - name: a tracked feature outranks the version of a dependency
     id: FEAT09
     kind: solve
+    tags: [conda-policy, features-and-mutexes]
     description: Features are minimised before dependencies are ranked.
     provenance: *best_solution
     input:
@@ -191,6 +207,7 @@ tests:
   - name: a feature build is not taken unasked
     id: FEAT10
     kind: solve
+    tags: [conda-policy, features-and-mutexes]
     description: Nothing tracks fast, and its build of array would bring in a package that does.
     provenance: *test_iopro_mkl
     input:
@@ -208,6 +225,7 @@ tests:
   - name: a tracked feature selects its builds
     id: FEAT11
     kind: solve
+    tags: [conda-policy, features-and-mutexes]
     description: The setting turns the feature on for the request and for its dependency.
     provenance: *test_scipy_mkl
     solvers: classic
@@ -221,6 +239,7 @@ tests:
   - name: a requested package turns its feature on
     id: FEAT12
     kind: solve
+    tags: [conda-policy, features-and-mutexes]
     description: fast tracks the feature, so array comes in the build that has it.
     provenance: *test_no_features
     solvers: classic
@@ -233,6 +252,7 @@ tests:
   - name: a dependency turns its feature on
     id: FEAT13
     kind: solve
+    tags: [conda-policy, features-and-mutexes]
     description: turbo brings in the package that tracks the feature, so no setting is needed.
     provenance: *test_accelerate
     solvers: classic
@@ -245,6 +265,7 @@ tests:
   - name: tracking a feature does not change the package that provides it
     id: FEAT14
     kind: solve
+    tags: [conda-policy, features-and-mutexes]
     description: The newest provider is what a request without the setting gets too.
     provenance: *test_mkl
     solvers: classic
@@ -260,6 +281,7 @@ tests:
   - name: a feature reaches the dependencies of a plain package
     id: FEAT15
     kind: solve
+    tags: [conda-policy, features-and-mutexes]
     description: reader has no feature build, but the array below it has.
     provenance: *test_iopro_nomkl
     solvers: classic
@@ -280,6 +302,7 @@ tests:
   - name: a feature and an older version are met together
     id: FEAT16
     kind: solve
+    tags: [conda-policy, features-and-mutexes]
     description: The request fixes the version of array, the feature its build, and reader follows.
     provenance: *test_pseudo_boolean
     solvers: classic
@@ -293,6 +316,7 @@ tests:
   - name: a package with only a feature build installs
     id: FEAT17
     kind: solve
+    tags: [conda-policy, features-and-mutexes]
     description: The feature is requested with it, and there is no other build to prefer.
     provenance: *test_install_package_with_feature
     input:
@@ -307,6 +331,7 @@ tests:
   - name: a feature does not pull in an older version
     id: FEAT18
     kind: solve
+    tags: [conda-policy, features-and-mutexes]
     description: Only app 1 has the feature, and the version of a request counts first.
     provenance: *test_surplus_features_1
     input:
@@ -322,6 +347,7 @@ tests:
   - name: a feature does not pull in a lower build
     id: FEAT19
     kind: solve
+    tags: [conda-policy, features-and-mutexes]
     description: >-
       Both builds have the feature. That the first brings one more such package is no merit.
     provenance: *test_surplus_features_2
@@ -339,6 +365,7 @@ tests:
   - name: a build is not passed over for its plain dependency
     id: FEAT20
     kind: solve
+    tags: [conda-policy, features-and-mutexes]
     description: >-
       The later build needs helper, which lacks the feature. That is no reason to take the earlier
       one.
@@ -356,6 +383,7 @@ tests:
   - name: removing a feature swaps its builds back
     id: FEAT21
     kind: solve
+    tags: [conda-policy, features-and-mutexes]
     description: >-
       turbo needs the package that tracks the feature and goes with it. array is in the history, so
       it returns in its plain build.
@@ -372,6 +400,7 @@ tests:
   - name: a feature build in the first channel beats a newer version below
     id: FEAT22
     kind: solve
+    tags: [conda-policy, features-and-mutexes]
     description: The channel counts first, and within it the feature.
     provenance: *test_features_solve_1
     solvers: classic
@@ -390,6 +419,7 @@ tests:
   - name: with priority off a newer version beats a feature build
     id: FEAT23
     kind: solve
+    tags: [conda-policy, features-and-mutexes]
     description: The version of a request counts before features.
     provenance: *test_features_solve_1
     input:
@@ -399,3 +429,45 @@ tests:
       specs_to_add: [array, fast]
     output:
       includes: ["array 2"]
+
+  - name: a tracked feature two levels down decides between builds
+    id: FEAT24
+    kind: solve
+    tags: [conda-policy, features-and-mutexes]
+    description: The later build of array needs an abi whose only runtime tracks a feature.
+    provenance: {url: "https://github.com/mamba-org/mamba/issues/658"}
+    input:
+      packages:
+        - {name: runtime, version: "3.6", build: stock}
+        - {name: runtime, version: "3.6", build: jit, track_features: [jit]}
+        - {name: abi, version: "1", build: stock, depends: ["runtime * stock"]}
+        - {name: abi, version: "1", build: jit, depends: ["runtime * jit"]}
+        - name: array
+          version: "1"
+          build: stock_0
+          depends: ["abi * stock"]
+          timestamp: 1600000000000
+        - name: array
+          version: "1"
+          build: jit_0
+          depends: ["abi * jit"]
+          timestamp: 1610000000000
+      specs_to_add: [array]
+    output:
+      final_state: [runtime-3.6-stock, abi-1-stock, array-1-stock_0]
+      ordered: false
+
+  - name: commas part tracked features
+    id: FEAT25
+    kind: solve
+    tags: [conda-policy, features-and-mutexes]
+    cites: [CEP34-track-features]
+    description: The later build tracks three features, and the earlier one tracks two.
+    provenance: *cep_34
+    input:
+      packages:
+        - {name: lib, version: "1", build: a_0, track_features: "one two"}
+        - {name: lib, version: "1", build: b_1, build_number: 1, track_features: "one,two,three"}
+      specs_to_add: [lib]
+    output:
+      final_state: [lib-1-a_0]

@@ -6,6 +6,8 @@ tests:
   - name: a package that constrains away its own dependency is refused
     id: FZ001
     kind: unsatisfiable
+    tags: [core, constraints]
+    rule: constraint
     description: a needs f other than 3 and allows only f 3, so no state holds a.
     provenance: {origin: fuzz, seed: 1, backend: "classic 26.7.3"}
     xfail_solvers: [classic]
@@ -20,6 +22,8 @@ tests:
   - name: a requested package cannot outgrow the driver that it constrains
     id: FZ002
     kind: unsatisfiable
+    tags: [core, virtual-packages]
+    rule: constraint
     description: The only d rules out the __cuda that is present.
     provenance: {origin: fuzz, seed: 1, backend: "classic 26.7.3"}
     xfail_solvers: [classic]
@@ -34,6 +38,7 @@ tests:
   - name: a bare request does not lift a pin
     id: FZ003
     kind: unsatisfiable
+    tags: [conda-policy, pins]
     description: The request names no version, and the only d is outside the pin.
     provenance: {origin: fuzz, seed: 1, backend: "classic 26.7.3"}
     xfail_solvers: [classic]
@@ -48,6 +53,8 @@ tests:
   - name: a pin does not replace the request
     id: FZ004
     kind: solve
+    tags: [core, pins]
+    rule: request
     description: c 1 meets both the pin and the request.
     provenance: {origin: fuzz, seed: 1, backend: "classic 26.7.3"}
     xfail_solvers: [classic]
@@ -63,6 +70,8 @@ tests:
   - name: update-all does not bring in a package against its pin
     id: FZ005
     kind: solve
+    tags: [core, pins]
+    rule: pin
     description: b 3 leads to a build of e that the pin rules out, so b stays at 2.
     provenance: {origin: fuzz, seed: 1, backend: "classic 26.7.3"}
     xfail_solvers: [classic]
@@ -82,6 +91,8 @@ tests:
   - name: a pin on a dependency of another version is no obstacle
     id: FZ006
     kind: solve
+    tags: [core, pins]
+    rule: pin
     description: d 2 needs nothing, so the pin on c does not bind.
     provenance: {origin: fuzz, seed: 1, backend: "classic 26.7.3"}
     xfail_solvers: [classic]
@@ -98,6 +109,8 @@ tests:
   - name: a pin on a package that is only constrained is no obstacle
     id: FZ007
     kind: solve
+    tags: [core, pins]
+    rule: pin
     description: Neither a pin nor a constraint installs b, so d goes in alone.
     provenance: {origin: fuzz, seed: 1, backend: "classic 26.7.3"}
     xfail_solvers: [classic]
@@ -113,6 +126,8 @@ tests:
   - name: a removal does not move to a version that needs the removed package
     id: FZ008
     kind: solve
+    tags: [core, removal]
+    rule: removal
     description: Nothing installed needs a, so it can simply go.
     provenance: {origin: fuzz, seed: 1, backend: "classic 26.7.3"}
     xfail_solvers: [classic]
@@ -131,6 +146,8 @@ tests:
   - name: an installed and requested package is not dropped for its constraint
     id: FZ009
     kind: unsatisfiable
+    tags: [core, constraints]
+    rule: constraint
     description: a allows no c that exists, and both are requested.
     provenance: {origin: fuzz, seed: 1, backend: "libmamba 26.7.0"}
     xfail_solvers: [libmamba]
@@ -146,6 +163,8 @@ tests:
   - name: an installed and requested package is not dropped for its dependency
     id: FZ010
     kind: unsatisfiable
+    tags: [core, dependencies]
+    rule: dependency
     description: The request leaves only c 3, which a does not accept.
     provenance: {origin: fuzz, seed: 1, backend: "libmamba 26.7.0"}
     xfail_solvers: [libmamba]
@@ -162,6 +181,8 @@ tests:
   - name: update-deps refuses a conflict between requested packages
     id: FZ011
     kind: unsatisfiable
+    tags: [core, update-modifiers]
+    rule: constraint
     description: d allows no build of a that exists, and both are requested.
     provenance: {origin: fuzz, seed: 1, backend: "libmamba 26.7.0"}
     xfail_solvers: [libmamba]
@@ -178,6 +199,8 @@ tests:
   - name: update-deps can bring in python for the first time
     id: FZ012
     kind: solve
+    tags: [core, update-modifiers]
+    rule: dependency
     description: There is nothing to update, and a needs python.
     provenance: {origin: fuzz, seed: 1, backend: "libmamba 26.7.0"}
     xfail_solvers: [libmamba, classic, rattler]
@@ -193,6 +216,8 @@ tests:
   - name: a removal respects pins
     id: FZ013
     kind: solve
+    tags: [core, pins]
+    rule: pin
     description: d 2 needs b, and the pin rules out d 1, so d goes too.
     provenance: {origin: fuzz, seed: 1, backend: "libmamba 26.7.0"}
     xfail_solvers: [libmamba]
@@ -210,6 +235,8 @@ tests:
   - name: a namesake in another channel does not lift a constraint
     id: FZ014
     kind: solve
+    tags: [core, constraints]
+    rule: constraint
     description: >-
       The installed d rules out c 3. The d of extra allows it, but has to be installed for that.
     provenance: {origin: fuzz, seed: 1, backend: "libmamba 26.7.0"}
@@ -227,6 +254,8 @@ tests:
   - name: a namesake in another channel does not lift a dependency
     id: FZ015
     kind: solve
+    tags: [core, dependencies]
+    rule: dependency
     description: >-
       The installed e needs c below 3. The e of inline does not, but has to be installed for that.
     provenance: {origin: fuzz, seed: 3, backend: "libmamba 26.7.0"}
@@ -250,6 +279,8 @@ tests:
   - name: a conflict among cycles is refused in bounded memory
     id: FZ016
     kind: unsatisfiable
+    tags: [core, cycles]
+    rule: dependency
     description: Each e needs c, which needs e below 2 and, through d, e 3.
     provenance: {origin: fuzz, seed: 2, backend: "rattler 0.2.0"}
     xfail_solvers: [rattler]
@@ -267,6 +298,8 @@ tests:
   - name: a pinned package does not move to make room for a request
     id: FZ017
     kind: solve
+    tags: [core, pins]
+    rule: pin
     description: The pin holds b at 1, and b 1 holds d at 2.
     provenance: {origin: fuzz, seed: 5, backend: "classic 26.7.3"}
     xfail_solvers: [classic]
@@ -285,6 +318,8 @@ tests:
   - name: a constraint that fails inside a cycle is refused in bounded memory
     id: FZ018
     kind: unsatisfiable
+    tags: [core, cycles]
+    rule: constraint
     description: Each b leads to a and d. Then a rules out b 3, and the constraint of d rules out b 2.
     provenance: {origin: fuzz, seed: 4, backend: "rattler 0.2.0"}
     xfail_solvers: [rattler]

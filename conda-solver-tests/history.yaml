@@ -47,6 +47,7 @@ tests:
   - name: an install leaves other packages alone
     id: HIST01
     kind: solve_for_diff
+    tags: [conda-policy, history]
     description: A newer tool exists, but nothing asks for it.
     provenance: *installed_specs
     input:
@@ -63,6 +64,7 @@ tests:
   - name: an installed dependency that fits is kept
     id: HIST02
     kind: solve_for_diff
+    tags: [conda-policy, history]
     description: Updates are kept to a minimum, and lib 1 meets the dependency.
     provenance: *best_solution
     input:
@@ -79,6 +81,8 @@ tests:
   - name: a bare name in the history lets a package move
     id: HIST03
     kind: solve
+    tags: [core, history]
+    rule: request
     description: The user never asked for a version of lib, so it gives way to the new request.
     provenance: *installed_specs
     input:
@@ -97,6 +101,7 @@ tests:
   - name: a version in the history steers a new package
     id: HIST04
     kind: solve
+    tags: [conda-policy, history]
     description: The user asked for lib 1, so the app that fits it is taken.
     provenance: *test_no_update_deps_1
     input:
@@ -111,6 +116,7 @@ tests:
   - name: a request against the history fails
     id: HIST05
     kind: unsatisfiable
+    tags: [conda-policy, history]
     description: app 2 needs lib 2, and the user has not taken back the request for lib 1.
     provenance: *test_no_update_deps_1
     input:
@@ -124,6 +130,8 @@ tests:
   - name: naming a package again replaces its history
     id: HIST06
     kind: solve
+    tags: [core, history]
+    rule: request
     description: The new spec for lib takes the place of the old one.
     provenance: *test_no_update_deps_1
     input:
@@ -138,6 +146,7 @@ tests:
   - name: a package moves within its range in the history
     id: HIST07
     kind: solve
+    tags: [conda-policy, history]
     description: app needs a later lib, and the history allows 2 but not 3.
     provenance: *installed_specs
     input:
@@ -156,6 +165,8 @@ tests:
   - name: an explicit request downgrades
     id: HIST08
     kind: solve_for_diff
+    tags: [core, history]
+    rule: request
     description: The new request wins over the installed version and over the history.
     provenance: *test_explicit_conda_downgrade
     input:
@@ -172,6 +183,7 @@ tests:
   - name: installed packages are downgraded to make room
     id: HIST09
     kind: solve
+    tags: [conda-policy, history]
     description: >-
       legacy needs lib 1, which only the older app accepts. Neither is fixed by the history.
     provenance: *test_unfreeze_when_required
@@ -192,6 +204,7 @@ tests:
   - name: a package in the history is not removed to make room
     id: HIST10
     kind: unsatisfiable
+    tags: [conda-policy, history]
     description: Every app needs lib 2, so legacy fits only if app goes, and the user asked for app.
     provenance: *kept_specs
     input:
@@ -209,6 +222,7 @@ tests:
   - name: with no history every installed package is kept
     id: HIST11
     kind: solve
+    tags: [conda-policy, history]
     description: An empty history makes each installed package count as requested.
     provenance: *kept_specs
     input:
@@ -226,6 +240,7 @@ tests:
   - name: history about a package that is gone is ignored
     id: HIST12
     kind: solve
+    tags: [conda-policy, history]
     description: old was asked for once and is no longer installed, so it does not come back.
     provenance: *solver_inputs
     input:
@@ -243,6 +258,7 @@ tests:
   - name: an empty request changes nothing
     id: HIST13
     kind: solve_for_diff
+    tags: [conda-policy, history]
     description: The environment meets its history already.
     provenance: *kept_specs
     input:
@@ -260,6 +276,7 @@ tests:
   - name: python keeps its minor version
     id: HIST14
     kind: solve
+    tags: [conda-policy, history]
     description: >-
       Unless python is requested, it stays in its series, so the older build of ext is taken.
     provenance: *python_minor
@@ -279,6 +296,7 @@ tests:
   - name: a package cannot move python to another minor version
     id: HIST15
     kind: unsatisfiable
+    tags: [conda-policy, history]
     description: ext 2 needs Python 3.12, and the request does not mention python.
     provenance: *test_freeze_deps_1
     input:
@@ -292,6 +310,7 @@ tests:
   - name: a request for python rebuilds its packages
     id: HIST16
     kind: solve_for_diff
+    tags: [conda-policy, history]
     description: ext is in the history, so it follows to the build for the new interpreter.
     provenance: *test_python2_update
     input:
@@ -307,6 +326,7 @@ tests:
   - name: python may take a patch release
     id: HIST17
     kind: solve
+    tags: [conda-policy, history]
     description: Only the minor version is held, so a dependency can ask for a later patch.
     provenance: *python_minor
     input:
@@ -325,6 +345,7 @@ tests:
   - name: conda stays although the history lacks it
     id: HIST18
     kind: unsatisfiable
+    tags: [conda-policy, history]
     description: >-
       conda is on the list of packages that are always kept, so a request that excludes it fails.
     provenance: *kept_specs

@@ -20,6 +20,8 @@ tests:
   - name: a final state lists dependencies first
     id: ORD01
     kind: solve
+    tags: [core, link-order]
+    rule: order
     description: The state runs from roots to leaves.
     provenance: *solve_options
     input:
@@ -37,6 +39,8 @@ tests:
   - name: the longest path decides the place
     id: ORD02
     kind: solve_for_diff
+    tags: [core, link-order]
+    rule: order
     description: app needs root directly, but also through mid, so it comes after both.
     provenance: *diff_order
     input:
@@ -51,6 +55,7 @@ tests:
   - name: a removal unlinks dependants first
     id: ORD03
     kind: solve_for_diff
+    tags: [conda-policy, link-order]
     description: Unlinking runs from leaves to roots, whatever the order of the prefix.
     provenance: *diff_order
     input:
@@ -64,6 +69,7 @@ tests:
   - name: each side of a diff follows its own dependencies
     id: ORD04
     kind: solve_for_diff
+    tags: [conda-policy, link-order]
     description: The dependency between the two packages turns round in version 2.
     provenance: *diff_order
     input:
@@ -82,6 +88,7 @@ tests:
   - name: the order holds across a package that stays
     id: ORD05
     kind: solve_for_diff
+    tags: [conda-policy, link-order]
     description: app reaches root only through mid, which is not linked again.
     provenance: *diff_order
     input:
@@ -101,6 +108,7 @@ tests:
   - name: python comes before pip
     id: ORD06
     kind: solve_for_diff
+    tags: [conda-policy, link-order]
     description: >-
       The setting makes them a cycle, which is always cut so that pip finds its interpreter.
     provenance: *special_order
@@ -116,6 +124,7 @@ tests:
   - name: pip keeps a dependency on any python
     id: ORD07
     kind: solve_for_diff
+    tags: [conda-policy, link-order]
     description: The dependency has no version, and orders the two just the same.
     provenance: *special_order
     xfail_solvers: [libmamba]
@@ -132,6 +141,7 @@ tests:
   - name: menuinst comes before other python packages
     id: ORD08
     kind: solve_for_diff
+    tags: [conda-policy, link-order]
     description: >-
       app does not depend on menuinst, but may use it to make a shortcut while it is linked.
     provenance: *special_order

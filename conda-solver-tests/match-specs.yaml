@@ -36,6 +36,8 @@ tests:
   - name: one equals sign matches a series
     id: SPEC01
     kind: solve
+    tags: [core, match-specs]
+    cites: [CEP29-two-fuzzy, CEP29-fuzzy]
     description: >-
       "=1.2" stands for 1.2.*, which takes in 1.2.7 but not 1.20.
     provenance: *command_line_specs
@@ -52,6 +54,8 @@ tests:
   - name: two equals signs match one version
     id: SPEC02
     kind: solve
+    tags: [core, match-specs]
+    cites: [CEP29-exact]
     description: >-
       "==1.2" does not reach 1.2.7.
     provenance: *command_line_specs
@@ -64,6 +68,8 @@ tests:
   - name: a bare version is exact
     id: SPEC03
     kind: solve
+    tags: [core, match-specs]
+    cites: [CEP29-two-exact]
     description: After a space, a version with no operator and no star names that version alone.
     provenance: *spec_grammar
     input:
@@ -75,6 +81,8 @@ tests:
   - name: a star ends at a component boundary
     id: SPEC04
     kind: solve
+    tags: [core, match-specs]
+    cites: [CEP29-fuzzy]
     description: 1.2.* fixes the second component to 2, so 1.20 is outside it.
     provenance: *spec_grammar
     input:
@@ -86,6 +94,8 @@ tests:
   - name: an exact version ignores trailing zeros
     id: SPEC05
     kind: solve
+    tags: [core, match-specs]
+    cites: [CEP29-exact, CEP33-padding]
     description: 1.2.0.0 equals 1.2, since missing components count as 0.
     provenance: *command_line_specs
     input:
@@ -97,6 +107,8 @@ tests:
   - name: a series includes its pre-releases
     id: SPEC06
     kind: solve
+    tags: [core, match-specs]
+    cites: [CEP29-fuzzy]
     description: 1.4.1b2 starts with 1.4, and is above 1.4.0.
     provenance: *spec_grammar
     input:
@@ -111,6 +123,8 @@ tests:
   - name: less than excludes the bound
     id: SPEC07
     kind: solve
+    tags: [core, match-specs]
+    cites: [CEP29-exclusive]
     description: 2.0 is not below 2.
     provenance: *spec_grammar
     input:
@@ -122,6 +136,8 @@ tests:
   - name: at most includes the bound but not its patches
     id: SPEC08
     kind: solve
+    tags: [core, match-specs]
+    cites: [CEP29-inclusive]
     description: 1.2 meets "<=1.2", and 1.2.7 is above it.
     provenance: *spec_grammar
     input:
@@ -133,6 +149,8 @@ tests:
   - name: greater than excludes the bound
     id: SPEC09
     kind: unsatisfiable
+    tags: [core, match-specs]
+    cites: [CEP29-exclusive]
     description: The newest record is 2.0 itself, so nothing matches.
     provenance: *spec_grammar
     input:
@@ -144,6 +162,8 @@ tests:
   - name: at least includes the bound
     id: SPEC10
     kind: solve
+    tags: [core, match-specs]
+    cites: [CEP29-inclusive]
     description: 2.0 is the one record that meets ">=2".
     provenance: *spec_grammar
     input:
@@ -155,6 +175,8 @@ tests:
   - name: not equal skips one version
     id: SPEC11
     kind: solve
+    tags: [core, match-specs]
+    cites: [CEP29-exclusion]
     description: Only 2.0 is ruled out, so the next best is taken.
     provenance: *command_line_specs
     input:
@@ -166,6 +188,8 @@ tests:
   - name: not equal with a star skips a series
     id: SPEC12
     kind: solve
+    tags: [core, match-specs]
+    cites: [CEP29-exclusion]
     description: Both records of the 2 series are ruled out.
     provenance: *command_line_specs
     input:
@@ -180,6 +204,8 @@ tests:
   - name: a comma demands both bounds
     id: SPEC13
     kind: solve
+    tags: [core, match-specs]
+    cites: [CEP29-and]
     description: 1.2.7 alone lies between the bounds.
     provenance: *spec_grammar
     input:
@@ -191,6 +217,8 @@ tests:
   - name: a bar offers alternatives
     id: SPEC14
     kind: solve
+    tags: [core, match-specs]
+    cites: [CEP29-or]
     description: Either version will do, and the higher is preferred although it is named last.
     provenance: *spec_grammar
     input:
@@ -202,6 +230,8 @@ tests:
   - name: a comma binds tighter than a bar
     id: SPEC15
     kind: solve
+    tags: [core, match-specs]
+    cites: [CEP29-precedence]
     description: >-
       The spec reads "4, or from 1 to below 2". Read from left to right, it would exclude 4.
     provenance: *spec_grammar
@@ -220,6 +250,8 @@ tests:
   - name: parentheses group alternatives
     id: SPEC16
     kind: solve
+    tags: [core, match-specs]
+    cites: [CEP29-parentheses]
     description: The upper bound applies to both alternatives, which leaves 1.
     provenance: *spec_grammar
     xfail_solvers: [rattler]
@@ -233,6 +265,8 @@ tests:
   - name: a compatible release stays in its series
     id: SPEC17
     kind: solve
+    tags: [core, match-specs]
+    cites: [CEP29-compatible]
     description: >-
       "~=1.2.3" means at least 1.2.3, and 1.2.*.
     provenance: *compatible_release
@@ -248,6 +282,8 @@ tests:
   - name: an upper bound admits pre-releases of the bound
     id: SPEC18
     kind: solve
+    tags: [core, match-specs]
+    cites: [CEP29-exclusive, CEP33-text-first]
     description: 2.0rc1 sorts below 2.0, so it meets "<2.0".
     provenance: *spec_grammar
     input:
@@ -262,6 +298,8 @@ tests:
   - name: an a0 bound keeps pre-releases out
     id: SPEC19
     kind: solve
+    tags: [core, match-specs]
+    cites: [CEP29-exclusive]
     description: 2.0rc1 is above 2.0a0. This is why built packages write their upper bounds so.
     provenance: *spec_grammar
     input:
@@ -273,6 +311,8 @@ tests:
   - name: an exact build overrides the build number
     id: SPEC20
     kind: solve
+    tags: [core, match-specs]
+    cites: [CEP29-text]
     description: The third part of a spec names the build string, so the later build does not match.
     provenance: *spec_grammar
     input:
@@ -288,6 +328,8 @@ tests:
   - name: a build glob narrows the candidates
     id: SPEC21
     kind: solve
+    tags: [core, match-specs]
+    cites: [CEP29-glob]
     description: Two builds contain "static", and the higher build number wins among them.
     provenance: *command_line_specs
     input:
@@ -299,6 +341,8 @@ tests:
   - name: a build may be a regular expression
     id: SPEC22
     kind: solve
+    tags: [core, match-specs]
+    cites: [CEP29-regex]
     description: >-
       A value between "^" and "$" is a regular expression. This one matches the two gnu builds.
     provenance: *match_spec
@@ -311,6 +355,8 @@ tests:
   - name: a build number can be requested
     id: SPEC23
     kind: solve
+    tags: [core, match-specs]
+    cites: [CEP29-int-field]
     description: Any field of a record can stand in the brackets.
     provenance: *match_spec
     input:
@@ -322,6 +368,8 @@ tests:
   - name: two build globs both apply
     id: SPEC24
     kind: solve
+    tags: [core, match-specs]
+    cites: [CEP29-glob]
     description: Each glob alone would select a later build. One build matches both.
     provenance: *test_globstr_matchspec_compatible
     input:
@@ -333,6 +381,7 @@ tests:
   - name: build globs that contradict are rejected
     id: SPEC25
     kind: unsatisfiable
+    tags: [conda-policy, match-specs]
     description: >-
       No string starts with both "gnu" and "llvm", which conda sees when it merges the specs.
     provenance: *test_globstr_matchspec_non_compatible
@@ -345,6 +394,8 @@ tests:
   - name: build globs that no record meets together fail
     id: SPEC26
     kind: unsatisfiable
+    tags: [core, match-specs]
+    cites: [CEP29-glob]
     description: A build string could hold both words, so the specs merge, but none of these does.
     provenance: *test_globstr_matchspec_non_compatible
     input:
@@ -355,6 +406,8 @@ tests:
   - name: two requests for one package both apply
     id: SPEC27
     kind: solve
+    tags: [core, match-specs]
+    rule: request
     description: One record has to meet both bounds.
     provenance: *match_spec
     input:
@@ -366,6 +419,8 @@ tests:
   - name: brackets override the version outside them
     id: SPEC28
     kind: solve
+    tags: [core, match-specs]
+    cites: [CEP29-override]
     description: A key in the brackets replaces the same field outside, so the request is for 2.
     provenance: *match_spec
     input:
@@ -377,6 +432,8 @@ tests:
   - name: a checksum selects one record
     id: SPEC29
     kind: solve
+    tags: [core, match-specs]
+    cites: [CEP29-keywords]
     description: The md5 belongs to the older record.
     provenance: *match_spec
     input:
@@ -390,6 +447,8 @@ tests:
   - name: a requested name is lowered
     id: SPEC30
     kind: solve
+    tags: [core, match-specs]
+    cites: [CEP29-case]
     description: Package names are lower case, and MatchSpec lowers the name that it is given.
     provenance: *match_spec
     input:
@@ -402,6 +461,8 @@ tests:
   - name: a hyphen and an underscore name different packages
     id: SPEC31
     kind: solve
+    tags: [core, match-specs]
+    cites: [CEP29-text, CEP26-name]
     description: A name is exact. conda does not fold the two characters as pip does.
     provenance: *spec_grammar
     input:
@@ -415,6 +476,8 @@ tests:
   - name: a dependency may offer alternatives
     id: SPEC32
     kind: solve
+    tags: [core, match-specs]
+    cites: [CEP29-or]
     description: Dependencies have the grammar of requests, so the best of 1 and 3 is taken.
     provenance: *depends
     input:
@@ -432,6 +495,8 @@ tests:
   - name: a bare version in a dependency is exact
     id: SPEC33
     kind: solve
+    tags: [core, match-specs]
+    cites: [CEP29-two-exact]
     description: >-
       A backend parses dependencies by itself, and "lib 1.2" must not reach 1.2.7 there either.
     provenance: *spec_grammar
@@ -448,6 +513,8 @@ tests:
   - name: a dependency may name a build glob
     id: SPEC34
     kind: solve
+    tags: [core, match-specs]
+    cites: [CEP29-glob]
     description: The build part of a dependency rules out the higher build number.
     provenance: *depends
     input:

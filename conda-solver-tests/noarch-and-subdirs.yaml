@@ -47,6 +47,7 @@ tests:
   - name: a platform build beats an equal noarch build
     id: ARCH01
     kind: solve
+    tags: [conda-policy, noarch-and-subdirs]
     description: The subdir breaks a tie of version and build number.
     provenance: *test_arch_preferred_over_noarch_when_otherwise_equal
     input:
@@ -60,6 +61,7 @@ tests:
   - name: the subdir outranks the timestamp
     id: ARCH02
     kind: solve
+    tags: [conda-policy, noarch-and-subdirs]
     description: Platform builds are chosen in an earlier step than recent ones.
     provenance: *best_solution
     xfail_solvers: [libmamba, rattler]
@@ -75,6 +77,8 @@ tests:
   - name: a newer noarch version beats a platform build
     id: ARCH03
     kind: solve
+    tags: [core, noarch-and-subdirs]
+    rule: newest
     description: The version counts before the subdir.
     provenance: *test_noarch_preferred_over_arch_when_version_greater
     input:
@@ -89,6 +93,8 @@ tests:
   - name: a newer noarch version wins as a dependency
     id: ARCH04
     kind: solve
+    tags: [core, noarch-and-subdirs]
+    rule: swap
     description: Dependencies are ranked in a later step than requests, by the same rule.
     provenance: *test_noarch_preferred_over_arch_when_version_greater_dep
     input:
@@ -100,6 +106,7 @@ tests:
   - name: a higher noarch build number beats a platform build
     id: ARCH05
     kind: solve
+    tags: [conda-policy, noarch-and-subdirs]
     description: The build number counts before the subdir.
     provenance: *test_noarch_preferred_over_arch_when_build_greater
     input:
@@ -114,6 +121,7 @@ tests:
   - name: a higher noarch build number wins as a dependency
     id: ARCH06
     kind: solve
+    tags: [conda-policy, noarch-and-subdirs]
     description: The build number of a dependency also counts before its subdir.
     provenance: *test_noarch_preferred_over_arch_when_build_greater_dep
     input:
@@ -125,6 +133,8 @@ tests:
   - name: a noarch package gets the dependencies of the target platform
     id: ARCH07
     kind: solve
+    tags: [core, noarch-and-subdirs]
+    rule: dependency
     description: The solve is for macOS, so the newer Linux record is out of sight.
     provenance: *noarch
     input:
@@ -140,6 +150,8 @@ tests:
   - name: a package of another platform is not found
     id: ARCH08
     kind: unsatisfiable
+    tags: [core, noarch-and-subdirs]
+    rule: request
     description: The channel has shell, but not for Windows.
     provenance: *test_nonexistent
     input:
@@ -152,6 +164,8 @@ tests:
   - name: a request can name its subdir
     id: ARCH09
     kind: solve
+    tags: [core, noarch-and-subdirs]
+    cites: [CEP29-subdir]
     description: >-
       The subdir is a field of the spec, so the better record in the other one does not match.
     provenance: *match_spec
@@ -168,6 +182,7 @@ tests:
   - name: a new minor python relinks noarch python packages
     id: ARCH10
     kind: solve_for_diff
+    tags: [conda-policy, noarch-and-subdirs]
     description: >-
       pure lives in a folder that is named after the minor version. data does not, so it stays.
     provenance: *relink_noarch
@@ -188,6 +203,7 @@ tests:
   - name: a patch release of python relinks nothing else
     id: ARCH11
     kind: solve_for_diff
+    tags: [conda-policy, noarch-and-subdirs]
     description: site-packages stays where it is.
     provenance: *relink_noarch
     input:
@@ -202,6 +218,7 @@ tests:
   - name: an update can move a package to noarch
     id: ARCH12
     kind: solve_for_diff
+    tags: [conda-policy, noarch-and-subdirs]
     description: The record in the other subdir replaces the installed one, and does not join it.
     provenance: *test_noarch_preferred_over_arch_when_version_greater
     input:
@@ -212,3 +229,32 @@ tests:
     output:
       unlink_precs: [inline/linux-64::lib-1-0]
       link_precs: [inline/noarch::lib-2-0]
+
+  - name: a request for a subdir that lacks the package is refused
+    id: ARCH13
+    kind: unsatisfiable
+    tags: [core, noarch-and-subdirs]
+    cites: [CEP29-subdir]
+    description: The platform has the package, and the request is for noarch.
+    provenance: {url: "https://github.com/mamba-org/mamba/issues/2041"}
+    input:
+      packages:
+        - {name: vcs, version: "2"}
+        - {name: other, version: "1", noarch: generic}
+      specs_to_add: ["inline/noarch::vcs"]
+    error: {}
+
+  - name: a version that only noarch has is found
+    id: ARCH14
+    kind: solve
+    tags: [core, noarch-and-subdirs]
+    rule: request
+    description: The platform's index has the name too, with older versions alone.
+    provenance: {url: "https://github.com/mamba-org/mamba/issues/772"}
+    input:
+      packages:
+        - {name: tls, version: "19.1"}
+        - {name: tls, version: "20.0", noarch: generic, format: conda}
+      specs_to_add: ["tls=20.0"]
+    output:
+      final_state: [tls-20.0-0]

@@ -19,6 +19,7 @@ tests:
   - name: the conda format wins between twins
     id: FMT01
     kind: solve
+    tags: [conda-policy, package-formats]
     description: One record is offered in both formats.
     provenance: *conda_format
     input:
@@ -32,6 +33,9 @@ tests:
   - name: the version outranks the format
     id: FMT02
     kind: solve
+    tags: [core, package-formats]
+    rule: newest
+    cites: [CEP36-formats]
     description: The format decides only between files of one record.
     provenance: *conda_format
     input:
@@ -45,6 +49,9 @@ tests:
   - name: dependencies cross between the formats
     id: FMT03
     kind: solve
+    tags: [core, package-formats]
+    rule: dependency
+    cites: [CEP36-formats]
     description: Both sections of the repodata make up one index.
     provenance: *conda_format
     input:
@@ -59,6 +66,7 @@ tests:
   - name: a setting selects the tarball twin
     id: FMT04
     kind: solve
+    tags: [conda-policy, package-formats]
     description: With use_only_tar_bz2, the .conda file does not shadow the other.
     provenance: *only_tar_bz2
     input:
@@ -71,6 +79,7 @@ tests:
   - name: a setting hides versions that have no tarball
     id: FMT05
     kind: solve
+    tags: [conda-policy, package-formats]
     description: lib 2 exists only as a .conda file.
     provenance: *only_tar_bz2
     input:
@@ -85,6 +94,7 @@ tests:
   - name: an installed tarball is not swapped for its twin
     id: FMT06
     kind: solve_for_diff
+    tags: [conda-policy, package-formats]
     description: >-
       The channel has gained a .conda file of the installed record, which is no reason to link it
       again.
@@ -99,3 +109,17 @@ tests:
       specs_to_add: [app]
     output:
       link_precs: [app-1-0]
+
+  - name: a conda file hides its twin even if only the twin can be installed
+    id: FMT07
+    kind: unsatisfiable
+    tags: [conda-policy, package-formats]
+    description: The conda file needs a lib that no channel has.
+    provenance: *conda_format
+    input:
+      packages:
+        - {name: app, version: "1"}
+        - {name: app, version: "1", depends: ["lib >=2"], format: conda}
+        - {name: lib, version: "1"}
+      specs_to_add: [app]
+    error: {}

@@ -27,6 +27,8 @@ tests:
   - name: a pin limits a new install
     id: PIN01
     kind: solve
+    tags: [core, pins]
+    rule: pin
     description: The best record within the pinned series is taken.
     provenance: *test_pinned_1
     input:
@@ -42,6 +44,7 @@ tests:
   - name: the pinned file limits an update
     id: PIN02
     kind: solve_for_diff
+    tags: [conda-policy, pins]
     description: The update goes as far as the series in the file allows.
     provenance: *test_pinned_specs_conda_meta_pinned
     input:
@@ -57,6 +60,8 @@ tests:
   - name: an exact pin leaves nothing to update
     id: PIN03
     kind: solve_for_diff
+    tags: [core, pins]
+    rule: pin
     description: The pin matches the installed record alone.
     provenance: *pinning
     input:
@@ -72,6 +77,8 @@ tests:
   - name: a pin limits a dependency
     id: PIN04
     kind: solve
+    tags: [core, pins]
+    rule: pin
     description: The pin applies although lib is neither requested nor installed.
     provenance: *test_pinned_1
     input:
@@ -88,6 +95,8 @@ tests:
   - name: a pin holds back the package that depends on it
     id: PIN05
     kind: solve
+    tags: [core, pins]
+    rule: pin
     description: app 2 would need the pinned package to move.
     provenance: *test_pinned_1
     input:
@@ -107,6 +116,8 @@ tests:
   - name: a pin installs nothing
     id: PIN06
     kind: solve
+    tags: [core, pins]
+    rule: pin
     description: >-
       A pin is an optional spec: it binds only if something brings the package in.
     provenance: *test_pinned_specs_CONDA_PINNED_PACKAGES
@@ -122,6 +133,7 @@ tests:
   - name: a request against a pin fails
     id: PIN07
     kind: unsatisfiable
+    tags: [conda-policy, pins]
     description: No record is in both series, and the error names both specs.
     provenance: *pinning
     xfail_solvers: [classic]
@@ -140,6 +152,7 @@ tests:
   - name: a dependency against a pin fails
     id: PIN08
     kind: unsatisfiable
+    tags: [conda-policy, pins]
     description: The requested app needs the lib that the pin forbids.
     provenance: *test_pinned_1
     input:
@@ -154,6 +167,8 @@ tests:
   - name: a request and a pin intersect
     id: PIN09
     kind: solve
+    tags: [core, pins]
+    rule: pin
     description: The request rules out 1 and the pin rules out 3.
     provenance: *pinning
     input:
@@ -169,6 +184,7 @@ tests:
   - name: ignoring pins lifts the setting
     id: PIN10
     kind: solve
+    tags: [conda-policy, pins]
     description: With ignore_pinned, the dependency moves past its pin.
     provenance: *test_pinned_1
     input:
@@ -185,6 +201,7 @@ tests:
   - name: ignoring pins lifts the file
     id: PIN11
     kind: solve
+    tags: [conda-policy, pins]
     description: This is "conda update lib --no-pin".
     provenance: *pinning
     input:
@@ -200,6 +217,7 @@ tests:
   - name: the next update returns a package to its pin
     id: PIN12
     kind: solve
+    tags: [conda-policy, pins]
     description: lib left its series under --no-pin. An update without that flag takes it back.
     provenance: *pinning
     input:
@@ -214,6 +232,7 @@ tests:
   - name: update-all respects a pin
     id: PIN13
     kind: solve
+    tags: [conda-policy, pins]
     description: The pinned package moves within its series, and the other one freely.
     provenance: *test_pinned_1
     input:
@@ -233,6 +252,7 @@ tests:
   - name: update-all respects a pin on a dependency
     id: PIN14
     kind: solve
+    tags: [conda-policy, pins]
     description: The pin binds although lib is not in the history.
     provenance: *pinning
     xfail_solvers: [classic]
@@ -254,6 +274,7 @@ tests:
   - name: update-deps respects a pin
     id: PIN15
     kind: solve
+    tags: [conda-policy, pins]
     description: Of the two dependencies, only the one without a pin moves.
     provenance: *test_pinned_1
     input:
@@ -275,6 +296,8 @@ tests:
   - name: the setting and the file both apply
     id: PIN16
     kind: solve
+    tags: [core, pins]
+    rule: pin
     description: Pins from the two sources are put together.
     provenance: *test_pinned_specs_all
     input:
@@ -294,6 +317,7 @@ tests:
   - name: two pins on one package both apply
     id: PIN17
     kind: solve
+    tags: [conda-policy, pins]
     description: The setting rules out 3, and the file rules out 2.
     provenance: *test_pinned_specs_all
     xfail_solvers: [classic, libmamba, rattler]
@@ -312,6 +336,8 @@ tests:
   - name: a pin can name a build
     id: PIN18
     kind: solve
+    tags: [core, pins]
+    rule: pin
     description: A pin is a full match spec, so it can choose a variant.
     provenance: *pinning
     input:
@@ -328,6 +354,8 @@ tests:
   - name: a comment in the pinned file is no pin
     id: PIN19
     kind: solve
+    tags: [core, pins]
+    rule: pin
     description: The line that starts with "#" is skipped, and the line after it is read.
     provenance: *test_pinned_specs_conda_meta_pinned
     input:
@@ -345,6 +373,7 @@ tests:
   - name: a pin outranks an aggressive update
     id: PIN20
     kind: solve
+    tags: [conda-policy, pins]
     description: The package is always updated, but only as far as its pin allows.
     provenance: *pinning
     xfail_solvers: [classic]
@@ -366,6 +395,8 @@ tests:
   - name: a pin may name a package that no channel has
     id: PIN21
     kind: solve
+    tags: [core, pins]
+    rule: pin
     description: >-
       Settings are shared between environments, so a pin can be about something else entirely.
     provenance: *pinning
@@ -376,3 +407,55 @@ tests:
       specs_to_add: [app]
     output:
       final_state: [app-1-0]
+
+  - name: a bare pin does not replace the version of a request
+    id: PIN22
+    kind: solve
+    tags: [core, pins]
+    rule: request
+    description: The pin allows every version, so the request decides.
+    provenance: {url: "https://github.com/conda/conda/issues/15788"}
+    input:
+      packages:
+        - {name: lib, version: "1"}
+        - {name: lib, version: "2"}
+        - {name: app, version: "1"}
+      pinned_packages: [lib]
+      specs_to_add: ["lib=1", "app=1"]
+    output:
+      final_state: [lib-1-0, app-1-0]
+      ordered: false
+
+  - name: a pin that matches no record is not dropped
+    id: PIN23
+    kind: unsatisfiable
+    tags: [conda-policy, pins]
+    description: The pinned series has left the channel, and the request does not ask to leave it.
+    provenance: {url: "https://github.com/conda/conda/issues/9052"}
+    input:
+      packages:
+        - {name: plot, version: "3.1"}
+      pinned_file: ["plot 1.5.*"]
+      specs_to_add: [plot]
+    error: {}
+
+  - name: a pin with a build holds beside an unrelated install
+    id: PIN24
+    kind: solve
+    tags: [core, pins]
+    rule: pin
+    description: >-
+      The pin is written with two equals signs and a build, and the new tool 2 needs a later frame.
+    provenance: {url: "https://github.com/conda/conda-libmamba-solver/issues/286"}
+    input:
+      packages:
+        - {name: frame, version: "1.2", build: py39_0}
+        - {name: frame, version: "1.3", build: py39_0}
+        - {name: tool, version: "1", depends: [frame]}
+        - {name: tool, version: "2", depends: ["frame >=1.3"]}
+      prefix: [frame-1.2-py39_0]
+      history_specs: [frame]
+      pinned_file: ["frame==1.2=py39_0"]
+      specs_to_add: [tool]
+    output:
+      includes: ["frame 1.2", "tool 1"]

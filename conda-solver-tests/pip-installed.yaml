@@ -20,6 +20,7 @@ tests:
   - name: a pip package survives an unrelated install
     id: PIP01
     kind: solve_for_diff
+    tags: [conda-policy, pip-installed]
     description: It counts as requested, although the history lacks it.
     provenance: *kept_specs
     xfail_solvers: [rattler]
@@ -42,6 +43,7 @@ tests:
   - name: a pip package meets a dependency
     id: PIP02
     kind: solve_for_diff
+    tags: [conda-policy, pip-installed]
     description: The installed parser fits, so conda's own is not needed.
     provenance: *installed_specs
     xfail_solvers: [rattler]
@@ -59,6 +61,7 @@ tests:
   - name: a request can replace a pip package
     id: PIP03
     kind: solve
+    tags: [conda-policy, pip-installed]
     description: Only the channel has a parser that is new enough.
     provenance: *installed_specs
     input:
@@ -74,6 +77,7 @@ tests:
   - name: update-all keeps a package that only pip has
     id: PIP04
     kind: solve
+    tags: [conda-policy, pip-installed]
     description: No channel offers private, and it is not dropped for that.
     provenance: *kept_specs
     xfail_solvers: [rattler]
@@ -91,6 +95,7 @@ tests:
   - name: a pip package can be removed
     id: PIP05
     kind: solve
+    tags: [conda-policy, pip-installed]
     description: Its files are listed in its RECORD, so conda can manage it.
     provenance: *remove_specs
     input:
@@ -102,3 +107,20 @@ tests:
       specs_to_remove: [private]
     output:
       final_state: [python-3.12.1-0]
+
+  - name: the name of a pip package is normalised
+    id: PIP06
+    kind: solve_for_diff
+    tags: [conda-policy, pip-installed]
+    description: conda reads my_parser as my-parser, which meets the dependency.
+    provenance: *installed_specs
+    input:
+      packages:
+        - {name: python, version: "3.12.1"}
+        - {name: app, version: "1", depends: [python, my-parser]}
+      prefix: [python-3.12.1-0]
+      history_specs: [python]
+      pip_installed: [{name: my_parser, version: "1"}]
+      specs_to_add: [app]
+    output:
+      link_precs: [app-1-0]

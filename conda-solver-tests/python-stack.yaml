@@ -56,6 +56,7 @@ tests:
   - name: python comes with its libraries
     id: PY01
     kind: solve
+    tags: [conda-policy, python-stack]
     description: The newest python, and the newest of each library that it needs.
     provenance: *depends
     input:
@@ -70,6 +71,7 @@ tests:
   - name: python brings pip and its tools
     id: PY02
     kind: solve
+    tags: [conda-policy, python-stack]
     description: The setting adds pip, which needs setuptools and wheel.
     provenance: *add_pip
     input:
@@ -82,6 +84,7 @@ tests:
   - name: numpy takes the newest python and the default blas
     id: PY03
     kind: solve
+    tags: [conda-policy, python-stack]
     description: numpy 2.1 has a build for 3.13, and the MKL variant of libblas tracks a feature.
     provenance: *test_solve_1
     input:
@@ -94,6 +97,7 @@ tests:
   - name: another python swaps the build of numpy
     id: PY04
     kind: solve_for_diff
+    tags: [conda-policy, python-stack]
     description: The version of numpy stays, and so do the libraries that both pythons accept.
     provenance: *test_solve_1
     input:
@@ -113,6 +117,7 @@ tests:
   - name: an old numpy limits python
     id: PY05
     kind: solve
+    tags: [conda-policy, python-stack]
     description: numpy 1.26 was never built for 3.13.
     provenance: *best_solution
     input:
@@ -124,6 +129,7 @@ tests:
   - name: numba holds back numpy and python
     id: PY06
     kind: solve
+    tags: [conda-policy, python-stack]
     description: numba needs a numpy below 2.1, and has no build for 3.13.
     provenance: *best_solution
     input:
@@ -135,6 +141,7 @@ tests:
   - name: installing numba downgrades the installed numpy
     id: PY07
     kind: solve_for_diff
+    tags: [conda-policy, python-stack]
     description: The history asks for any numpy, so it moves to the newest that numba accepts.
     provenance: *test_unfreeze_when_required
     input:
@@ -150,6 +157,7 @@ tests:
   - name: pandas fits into an environment
     id: PY08
     kind: solve_for_diff
+    tags: [conda-policy, python-stack]
     description: It takes the build for the installed python and brings its noarch dependencies.
     provenance: *installed_specs
     input:
@@ -165,6 +173,7 @@ tests:
   - name: mkl can be chosen for the whole stack
     id: PY09
     kind: solve
+    tags: [conda-policy, python-stack]
     description: numpy and scipy work with either libblas, so one request switches both.
     provenance: *mutexes
     input:
@@ -177,6 +186,7 @@ tests:
   - name: pytorch takes its cuda build on a machine with a driver
     id: PY10
     kind: solve
+    tags: [conda-policy, python-stack]
     description: >-
       That build has the higher number. A 12.4 driver allows cuda-version 12.4 and not 12.6.
     provenance: *virtual_packages
@@ -190,6 +200,7 @@ tests:
   - name: pytorch takes its cpu build without a driver
     id: PY11
     kind: solve
+    tags: [conda-policy, python-stack]
     description: It needs MKL, so numpy gets that libblas in spite of the penalty.
     provenance: *virtual_packages
     input:
@@ -202,6 +213,7 @@ tests:
   - name: a distribution resolves to exactly its members
     id: PY12
     kind: solve
+    tags: [conda-policy, python-stack]
     description: >-
       The metapackage names a version of each, so nothing is left to choose and MKL stays out.
     provenance: *test_anaconda_nomkl
@@ -220,6 +232,7 @@ tests:
   - name: certificates and openssl are updated by default
     id: PY13
     kind: solve
+    tags: [conda-policy, python-stack]
     description: >-
       Both are on conda's default list of aggressive updates. python and libgcc are not, and stay
       frozen.
@@ -238,6 +251,7 @@ tests:
   - name: update-all refreshes an old environment
     id: PY14
     kind: solve
+    tags: [conda-policy, python-stack]
     description: Three libraries have a newer record, and python stays in its series.
     provenance: *test_update_all_1
     input:
@@ -251,6 +265,7 @@ tests:
   - name: an old scipy and a new numpy conflict
     id: PY15
     kind: unsatisfiable
+    tags: [conda-policy, python-stack]
     description: Every build of scipy 1.11 needs a numpy below 1.28.
     provenance: *test_unsat_from_r1
     input:
@@ -263,6 +278,7 @@ tests:
   - name: numba and the newest python conflict
     id: PY16
     kind: unsatisfiable
+    tags: [conda-policy, python-stack]
     description: No build of numba is for 3.13.
     provenance: *test_unsat_from_r1
     input:

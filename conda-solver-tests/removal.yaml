@@ -60,6 +60,7 @@ tests:
   - name: removing a leaf keeps what was asked for
     id: RM01
     kind: solve_for_diff
+    tags: [conda-policy, removal]
     description: lib is in the history, so it stays when its only dependant goes.
     provenance: *test_remove
     input:
@@ -78,6 +79,7 @@ tests:
   - name: removing a dependency removes its dependants
     id: RM02
     kind: solve
+    tags: [conda-policy, removal]
     description: lib needs base and app needs lib, so both go although app is in the history.
     provenance: *test_remove
     input:
@@ -91,6 +93,7 @@ tests:
   - name: a shared dependency outlives one of its users
     id: RM03
     kind: solve
+    tags: [conda-policy, removal]
     description: tool still needs base.
     provenance: *remove_specs
     input:
@@ -104,6 +107,7 @@ tests:
   - name: a request may remove a package and its dependant
     id: RM04
     kind: solve
+    tags: [conda-policy, removal]
     description: Whichever is handled first, the other is not reported as missing.
     provenance: *remove_specs
     input:
@@ -117,6 +121,8 @@ tests:
   - name: removing the last package leaves an empty environment
     id: RM05
     kind: solve
+    tags: [core, removal]
+    rule: removal
     description: The history still names the package, and must not bring it back.
     provenance: *remove_specs
     input:
@@ -130,6 +136,7 @@ tests:
   - name: removing an absent package fails
     id: RM06
     kind: unsatisfiable
+    tags: [conda-policy, removal]
     description: tool is in the channel, but not in the environment.
     provenance: *remove_specs
     input:
@@ -144,6 +151,7 @@ tests:
   - name: removing a version that is not installed fails
     id: RM07
     kind: unsatisfiable
+    tags: [conda-policy, removal]
     description: The spec has to match the installed record, and not only its name.
     provenance: *remove_specs
     input:
@@ -159,6 +167,7 @@ tests:
   - name: a glob removes every name that matches
     id: RM08
     kind: solve
+    tags: [conda-policy, removal]
     description: The pattern covers both plugins and not their host.
     provenance: *remove_spec
     input:
@@ -175,6 +184,7 @@ tests:
   - name: a removal updates nothing
     id: RM09
     kind: solve_for_diff
+    tags: [conda-policy, removal]
     description: Newer records exist for what stays, but nothing asks for them.
     provenance: *installed_specs
     xfail_solvers: [classic]
@@ -195,6 +205,7 @@ tests:
   - name: a removal follows dependencies and not constraints
     id: RM10
     kind: solve_for_diff
+    tags: [conda-policy, removal]
     description: app needs plugin and goes with it. core only constrains it, and stays.
     provenance: *test_remove_with_constrained_dependencies
     input:
@@ -212,6 +223,7 @@ tests:
   - name: a removal needs no channel record
     id: RM11
     kind: solve
+    tags: [conda-policy, removal]
     description: The channel has dropped retired, and the prefix's own record is enough.
     provenance: *remove_specs
     input:
@@ -228,6 +240,7 @@ tests:
   - name: a forced removal leaves dependants
     id: RM12
     kind: solve
+    tags: [conda-policy, removal]
     description: app stays without the lib that it needs.
     provenance: *test_force_remove_1
     input:
@@ -243,6 +256,7 @@ tests:
   - name: a forced removal leaves dependencies
     id: RM13
     kind: solve_for_diff
+    tags: [conda-policy, removal]
     description: Only the named package is touched, although nothing else needs lib and base.
     provenance: *force_remove
     input:
@@ -257,6 +271,7 @@ tests:
   - name: prune drops what only the history asks for
     id: RM14
     kind: solve
+    tags: [conda-policy, removal]
     description: With prune, the request describes the whole environment.
     provenance: *test_update_prune_1
     input:
@@ -271,6 +286,7 @@ tests:
   - name: prune drops the dependencies of what it drops
     id: RM15
     kind: solve
+    tags: [conda-policy, removal]
     description: lib and base were there for app alone.
     provenance: *test_update_prune_2
     input:
@@ -285,6 +301,7 @@ tests:
   - name: prune keeps what the request still needs
     id: RM16
     kind: solve_for_diff
+    tags: [conda-policy, removal]
     description: base came with app, and tool needs it too.
     provenance: *test_update_prune_3
     input:
@@ -299,6 +316,7 @@ tests:
   - name: prune outranks freeze-installed
     id: RM17
     kind: solve
+    tags: [conda-policy, removal]
     description: Freezing does not keep a package that is no longer requested.
     provenance: *test_update_prune_4
     input:
@@ -314,6 +332,7 @@ tests:
   - name: prune frees a request from the history
     id: RM18
     kind: solve
+    tags: [conda-policy, removal]
     description: Without prune, the earlier request for lib 1 would rule out app.
     provenance: *test_update_prune_5
     input:
@@ -331,6 +350,7 @@ tests:
   - name: a removal with prune drops the orphans
     id: RM19
     kind: solve
+    tags: [conda-policy, removal]
     description: lib and base came as dependencies of app.
     provenance: *solve_options
     xfail_solvers: [classic]

@@ -33,6 +33,8 @@ tests:
   - name: a constraint does not replace a dependency on the same name
     id: REP01
     kind: unsatisfiable
+    tags: [core, constraints]
+    rule: constraint
     description: app needs a lib of at least 2 and allows only one below 2.
     provenance: *conda_10100
     xfail_solvers: [classic]
@@ -47,6 +49,8 @@ tests:
   - name: a requested package is not removed to meet a constraint
     id: REP02
     kind: unsatisfiable
+    tags: [core, constraints]
+    rule: constraint
     description: app needs engine, which forbids the only plugin. Both app and plugin are requested.
     provenance: *random_channel_on_libmamba
     xfail_solvers: [libmamba]
@@ -64,6 +68,8 @@ tests:
   - name: a conflict that runs through a cycle is refused in bounded memory
     id: REP03
     kind: unsatisfiable
+    tags: [core, cycles]
+    rule: dependency
     description: >-
       Every b needs d 1, which rules out b 3. That leaves b 1, which c 3 forbids, while c 1 needs d
       2.
@@ -85,6 +91,8 @@ tests:
   - name: a dependency's constraint on a virtual package holds
     id: REP04
     kind: solve
+    tags: [core, virtual-packages]
+    rule: constraint
     description: runtime 2 would install and then fail to start on this C library.
     provenance: *conda_10803
     xfail_solvers: [classic]
@@ -102,6 +110,7 @@ tests:
   - name: strict priority tolerates a pin on a package that is not installed
     id: REP05
     kind: solve
+    tags: [conda-policy, pins]
     description: The pinned shell has nothing to do with the request.
     provenance: *conda_8534
     input:
@@ -121,6 +130,8 @@ tests:
   - name: a pin on python holds before python is installed
     id: REP06
     kind: unsatisfiable
+    tags: [core, pins]
+    rule: pin
     description: >-
       The environment is empty, and the requested build needs a python that the pinned file forbids.
     provenance: *libmamba_265
@@ -137,6 +148,7 @@ tests:
   - name: a requested build cannot move an installed python
     id: REP07
     kind: unsatisfiable
+    tags: [conda-policy, history]
     description: No file pins python here, but its installed minor version is held just the same.
     provenance: *libmamba_265
     input:
@@ -148,6 +160,8 @@ tests:
   - name: updating the newest version does not downgrade it
     id: REP08
     kind: solve_for_diff
+    tags: [core, update-modifiers]
+    rule: swap
     description: An update that finds nothing newer has nothing to do.
     provenance: *libmamba_71
     input:
@@ -166,6 +180,7 @@ tests:
   - name: a new python does not remove the packages that lack a build for it
     id: REP09
     kind: unsatisfiable
+    tags: [conda-policy, history]
     description: The user asked for ext, so the conflict is theirs to resolve.
     provenance: *libmamba_341
     input:
@@ -182,6 +197,7 @@ tests:
   - name: flexible priority keeps a pre-release channel in its place
     id: REP10
     kind: solve
+    tags: [conda-policy, channel-priority]
     description: The release candidate has the highest version, but its channel is second.
     provenance: *rattler_125
     input:
@@ -198,6 +214,7 @@ tests:
   - name: update-all does not buy one update with a downgrade
     id: REP11
     kind: solve
+    tags: [conda-policy, update-modifiers]
     description: The new codec fits only an older app, and the user asked for app.
     provenance: *rattler_126
     input:
@@ -219,6 +236,7 @@ tests:
   - name: updating python beside conda stays in the series
     id: REP12
     kind: solve
+    tags: [conda-policy, update-modifiers]
     description: >-
       The installed conda is built for 3.13, and the request names no version. libmamba and rattler
       hold python for it. classic has no such rule, and follows the manual, by which this command

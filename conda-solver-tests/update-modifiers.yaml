@@ -74,6 +74,7 @@ tests:
   - name: requesting an installed package updates it
     id: UPD01
     kind: solve_for_diff
+    tags: [conda-policy, update-modifiers]
     description: A requested package gets its best record, whatever is installed.
     provenance: *test_fast_update_with_update_modifier_not_set
     input:
@@ -90,6 +91,7 @@ tests:
   - name: a satisfied request can skip the solve
     id: UPD02
     kind: solve_for_diff
+    tags: [conda-policy, update-modifiers]
     description: tool 1 matches the request, so the newer one is never looked at.
     provenance: *test_fast_update_with_update_modifier_not_set
     input:
@@ -105,6 +107,8 @@ tests:
   - name: an unsatisfied request does not skip the solve
     id: UPD03
     kind: solve
+    tags: [core, update-modifiers]
+    rule: request
     description: The name is installed, but not in a version that matches.
     provenance: *update_flags
     input:
@@ -119,6 +123,7 @@ tests:
   - name: an update leaves a dependency that still fits
     id: UPD04
     kind: solve_for_diff
+    tags: [conda-policy, update-modifiers]
     description: >-
       The default is to be conservative with dependencies. app 2 accepts the installed lib, so only
       app changes.
@@ -145,6 +150,7 @@ tests:
   - name: an update leaves a dependency that the history names
     id: UPD05
     kind: solve_for_diff
+    tags: [conda-policy, update-modifiers]
     description: An earlier request for lib is not a request to update it now.
     provenance: *test_update_deps_2
     input:
@@ -159,6 +165,7 @@ tests:
   - name: an update moves a dependency that no longer fits
     id: UPD06
     kind: solve
+    tags: [conda-policy, update-modifiers]
     description: >-
       The version of the request counts before the number of updates. Once lib has to move, it gets
       its best record.
@@ -180,6 +187,7 @@ tests:
   - name: an installed dependant limits an update
     id: UPD07
     kind: solve
+    tags: [conda-policy, update-modifiers]
     description: The only app is in the history and needs lib below 3.
     provenance: *installed_specs
     input:
@@ -198,6 +206,7 @@ tests:
   - name: update-deps reaches indirect dependencies
     id: UPD08
     kind: solve
+    tags: [conda-policy, update-modifiers]
     description: Every package below the request counts as requested.
     provenance: *test_update_deps_1
     input:
@@ -212,6 +221,7 @@ tests:
   - name: update-deps leaves dependants and bystanders
     id: UPD09
     kind: solve_for_diff
+    tags: [conda-policy, update-modifiers]
     description: app is above the request and tool is beside it.
     provenance: *update_deps
     input:
@@ -227,6 +237,7 @@ tests:
   - name: update-deps keeps python in its series
     id: UPD10
     kind: solve
+    tags: [conda-policy, update-modifiers]
     description: python is a dependency like any other, except that its minor version is held.
     provenance: *update_deps
     input:
@@ -245,6 +256,7 @@ tests:
   - name: updating python by name may change its series
     id: UPD11
     kind: solve
+    tags: [conda-policy, update-modifiers]
     description: The minor version is held only while python is not requested.
     provenance: *update_python
     input:
@@ -259,6 +271,7 @@ tests:
   - name: update-all moves requests and dependencies
     id: UPD12
     kind: solve
+    tags: [conda-policy, update-modifiers]
     description: Each installed package has a newer version, and they all fit together.
     provenance: *test_update_all_1
     input:
@@ -273,6 +286,7 @@ tests:
   - name: update-all needs no history
     id: UPD13
     kind: solve
+    tags: [conda-policy, update-modifiers]
     description: With an empty history, every installed package is a request.
     provenance: *kept_specs
     input:
@@ -286,6 +300,7 @@ tests:
   - name: update-all lifts a version in the history
     id: UPD14
     kind: solve
+    tags: [conda-policy, update-modifiers]
     description: Only the names of the history are kept. A pin is the way to hold a version.
     provenance: *test_update_all_1
     input:
@@ -299,6 +314,7 @@ tests:
   - name: update-all stops at what dependants allow
     id: UPD15
     kind: solve
+    tags: [conda-policy, update-modifiers]
     description: No app accepts lib 3.
     provenance: *test_update_all_1
     input:
@@ -317,6 +333,7 @@ tests:
   - name: update-all takes a rebuild and its new dependency
     id: UPD16
     kind: solve_for_diff
+    tags: [conda-policy, update-modifiers]
     description: >-
       A higher build number is an update too, and this one needs a package that the first build
       forgot.
@@ -336,6 +353,7 @@ tests:
   - name: update-all takes a patch release of python
     id: UPD17
     kind: solve
+    tags: [conda-policy, update-modifiers]
     description: python moves like everything else, but not to another minor version.
     provenance: *libmamba_1008
     xfail_solvers: [libmamba]
@@ -351,6 +369,7 @@ tests:
   - name: freeze-installed settles for an older request
     id: UPD18
     kind: solve_for_diff
+    tags: [conda-policy, update-modifiers]
     description: app 2 would change an installed dependency, and app 1 does not.
     provenance: *update_flags
     input:
@@ -370,6 +389,7 @@ tests:
   - name: freeze-installed does not lift the history
     id: UPD19
     kind: unsatisfiable
+    tags: [conda-policy, update-modifiers]
     description: app 2 needs the lib that both the freeze and the history rule out.
     provenance: *test_freeze_deps_1
     input:
@@ -384,6 +404,7 @@ tests:
   - name: freeze-installed lets the requested package change
     id: UPD20
     kind: solve_for_diff
+    tags: [conda-policy, update-modifiers]
     description: A package that conflicts with the request is not frozen.
     provenance: *installed_specs
     input:
@@ -399,6 +420,7 @@ tests:
   - name: an unrelated install makes an aggressive update
     id: UPD21
     kind: solve_for_diff
+    tags: [conda-policy, update-modifiers]
     description: certs is on the list and tool is not.
     provenance: *test_aggressive_update_packages
     input:
@@ -420,6 +442,7 @@ tests:
   - name: an aggressive update installs nothing
     id: UPD22
     kind: solve
+    tags: [conda-policy, update-modifiers]
     description: The list applies only to packages that are installed.
     provenance: *aggressive
     input:
@@ -432,6 +455,7 @@ tests:
   - name: skipping the solve skips aggressive updates
     id: UPD23
     kind: solve_for_diff
+    tags: [conda-policy, update-modifiers]
     description: The request is met, so certs stays although it is on the list.
     provenance: *update_flags
     input:
@@ -448,6 +472,7 @@ tests:
   - name: a request for the best record changes nothing
     id: UPD24
     kind: solve_for_diff
+    tags: [conda-policy, update-modifiers]
     description: Without force-reinstall, a record that stays is neither unlinked nor linked.
     provenance: *test_force_reinstall_1
     input:
@@ -462,6 +487,7 @@ tests:
   - name: force-reinstall relinks the request alone
     id: UPD25
     kind: solve_for_diff
+    tags: [conda-policy, update-modifiers]
     description: lib is taken out and put back, and its dependency is not.
     provenance: *test_force_reinstall_1
     input:
@@ -477,6 +503,7 @@ tests:
   - name: force-reinstall of an absent package installs it
     id: UPD26
     kind: solve_for_diff
+    tags: [conda-policy, update-modifiers]
     description: There is nothing to unlink.
     provenance: *test_force_reinstall_2
     input:
@@ -486,3 +513,55 @@ tests:
     output:
       unlink_precs: []
       link_precs: [base-2-0, lib-2-0]
+
+  - name: a request that nothing meets is not skipped as satisfied
+    id: UPD27
+    kind: unsatisfiable
+    tags: [core, update-modifiers]
+    rule: request
+    description: The name is installed, and the version is not.
+    provenance: {url: "https://github.com/conda/conda-libmamba-solver/issues/605"}
+    input:
+      packages:
+        - {name: tool, version: "24"}
+      prefix: [tool-24-0]
+      history_specs: [tool]
+      update_modifier: specs_satisfied_skip_solve
+      specs_to_add: ["tool>5000"]
+    error: {}
+
+  - name: a request with an empty history leaves its dependency alone
+    id: UPD28
+    kind: solve_for_diff
+    tags: [conda-policy, update-modifiers]
+    description: array is at its newest, and nothing asks for the patch release of python.
+    provenance: {url: "https://github.com/conda/conda-rattler-solver/pull/39"}
+    input:
+      packages:
+        - {name: python, version: "3.11.10"}
+        - {name: python, version: "3.11.14"}
+        - {name: array, version: "2", depends: ["python 3.11.*"]}
+      prefix: [python-3.11.10-0, array-2-0]
+      specs_to_add: [array]
+    output:
+      link_precs: []
+
+  - name: updating python together with conda may change its series
+    id: UPD29
+    kind: solve
+    tags: [conda-policy, update-modifiers]
+    description: Both are requested, and conda has a build for the newer series.
+    provenance: {url: "https://github.com/conda/conda-rattler-solver/pull/137"}
+    input:
+      packages:
+        - {name: python, version: "3.13.1"}
+        - {name: python, version: "3.14.0"}
+        - {name: conda, version: "26.1", build: py313_0, depends: ["python 3.13.*"]}
+        - {name: conda, version: "26.1", build: py314_0, depends: ["python 3.14.*"]}
+      prefix: [python-3.13.1-0, conda-26.1-py313_0]
+      history_specs: [python, conda]
+      command: update
+      specs_to_add: [python, conda]
+    output:
+      final_state: [python-3.14.0-0, conda-26.1-py314_0]
+      ordered: false
