@@ -105,7 +105,7 @@ class Repodata(_Model, kw_only=True, frozen=True):
 class PipPackage(_Model, kw_only=True, frozen=True):
     """A distribution that pip installed into the prefix's site-packages."""
 
-    name: Name
+    name: Annotated[str, Meta(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.+-]*$")]
     version: VersionOrBuild
     requires: Strings = None
 

@@ -5,15 +5,20 @@ from collections.abc import Iterator
 from typing import Any
 
 import msgspec
-from msgspec import inspect
+from msgspec import UNSET, inspect
 
 from .._errors import CaseError, did_you_mean
 from ..models import DetermineConstrictingSpecsTestSpec, TestInput, TestModule, TestSpec, listed
+from .steps import in_step, steps_of
 
 _SPEC_TYPE = inspect.type_info(TestSpec)
 _PATTERN_ADVICE = {
     "name": "lower-case letters, digits and _ . + -",
-    "channel": "letters, digits and _ . -",
+    "channel": "letters, digits and _ . -, and for a label NAME/label/LABEL",
+    "multichannels": "names of letters, digits and _ . -",
+    "tags": "letters, digits and _ . : -",
+    "flags": 'lower-case letters, digits and _, with at most one ":"',
+    "extra_depends": "group names of up to 64 lower-case letters, digits and _ . + -",
     "version": 'text without spaces, "/" or "-"',
     "build": 'text without spaces, "/" or "-"',
 }
@@ -46,7 +51,12 @@ def decode_spec(source: Any) -> TestSpec:
         spec: TestSpec = msgspec.convert(source, TestSpec)
     except msgspec.ValidationError as error:
         raise _explain(str(error), source) from None
-    _refuse_ignored_fields(spec)
+    _check_steps(spec)
+    for index, step in enumerate(steps_of(spec)):
+        try:
+            _refuse_ignored_fields(step)
+        except CaseError as error:
+            raise in_step(index, error) from None
     return spec
 
 
@@ -55,6 +65,29 @@ def decode_input(fields: dict[str, Any]) -> TestInput:
     return decode_spec(
         {"name": "-", "id": "-", "kind": "solve", "input": fields, "output": {}}
     ).input
+
+
+def _check_steps(spec: TestSpec) -> None:
+    if spec.steps and isinstance(spec, DetermineConstrictingSpecsTestSpec):
+        raise CaseError(
+            "this kind solves nothing that a step could start from. Remove steps.", "steps"
+        )
+    for index, step in enumerate(spec.steps):
+        if (step.output is None) == (step.error is None):
+            raise CaseError(
+                f"step {index + 2} needs either output or error. Write "
+                '"output: {}" if it only has to succeed.',
+                *("steps", index),
+            )
+        if (
+            (output := step.output)
+            and output.final_state is not UNSET
+            and (output.link_precs is not UNSET or output.unlink_precs is not UNSET)
+        ):
+            raise CaseError(
+                f"step {index + 2} has final_state beside the records to link or unlink. Keep one.",
+                *("steps", index, "output"),
+            )
 
 
 def _refuse_ignored_fields(spec: TestSpec) -> None:
@@ -88,11 +121,14 @@ def _refuse_ignored_fields(spec: TestSpec) -> None:
 
 def _explain(message: str, source: Any) -> CaseError:
     """Reword a message of msgspec, such as "Invalid enum value 'x' - at `$.input.command`"."""
-    text, _, path = message.partition(" - at ")
-    steps = re.findall(r"\.(\w+)|\[(\d+)\]", path)
-    where: list[str | int] = [key or int(index) for key, index in steps]
-    field = path.strip("`$.") or "the entry"
+    text, _, path = message.partition(" - at `")
+    of_key = path.startswith("key` in ")
+    where = _path_of(f"{path}[...]" if of_key else path, source, message)
+    field = "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in where)[1:] or "the entry"
     value, options = _descend(source, where)
+    if of_key:
+        advice = _PATTERN_ADVICE.get(str(where[-2]), "text")
+        return CaseError(f'{where[-2]} has the key "{where[-1]}". Use {advice}.', *where)
 
     if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", text, re.DOTALL):
         known = [f.name for o in options if isinstance(o, inspect.StructType) for f in o.fields]
@@ -106,8 +142,9 @@ def _explain(message: str, source: Any) -> CaseError:
         choices = literals or KINDS
         advice = f"{did_you_mean(str(value), choices)} Use one of: {', '.join(choices)}."
         return CaseError(f'{field} is "{value}".{advice}', *where)
-    if "matching regex" in text and where[-1] in _PATTERN_ADVICE:
-        return CaseError(f'{field} is "{value}". Use {_PATTERN_ADVICE[str(where[-1])]}.', *where)
+    key = next((step for step in reversed(where) if isinstance(step, str)), "")
+    if "matching regex" in text and key in _PATTERN_ADVICE:
+        return CaseError(f'{field} is "{value}". Use {_PATTERN_ADVICE[key]}.', *where)
     if "of length >= 1" in text or value is None:
         advice = "Give it a value ([] is an empty list, {} an empty mapping) or remove the key."
         if value is not None:
@@ -116,6 +153,34 @@ def _explain(message: str, source: Any) -> CaseError:
     text = re.sub(r"\b(str|array|object|null)\b", lambda word: _PLAIN_WORDS[word[0]], text)
     text = text.replace("`", "").replace(" | ", " or ")
     return CaseError(f"{field}: {text[0].lower()}{text[1:]}. Correct the value.", *where)
+
+
+def _path_of(path: str, source: Any, message: str) -> list[str | int]:
+    """Read a path of msgspec. It has "[...]" for any key, so find the one that alone gives it."""
+    where: list[str | int] = []
+    for field, index in re.findall(r"\.(\w+)|\[(\d+|\.\.\.)\]", path):
+        if index == "...":
+            keys = _descend(source, where)[0]
+            field = next(key for key in keys if _fault(_only(source, where, key)) == message)
+        where.append(int(index) if index.isdigit() else field)
+    return where
+
+
+def _only(node: Any, where: list[str | int], key: str) -> Any:
+    """Return a copy in which the mapping at a path has just one of its keys."""
+    if not where:
+        return {key: node[key]}
+    changed = node.copy()
+    changed[where[0]] = _only(node[where[0]], where[1:], key)
+    return changed
+
+
+def _fault(source: Any) -> str | None:
+    try:
+        msgspec.convert(source, TestSpec)
+    except msgspec.ValidationError as error:
+        return str(error)
+    return None
 
 
 def _descend(source: Any, where: list[str | int]) -> tuple[Any, tuple[inspect.Type, ...]]:
@@ -128,5 +193,6 @@ def _descend(source: Any, where: list[str | int]) -> tuple[Any, tuple[inspect.Ty
         if isinstance(step, str):
             structs = [o for o in options if isinstance(o, inspect.StructType)]
             below = [f.type for o in structs for f in o.fields if f.name == step]
+            below += (o.value_type for o in options if isinstance(o, inspect.DictType))
         options = tuple(option for info in below for option in _options(info))
     return source, options

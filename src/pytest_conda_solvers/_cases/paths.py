@@ -5,6 +5,10 @@ from pathlib import Path
 
 from .._errors import SolverTestsError
 
+SHARD_INDEX = "repodata_shards.msgpack.zst"
+INDEX_FILES = ("repodata.json", "repodata.json.zst", "repodata.json.bz2", SHARD_INDEX)
+"""What makes a folder a subdir of a channel. The first that exists is read."""
+
 
 def bundled_suite() -> Path:
     """Return the dataset: inside the package in a wheel, at the top level of a checkout."""
@@ -19,20 +23,34 @@ def find_channels(directories: Iterable[Path]) -> dict[str, Path]:
     for directory in (bundled_suite() / "channels", *directories):
         if not directory.is_dir():
             raise SolverTestsError(f"--conda-channels: {directory} is not a folder.")
-        folders = [
-            directory.resolve() / folder.name
-            for folder in sorted(directory.iterdir())
-            if folder.is_dir() and not folder.name.startswith((".", "__"))
-        ]
-        if not any(directory.glob("*/*/repodata.json")):
+        found = _channels_in(directory.resolve())
+        if not any(map(indexed_subdirs, found.values())):
             advice = "Each channel needs NAME/SUBDIR/repodata.json in it."
-            if any(directory.glob("*/repodata.json")):
+            if indexed_subdirs(directory):
                 advice = "It is a channel itself: pass its parent folder."
             raise SolverTestsError(f"--conda-channels: {directory} holds no channel. {advice}")
-        for folder in folders:
-            if channels.setdefault(folder.name, folder) != folder:
+        for name, folder in found.items():
+            if channels.setdefault(name, folder) != folder:
                 raise SolverTestsError(
-                    f"--conda-channels: {channels[folder.name]} and {folder} are both the channel "
-                    f'"{folder.name}". Rename one.'
+                    f"--conda-channels: {channels[name]} and {folder} are both the channel "
+                    f'"{name}". Rename one.'
                 )
     return channels
+
+
+def index_file(subdir: Path, filename: str = "repodata.json") -> Path | None:
+    """Return the file of a subdir that holds ``repodata.json`` or a variant, in any form."""
+    names = (name.replace("repodata.json", filename) for name in INDEX_FILES)
+    return next((subdir / name for name in names if (subdir / name).is_file()), None)
+
+
+def indexed_subdirs(channel: Path) -> list[str]:
+    return sorted(folder.name for folder in channel.glob("*/") if index_file(folder))
+
+
+def _channels_in(directory: Path) -> dict[str, Path]:
+    folders = []
+    for folder in sorted(directory.iterdir()):
+        if folder.is_dir() and not folder.name.startswith((".", "__")):
+            folders += [folder, *filter(indexed_subdirs, sorted(folder.glob("label/**/*/")))]
+    return {folder.relative_to(directory).as_posix(): folder for folder in folders}

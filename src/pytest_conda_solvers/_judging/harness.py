@@ -4,7 +4,6 @@ pytest and every command go through ``Harness.run``. A harness changes conda's p
 context while it works, so a process runs one case at a time.
 """
 
-import hashlib
 import pickle
 import shutil
 import sys
@@ -134,7 +133,7 @@ class Harness:
             own = Path(tempfile.mkdtemp(dir=self._scratch))
             undo.callback(lambda: self._sweeper.submit(shutil.rmtree, own))
             prefix = prefix or own / "prefix"
-            url = undo.enter_context(self.server.publish(_url_key(world), world.served))
+            url = undo.enter_context(self.server.publish(world.url_key, world.served))
             pkgs_dir = (own if world.inline else self._scratch) / "pkgs"
             write_prefix(prefix, world, url)
             settings = {
@@ -214,10 +213,3 @@ def operation_of(spec: TestSpec) -> Operation:
     if isinstance(spec, UnsatisfiableTestSpec):
         return spec.operation
     return "determine_constricting_specs"
-
-
-def _url_key(world: World) -> str:
-    """conda caches parsed repodata by URL, so all that affects the parsing goes into the URL."""
-    given = world.input
-    content = (given.packages, given.multichannels, given.add_pip, given.use_only_tar_bz2)
-    return hashlib.sha256(msgspec.json.encode((*content, world.platform))).hexdigest()[:16]

@@ -5,7 +5,7 @@ from pathlib import Path
 import msgspec
 
 from .._errors import CaseError
-from ..models import listed
+from ..models import PipPackage, listed
 from .records import Record
 from .world import World
 
@@ -15,8 +15,8 @@ def write_prefix(prefix: Path, world: World, url: str) -> None:
     meta.mkdir(parents=True)
     linked = []
     for record in world.installed.values():
-        if record.subdir == "pypi":
-            _write_dist_info(prefix, record, world.installed["python"])
+        if isinstance(item := world.written_as[record], PipPackage):
+            _write_dist_info(prefix, item, world.installed["python"])
             continue
         channel = f"{url}/{record.channel}/{record.subdir}"
         fields = {
@@ -26,7 +26,7 @@ def write_prefix(prefix: Path, world: World, url: str) -> None:
             "channel": channel,
             "subdir": record.subdir,
             "fn": record.fn,
-            "url": f"{channel}/{record.fn}",
+            "url": world.url_of(record, url),
             "files": [],
         }
         name = f"{record.name}-{record.version}-{record.build}.json"
@@ -43,17 +43,18 @@ def write_prefix(prefix: Path, world: World, url: str) -> None:
         _write_lines(meta / "pinned", listed(world.input.pinned_file))
 
 
-def _write_dist_info(prefix: Path, record: Record, python: Record) -> None:
+def _write_dist_info(prefix: Path, package: PipPackage, python: Record) -> None:
     minor = ".".join(python.version.split(".")[:2])
     site_packages = python.fields.get("python_site_packages_path")
     root = prefix / (site_packages or f"lib/python{minor}/site-packages")
-    folder = root / f"{record.name.replace('-', '_')}-{record.version}.dist-info"
+    folder = root / f"{package.name.replace('-', '_')}-{package.version}.dist-info"
     if not folder.resolve().is_relative_to(prefix.resolve()):
         message = "python_site_packages_path leads out of the prefix. Make it a relative path."
         raise CaseError(message, "input", "prefix")
     folder.mkdir(parents=True)
-    metadata = ["Metadata-Version: 2.1", f"Name: {record.name}", f"Version: {record.version}"]
-    _write_lines(folder / "METADATA", metadata + [f"Requires-Dist: {d}" for d in record.depends])
+    metadata = ["Metadata-Version: 2.1", f"Name: {package.name}", f"Version: {package.version}"]
+    metadata += [f"Requires-Dist: {text}" for text in listed(package.requires)]
+    _write_lines(folder / "METADATA", metadata)
     _write_lines(folder / "RECORD", [f"{folder.name}/METADATA,,", f"{folder.name}/RECORD,,"])
     _write_lines(folder / "INSTALLER", ["pip"])
 

@@ -1,19 +1,18 @@
 """Package records as plain data, and the match specs that select them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from conda.models.match_spec import MatchSpec
 from msgspec import Struct
 
 from .._errors import CaseError
+from .._specs import KNOWN_SUBDIRS, SpecError, version_of
 from .._specs import Spec as Spec
-from .._specs import SpecError, version_of
 from .._specs import spec_of as spec_of
 
 _REFERENCE = re.compile(
-    r"(?:(?P<channel>[^/:]+)(?:/(?P<subdir>[^/:]+))?::)?"
+    r"(?:(?P<channel>[^/:]+(?:/label/[^:]+?)?)(?:/(?P<subdir>[^/:]+))?::)?"
     r"(?P<name>[^\s:]+)-(?P<version>[^\s-]+)-(?P<build>[^\s-]+?)(?P<extension>\.conda|\.tar\.bz2)?"
 )
 _ARCH = re.compile(r"\$\{\{\s*arch\s*\}\}")
@@ -55,7 +54,10 @@ def parse_reference(text: str, platform: str, *where: str | int) -> Reference:
             "channel/subdir::name-version-build.",
             *where,
         )
-    return Reference(text, match["name"], match.group(*Dist._fields))
+    channel, subdir, *rest = match.group(*Dist._fields)
+    if subdir and "/" in channel and subdir not in KNOWN_SUBDIRS:  # a label with a slash
+        channel, subdir = f"{channel}/{subdir}", None
+    return Reference(text, match["name"], (channel, subdir, *rest))
 
 
 def extension_of(filename: str) -> str:
@@ -65,18 +67,17 @@ def extension_of(filename: str) -> str:
 
 
 class Record(Struct, frozen=True, eq=False):
-    """A record of a channel or prefix. It has the attributes that ``MatchSpec.match`` reads."""
+    """A record of a channel or prefix."""
 
     channel: str
     subdir: str
     fn: str
     fields: Mapping[str, Any]
     """The record as repodata has it."""
-
-    def __getattr__(self, name: str) -> Any:
-        if name in MatchSpec.FIELD_NAMES_SET:
-            return self.fields.get(name) or _EMPTY.get(name, "")
-        raise AttributeError(name)
+    v3: bool = False
+    """Whether it is under the key ``v3``, which an older client does not see."""
+    removed: bool = False
+    """Whether its file is under ``removed``. If it is listed too, a client may pass it over."""
 
     def __str__(self) -> str:
         return str(self.dist)
@@ -87,6 +88,30 @@ class Record(Struct, frozen=True, eq=False):
         return Dist(self.channel, self.subdir, name, version, build, extension_of(self.fn))
 
     @property
+    def name(self) -> str:
+        return str(self.fields["name"])
+
+    @property
+    def version(self) -> str:
+        return str(self.fields["version"])
+
+    @property
+    def build(self) -> str:
+        return str(self.fields["build"])
+
+    @property
+    def build_number(self) -> int:
+        return self.fields.get("build_number") or 0
+
+    @property
+    def features(self) -> str:
+        return self.fields.get("features") or ""
+
+    @property
+    def track_features(self) -> str:
+        return self.fields.get("track_features") or ""
+
+    @property
     def depends(self) -> list[str]:
         return self.fields.get("depends") or []
 
@@ -94,18 +119,39 @@ class Record(Struct, frozen=True, eq=False):
     def constrains(self) -> list[str]:
         return self.fields.get("constrains") or []
 
+    @property
+    def extra_depends(self) -> dict[str, list[str]]:
+        return self.fields.get("extra_depends") or {}
 
-_EMPTY = {"build_number": 0}
+    @property
+    def published(self) -> float | None:
+        """When the record reached its channel (CEP 47), in seconds since 1970."""
+        time: float | None = self.fields.get("indexed_timestamp") or self.fields.get("timestamp")
+        # Old records count seconds. Like conda, take what would be past the year 9999 as ms.
+        return time / 1000 if time and time > 253_402_300_799 else time
+
+    def spec_texts(self) -> list[str]:
+        extras = (text for group in self.extra_depends.values() for text in group)
+        return [*self.depends, *self.constrains, *extras]
+
+    def specs(self) -> Iterator[tuple[tuple[str | int, ...], str]]:
+        """Yield the same, each with its path of keys and indexes in the record."""
+        lists: dict[tuple[str, ...], list[str]] = {
+            ("depends",): self.depends,
+            ("constrains",): self.constrains,
+            **{("extra_depends", group): texts for group, texts in self.extra_depends.items()},
+        }
+        for keys, texts in lists.items():
+            for index, text in enumerate(texts):
+                yield (*keys, index), text
 
 
 def parse_spec(text: str, *where: str | int) -> Spec:
     try:
         return spec_of(text)
     except SpecError as error:
-        problem = str(error)
-    raise CaseError(
-        f'"{text}" is not a match spec ({problem}). Write one such as "numpy >=1.26,<2".', *where
-    )
+        message = f'"{text}" is not a match spec ({error}). Write one such as "numpy >=1.26,<2".'
+        raise CaseError(message, *where) from None
 
 
 def check_version(text: str, *where: str | int) -> None:

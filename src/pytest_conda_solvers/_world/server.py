@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from urllib.parse import quote
 
 import uvicorn
-from conda.base.constants import KNOWN_SUBDIRS
 from fastapi import FastAPI, Request, Response
 
-from .channels import REPODATA_FILES, Channel
+from .._specs import KNOWN_SUBDIRS
+from .channels import Channel
 
 
 class _Uvicorn(uvicorn.Server):
@@ -35,8 +35,8 @@ class _Uvicorn(uvicorn.Server):
 class ChannelServer:
     """FastAPI and uvicorn on a daemon thread, on a free port unless one is given.
 
-    Only ``CHANNEL/SUBDIR/repodata.json`` and ``current_repodata.json`` exist. Anything else is
-    a 404, which is also what makes a client fall back from compressed or sharded repodata.
+    Only repodata exists, in the forms that a channel is served as. Anything else is a 404, which
+    is also what makes a client fall back from one form to the next.
     """
 
     host = "127.0.0.1"
@@ -93,15 +93,19 @@ class ChannelServer:
 
     def _app(self) -> FastAPI:
         app = FastAPI(openapi_url=None, redirect_slashes=False)
-        # Plain routes: typed parameters would load a second pydantic to validate four strings.
+        # Plain routes: typed parameters would load a second pydantic to validate two strings.
         for below in ("/_/{key}", ""):
-            app.add_route(below + "/{channel}/{subdir}/{filename}", self._respond, ["GET", "HEAD"])
+            app.add_route(below + "/{path:path}", self._respond, ["GET", "HEAD"])
         return app
 
     async def _respond(self, request: Request) -> Response:
-        path = request.path_params
-        channels = self._worlds.get(path["key"], {}) if "key" in path else self._channels
-        channel, subdir, filename = channels.get(path["channel"]), path["subdir"], path["filename"]
-        if channel is None or subdir not in KNOWN_SUBDIRS or filename not in REPODATA_FILES:
-            return Response(status_code=404)
-        return Response(channel.repodata(subdir, filename), media_type="application/json")
+        key, parts = request.path_params.get("key"), request.path_params["path"].split("/")
+        channels = self._worlds.get(key, {}) if key else self._channels
+        # A label puts slashes into the name of a channel, and a shard has one in its path.
+        for at, subdir in enumerate(parts):
+            if subdir in KNOWN_SUBDIRS and (channel := channels.get("/".join(parts[:at]))):
+                path = "/".join(parts[at + 1 :])
+                if (data := channel.file(subdir, path)) is not None:
+                    kind = "json" if path.endswith(".json") else "zstd"
+                    return Response(data, media_type=f"application/{kind}")
+        return Response(status_code=404)

@@ -4,20 +4,30 @@ A world is plain data: building one touches neither the network nor the disk bey
 channel folders. Whatever conda would silently ignore is refused here, as a ``CaseError``.
 """
 
-from collections.abc import Iterator, Mapping
-from fnmatch import fnmatchcase
+import hashlib
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from functools import cached_property
 
-from conda.base.constants import KNOWN_SUBDIRS
+import msgspec
 
 from .._errors import CaseError, did_you_mean
-from .._specs import Reading
-from ..models import Package, PipPackage, TestInput, listed
-from .channels import INLINE_CHANNEL, Channel, InlineChannel, record_of
-from .records import Dist, Record, Reference, Spec, check_version, parse_reference, parse_spec
+from .._specs import Reading, Spec
+from .._specs.strings import is_pattern
+from ..models import Package, TestInput, listed
+from .catalog import Catalog, split_subdir
+from .channels import Channel, check_subdir
+from .features import Reach, features_of, reach_of
+from .installed import Installed
+from .records import Dist, Record, parse_spec
+from .repodata import download_url
 from .virtual import virtual_records
 
 DEFAULT_SUBDIRS = ("linux-64", "noarch")
-_RESERVED_NAMES = ("defaults", "local", "pypi", *KNOWN_SUBDIRS)
+
+
+class LaterInput(TestInput, kw_only=True, frozen=True):
+    """The input of a step after the first. It may hold channels that only earlier steps used."""
 
 
 class World:
@@ -27,11 +37,14 @@ class World:
         self.input = given
         self.subdirs = listed(given.subdirs) or list(DEFAULT_SUBDIRS)
         for index, subdir in enumerate(self.subdirs):
-            _check_subdir(subdir, "input", "subdirs", index)
+            check_subdir(subdir, "input", "subdirs", index)
         self.platform = next((s for s in self.subdirs if s != "noarch"), DEFAULT_SUBDIRS[0])
-        self.inline = self._inline_channels(folders)
-        self.served: Mapping[str, Channel] = {**folders, **self.inline}
-        self.channels = self._configured_channels()
+        self.searched_subdirs = list(dict.fromkeys([*self.subdirs, "noarch"]))
+        """libmamba and rattler search noarch even when it is not listed."""
+        self.catalog = Catalog(given, folders, self.platform)
+        self.inline: Mapping[str, Channel] = self.catalog.inline
+        self.served: Mapping[str, Channel] = self.catalog.served
+        self.channels = self.catalog.configured
         """Names of channels and multichannels, highest priority first."""
 
         self.add = self._specs("specs_to_add")
@@ -39,22 +52,59 @@ class World:
         self.history = self._specs("history_specs")
         self.pins = self._specs("pinned_packages") + self._specs("pinned_file")
         self._specs("aggressive_update_packages")
-        asked_for = [spec.channel for spec in self.add if spec.channel and "*" not in spec.channel]
-        members = (name for each in self.channels + asked_for for name in self._members(each))
-        self.searched = [self.served[name] for name in dict.fromkeys(members)]
-        for channel in self.searched:
-            for subdir in self.subdirs:
-                channel.index(subdir)
+        self.asked_for = [s.channel for s in self.add if s.channel and not is_pattern(s.channel)]
+        """The channels that specs of the request name."""
+        resolution = self.catalog.search(self.channels + self.asked_for, self.searched_subdirs)
+        self.searched = [self.served[name] for name in resolution.order]
+        """Highest priority first, with the channels that relations bring in."""
+        self.channel_error = resolution.error
+        """Why a client must refuse these channels, whatever the request (CEP 42)."""
+        self.exclude_newer = _time_of(given.exclude_newer)
 
+        self._available: dict[str, list[Record]] = {}
         self.virtual = virtual_records(given, self.platform)
-        self._spelt_out: set[Record] = set()
-        self.installed = self._installed()
+        prefix = Installed(given, self.catalog, self.searched, self.searched_subdirs, self.platform)
+        self.installed = prefix.records
         """The records of the prefix by name, those that pip installed included."""
+        self.written_as = prefix.items
+        """How the case writes each installed record."""
         self._refuse_unused_input()
 
+    @cached_property
+    def reach(self) -> Reach:
+        """The records and specs that can bear on the solve. Refuses a malformed spec among them."""
+        return reach_of(self)
+
+    @cached_property
+    def features(self) -> frozenset[str]:
+        """What a backend must understand, or it would solve some other world."""
+        return features_of(self)
+
+    @property
+    def encodings(self) -> frozenset[str]:
+        """The forms of repodata on offer. A client should look for all of them."""
+        subdirs = self.searched_subdirs
+        return frozenset(e for c in self.searched for s in subdirs for e in c.encodings(s))
+
+    @property
+    def url_key(self) -> str:
+        """Clients cache parsed repodata by URL, so all that affects it goes into the URL."""
+        given = self.input
+        served = (given.packages, given.repodata, given.multichannels, self.platform)
+        content = msgspec.json.encode((*served, given.add_pip, given.use_only_tar_bz2))
+        return hashlib.sha256(content).hexdigest()[:16]
+
+    def url_of(self, record: Record, root: str) -> str:
+        """Return where a client must look for a record's file if channels are below ``root``."""
+        subdir_url = f"{root}/{record.channel}/{record.subdir}"
+        if record.channel not in self.served:
+            return f"{subdir_url}/{record.fn}"
+        return download_url(subdir_url, self.served[record.channel].info(record.subdir), record.fn)
+
     def matches(self, spec: Spec, record: Record, reading: Reading = Reading.USUAL) -> bool:
-        if spec.channel and not any(
-            fnmatchcase(record.channel, name) for name in self._members(spec.channel)
+        if spec.channel and not (
+            spec.takes_channel(record.channel)
+            or record.channel in self.input.multichannels.get(spec.channel, ())
         ):
             return False
         return spec.matches(record, reading)
@@ -64,22 +114,41 @@ class World:
 
         conda adds it as it reads a channel, so a record that the prefix spells out stays as it is.
         """
-        is_python = record.name == "python" and record.version.startswith(("2.", "3."))
-        if self.input.add_pip and is_python and record not in self._spelt_out:
+        if (
+            self.input.add_pip
+            and record.name == "python"
+            and record.version.startswith(("2.", "3."))
+            and not isinstance(self.written_as.get(record), Package)
+        ):
             return [*record.depends, "pip"]
         return record.depends
 
-    def available(self, name: str) -> list[Record]:
-        """Return the records of a package that the channels offer, by channel priority."""
-        # libmamba and rattler search noarch even when it is not listed.
-        subdirs = dict.fromkeys([*self.subdirs, "noarch"])
+    def listed(self, name: str) -> list[Record]:
+        """Return the records of a package that the searched channels list, by channel priority."""
         return [
             record
             for channel in self.searched
-            for subdir in subdirs
+            for subdir in self.searched_subdirs
             for record in channel.index(subdir).get(name, ())
-            if not (self.input.use_only_tar_bz2 and record.fn.endswith(".conda"))
         ]
+
+    def available(self, name: str) -> list[Record]:
+        """Return those of them that the settings leave, and that no ``.conda`` twin hides."""
+        if name not in self._available:
+            records = self.listed(name)
+            if self.exclude_newer:
+                limit = self.exclude_newer.timestamp()
+                records = [record for record in records if (record.published or 0) <= limit]
+            if self.input.use_only_tar_bz2:
+                records = [record for record in records if not record.fn.endswith(".conda")]
+            # A record that only some clients see hides nothing from the others.
+            twins = {
+                (r.channel, r.subdir, r.fn.removesuffix(".conda") + ".tar.bz2")
+                for r in records
+                if r.fn.endswith(".conda") and not (r.v3 or r.removed)
+            }
+            self._available[name] = [r for r in records if (r.channel, r.subdir, r.fn) not in twins]
+        return self._available[name]
 
     def candidates(self, name: str) -> list[Record]:
         """Return every record of a package that a final state may hold, the installed first."""
@@ -91,159 +160,43 @@ class World:
         """Return the name of every package that the case can see, on any platform."""
         channels = (*self.searched, *self.inline.values())
         names = {name for c in channels for subdir in c.subdirs() for name in c.index(subdir)}
-        return names | self.installed.keys()
+        return names | {r.name for c in channels for r in c.gone()} | self.installed.keys()
 
     def knows(self, name: str) -> bool:
-        return bool(self.candidates(name)) or "*" in name or name in self.names()
+        return bool(self.candidates(name)) or is_pattern(name) or name in self.names()
 
     def find(self, dist: Dist) -> list[Record]:
         """Return the candidates that a backend may mean: the installed and the channel's copy."""
-        builds = (r for r in self.candidates(dist.name) if r.fields["build"] == dist.build)
+        builds = (r for r in self.candidates(dist.name) if r.build == dist.build)
         same = [record for record in builds if record.dist[:5] == dist[:5]]
         return [record for record in same if record.dist == dist] or same
-
-    def _members(self, name: str) -> list[str]:
-        return self.input.multichannels.get(name, [name])
-
-    def _inline_channels(self, folders: Mapping[str, Channel]) -> dict[str, Channel]:
-        grouped: dict[str, list[Package]] = {}
-        seen: set[tuple[object, ...]] = set()
-        for index, package in enumerate(self.input.packages):
-            where = ("input", "packages", index)
-            record = self._checked_record(package, *where)
-            if record.channel in folders:
-                raise CaseError(
-                    f'"{record.channel}" is a channel folder already. Give the case\'s own '
-                    "channel another name, and list both under channels.",
-                    *where,
-                )
-            if record.dist in seen:
-                raise CaseError(
-                    f"{record} is listed twice, and one would hide the other. "
-                    "Give them different build strings.",
-                    *where,
-                )
-            seen.add(record.dist)
-            grouped.setdefault(record.channel, []).append(package)
-        return {name: InlineChannel(name, each, self.platform) for name, each in grouped.items()}
-
-    def _checked_record(self, package: Package, *where: str | int) -> Record:
-        record = record_of(package, self.platform)
-        if record.channel in _RESERVED_NAMES:
-            message = f'conda gives the name "{record.channel}" a meaning. Rename the channel.'
-            raise CaseError(message, *where, "channel")
-        _check_subdir(record.subdir, *where, "subdir")
-        check_version(package.version, *where, "version")
-        for key in ("depends", "constrains"):
-            for index, text in enumerate(record.fields[key]):
-                parse_spec(text, *where, key, index)
-        return record
-
-    def _configured_channels(self) -> list[str]:
-        for name, members in self.input.multichannels.items():
-            where = ("input", "multichannels", name)
-            if name in self.served or name in _RESERVED_NAMES:
-                raise CaseError(f'the name "{name}" is taken. Rename the multichannel.', *where)
-            for member in members:
-                self._check_channel(member, *where, multichannels=False)
-        if self.input.channels is None:
-            return list(self.inline)
-        channels = listed(self.input.channels)
-        for index, name in enumerate(channels):
-            self._check_channel(name, "input", "channels", index)
-        members = [member for name in channels for member in self._members(name)]
-        if INLINE_CHANNEL in self.inline and INLINE_CHANNEL not in members:
-            channels.insert(0, INLINE_CHANNEL)
-        return channels
-
-    def _check_channel(self, name: str, *where: str | int, multichannels: bool = True) -> None:
-        known = [*self.served, *(self.input.multichannels if multichannels else ())]
-        if name not in known:
-            raise CaseError(
-                f'unknown channel "{name}".{did_you_mean(name, known)} Known channels: '
-                f"{', '.join(sorted(known))}. To serve more, pass --conda-channels=DIR, where "
-                "each subfolder of DIR is a channel.",
-                *where,
-            )
 
     def _specs(self, key: str) -> list[Spec]:
         specs = []
         for index, text in enumerate(listed(getattr(self.input, key))):
-            if key == "pinned_file" and (not text or text.lstrip().startswith("#")):
-                continue  # as conda skips these lines of conda-meta/pinned
+            if key == "pinned_file" and is_comment(text):
+                continue
             spec = parse_spec(text, "input", key, index)
             if "://" in text:
                 message = f'"{text}" would leave the case\'s channels. Name the channel instead.'
                 raise CaseError(message, "input", key, index)
-            if key == "specs_to_add" and spec.channel and "*" not in spec.channel:
-                self._check_channel(spec.channel, "input", key, index)
+            if key == "specs_to_add" and spec.channel and not is_pattern(spec.channel):
+                self.catalog.check(spec.channel, "input", key, index)
             specs.append(spec)
         return specs
 
-    def _installed(self) -> dict[str, Record]:
-        installed: dict[str, Record] = {}
-        for where, record in self._prefix_records():
-            if record.name in installed:
-                raise CaseError(
-                    f"the prefix holds {record.name} twice ({installed[record.name]} and "
-                    f"{record}). Keep one.",
-                    *where,
-                )
-            installed[record.name] = record
-        if self.input.pip_installed and "python" not in installed:
-            message = "pip's packages live in Python's site-packages. Add python to the prefix."
-            raise CaseError(message, "input", "pip_installed")
-        return installed
-
-    def _prefix_records(self) -> Iterator[tuple[tuple[str | int, ...], Record]]:
-        prefix = self.input.prefix
-        for index, item in enumerate(prefix if isinstance(prefix, list) else listed(prefix)):
-            where = ("input", "prefix", index)
-            if isinstance(item, Package):
-                record = self._checked_record(item, *where)
-                self._spelt_out.add(record)
-                yield where, record
-            else:
-                yield where, self._look_up(parse_reference(item, self.platform, *where), *where)
-        for index, package in enumerate(self.input.pip_installed):
-            where = ("input", "pip_installed", index)
-            yield where, _pip_record(package, *where)
-
-    def _look_up(self, reference: Reference, *where: str | int) -> Record:
-        channel_name, subdir = reference.parts[:2]
-        channels = list(dict.fromkeys([*self.searched, *self.inline.values()]))
-        if channel_name:
-            self._check_channel(channel_name, *where, multichannels=False)
-            channels = [self.served[channel_name]]
-        named = [
-            record
-            for channel in channels
-            for each in ([subdir] if subdir in KNOWN_SUBDIRS else {*self.subdirs, "noarch"})
-            for record in channel.index(each).get(reference.name, ())
-        ]
-        # One record in both formats is no ambiguity: conda installs the .conda file.
-        found = {
-            str(record): record
-            for record in sorted(named, key=lambda record: record.fn, reverse=True)
-            if reference.matches(record.dist)
-        }
-        if not found:
-            held = sorted({str(record) for record in named})
-            has = f"They hold: {', '.join(held[:8])}." if held else f"None has {reference.name}."
-            raise CaseError(
-                f'no channel holds the prefix entry "{reference}". {has} Correct the entry, or '
-                "write the record out in its place, as under packages.",
-                *where,
-            )
-        if len(found) > 1:
-            message = f'"{reference}" could be {" or ".join(sorted(found))}. Write one in full.'
-            raise CaseError(message, *where)
-        return next(iter(found.values()))
-
     def _refuse_unused_input(self) -> None:
-        used = {channel.name for channel in self.searched}
-        used.update(record.channel for record in self.installed.values())
-        for name in self.inline.keys() - used:
+        if isinstance(self.input, LaterInput):
+            return
+        searched = {channel.name for channel in self.searched}
+        for key in self.input.repodata:
+            if (name := split_subdir(key)[0]) not in searched:
+                raise CaseError(
+                    f'repodata has "{key}", but no solve reads that channel.'
+                    f"{did_you_mean(key, searched)} Correct the name, or add it to channels.",
+                    *("input", "repodata", key),
+                )
+        for name in self.inline.keys() - searched - {r.channel for r in self.installed.values()}:
             raise CaseError(
                 f'the packages of channel "{name}" would never be seen. Add it to channels.',
                 *("input", "channels"),
@@ -258,15 +211,17 @@ class World:
                 )
 
 
-def _check_subdir(subdir: str, *where: str | int) -> None:
-    if subdir not in KNOWN_SUBDIRS:
-        advice = did_you_mean(subdir, KNOWN_SUBDIRS) or " Use one such as linux-64 or noarch."
-        raise CaseError(f'conda knows no subdir "{subdir}".{advice}', *where)
+def is_comment(line: str) -> bool:
+    """Whether conda skips this line of ``conda-meta/pinned``."""
+    return not line or line.lstrip().startswith("#")
 
 
-def _pip_record(package: PipPackage, *where: str | int) -> Record:
-    """Return the record that conda makes of a distribution in site-packages."""
-    check_version(package.version, *where, "version")
-    depends = [parse_spec(text, *where, "requires").text for text in listed(package.requires)]
-    fields = {"name": package.name, "version": package.version, "build": "pypi_0"}
-    return Record("pypi", "pypi", "", {**fields, "depends": depends})
+def _time_of(text: str | None) -> datetime | None:
+    if text is None:
+        return None
+    try:
+        time = datetime.fromisoformat(text)
+    except ValueError:
+        message = f'"{text}" is not a time. Write one such as 2024-03-01 or 2024-03-01T12:00:00Z.'
+        raise CaseError(message, "input", "exclude_newer") from None
+    return time if time.tzinfo else time.replace(tzinfo=UTC)

@@ -1,0 +1,183 @@
+"""The index of a subdir in the forms that CEP 15, 16, 36 and 48 give it: read and written."""
+
+import bz2
+import hashlib
+from codecs import BOM_UTF8
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import urljoin
+
+import msgspec
+import zstandard
+
+from .._cases.paths import SHARD_INDEX
+from .._errors import CaseError
+from .records import Record
+
+_Entries = dict[str, dict[str, Any]]
+_DIGESTS = ("md5", "sha256")
+
+
+class _Fields(msgspec.Struct):
+    """What a solve reads of a record. The record itself is kept whole."""
+
+    name: str
+    version: str
+    build: str
+    build_number: int | None = None
+    depends: list[str] | None = None
+    constrains: list[str] | None = None
+    extra_depends: dict[str, list[str]] | None = None
+    flags: list[str] | None = None
+    timestamp: float | None = None
+    indexed_timestamp: float | None = None
+
+
+class Relations(msgspec.Struct):
+    base: str | None = None
+    overrides: str | None = None
+
+
+class Info(msgspec.Struct):
+    """What a solve reads of ``info``."""
+
+    base_url: str | None = None
+    channel_relations: Relations | None = None
+
+
+class Document(msgspec.Struct, omit_defaults=True):
+    """A ``repodata.json``, or one shard."""
+
+    info: dict[str, Any] | None = None
+    packages: _Entries | None = None
+    conda: _Entries | None = msgspec.field(default=None, name="packages.conda")
+    v3: dict[str, _Entries] = {}
+    removed: list[str] | None = None
+    repodata_version: int | None = None
+
+    def entries(self) -> Iterator[tuple[str, dict[str, Any], bool]]:
+        """Yield the file name and fields of each record, and whether it is under ``v3``."""
+        for section in (self.conda, self.packages):
+            for fn, fields in (section or {}).items():
+                yield fn, fields, False
+        for extension, section in self.v3.items():
+            for stem, fields in section.items():
+                yield f"{stem}.{extension}", fields, True
+
+    def records(self, channel: str, subdir: str) -> Iterator[Record]:
+        removed = set(self.removed or ())
+        for fn, fields, v3 in self.entries():
+            yield Record(channel, subdir, fn, fields, v3, fn in removed)
+
+    def with_info(self, info: dict[str, Any]) -> "Document":
+        info = {**(self.info or {}), **info}
+        version = 2 if info.get("base_url") else 1
+        return msgspec.structs.replace(self, info=info, repodata_version=version)
+
+
+class _ShardIndex(msgspec.Struct):
+    info: dict[str, Any]
+    shards: dict[str, bytes]
+
+
+def document_of(subdir: str, records: Iterable[Record], gone: Iterable[str] = ()) -> Document:
+    """Return the index that lists ``records``, and has the files ``gone`` under ``removed``."""
+    records = list(records)
+    document = _sections((r.fn, dict(r.fields), r.v3) for r in records)
+    document.removed = [*gone, *(record.fn for record in records if record.removed)]
+    info: dict[str, Any] = {"subdir": subdir}
+    if revised := [record for record in records if record.v3]:
+        info["repodata_revisions"] = {"v3": {"n_packages": len(revised)}}
+    return document.with_info(info)
+
+
+def compressed(data: bytes) -> bytes:
+    return zstandard.compress(data, 1)
+
+
+def shard_files(document: Document, subdir: str) -> dict[str, bytes]:
+    """Return the index of shards and each shard, by their paths below the subdir."""
+    entries: dict[str, list[tuple[str, dict[str, Any], bool]]] = {}
+    removed: dict[str, list[str]] = {}
+    for fn, fields, v3 in document.entries():
+        digests = {key: bytes.fromhex(fields[key]) for key in _DIGESTS if fields.get(key)}
+        entries.setdefault(fields["name"], []).append((fn, fields | digests, v3))
+    for fn in document.removed or ():
+        removed.setdefault(fn.rsplit("-", 2)[0], []).append(fn)
+
+    files, hashes = {}, {}
+    for name in entries | removed:
+        shard = _sections(entries.get(name, ()))
+        shard.removed = removed.get(name, [])
+        data = compressed(msgspec.msgpack.encode(shard))
+        hashes[name] = hashlib.sha256(data).digest()
+        files[f"shards/{hashes[name].hex()}.msgpack.zst"] = data
+    info = {"subdir": subdir, "base_url": "./", "created_at": "2000-01-01T00:00:00Z"}
+    info |= {**(document.info or {}), "shards_base_url": "./shards/"}
+    index = {"version": 1, "info": info, "shards": hashes}
+    return {SHARD_INDEX: compressed(msgspec.msgpack.encode(index)), **files}
+
+
+def read_index(path: Path) -> tuple[bytes, Document]:
+    """Return an index file of any form as JSON, and as a document whose types are checked."""
+    place = ""
+    try:
+        data = _from_shards(path) if path.name == SHARD_INDEX else _unpacked(path)
+        data = data.removeprefix(BOM_UTF8).strip() or b'{"packages": {}}'  # CEP 36 allows no bytes
+        document = msgspec.json.decode(data, type=Document)
+        place = "info: "
+        msgspec.convert(document.info or {}, Info)
+        for fn, fields, _ in document.entries():
+            place = f"{fn}: "
+            msgspec.convert(fields, _Fields)
+    except (msgspec.DecodeError, zstandard.ZstdError, ValueError, OSError) as error:
+        message = f"{path} is not repodata ({place}{error}). Correct it; JSON must be UTF-8."
+        raise CaseError(message, "input") from None
+    return data, document
+
+
+def _unpacked(path: Path) -> bytes:
+    data = path.read_bytes()
+    if path.suffix == ".zst":
+        return zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True).read()
+    return bz2.decompress(data) if path.suffix == ".bz2" else data
+
+
+def _from_shards(path: Path) -> bytes:
+    index = msgspec.msgpack.decode(_unpacked(path), type=_ShardIndex)
+    below = index.info.pop("shards_base_url", "")
+    if "://" in below:
+        raise ValueError(f"its shards are not in the folder, but at {below}")
+    entries = []
+    removed: list[str] = []
+    for digest in index.shards.values():
+        file = path.parent / below / f"{digest.hex()}.msgpack.zst"
+        shard = msgspec.msgpack.decode(_unpacked(file), type=Document)
+        removed += shard.removed or ()
+        for fn, fields, v3 in shard.entries():
+            digests = {k: fields[k].hex() for k in _DIGESTS if isinstance(fields.get(k), bytes)}
+            entries.append((fn, fields | digests, v3))
+    document = _sections(entries)
+    document.removed = removed
+    if index.info.get("base_url") in ("", ".", "./"):
+        del index.info["base_url"]  # an index of shards has to spell out the default
+    return msgspec.json.encode(document.with_info(index.info))
+
+
+def download_url(subdir_url: str, info: Info, fn: str) -> str:
+    """Return where a file is by CEP 15. A relative ``base_url`` starts from the index."""
+    return f"{urljoin(f'{subdir_url}/', info.base_url or '').rstrip('/')}/{fn}"
+
+
+def _sections(entries: Iterable[tuple[str, dict[str, Any], bool]]) -> Document:
+    packages: _Entries = {}
+    conda: _Entries = {}
+    revised: dict[str, _Entries] = {}
+    for fn, fields, v3 in entries:
+        if v3:
+            extension = "tar.bz2" if fn.endswith(".tar.bz2") else fn.rpartition(".")[2]
+            revised.setdefault(extension, {})[fn.removesuffix(f".{extension}")] = fields
+        else:
+            (conda if fn.endswith(".conda") else packages)[fn] = fields
+    return Document(packages=packages, conda=conda, v3=revised)
