@@ -6,6 +6,7 @@ from pathlib import Path
 from .._cases.paths import bundled_suite, find_channels
 from .._errors import CaseError, SolverTestsError, SuiteError
 from .._judging.possible import check_possible
+from .._judging.typos import typos
 from .._options import add_channels_option
 from .._solving.registry import load_plugins
 from .._world.channels import FolderChannel
@@ -20,6 +21,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="*",
         help="files or folders (default: the dataset)",
     )
+    parser.add_argument(
+        "--strict",
+        action="store_true",
+        help="fail on a warning too, such as a name that exists nowhere in its case",
+    )
     add_plugin_option(parser)
     add_channels_option(parser.add_argument)
 
@@ -28,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
     load_plugins(args.plugin)
     folders = find_channels(args.conda_channels)
     channels = {name: FolderChannel(name, folder) for name, folder in folders.items()}
-    cases = unchecked = problems = 0
+    cases = unchecked = problems = warnings = 0
     for path, named in suite_files(args.paths or [bundled_suite()]):
         try:
             entries = entries_of(path, named)
@@ -40,6 +46,9 @@ def run(args: argparse.Namespace) -> int:
             cases += 1
             unchecked += bool(entry.spec.skip_oracle)
             try:
+                for warning in typos(entry.spec, channels):
+                    print(f"{entry.locate(*warning.where)}: warning: {warning}")
+                    warnings += 1
                 check_possible(entry.spec, channels)
             except CaseError as error:
                 print(entry.explain(error))
@@ -47,5 +56,6 @@ def run(args: argparse.Namespace) -> int:
     if not cases and not problems:
         raise SolverTestsError("no solver case was found. Name a suite, or a folder of suites.")
     opted_out = f" ({unchecked} with skip_oracle)" if unchecked else ""
-    print(f"cases checked: {cases}{opted_out}, problems: {problems}")
-    return 1 if problems else 0
+    warned = f", warnings: {warnings}" if warnings else ""
+    print(f"cases checked: {cases}{opted_out}, problems: {problems}{warned}")
+    return 1 if problems or (warnings and args.strict) else 0

@@ -25,9 +25,10 @@ _PIN_CONFLICT = "SpecsConfigurationConflictError"
 
 
 def check_expectation(spec: TestSpec, world: World) -> None:
+    world.reach  # noqa: B018 (it refuses a malformed spec in a channel folder)
     if isinstance(spec, UnsatisfiableTestSpec):
         usable = ["test_unsatisfiable"]
-        _check_error(spec.error, world)
+        _check_error(spec.error, world, listed(spec.absent))
     elif isinstance(spec, DetermineConstrictingSpecsTestSpec):
         usable = ["test_determine_constricting_specs"]
         _check_constrictions(spec, world)
@@ -73,7 +74,7 @@ def impossible_records(spec: StateSpec, world: World) -> Iterator[CaseError]:
     for index, text in enumerate(listed(spec.output.includes)):
         wanted = parse_spec(text)
         records = world.candidates(wanted.name)
-        if "*" not in wanted.name and not any(world.matches(wanted, r) for r in records):
+        if not wanted.is_pattern and not any(world.matches(wanted, r) for r in records):
             message = f'no record of the prefix or a channel matches "{text}". Correct includes.'
             yield CaseError(message, "output", "includes", index)
 
@@ -90,7 +91,7 @@ def _check_state(spec: StateSpec, world: World) -> None:
     for index, text in enumerate(listed(spec.output.excludes)):
         where = ("output", "excludes", index)
         name = parse_spec(text, *where).name
-        if not world.knows(name):
+        if not world.knows(name) and name not in listed(spec.absent):
             raise CaseError(
                 f'excludes has "{text}", but neither the prefix nor a channel has that package, '
                 f"so it could never fail.{did_you_mean(name, world.names())} Correct or remove it.",
@@ -98,7 +99,7 @@ def _check_state(spec: StateSpec, world: World) -> None:
             )
 
 
-def _check_error(error: TestError, world: World) -> None:
+def _check_error(error: TestError, world: World, absent: list[str]) -> None:
     for index, chain in enumerate(expected_chains(error)):
         for text in chain:
             parse_spec(text, "error", "entries", index)
@@ -111,7 +112,8 @@ def _check_error(error: TestError, world: World) -> None:
     if error.exception is None:
         for key, specs in (("specs_to_add", world.add), ("specs_to_remove", world.remove)):
             for index, spec in enumerate(specs):
-                if not world.knows(spec.name) and not spec.name.startswith("__"):
+                meant = spec.name in absent or spec.name.startswith("__") or spec.when
+                if not meant and not world.knows(spec.name):
                     raise CaseError(
                         f'no channel has "{spec.name}", so any backend refuses, whatever else the '
                         f"case says.{did_you_mean(spec.name, world.names())} If that is the point, "

@@ -2,36 +2,56 @@
 
 from collections.abc import Mapping
 
+from .._cases.steps import in_step, steps_of
 from .._errors import CaseError
 from .._oracle.policy import undisputed_state
 from .._oracle.rules import violations
 from .._oracle.sat import find_state
-from .._solving import conda_state
 from .._world.channels import Channel
-from .._world.records import Record, Reference, spec_of
+from .._world.records import Dist, Record, Reference, spec_of
+from .._world.steps import continued
 from .._world.world import World
-from ..models import SolveForDiffTestSpec, SolveTestSpec, TestSpec, UnsatisfiableTestSpec, listed
+from ..models import TestSpec, UnsatisfiableTestSpec, listed
 from .expectation import StateSpec, check_expectation, expected_lists, impossible_records
 
 _WAY_OUT = "Correct the case, or give a reason under skip_oracle."
 
 
 def check_possible(spec: TestSpec, folders: Mapping[str, Channel]) -> None:
-    """Raise ``CaseError`` if the case cannot be set up, or only a wrong answer would pass it."""
-    with conda_state.isolated():
-        world = World(spec.input, folders)
-        check_expectation(spec, world)
-        if isinstance(spec, SolveTestSpec | SolveForDiffTestSpec):
-            for mistake in impossible_records(spec, world):
-                raise mistake
-            if not spec.skip_oracle:
-                _check_solution(spec, world)
-        elif isinstance(spec, UnsatisfiableTestSpec) and not spec.skip_oracle:
-            state = undisputed_state(world)
-            if state is not None:
-                found = ", ".join(sorted(map(str, state))) or "an empty environment"
-                message = f"a refusal is expected, but this is a solution: {found}. {_WAY_OUT}"
-                raise CaseError(message, "error")
+    """Raise ``CaseError`` if the case cannot be set up, or only a wrong answer would pass it.
+
+    Steps are followed for as long as the case spells out the state that each one starts from.
+    """
+    world: World | None = None
+    state: list[Dist] | None = None
+    for index, step in enumerate(steps_of(spec)):
+        step = continued(step, world, state) if world else step
+        try:
+            world = World(step.input, folders)
+            _check_step(step, world)
+        except CaseError as error:
+            raise in_step(index, error, spec) from None
+        state = None
+        if isinstance(step, StateSpec):
+            exact = _exact_state(step, world)
+            if exact is None or any(len({r.dist[:5] for r in rs}) > 1 for rs in exact.values()):
+                return
+            state = [records[0].dist for records in exact.values()]
+
+
+def _check_step(spec: TestSpec, world: World) -> None:
+    check_expectation(spec, world)
+    if isinstance(spec, StateSpec):
+        for mistake in impossible_records(spec, world):
+            raise mistake
+        if not spec.skip_oracle:
+            _check_solution(spec, world)
+    elif isinstance(spec, UnsatisfiableTestSpec) and not spec.skip_oracle:
+        state = undisputed_state(world)
+        if state is not None:
+            found = ", ".join(sorted(map(str, state))) or "an empty environment"
+            message = f"a refusal is expected, but this is a solution: {found}. {_WAY_OUT}"
+            raise CaseError(message, "error")
 
 
 def _check_solution(spec: StateSpec, world: World) -> None:

@@ -34,6 +34,11 @@ class Catalog:
     def members(self, name: str) -> list[str]:
         return self._input.multichannels.get(name, [name])
 
+    def decoys(self) -> set[str]:
+        """Return the channels with packages that the case serves although nothing may read them."""
+        bare = {name for name, settings in self._input.repodata.items() if settings == Repodata()}
+        return bare & {package.channel or INLINE_CHANNEL for package in self._input.packages}
+
     def search(self, names: Iterable[str], subdirs: Iterable[str]) -> Resolution:
         """Return the channels that a solve reads if it is given ``names``."""
         given = dict.fromkeys(member for name in names for member in self.members(name))

@@ -69,10 +69,13 @@ class FolderChannel(Channel):
     def __init__(self, name: str, folder: Path) -> None:
         super().__init__(name)
         self._folder = folder
+        self._subdirs: list[str] | None = None
         self._files: dict[tuple[str, str], tuple[bytes, Document]] = {}
 
     def subdirs(self) -> list[str]:
-        return indexed_subdirs(self._folder)
+        if self._subdirs is None:
+            self._subdirs = indexed_subdirs(self._folder)
+        return self._subdirs
 
     def document(self, subdir: str, filename: str = "repodata.json") -> Document:
         return self._read(subdir, filename)[1]

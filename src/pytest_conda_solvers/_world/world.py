@@ -189,16 +189,19 @@ class World:
         if isinstance(self.input, LaterInput):
             return
         searched = {channel.name for channel in self.searched}
+        decoys = self.catalog.decoys()
         for key in self.input.repodata:
-            if (name := split_subdir(key)[0]) not in searched:
+            if split_subdir(key)[0] not in searched | decoys:
                 raise CaseError(
                     f'repodata has "{key}", but no solve reads that channel.'
                     f"{did_you_mean(key, searched)} Correct the name, or add it to channels.",
                     *("input", "repodata", key),
                 )
-        for name in self.inline.keys() - searched - {r.channel for r in self.installed.values()}:
+        used = searched | decoys | {record.channel for record in self.installed.values()}
+        for name in self.inline.keys() - used:
             raise CaseError(
-                f'the packages of channel "{name}" would never be seen. Add it to channels.',
+                f'the packages of channel "{name}" would never be seen. Add it to channels, or '
+                f'write "repodata: {{{name}: {{}}}}" if it is there to be passed over.',
                 *("input", "channels"),
             )
         for index, spec in enumerate(self.history):
