@@ -3,24 +3,26 @@
 pytest imports this package in every run, so a name is only loaded, and torch with it, on first use.
 """
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from pytest_torch._errors import (
     CheckFailure,
     ConfigError,
+    Fault,
+    NotApplicable,
+    NotChecked,
     OptionError,
+    Passed,
     PytestTorchError,
     SuiteError,
 )
 from pytest_torch._errors import require_torch as _require_torch
 
 if TYPE_CHECKING:
-    from pytest_torch._checks.contract.contract import (
-        CheckResult,
-        ContractReport,
-        check_inference_contract,
-    )
+    from pytest_torch._checks.contract.contract import check_inference_contract
+    from pytest_torch._checks.declaring import check, sub_check
     from pytest_torch._checks.graphs.aoti import assert_aoti_parity
     from pytest_torch._checks.graphs.compile import assert_compile_parity
     from pytest_torch._checks.graphs.export import assert_export_parity
@@ -35,6 +37,7 @@ if TYPE_CHECKING:
         TensorSpec,
         assert_output_spec,
     )
+    from pytest_torch._checks.report import CheckResult, ContractReport
     from pytest_torch._checks.training.dead_gradients import assert_all_params_receive_grad
     from pytest_torch._checks.training.frozen import assert_frozen
     from pytest_torch._checks.training.gradients import assert_gradients_finite
@@ -43,6 +46,8 @@ if TYPE_CHECKING:
         assert_loss_decreases,
         assert_overfits_one_batch,
     )
+    from pytest_torch._running.boundary import ModelError
+    from pytest_torch._running.subject import Subject
     from pytest_torch._suite.model_suite import ModelSuite
 
 __all__ = [
@@ -50,10 +55,16 @@ __all__ = [
     "CheckResult",
     "ConfigError",
     "ContractReport",
+    "Fault",
+    "ModelError",
     "ModelSuite",
+    "NotApplicable",
+    "NotChecked",
     "OptionError",
+    "Passed",
     "Probabilities",
     "PytestTorchError",
+    "Subject",
     "SuiteError",
     "TensorSpec",
     "TrainingRun",
@@ -72,37 +83,18 @@ __all__ = [
     "assert_output_spec",
     "assert_overfits_one_batch",
     "assert_torchscript_parity",
+    "check",
     "check_inference_contract",
+    "sub_check",
 ]
-
-_MODULES = {
-    "CheckResult": "_checks.contract.contract",
-    "ContractReport": "_checks.contract.contract",
-    "ModelSuite": "_suite.model_suite",
-    "Probabilities": "_checks.outputs.output_spec",
-    "TensorSpec": "_checks.outputs.output_spec",
-    "TrainingRun": "_checks.training.learning",
-    "assert_all_params_receive_grad": "_checks.training.dead_gradients",
-    "assert_aoti_parity": "_checks.graphs.aoti",
-    "assert_autocast_parity": "_checks.outputs.autocast",
-    "assert_checkpoint_roundtrip": "_checks.outputs.checkpoint",
-    "assert_compile_parity": "_checks.graphs.compile",
-    "assert_export_parity": "_checks.graphs.export",
-    "assert_frozen": "_checks.training.frozen",
-    "assert_golden": "_checks.outputs.golden",
-    "assert_gradients_finite": "_checks.training.gradients",
-    "assert_layout_invariant": "_checks.outputs.layouts",
-    "assert_loss_decreases": "_checks.training.learning",
-    "assert_onnx_parity": "_checks.graphs.onnx",
-    "assert_output_spec": "_checks.outputs.output_spec",
-    "assert_overfits_one_batch": "_checks.training.learning",
-    "assert_torchscript_parity": "_checks.graphs.torchscript",
-    "check_inference_contract": "_checks.contract.contract",
-}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    _require_torch()
-    return getattr(import_module(f".{_MODULES[name]}", __name__), name)
+    if name in __all__ or name.startswith("assert_"):
+        _require_torch()
+        import_module("._suite.model_suite", __name__)  # Loads every check.
+        for home in [each for each in sys.modules if each.startswith(f"{__name__}.")]:
+            value = vars(sys.modules[home]).get(name)
+            if getattr(value, "__module__", None) == home:
+                return value
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -21,13 +21,25 @@ class Tolerance:
     source: str
 
 
+@dataclass(frozen=True)
+class Outcome:
+    """How a check or a sub-check ended, or a remark that it left."""
+
+    check: str
+    name: str
+    status: str
+    """passed, failed, not checked, not applicable, skipped (by the user), or note."""
+    message: str
+    inputs: str = ""
+
+
 @dataclass
 class Context:
     seed: int | None = None
     tolerances: tuple[Mapping[str, Tolerance], ...] = ()
     """Tables from key to tolerance, the strongest first."""
-    skipped: list[tuple[str, str]] = field(default_factory=list)
-    """Each sub-check that did not run, with the reason."""
+    strict: bool = False
+    outcomes: list[Outcome] = field(default_factory=list)
 
 
 _CURRENT: ContextVar[Context] = ContextVar("pytest_torch")
@@ -35,6 +47,18 @@ _CURRENT: ContextVar[Context] = ContextVar("pytest_torch")
 
 def current() -> Context:
     return _CURRENT.get(Context())
+
+
+def note(name: str, text: str) -> None:
+    """Tell the user, in the summary, of something that was left out or done another way."""
+    current().outcomes.append(Outcome("", name, "note", text))
+
+
+def skip_test(reason: str) -> None:
+    import pytest
+
+    __tracebackhide__ = True
+    pytest.skip(reason)
 
 
 @contextmanager

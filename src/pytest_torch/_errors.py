@@ -1,13 +1,17 @@
-"""The two ways in which a check ends badly: the suite is wrong, or the model is.
+"""How a check ends: with one of its results, or with a mistake in the suite.
 
 The mistake classes also derive from the built-in exception that fits them, so callers can catch
 either.
 """
 
 import difflib
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from torch import nn
 
 
 class PytestTorchError(Exception):
@@ -29,22 +33,36 @@ class ConfigError(PytestTorchError, KeyError):
     __module__ = "pytest_torch"
 
 
-class CannotRun(Exception):
-    """A sub-check does not apply to this model. The message is the reason."""
+@dataclass(frozen=True)
+class Passed:
+    """A check's result: the model is right, as far as `tried` says."""
+
+    tried: str
+    value: Any = None
+    """What the check's function returns."""
+    shares: Mapping[str, Any] = field(default_factory=dict)
+    """Arguments for its sub-checks."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Fault(Exception):
-    """What a sub-check found. It reaches the user as the text of a `CheckFailure`."""
+    """A check's result, returned or raised: the model is wrong."""
 
     what: str
-    module: str | None
+    module: "nn.Module | str | None"
     cause: str
     tolerance: str | None = None
 
-    def lines(self) -> list[str]:
-        lines = [self.what, f"  module: {self.module or 'could not be found'}"]
-        return [*lines, f"  tolerance: {self.tolerance}"] if self.tolerance else lines
+
+class NotChecked(Exception):
+    """A check's result, returned or raised: it could not run. The message is the reason."""
+
+
+class NotApplicable(NotChecked):
+    """The model has nothing that the check could judge, so --torch-strict accepts this."""
+
+
+Result = Passed | Fault | NotChecked
 
 
 class CheckFailure(AssertionError):

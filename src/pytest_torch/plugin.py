@@ -37,6 +37,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     add("--torch-autoseed", action="store_true", help="Seed every test, asked for or not")
     add("--torch-deterministic", action="store_true", help="Allow only deterministic kernels")
+    add("--torch-strict", action="store_true", help="Fail on what applies and was not checked")
+    add("--torch-list-checks", action="store_true", help="List the checks and their options")
     add("--torch-update-golden", action="store_true", help="Write golden files")
     add("--torch-model", **many, metavar="MODULE:FACTORY", help="Test a model without a test file")
     add(
@@ -56,6 +58,7 @@ def pytest_configure(config: pytest.Config) -> None:
     option = config.option
     try:
         config.stash[_TOLERANCES] = _tolerances.from_pyproject(config.rootpath / "pyproject.toml")
+        _tolerances.require_known(config.stash[_TOLERANCES], _tolerance_keys)
         for name in option.torch_require_device:
             _require_device(name)
         if option.torch_model:
@@ -66,6 +69,23 @@ def pytest_configure(config: pytest.Config) -> None:
             )
     except PytestTorchError as error:
         raise pytest.UsageError(str(error)) from None
+
+
+def pytest_cmdline_main(config: pytest.Config) -> int | None:
+    if not config.getoption("torch_list_checks"):
+        return None
+    require_torch()
+    from pytest_torch._checks.listing import markdown
+
+    print(markdown(), end="")
+    return 0
+
+
+def _tolerance_keys() -> list[str]:
+    require_torch()
+    from pytest_torch._checks.registry import tolerance_keys
+
+    return tolerance_keys()
 
 
 def _require_device(name: str) -> None:
@@ -96,7 +116,7 @@ def pytest_make_collect_report(collector: pytest.Collector) -> pytest.CollectRep
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
-    item.stash[_CONTEXT] = Context()
+    item.stash[_CONTEXT] = Context(strict=item.config.getoption("torch_strict"))
     with using(item.stash[_CONTEXT]):
         return (yield)
 
@@ -109,6 +129,7 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
         if marker.args or not marker.kwargs:
             raise OptionError("torch_tolerance takes keywords, as in float32=(1e-4, 1e-5).")
         tables.append(_tolerances.table(marker.kwargs, "the torch_tolerance marker"))
+        _tolerances.require_known(tables[-1], _tolerance_keys)
     item.stash[_CONTEXT].tolerances = (*tables, item.config.stash[_TOLERANCES])
 
 
@@ -124,12 +145,13 @@ def pytest_runtest_makereport(
         elif context.seed is not None:
             report.sections.append(("pytest-torch", f"seed: {context.seed}"))
     if report.when == "call" or not report.passed:
-        skipped = list(dict.fromkeys(context.skipped))
-        context.skipped.clear()
-        item.user_properties += [(f"skipped {name}", reason) for name, reason in skipped]
+        outcomes = list(dict.fromkeys(context.outcomes))
+        context.outcomes.clear()
+        left_out = [each for each in outcomes if _summary.is_left_out(each)]
+        item.user_properties += [(f"skipped {each.name}", each.message) for each in left_out]
         facts = _place_in_table(item)
-        if skipped or facts["check"]:
-            setattr(report, _summary.ATTRIBUTE, facts | {"skipped": skipped})
+        if outcomes or facts["check"]:
+            setattr(report, _summary.ATTRIBUTE, facts | {"outcomes": list(map(vars, outcomes))})
     return report
 
 
@@ -148,9 +170,9 @@ def _shorten(
 
 def _place_in_table(item: pytest.Item) -> dict[str, Any]:
     if isinstance(item, pytest.Function) and item.parent and _fixtures.is_suite(item.cls):
-        from pytest_torch._checks.table import CHECKS, TESTS
+        from pytest_torch._checks.registry import checks, groups
 
-        if wiring := TESTS.get(item.originalname.removeprefix("test_")):
-            column = CHECKS.index(wiring.check)
-            return {"suite": item.parent.nodeid, "check": wiring.check, "column": column}
+        if check := checks().get(item.originalname.removeprefix("test_")):
+            column = groups().index(check.group)
+            return {"suite": item.parent.nodeid, "check": check.group, "column": column}
     return {"check": None}

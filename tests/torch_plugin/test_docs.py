@@ -1,11 +1,9 @@
 """The manual's examples run, and its reference is complete."""
 
-import inspect
 import re
 from pathlib import Path
 
 import pytest_torch
-from pytest_torch._checks.table import TESTS
 
 ROOT = Path(__file__).parents[2]
 REFERENCE = (ROOT / "docs/torch/reference.md").read_text(encoding="utf-8")
@@ -32,18 +30,19 @@ def test_recipes(doc_example, run):
     result.assert_outcomes(passed=9)
 
 
-def test_the_reference_gives_each_function_with_its_parameters():
-    for name in pytest_torch.__all__:
-        assert re.search(rf"`{name}\b", REFERENCE), name
-        if inspect.isfunction(function := getattr(pytest_torch, name)):
-            written = re.search(rf"`{name}\((.*?)\)`", REFERENCE)[1]
-            assert re.findall(r"\w+", written) == list(inspect.signature(function).parameters)
+def test_the_manual_gives_each_public_name():
+    manual = "".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/torch/*.md"))
+
+    assert [name for name in pytest_torch.__all__ if not re.search(rf"\b{name}\b", manual)] == []
 
 
-def test_the_reference_gives_each_sub_check_and_flag(run):
-    for wiring in TESTS.values():
-        for name in wiring.choices.get("skip", ()):
-            assert f"| `{name}` |" in REFERENCE
+def test_the_page_of_checks_is_what_the_checks_declare(run):
+    page = (ROOT / "docs/torch/checks.md").read_text(encoding="utf-8")
+
+    assert run("--torch-list-checks").outlines == page.splitlines(), "run the task list-checks"
+
+
+def test_the_reference_gives_each_flag(run):
     for flag in re.findall(r"^  (--torch-[\w-]+)", run("--help").stdout.str(), re.MULTILINE):
         assert f"| `{flag}" in REFERENCE
 

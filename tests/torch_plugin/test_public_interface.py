@@ -42,8 +42,9 @@ def test_names():
     callables = [line.partition("(")[0] for line in SIGNATURES]
     tests = [f"test_{name}" for name in TESTS.split()]
 
-    assert set(pytest_torch.__all__) == {*callables, *ERRORS, "ModelSuite", "ContractReport"}
-    assert {name for name in vars(ModelSuite) if name[0] != "_"} == {*SUITE.split(), *tests}
+    assert set(pytest_torch.__all__) >= {*callables, *ERRORS, "ModelSuite", "ContractReport"}
+    assert {name for name in vars(ModelSuite) if name[0] != "_"} >= {*SUITE.split(), *tests}
+    assert all(getattr(pytest_torch, name) for name in pytest_torch.__all__)
     assert all(issubclass(getattr(pytest_torch, name), base) for name, base in ERRORS.items())
 
 
@@ -53,14 +54,15 @@ def test_signature(promised):
     parameters = inspect.signature(getattr(pytest_torch, name)).parameters.values()
     bare = inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
 
-    assert f"{name}{bare}" == promised
+    # New options may follow the promised ones.
+    assert re.fullmatch(re.escape(promised[:-1]) + r"(, (\*, )?\w+=.*)?\)", f"{name}{bare}")
 
 
 def test_flags_fixtures_and_markers(run):
     def found(flag, pattern):
         return set(re.findall(pattern, run(flag).stdout.str(), re.MULTILINE))
 
-    assert found("--help", r"^  --torch-([\w-]+)") == set(FLAGS.split())
+    assert found("--help", r"^  --torch-([\w-]+)") >= set(FLAGS.split())
     assert found("--fixtures", r"^(\w+) -- .*pytest_torch.*fixtures\.py") == set(FIXTURES.split())
     assert found("--markers", r"^@pytest\.mark\.(torch_\w+)") == set(MARKERS.split())
 

@@ -4,13 +4,7 @@ import keyword
 import re
 from collections.abc import Sequence
 
-from pytest_torch._errors import OptionError, known_names
-
-CHECKS = (
-    *("contract", "compile", "export", "torchscript", "onnx", "aoti"),
-    *("autocast", "checkpoint", "layouts"),
-)
-"""The checks that need nothing but a model and its inputs."""
+from pytest_torch._errors import OptionError, known_names, require_torch
 
 _FLOATS = ("float", "float32", "float64", "float16", "bfloat16", "double", "half", "complex64")
 _INTEGERS = ("long", "int", "int64", "int32", "int16", "int8", "uint8")
@@ -27,7 +21,10 @@ def suite_source(factories: Sequence[str], inputs: str | None, checks: str | Non
     if not inputs:
         raise OptionError(f"--torch-model needs --torch-model-inputs, such as {_EXAMPLE}.")
     names = [name.strip() for name in (checks or "contract,compile,export").split(",")]
-    chosen = tuple(known_names(names, CHECKS, "--torch-model-checks entry"))
+    require_torch()
+    from pytest_torch._checks.registry import self_sufficient_groups
+
+    chosen = tuple(known_names(names, self_sufficient_groups(), "--torch-model-checks entry"))
     imports = dict.fromkeys(["import torch", "from pytest_torch import ModelSuite"])
     classes: dict[str, str] = {}
     for factory in dict.fromkeys(factories):

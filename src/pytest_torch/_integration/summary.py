@@ -1,11 +1,19 @@
-"""The end-of-run table of suites by checks, and the sub-checks that did not run."""
+"""The end of a run: suites by checks, what did not run, and with -v all that did."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 
 import pytest
 
+from pytest_torch._context import Outcome
+
 ATTRIBUTE = "pytest_torch"
 """The report's attribute that carries our facts, also from an xdist worker."""
+
+
+def is_left_out(outcome: Outcome) -> bool:
+    """Whether a part of a test did not run. pytest itself reports a whole test that did not."""
+    return outcome.status not in ("passed", "failed") and outcome.name != outcome.check
 
 
 class Summary:
@@ -13,22 +21,26 @@ class Summary:
         self._cells: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
         self._columns: dict[str, int] = {}
         self._skipped: dict[tuple[str, str], list[str]] = defaultdict(list)
+        self._outcomes: dict[str, list[Outcome]] = defaultdict(list)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if (facts := getattr(report, ATTRIBUTE, None)) is None:
             return
-        for name, reason in facts["skipped"]:
-            self._skipped[name, reason].append(report.nodeid)
+        for each in (Outcome(**fields) for fields in facts["outcomes"]):
+            self._outcomes[report.nodeid].append(each)
+            if is_left_out(each):
+                self._skipped[each.name, each.message].append(report.nodeid)
         if facts["check"]:
             outcome = "xfail" if hasattr(report, "wasxfail") else report.outcome
             self._cells[facts["suite"]][facts["check"]][outcome] += 1
             self._columns[facts["check"]] = facts["column"]
 
     def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
-        if not self._cells and not self._skipped:
+        details = list(self._details()) if terminalreporter.config.get_verbosity() > 0 else []
+        if not self._cells and not self._skipped and not details:
             return
         terminalreporter.section("pytest-torch")
-        for line in self._table():
+        for line in [*details, *self._table()]:
             terminalreporter.line(line)
         if self._skipped:
             terminalreporter.line("sub-checks that did not run:")
@@ -38,6 +50,15 @@ class Summary:
             alike[reason, where].append(name)
         for (reason, where), names in alike.items():
             terminalreporter.line(f"  {', '.join(names)} skipped: {reason} ({where})")
+
+    def _details(self) -> Iterator[str]:
+        for test, outcomes in sorted(self._outcomes.items()):
+            yield test
+            inputs = ""
+            for each in outcomes:
+                if each.inputs and each.inputs != inputs:
+                    yield f"  example: {(inputs := each.inputs)}"
+                yield f"  {each.name} {each.status}: {each.message}"
 
     def _table(self) -> list[str]:
         if not self._cells:

@@ -13,9 +13,11 @@ from itertools import islice, product
 import torch
 from torch import Tensor
 
-from pytest_torch._context import current
-from pytest_torch._errors import CannotRun, OptionError, did_you_mean
-from pytest_torch._running.subject import Run, Subject
+from pytest_torch._context import note
+from pytest_torch._errors import NotChecked, OptionError, did_you_mean
+from pytest_torch._probing.noise import noise
+from pytest_torch._running.boundary import ModelError
+from pytest_torch._running.subject import Run, Subject, fact
 from pytest_torch._values.compare import Difference, Rule, compare
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import Leaves, is_dense, only_tensors
@@ -32,7 +34,7 @@ class Batch:
     """The batch axis of each input that has one."""
     outputs: dict[str, int] = field(default_factory=dict)
     """The axis of each output that grows with the batch. It may hold several rows a sample."""
-    runs: dict[tuple[int, ...], Leaves | Exception] = field(default_factory=dict)
+    runs: dict[tuple[int, ...], Leaves | ModelError] = field(default_factory=dict)
 
     def take(self, inputs: Inputs, rows: Sequence[int]) -> Inputs:
         def select(path: str, tensor: Tensor) -> Tensor:
@@ -42,11 +44,11 @@ class Batch:
 
         return inputs.map(select)
 
-    def run(self, subject: Subject, rows: tuple[int, ...]) -> Leaves | Exception:
+    def run(self, subject: Subject, rows: tuple[int, ...]) -> Leaves | ModelError:
         if rows not in self.runs:
             try:
                 self.runs[rows] = subject.run(Run(self.take(subject.inputs, rows)))
-            except Exception as error:
+            except ModelError as error:
                 self.runs[rows] = error
         return self.runs[rows]
 
@@ -63,7 +65,7 @@ class Batch:
         """The first selection of samples whose results are not those in the whole batch."""
         for rows in self.selections():
             part = self.run(subject, rows)
-            if not isinstance(part, Exception) and (
+            if not isinstance(part, ModelError) and (
                 found := self._differs(subject, rule, rows, part)
             ):
                 return rows, found
@@ -87,7 +89,7 @@ class Batch:
             if len(readings) > 1 and not whole.is_complex():
                 readings.sort(key=lambda r: float((r.double() - whole.double()).abs().nansum()))
             actual[path] = readings[0] if readings else whole
-        return compare(actual, expected, rule, subject.noise(rule))
+        return compare(actual, expected, rule, noise(subject, rule))
 
 
 def positions(length: int, size: int, rows: Sequence[int]) -> list[Tensor]:
@@ -110,7 +112,7 @@ def growing_axis(whole: Tensor, part: Tensor, size: int, rows: int) -> int | Non
 def _resizes(subject: Subject, batch: Batch) -> bool:
     """Probe a candidate, and note which outputs follow it."""
     part = batch.run(subject, batch.probe)
-    if isinstance(part, Exception):
+    if isinstance(part, ModelError):
         return False
     pieces = only_tensors(part)
     for path, whole in only_tensors(subject.expected).items():
@@ -162,8 +164,8 @@ def _is_time(subject: Subject, rule: Rule, first: Batch, second: Batch) -> bool:
     shifted = first.run(subject, (*rows[1:], 0))
     replaced = [first.run(subject, (rows[-1], *rows[1:])), first.run(subject, (*rows[:-1], 0))]
 
-    def differ(outputs: Leaves | Exception, taken: list[int], of: list[int]) -> bool:
-        if isinstance(outputs, Exception):
+    def differ(outputs: Leaves | ModelError, taken: list[int], of: list[int]) -> bool:
+        if isinstance(outputs, ModelError):
             return False
         pair = [
             {
@@ -185,9 +187,9 @@ def leads(inputs: Inputs) -> list[str]:
     return [p for p, t in found if is_dense(t) and t.ndim]
 
 
+@fact
 def find_batch(subject: Subject, stated: BatchAxis = None, rule: Rule | None = None) -> Batch:
-    """The batch axes, as stated or as probed. Raises `CannotRun` if there seem to be none."""
-    subject.require_outputs()
+    """The batch axes, as stated or as probed. Raises `NotChecked` if there seem to be none."""
     if stated is not None:
         batch = _stated(subject, stated)
         _resizes(subject, batch)
@@ -205,12 +207,19 @@ def find_batch(subject: Subject, stated: BatchAxis = None, rule: Rule | None = N
                 return other
             if first and other and independent and _is_time(subject, rule, first, other):
                 reason = "axis 0 behaves like time, so axis 1 was taken as the batch"
-                current().skipped.append(("batch_axis=0", reason))
+                note("batch_axis=0", reason)
                 return other
         # Offsets and lists of edges can be resized too, and are no batch.
         if first and (lead == candidates[0] or (first.outputs and ndim > 1)):
             return first
-    raise CannotRun("no batch axis was found; state it with the batch_axis option")
+    raise NotChecked("no batch axis was found; state it with the batch_axis option")
+
+
+def batch_or_none(subject: Subject, stated: BatchAxis, rule: Rule) -> Batch | None:
+    try:
+        return find_batch(subject, stated, rule)
+    except NotChecked:
+        return None
 
 
 def _stated(subject: Subject, stated: int | Mapping[str, int | None]) -> Batch:

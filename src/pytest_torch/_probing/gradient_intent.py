@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from pytest_torch._running.adapter import function_class, inside_custom_function
+from pytest_torch._running.boundary import relay
 from pytest_torch._running.state import same_values
 from pytest_torch._values.tree import flatten, tensors
 
@@ -60,7 +61,7 @@ class _Watch(TorchFunctionMode):
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        result = func(*args, **(kwargs or {}))
+        result = relay(func, *args, **(kwargs or {}))
         name = getattr(func, "__name__", "").strip("_")
         given = list(flatten((args, tuple((kwargs or {}).values()))))
         self.seen |= {id(tensor): tensor for tensor in given}

@@ -14,6 +14,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from pytest_torch._errors import OptionError
+from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.optimise import Adam, LossFn, forward, loss_of
 from pytest_torch._running.subject import Subject
 from pytest_torch._running.trace import LiveTrace
@@ -28,7 +30,9 @@ def loss_floor(subject: Subject, loss_fn: LossFn, *, signed: bool) -> float | No
 
     `signed` says that the model has itself reached a loss of zero or less.
     """
-    with suppress(Exception):  # Free outputs may leave the range that the loss accepts.
+    with suppress(
+        ModelError, OptionError
+    ):  # Free outputs may leave the range that the loss accepts.
         subject.snapshot.random.restore()
         if (floor := _over_outputs(subject, loss_fn)) is not None and floor > -1e-6:
             return floor
@@ -38,7 +42,7 @@ def loss_floor(subject: Subject, loss_fn: LossFn, *, signed: bool) -> float | No
 
 def _over_outputs(subject: Subject, loss_fn: LossFn) -> float | None:
     with torch.enable_grad():
-        output = subject.inputs.copy().call(subject.model)
+        output = subject.forward()
     # A single number among the outputs is a penalty or a loss, and stays as it is.
     free = {
         path: _Free(tensor, subject)
@@ -60,7 +64,9 @@ def last_layer_floor(subject: Subject, loss_fn: LossFn) -> float | None:
         with trace.recording():
             forward(subject, loss_fn)
         layers = [c for c in trace.calls if any(p.ndim > 1 for p in c.module.parameters(False))]
-        last = [call for call in layers if call.turn == 0 and "output" in call.output][-1]
+        if not (layers := [call for call in layers if call.turn == 0 and "output" in call.output]):
+            return None
+        last = layers[-1]
         free = _Free(last.output["output"], subject)
 
         def replace(module: Any, args: Any, output: Tensor) -> Tensor:
@@ -72,7 +78,7 @@ def last_layer_floor(subject: Subject, loss_fn: LossFn) -> float | None:
 
         with last.module.register_forward_hook(replace):
             return _minimum(loss, [free.variable])
-    except Exception:
+    except (ModelError, OptionError):
         return None
 
 
@@ -141,9 +147,8 @@ def _minimum(loss: Callable[[], Tensor], variables: list[Tensor]) -> float | Non
             return -math.inf
         if len(losses) > 40 and min(losses[:-30]) - min(losses) <= 1e-5 * (losses[1] - min(losses)):
             break
-        for variable, grad in zip(
-            variables, torch.autograd.grad(value, variables, allow_unused=True), strict=True
-        ):
+        grads = attempt(torch.autograd.grad, value, variables, allow_unused=True)
+        for variable, grad in zip(variables, grads, strict=True):
             variable.grad = grad
         optimizer.step()
     return min(losses)

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 import torch
+from torch import nn
 
 from pytest_torch._probing.loss_floor import last_layer_floor
 from pytest_torch._running.locate import describe_call
@@ -13,7 +14,7 @@ from pytest_torch._running.subject import Run, Subject
 from pytest_torch._running.trace import Call
 from pytest_torch._values.tree import Tensors
 
-Explanation = tuple[str | None, str]
+Explanation = tuple[nn.Module | str | None, str]
 
 _REARRANGES = re.compile(
     r"View|Reshape|Transpose|Permute|Slice|Select|[Ss]queeze|Clone"

@@ -1,7 +1,8 @@
-"""Every use of a private torch API, each with its reason."""
+"""Every use of a private torch API or of the text of its errors, each with its reason."""
 
 import logging
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Literal
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 
 MODULE_INTERNALS = frozenset(vars(nn.Module())) | {"_flat_weights", "_flat_weight_refs"}
 """nn.Module's bookkeeping and an RNN's list of its own weights, which are not the model's state."""
+_MACHINE_FAILURE = re.compile(r"DefaultCPUAllocator: |MPS backend out of memory|CUDA error: ")
 
 
 def own_slots(
@@ -73,6 +75,40 @@ def adamw_step(
     )
 
 
+def is_machine_failure(error: BaseException) -> bool:
+    """Out of memory, or a device that has failed. The CPU's allocator raises a plain error."""
+    kinds = (MemoryError, torch.OutOfMemoryError, getattr(torch, "AcceleratorError", MemoryError))
+    plain = type(error) is RuntimeError
+    return isinstance(error, kinds) or (plain and bool(_MACHINE_FAILURE.search(str(error))))
+
+
+def lacks_onednn_kernel(error: BaseException | None) -> bool:
+    """torch gives a float32 LSTM to oneDNN before autocast lowers it, so it never asks whether the
+    processor has the lower dtype. This is how oneDNN then refuses."""
+    return "could not create a primitive descriptor" in str(error)
+
+
+def refuses_inference_tensor(error: BaseException) -> bool:
+    """Autograd raises a plain RuntimeError when it is to save or change such a tensor."""
+    return "nference tensor" in str(error)
+
+
+def refuses_class(error: BaseException) -> bool:
+    """How torch.export, in its several modes, refuses a class that is not registered with it."""
+    texts = ("in output, which is not a known type", "Unsupported return type")
+    return any(text in str(error) for text in texts)
+
+
+def refuses_channels(error: BaseException) -> bool:
+    """How convolutions and norms refuse a lone image whose first axis was resized."""
+    return "channel" in str(error)
+
+
+def refuses_mixed_devices(error: BaseException) -> bool:
+    """Fake tensors raise a plain RuntimeError for this, in several wordings."""
+    return "device" in f"{type(error).__name__} {error}".lower()
+
+
 def dynamo_is_supported() -> bool:
     """There is no public way to ask before calling `torch.compile`."""
     from torch._dynamo.eval_frame import is_dynamo_supported
@@ -130,14 +166,11 @@ def has_cpp_compiler() -> bool:
     return True
 
 
-def aoti_compile(program: Any, path: str, inductor_configs: dict[str, Any] | None) -> Any:
+def aoti_entry_points() -> tuple[Any, Any]:
     """AOTInductor's documented entry points live in a private package."""
     from torch._inductor import aoti_compile_and_package, aoti_load_package
 
-    package = aoti_compile_and_package(
-        program, package_path=path, inductor_configs=dict(inductor_configs or {})
-    )
-    return aoti_load_package(package)
+    return aoti_compile_and_package, aoti_load_package
 
 
 def fake_tensor_mode() -> Any:

@@ -4,7 +4,6 @@ Nothing here runs unless a check has already failed.
 """
 
 import inspect
-import os
 import traceback
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -12,16 +11,14 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-import pytest_torch
+from pytest_torch._errors import Fault
+from pytest_torch._running.boundary import ModelError, is_users
 from pytest_torch._running.trace import Call, Trace
 from pytest_torch._values.compare import largest, numbers, ordinary
 from pytest_torch._values.tree import Tensors, leaves, only_tensors
 
 Align = Callable[[Tensor, Tensor], Iterable[tuple[Tensor, Tensor]]]
 """The readings under which a tensor of the failing run should equal that of the reference run."""
-
-_OUR_CODE = (*pytest_torch.__path__, os.path.dirname(torch.__file__))
-_STANDARD_LIBRARY = os.path.dirname(traceback.__file__)
 
 
 def short_path(file: str | Path) -> str:
@@ -60,12 +57,19 @@ def owner_of(model: nn.Module, key: str) -> nn.Module | None:
     return dict(model.named_modules(remove_duplicate=False)).get(key.rpartition(".")[0])
 
 
+def original(error: BaseException) -> BaseException:
+    return error.error if isinstance(error, ModelError) else error
+
+
+def crash(model: nn.Module, error: Exception, who: str, cause: str) -> Fault:
+    return Fault(f"{who} raised {summary(error)}", describe(model, raiser(model, error)), cause)
+
+
 def summary(error: BaseException) -> str:
     """An exception on one line, with the last line of the user's code on the way to it."""
+    error = original(error)
     text = " ".join(str(error).strip().split("\n\n")[0].split())
-    frames = traceback.extract_tb(error.__traceback__)
-    theirs = [frame for frame in frames if not frame.filename.startswith((*_OUR_CODE, "<"))]
-    theirs = [frame for frame in theirs if os.path.dirname(frame.filename) != _STANDARD_LIBRARY]
+    theirs = [each for each in traceback.extract_tb(error.__traceback__) if is_users(each.filename)]
     where = f" (at {short_path(theirs[-1].filename)}:{theirs[-1].lineno})" if theirs else ""
     return f"{type(error).__name__}: {text[:300]}{'...' * (len(text) > 300)}{where}"
 
@@ -73,7 +77,9 @@ def summary(error: BaseException) -> str:
 def raiser(model: nn.Module, error: BaseException) -> nn.Module | None:
     """The innermost module of the model that was running when the exception was raised."""
     modules = {id(module) for module in model.modules()}
-    running = [frame.f_locals.get("self") for frame, _ in traceback.walk_tb(error.__traceback__)]
+    running = [
+        frame.f_locals.get("self") for frame, _ in traceback.walk_tb(original(error).__traceback__)
+    ]
     return next((module for module in reversed(running) if id(module) in modules), None)
 
 

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from pytest_torch._errors import Fault, OptionError
 from pytest_torch._running.adapter import adamw_step
+from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.locate import describe, describe_call, summary
 from pytest_torch._running.subject import Subject
 from pytest_torch._running.trace import Call, GraphTrace
@@ -68,8 +69,8 @@ def trainable(model: nn.Module) -> dict[str, nn.Parameter]:
 
 def loss_of(output: Any, loss_fn: LossFn) -> Tensor:
     try:
-        loss = loss_fn(output)
-    except Exception as error:
+        loss = attempt(loss_fn, output)
+    except ModelError as error:
         raise OptionError(
             f"the loss raised {summary(error)}. It gets the model's output in training mode."
         ) from error
@@ -81,7 +82,7 @@ def loss_of(output: Any, loss_fn: LossFn) -> Tensor:
 
 def forward(subject: Subject, loss_fn: LossFn, inputs: Inputs | None = None) -> Tensor:
     with torch.enable_grad():
-        return loss_of((inputs or subject.inputs).copy().call(subject.model), loss_fn)
+        return loss_of(subject.forward(inputs), loss_fn)
 
 
 def backward(subject: Subject, loss_fn: LossFn, loss: Tensor) -> None:
@@ -91,8 +92,8 @@ def backward(subject: Subject, loss_fn: LossFn, loss: Tensor) -> None:
     if not loss.requires_grad:
         return
     try:
-        loss.backward()
-    except Exception as error:
+        attempt(loss.backward)
+    except ModelError as error:
         raise Fault(
             f"the backward pass raised {summary(error)}",
             _failing_backward(subject, loss_fn),
@@ -118,7 +119,7 @@ def _failing_backward(subject: Subject, loss_fn: LossFn) -> str | None:
         trace, loss = traced_loss(subject, loss_fn)
         for node, owner in trace.owners.items():
             node.register_prehook(lambda _, owner=owner: running.append(owner))
-        loss.backward()
-    except Exception:
+        attempt(loss.backward)
+    except ModelError:
         return describe_call(subject.model, running[-1])
     return None

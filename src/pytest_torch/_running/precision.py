@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from pytest_torch._context import deterministic_algorithms
+from pytest_torch._running.boundary import attempt, relay
 from pytest_torch._values.tree import is_dense, map_tensors
 
 _WIDER = dict.fromkeys((torch.float32, torch.float16, torch.bfloat16), torch.float64)
@@ -53,13 +54,13 @@ class _Widen(TorchFunctionMode):
     ) -> Any:
         name = getattr(func, "__name__", "")
         if name in ("__get__", "__set__", "data_ptr"):
-            return func(*args)
+            return relay(func, *args)
         if name in ("float", "half", "bfloat16"):
             return args[0].double()
         kept = 1 if name.endswith("_") or name == "view" else 0  # Writes must reach their target.
         if name != "view":
             args = (*args[:kept], *map(_widen, args[kept:]))
-        return func(*args, **{key: _widen(value) for key, value in (kwargs or {}).items()})
+        return relay(func, *args, **{key: _widen(value) for key, value in (kwargs or {}).items()})
 
 
 def _widen(value: Any) -> Any:
@@ -73,7 +74,7 @@ def float64(model: nn.Module) -> Iterator[None]:
     """Compute in float64 throughout. The caller casts the inputs and restores the model."""
     default = torch.get_default_dtype()
     with torch.inference_mode(False):
-        model.double()
+        attempt(model.double)
     torch.set_default_dtype(torch.float64)
     try:
         with _Widen():

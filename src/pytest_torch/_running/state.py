@@ -28,7 +28,7 @@ class Place:
     kind: Kind
 
 
-@dataclass(frozen=True)
+@dataclass
 class _SavedTensor:
     place: Place
     tensor: Tensor
@@ -42,6 +42,15 @@ class _SavedTensor:
     def changed(self) -> bool:
         return not same_values(self.tensor, self.values)
 
+    def touched(self) -> bool:
+        """Cheaper than `changed`, and blind to a write through a parameter's `.data`."""
+        tensor = self.tensor
+        if tensor.data_ptr() != self.data.data_ptr() or tensor.requires_grad != self.requires_grad:
+            return True
+        if self.place.kind != "parameter":
+            return self.changed()
+        return version(tensor) != self.version or (tensor.is_leaf and tensor.grad is not self.grad)
+
     def restore(self, thorough: bool) -> None:
         tensor = self.tensor
         if tensor.data_ptr() != self.data.data_ptr():
@@ -51,6 +60,7 @@ class _SavedTensor:
         if (thorough or not untouched) and self.changed():
             with torch.inference_mode(tensor.is_inference()):
                 self.data.copy_(self.values)
+        self.version = version(tensor)
         if self.grad is not None and self.grad_data is not None:
             self.grad.data = self.grad_data  # Module.to converts gradients in place.
         if tensor.is_leaf:
@@ -177,6 +187,11 @@ class Snapshot:
 
     def tensors(self) -> Iterator[tuple[Place, Tensor]]:
         return ((saved.place, saved.tensor) for saved in self._tensors)
+
+    def touched(self) -> bool:
+        """Whether `restore` would have anything to undo, apart from the random state."""
+        held = [(now, then) for *_, now, then in (*self._slots, *self._containers)]
+        return not all(_holds(*pair) for pair in held) or any(t.touched() for t in self._tensors)
 
     def changes(self) -> list[Place]:
         """The parameters, buffers and attributes that no longer hold what they did."""

@@ -1,76 +1,75 @@
 """ModelSuite: the class that users subclass, and the tests that it hands down."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any, ClassVar
 
 import pytest
 from torch import Tensor, nn
 
-from pytest_torch._checks.graphs.export import require_batch
-from pytest_torch._checks.outputs.golden import golden_file, matches_golden, note_unused
-from pytest_torch._checks.table import TESTS
-from pytest_torch._errors import SuiteError, as_list
+from pytest_torch._checks import registry
+from pytest_torch._checks.registry import Case, Check
+from pytest_torch._checks.report import conclude
+from pytest_torch._checks.runner import report_of, run_check
+from pytest_torch._errors import NotChecked, SuiteError, as_list
+from pytest_torch._running.boundary import relay
 from pytest_torch._suite import configs as _configs
+from pytest_torch._suite.golden_files import suite_file
 from pytest_torch._suite.rules import check_definition
+from pytest_torch._values.inputs import Inputs
 
 __tracebackhide__ = True
 
 MakeTensor = Callable[..., Tensor]
-_Test = Callable[["ModelSuite", int, str, MakeTensor, Any], None]
 
 
-def _generated(test: str, body: Callable[["ModelSuite", str, nn.Module, Any], object]) -> _Test:
-    def method(
+@cache
+def generated(check: Check) -> Callable[..., None]:
+    """A check's test method."""
+
+    def plain(
         self: "ModelSuite",
         torch_seed: int,
         torch_device: str,
         make_tensor: MakeTensor,
         model_config: Any,
     ) -> None:
-        body(self, test, *self._build(torch_device, make_tensor))
+        _run(self, check, torch_device, make_tensor)
 
-    method.__name__ = method.__qualname__ = f"test_{test}"
-    method.__doc__ = TESTS[test].function.__doc__
+    def with_file(
+        self: "ModelSuite",
+        torch_seed: int,
+        torch_device: str,
+        make_tensor: MakeTensor,
+        model_config: Any,
+        request: pytest.FixtureRequest,
+    ) -> None:
+        _run(self, check, torch_device, make_tensor, golden_file=suite_file(request, self))
+
+    method: Callable[..., None] = with_file if "golden_file" in check.supplied else plain
+    method.__name__ = method.__qualname__ = f"test_{check.name}"
+    method.__doc__ = check.purpose
     return method
 
 
-def _plain(suite: "ModelSuite", test: str, model: nn.Module, *arguments: Any) -> None:
-    TESTS[test].function(model, *arguments, **suite.options(test))
-
-
-def _contract(suite: "ModelSuite", test: str, model: nn.Module, inputs: Any) -> None:
-    TESTS[test].function(model, inputs, **suite.options(test)).raise_if_failed()
-
-
-def _export(suite: "ModelSuite", test: str, model: nn.Module, inputs: Any) -> None:
-    options = suite.options(test)
-    if suite.dynamic_batch:
-        require_batch(model, inputs, options.get("batch_axis"), 4)
-    TESTS[test].function(model, inputs, **{"dynamic_batch": suite.dynamic_batch} | options)
-
-
-def _spec(suite: "ModelSuite", test: str, model: nn.Module, inputs: Any) -> None:
-    _plain(suite, test, model, inputs, suite.output_spec)
-
-
-def _checkpoint(suite: "ModelSuite", test: str, model: nn.Module, inputs: Any) -> None:
-    TESTS[test].function(suite.make_model, inputs, model=model, **suite.options(test))
-
-
-def _with_loss(suite: "ModelSuite", test: str, model: nn.Module, inputs: Any, *more: Any) -> None:
-    model.train()
-    _plain(suite, test, model, inputs, partial(_loss, suite, inputs), *more)
+def _run(
+    suite: "ModelSuite", check: Check, device: str, make_tensor: MakeTensor, **offered: Any
+) -> None:
+    model, inputs = suite._build(device, make_tensor)
+    options = suite.options(check.name)
+    offered |= {"make_model": suite.make_model, "loss_fn": partial(_loss, suite, inputs)}
+    arguments = {name: offered[name] for name in check.supplied if name in offered}
+    if "loss_fn" in arguments:
+        model.train()
+    try:
+        arguments |= check.wire(Case(suite, model, inputs, options)) if check.wire else {}
+    except NotChecked as reason:
+        return conclude(report_of(check, {check: reason}, options, model, Inputs.of(inputs)))
+    conclude(run_check(check, model, inputs, **arguments | options))
 
 
 def _loss(suite: "ModelSuite", inputs: Any, output: Any) -> Tensor:
-    return suite.loss(output, inputs)
-
-
-def _frozen(suite: "ModelSuite", test: str, model: nn.Module, inputs: Any) -> None:
-    if not (patterns := as_list(suite.frozen_parameters())):
-        pytest.skip("nothing is frozen in this configuration")
-    _with_loss(suite, test, model, inputs, patterns)
+    return relay(suite.loss, output, inputs)
 
 
 class ModelSuite:
@@ -93,15 +92,17 @@ class ModelSuite:
         if vars(cls).get("configs") is not None and not isinstance(cls.configs, property):
             cls.configs = _configs.sources(cls.configs, cls.__name__)
         check_definition(cls, ModelSuite)
-        cls._wired = frozenset(f"test_{test}" for test in TESTS) - vars(cls).keys()
-        for test, wiring in TESTS.items():
-            if (name := f"test_{test}") in cls._wired:
-                author = cls._author(name)
-                # An override goes when its check goes. A test that only shares the name stays.
-                overrides = wiring.check in as_list(getattr(author, "checks", ()))
-                dropped = overrides or author is ModelSuite
-                listed = wiring.check in as_list(cls.checks)
-                setattr(cls, name, vars(author)[name] if listed or not dropped else None)
+        tests = {f"test_{name}": check for name, check in registry.checks().items()}
+        cls._wired = frozenset(tests) - vars(cls).keys()
+        for name, check in tests.items():
+            if name in cls._wired:
+                listed = check.group in as_list(cls.checks)
+                if (author := cls._author(name)) is ModelSuite:
+                    setattr(cls, name, generated(check) if listed else None)
+                else:
+                    # An override goes when its check goes. A test that only shares the name stays.
+                    overrides = check.group in as_list(getattr(author, "checks", ()))
+                    setattr(cls, name, vars(author)[name] if listed or not overrides else None)
 
     @classmethod
     def _author(cls, name: str) -> type:
@@ -143,7 +144,7 @@ class ModelSuite:
 
     def options(self, test: str) -> dict[str, Any]:
         """The keyword arguments for the function behind a test, named without `test_`."""
-        defaults = {"backend": "eager"} if test == "compile_parity" else {}
+        defaults = check.defaults if (check := registry.checks().get(test)) else {}
         return {**defaults, **self.check_options.get(test, {})}
 
     def _build(self, device: str, make_tensor: MakeTensor) -> tuple[nn.Module, Any]:
@@ -159,34 +160,6 @@ class ModelSuite:
             raise SuiteError(f"{type(self).__name__}.make_inputs returned None. Return the inputs.")
         return model, inputs
 
-    test_inference_contract = _generated("inference_contract", _contract)
-    test_compile_parity = _generated("compile_parity", _plain)
-    test_export_parity = _generated("export_parity", _export)
-    test_torchscript_parity = _generated("torchscript_parity", _plain)
-    test_onnx_parity = _generated("onnx_parity", _plain)
-    test_aoti_parity = _generated("aoti_parity", _plain)
-    test_autocast_parity = _generated("autocast_parity", _plain)
-    test_output_spec = _generated("output_spec", _spec)
-    test_checkpoint_roundtrip = _generated("checkpoint_roundtrip", _checkpoint)
-    test_layout_invariance = _generated("layout_invariance", _plain)
-    test_frozen = _generated("frozen", _frozen)
-    test_gradients_finite = _generated("gradients_finite", _with_loss)
-    test_all_params_receive_grad = _generated("all_params_receive_grad", _with_loss)
-    test_loss_decreases = _generated("loss_decreases", _with_loss)
-    test_overfits_one_batch = _generated("overfits_one_batch", _with_loss)
 
-    def test_golden(
-        self,
-        torch_seed: int,
-        torch_device: str,
-        make_tensor: MakeTensor,
-        model_config: Any,
-        request: pytest.FixtureRequest,
-    ) -> None:
-        """Compare the outputs with `__golden__/<ClassName>.pt`."""
-        name = type(self).__name__
-        if self.configs:
-            note_unused(request, name, [self.config_id(source) for source in self.configs])
-            name += f"[{self.config_id(request.node.callspec.params['model_config'])}]"
-        model, inputs = self._build(torch_device, make_tensor)
-        matches_golden(model, inputs, golden_file(request, name), **self.options("golden"))
+for _check in filter(registry.is_built_in, registry.checks().values()):
+    setattr(ModelSuite, f"test_{_check.name}", generated(_check))  # For super() in an override.

@@ -7,16 +7,14 @@ right is refused when pytest collects the class.
 import difflib
 import inspect
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import pytest
-import torch
 
-from pytest_torch._checks.contract.contract import selected
-from pytest_torch._checks.outputs.output_spec import symbols
-from pytest_torch._checks.table import CHECKS, TESTS
+from pytest_torch._checks import registry
+from pytest_torch._checks.registry import Check
 from pytest_torch._errors import (
     ConfigError,
     OptionError,
@@ -25,11 +23,9 @@ from pytest_torch._errors import (
     did_you_mean,
     known_names,
 )
+from pytest_torch._running.boundary import ModelError, attempt
 
 __tracebackhide__ = True
-
-_SET_BY_THE_SUITE = {"model", "update"}
-_SERVES = {"dynamic_batch": "export", "output_spec": "output_spec", "frozen": "frozen"}
 
 
 @contextmanager
@@ -42,17 +38,11 @@ def _naming(suite: type) -> Iterator[None]:
 
 def check_definition(suite: Any, base: Any) -> None:
     with _naming(suite):
-        checks = known_names(suite.checks, CHECKS, "check")
+        checks = known_names(suite.checks, registry.groups(), "check")
         _check_spelling(suite, base)
-        for check in ("training", "frozen"):
-            if check in checks and suite.loss is base.loss:
-                raise OptionError(f"the {check} check needs a method loss(self, output, inputs).")
-        if "output_spec" in checks and suite.output_spec is None:
-            raise OptionError(
-                "the output_spec check needs a spec. Set output_spec = TensorSpec(...)."
-            )
-        if "output_spec" in checks and not isinstance(suite.output_spec, property):
-            symbols(suite.output_spec)
+        for check in registry.checks().values():
+            if check.group in checks:
+                _check_requirements(suite, base, check)
         if isinstance(suite.check_options, property):
             return
         for test, options in suite.check_options.items():
@@ -66,8 +56,11 @@ def check_collected(suite: Any, base: Any) -> None:
     with _naming(suite):
         checks = as_list(suite.checks)
         if not any(callable(getattr(suite, n)) for n in dir(suite) if n.startswith("test")):
-            raise OptionError(f"there is no test to run. List checks from: {', '.join(CHECKS)}.")
-        generated = any(getattr(suite, f"test_{t}") is getattr(base, f"test_{t}") for t in TESTS)
+            raise OptionError(
+                f"there is no test to run. List checks from: {', '.join(registry.groups())}."
+            )
+        tests = [getattr(suite, f"test_{name}", None) for name in registry.checks()]
+        generated = any(test and test.__module__ == base.__module__ for test in tests)
         for name, more in (("make_model", ""), ("make_inputs", ", make_tensor")):
             if generated and getattr(suite, name) is getattr(base, name):
                 raise OptionError(f"it needs a method {name}(self{more}).")
@@ -78,10 +71,23 @@ def check_collected(suite: Any, base: Any) -> None:
         if suite.config_overrides and not suite.configs:
             raise OptionError("config_overrides has nothing to apply to. Set configs as well.")
         _check_configs(suite)
-    for name, check in _SERVES.items():
-        if vars(suite).get(name) and check not in checks:
-            message = f"{suite.__name__} sets {name}, which has no effect. Add {check!r} to checks."
+    readers = registry.checks().values()
+    read = {name for check in readers if check.group in checks for name in check.reads}
+    for name, group in {name: check.group for check in readers for name in check.reads}.items():
+        if vars(suite).get(name) and name not in read:
+            message = f"{suite.__name__} sets {name}, which has no effect. Add {group!r} to checks."
             warnings.warn(pytest.PytestCollectionWarning(message), stacklevel=1)
+
+
+def _check_requirements(suite: Any, base: Any, check: Check) -> None:
+    for name in check.required:
+        if getattr(suite, name, None) is (unset := getattr(base, name, None)):
+            wanted = f"a {name.rpartition('_')[2]}. Set {name} in the class"
+            if callable(unset):
+                wanted = f"a method {name}({', '.join(inspect.signature(unset).parameters)})"
+            raise OptionError(f"the {check.group} check needs {wanted}.")
+    if check.more_options:
+        check.more_options(suite)  # Refuses a malformed setting.
 
 
 def _listed_below(suite: type) -> Iterator[str]:
@@ -92,7 +98,7 @@ def _listed_below(suite: type) -> Iterator[str]:
 
 def _require_listed(options: Mapping[str, Any], checks: list[str]) -> None:
     for test in options:
-        if (check := TESTS[test].check) not in checks:
+        if (check := registry.checks()[test].group) not in checks:
             raise OptionError(
                 f"check_options has {test!r}, but its check is not listed. "
                 f"Add {check!r} to checks, or remove the options."
@@ -108,30 +114,17 @@ def _check_spelling(suite: type, base: type) -> None:
             raise OptionError(f"{name!r} is not a setting. Did you mean {close[0]!r}?")
 
 
-def _keywords(function: Callable[..., Any]) -> set[str]:
-    parameters = inspect.signature(function).parameters.values()
-    return {each.name for each in parameters if each.kind is each.KEYWORD_ONLY}
-
-
 def _check_options(suite: Any, test: str, options: Any) -> None:
-    if test not in TESTS:
-        tests = [name for name, wiring in TESTS.items() if wiring.check == test]
-        hint = f"Use {' or '.join(map(repr, tests))}." if tests else did_you_mean(test, TESTS)
+    if test not in (checks := registry.checks()):
+        tests = [name for name, check in checks.items() if check.group == test]
+        hint = f"Use {' or '.join(map(repr, tests))}." if tests else did_you_mean(test, checks)
         raise OptionError(f"check_options has the unknown test {test!r}. {hint}")
     if not isinstance(options, Mapping):
         raise OptionError(f"check_options[{test!r}] is {options!r}. Give a dict of options.")
-    known = _keywords(TESTS[test].function) - _SET_BY_THE_SUITE
-    if test == "compile_parity":
-        known |= _keywords(torch.compile)
-    elif test == "output_spec":
-        stated = suite.output_spec is not None and not isinstance(suite.output_spec, property)
-        known |= symbols(suite.output_spec) if stated else set(options)
-    known_names(options, known, f"{test} option")
-    for option, names in TESTS[test].choices.items():
-        if options.get(option) is not None:
-            known_names(options[option], names, f"{test} {option}")
-    if test == "inference_contract":
-        selected(options.get("checks"), options.get("skip", ()))
+    check = checks[test]
+    more = check.more_options(suite) if check.more_options else ()
+    known_names(options, [*check.options, *(options if more is None else more)], f"{test} option")
+    check.selection(options)
 
 
 def _check_configs(suite: Any) -> None:
@@ -144,8 +137,8 @@ def _check_configs(suite: Any) -> None:
             )
         seen[name] = source
         try:
-            suite().resolve_config(source)
+            attempt(attempt(suite).resolve_config, source)
         except ConfigError as error:
             raise OptionError(str(error)) from None
-        except Exception:
+        except ModelError:
             continue  # The suite's own loader may need a fixture. If not, its tests fail.

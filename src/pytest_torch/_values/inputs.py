@@ -56,6 +56,12 @@ class Inputs:
     def call(self, model: Callable[..., Any]) -> Any:
         return model(*self.args, **self.kwargs)
 
+    def summary(self) -> str:
+        return ", ".join(
+            f"{path} {str(t.dtype).removeprefix('torch.')}{list(t.shape) if is_dense(t) else ''}"
+            for path, t in self.tensors.items()
+        )
+
     def names(self, model: nn.Module) -> dict[str, str]:
         """The name by which the model knows each tensor: its parameter, or its key in a dict."""
         try:

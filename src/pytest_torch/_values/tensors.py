@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from pytest_torch._context import current, threads_for
+from pytest_torch._context import note, threads_for
 from pytest_torch._errors import OptionError, did_you_mean, known_names
 
 _KINDS = ("normal", "uniform", "randint")
@@ -23,6 +23,13 @@ def is_available(name: str | torch.device) -> bool:
             f"{name!r} is not a device. Give cpu, cuda, xpu or mps, with an index as in cuda:1."
         ) from None
     return bool(backend.is_available() and (device.index or 0) < backend.device_count())
+
+
+def has_float64(device: torch.device) -> bool:
+    """Metal has no such type, and some Intel GPUs have none."""
+    if device.type == "xpu":
+        return bool(torch.xpu.get_device_properties(device).has_fp64)
+    return device.type != "mps"
 
 
 def parse_dtype(name: str | torch.dtype) -> torch.dtype:
@@ -54,7 +61,7 @@ class TensorFactory:
         if kind == "normal":
             if (low, high) != (None, None):
                 reason = "normal values have none; give kind='uniform'"
-                current().skipped.append(("make_tensor's bounds", reason))
+                note("make_tensor's bounds", reason)
             values = torch.randn(size, generator=self._generator, dtype=torch.float64)
         elif kind == "uniform":
             low, high = -1 if low is None else low, 1 if high is None else high

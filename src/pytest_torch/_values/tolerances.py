@@ -1,7 +1,7 @@
 """Read the tolerances of `[tool.pytest_torch.tolerance]` and of the torch_tolerance marker."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +9,7 @@ from pytest_torch._context import Tolerance
 from pytest_torch._errors import OptionError, known_names
 
 DEVICES = ("cpu", "cuda", "xpu", "mps")
-KEYS = (
-    *("float64", "float32", "float16", "bfloat16", "complex64", "complex128"),
-    *("batch_invariance", "device_parity", "dtype_parity", "compile_parity", "export_parity"),
-    *("torchscript_parity", "onnx_parity", "aoti_parity", "autocast_parity"),
-    *("golden", "checkpoint", "layout_invariance"),
-)
+DTYPES = ("float64", "float32", "float16", "bfloat16", "complex64", "complex128")
 
 
 def from_pyproject(path: Path) -> dict[str, Tolerance]:
@@ -36,9 +31,15 @@ def table(entries: Mapping[str, Any], source: str, device: str = "") -> dict[str
         if key in DEVICES and not device and isinstance(value, Mapping):
             found |= table(value, source, f"{key}.")
         else:
-            known_names(key, KEYS, f"tolerance in {source}:")
             found[device + key] = _tolerance(key, value, source)
     return found
+
+
+def require_known(found: Mapping[str, Tolerance], of_checks: Callable[[], Iterable[str]]) -> None:
+    """Refuse a key that nothing reads. The checks are only loaded for a key that is no dtype."""
+    for key, tolerance in found.items():
+        if (name := key.partition(".")[2] if key.startswith(DEVICES) else key) not in DTYPES:
+            known_names(name or key, [*DTYPES, *of_checks()], f"tolerance in {tolerance.source}:")
 
 
 def _tolerance(key: str, value: Any, source: str) -> Tolerance:

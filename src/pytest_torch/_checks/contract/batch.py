@@ -6,12 +6,23 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from pytest_torch._errors import CannotRun, Fault
-from pytest_torch._probing.batch_axes import Batch, growing_axis, leads, positions
-from pytest_torch._running.locate import describe_call
-from pytest_torch._running.subject import Run, Subject, crash
+from pytest_torch._checks.declaring import sub_check
+from pytest_torch._checks.judging import outputs, repeatable
+from pytest_torch._errors import Fault, NotApplicable, NotChecked, Passed, Result
+from pytest_torch._probing.batch_axes import (
+    Batch,
+    BatchAxis,
+    find_batch,
+    growing_axis,
+    leads,
+    positions,
+)
+from pytest_torch._probing.divergence import diverging
+from pytest_torch._running.adapter import refuses_channels
+from pytest_torch._running.boundary import ModelError
+from pytest_torch._running.locate import crash, describe_call
+from pytest_torch._running.subject import Run, Subject
 from pytest_torch._running.trace import Call
-from pytest_torch._values.compare import Rule
 from pytest_torch._values.tree import Tensors
 
 _FIXED_SIZE = (
@@ -35,7 +46,7 @@ def fixed_batch_size(subject: Subject) -> Fault | None:
         return None
     batch = Batch(size, dict.fromkeys(found, 0))
     error = batch.run(subject, batch.probe)
-    if not isinstance(error, Exception) or "channel" in str(error):
+    if not isinstance(error, ModelError) or refuses_channels(error):
         return None
     who = f"on a batch of {len(batch.probe)} instead of {size}, the model"
     return smaller_batch_fault(subject, batch, batch.probe, error, who, _FIXED_SIZE)
@@ -49,20 +60,35 @@ def smaller_batch_fault(
     return fault
 
 
-def batch_invariance(subject: Subject, batch: Batch, rule: Rule) -> None:
+@sub_check(
+    "inference_contract", order=40, needs=[outputs, repeatable], tolerance="batch_invariance"
+)
+def batch_invariance(
+    subject: Subject,
+    *,
+    batch_axis: BatchAxis = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+) -> Result:
+    """Samples do not influence each other or depend on their row, and the batch size is free."""
+    rule = subject.rule("batch_invariance", rtol, atol)
+    try:
+        batch = find_batch(subject, batch_axis, rule)
+    except NotChecked as reason:
+        return fixed_batch_size(subject) or reason
     error = batch.run(subject, batch.probe)
-    if isinstance(error, Exception):
+    if isinstance(error, ModelError):
         who = f"on a batch of {len(batch.probe)}, the model"
         raise smaller_batch_fault(subject, batch, batch.probe, error, who, _FIXED_SIZE) from error
     if batch.size < 2:
-        raise CannotRun("the example has one sample")
+        raise NotChecked("the example has one sample")
     if not batch.outputs:
-        raise CannotRun("every output reduces over the batch")
+        raise NotApplicable("every output reduces over the batch")
     if mixing := batch.mixing(subject, rule):
         rows, found = mixing
         part = Run(batch.take(subject.inputs, rows))
         align = partial(_align_rows, batch.size, rows)
-        module = subject.diverging(part, subject.example, rule, found.relative, align)
+        module = diverging(subject, part, subject.example, rule, found.relative, align)
         who = f"sample {rows[0]} alone" if len(rows) == 1 else f"a batch of samples {list(rows)}"
         axis = next(iter(batch.inputs.values()))
         raise Fault(
@@ -72,6 +98,8 @@ def batch_invariance(subject: Subject, batch: Batch, rule: Rule) -> None:
             f"indexed by row. If the batch is not axis {axis}, set the batch_axis option.",
             found.tolerance,
         )
+    ran = [list(rows) for rows in batch.selections() if isinstance(batch.run(subject, rows), dict)]
+    return Passed(f"{', '.join(batch.outputs)} for the samples {', '.join(map(str, ran))}")
 
 
 def _align_rows(
@@ -83,11 +111,20 @@ def _align_rows(
             yield part, whole.index_select(axis, index)
 
 
-def batch_of_one(subject: Subject, batch: Batch) -> None:
+@sub_check("inference_contract", order=120, needs=[outputs])
+def batch_of_one(
+    subject: Subject,
+    *,
+    batch_axis: BatchAxis = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+) -> Result:
+    """A batch of one keeps its batch axis, which a bare `squeeze()` would remove."""
+    batch = find_batch(subject, batch_axis, subject.rule("batch_invariance", rtol, atol))
     if batch.size < 2:
-        raise CannotRun("the example has one sample")
+        raise NotChecked("the example has one sample")
     alone = batch.run(subject, (0,))
-    if isinstance(alone, Exception):
+    if isinstance(alone, ModelError):
         who = "on a batch of one, the model"
         raise smaller_batch_fault(subject, batch, (0,), alone, who, _SQUEEZE) from alone
     for path in batch.outputs:
@@ -100,6 +137,7 @@ def batch_of_one(subject: Subject, batch: Batch) -> None:
                 _first_misshapen(subject, batch, (0,)),
                 _SQUEEZE,
             )
+    return Passed("the first sample alone")
 
 
 def _first_misshapen(subject: Subject, batch: Batch, rows: tuple[int, ...]) -> str | None:

@@ -8,55 +8,89 @@ from functools import partial
 import torch
 from torch import nn
 
-from pytest_torch._errors import CannotRun, Fault, OptionError
+from pytest_torch._checks.declaring import sub_check
+from pytest_torch._checks.judging import expect_same
+from pytest_torch._errors import (
+    Fault,
+    NotApplicable,
+    NotChecked,
+    OptionError,
+    Passed,
+    Result,
+    as_list,
+)
+from pytest_torch._running.boundary import attempt
 from pytest_torch._running.locate import describe_call, first_to_produce
 from pytest_torch._running.precision import plain_arithmetic
 from pytest_torch._running.subject import Run, Subject
 from pytest_torch._values.compare import Rule
-from pytest_torch._values.tensors import available_devices, is_available, parse_dtype
+from pytest_torch._values.tensors import available_devices, has_float64, is_available, parse_dtype
 
 
 @contextmanager
 def _moved(model: nn.Module, device: torch.device) -> Iterator[None]:
     with plain_arithmetic(device):
-        model.to(device)
+        attempt(model.to, device)
         yield
 
 
 @contextmanager
 def _cast(model: nn.Module, dtype: torch.dtype) -> Iterator[None]:
-    model.to(dtype)
+    attempt(model.to, dtype)
     yield
 
 
-def device_parity(subject: Subject, devices: Sequence[str] | None, rule: Rule) -> None:
+@sub_check("inference_contract", order=50, declared_by=["devices"], tolerance="device_parity")
+def device_parity(
+    subject: Subject,
+    *,
+    devices: Sequence[str] | None = None,
+    device_rtol: float | None = None,
+    device_atol: float | None = None,
+) -> Result:
+    """The other available devices, or those in `devices`, give the same results."""
+    rule = subject.rule("device_parity", device_rtol, device_atol)
     if devices is None:
         devices = [name for name in available_devices() if name != subject.device.type]
-    if not devices:
-        raise CannotRun("no other device is available")
+    if not (devices := as_list(devices)):
+        return NotApplicable("no other device is available")
     for name in filter(is_available, devices):
         device = torch.device(name)
         run = Run(subject.inputs.to(device), partial(_moved, subject.model, device))
         cause = "a tensor that stays on one device, or a branch on the device."
-        subject.expect_same(run, replace(rule, device=device.type), f"on {name}", cause)
+        expect_same(subject, run, replace(rule, device=device.type), f"on {name}", cause)
     if missing := [str(name) for name in devices if not is_available(name)]:
-        raise CannotRun(f"not available: {', '.join(missing)}")
+        return NotChecked(f"not available: {', '.join(missing)}")
+    return Passed(f"the example on {', '.join(map(str, devices))}")
 
 
-def dtype_parity(subject: Subject, dtypes: Sequence[torch.dtype | str], rule: Rule) -> None:
+@sub_check("inference_contract", order=60, declared_by=["dtypes"], tolerance="dtype_parity")
+def dtype_parity(
+    subject: Subject,
+    *,
+    dtypes: Sequence[torch.dtype | str] = (),
+    dtype_rtol: float | None = None,
+    dtype_atol: float | None = None,
+) -> Result:
+    """The model runs in each of `dtypes`, and gives the same results up to their rounding."""
+    dtypes = [dtypes] if isinstance(dtypes, torch.dtype | str) else dtypes
     if not dtypes:
-        raise CannotRun("the dtypes option is empty")
+        return NotApplicable("the dtypes option is empty")
     for dtype in map(parse_dtype, dtypes):
         if not dtype.is_floating_point:
             raise OptionError(f"dtypes holds {dtype}. Give floating dtypes, such as bfloat16.")
-        _one_dtype(subject, dtype, rule)
+        if dtype == torch.float64 and not has_float64(subject.device):
+            return NotChecked(f"{subject.device.type} has no float64")
+        _one_dtype(subject, dtype, subject.rule("dtype_parity", dtype_rtol, dtype_atol))
+    return Passed(f"the example in {', '.join(map(str, dtypes))}")
 
 
 def _one_dtype(subject: Subject, dtype: torch.dtype, rule: Rule) -> None:
     coarser = max(dtype, subject.precision, key=lambda each: torch.finfo(each).eps)
     run = Run(subject.inputs.cast(dtype), partial(_cast, subject.model, dtype))
     try:
-        subject.expect_same(
+        expect_same(
+            subject,
             run,
             replace(rule, precision=coarser, same_dtype=False),
             f"in {str(dtype).removeprefix('torch.')}",

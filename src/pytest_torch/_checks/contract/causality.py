@@ -12,10 +12,13 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
+from pytest_torch._checks.declaring import sub_check
+from pytest_torch._checks.judging import repeatable
 from pytest_torch._context import Tolerance
-from pytest_torch._errors import CannotRun, Fault
+from pytest_torch._errors import Fault, NotApplicable, NotChecked, Passed, Result
 from pytest_torch._probing.masks import find_masks
-from pytest_torch._running.locate import describe_call, first_divergence
+from pytest_torch._running.boundary import ModelError
+from pytest_torch._running.locate import describe_call, first_divergence, summary
 from pytest_torch._running.subject import Run, Subject
 from pytest_torch._running.trace import Call, Trace
 from pytest_torch._values.compare import Difference, Rule, compare, largest, ordinary
@@ -88,13 +91,23 @@ def _declares(module: nn.Module) -> bool:
     return any(getattr(module, name, None) is True for name in _DECLARATIONS)
 
 
-def causality(subject: Subject, stated: bool | None, rule: Rule) -> None:
-    if stated is False:
-        raise CannotRun("causal=False")
+@sub_check("inference_contract", order=140, declared_by=["causal"])
+def causality(
+    subject: Subject,
+    *,
+    causal: bool | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+) -> Result:
+    """In a causal module, a later position does not reach an earlier one."""
+    rule = subject.rule("batch_invariance", rtol, atol)
+    if causal is False:
+        raise NotApplicable("causal=False")
     model = subject.model
-    declared = [model] if stated else [module for module in model.modules() if _declares(module)]
+    declared = [model] if causal else [module for module in model.modules() if _declares(module)]
     if not declared:
-        raise CannotRun("no module declares is_causal = True")
+        raise NotApplicable("no module declares is_causal = True")
+    repeatable(subject)
     # A row that is all padding attends to everything, rightly.
     inputs = subject.inputs
     for mask in find_masks(subject):
@@ -110,7 +123,8 @@ def causality(subject: Subject, stated: bool | None, rule: Rule) -> None:
         judged |= _check_group(subject, Run(inputs), base, group, rule)
         calls = [call for call in calls if call not in group]
     if not judged:
-        raise CannotRun("no causal module maps a sequence to one of the same length")
+        raise NotChecked("no causal module maps a sequence to one of the same length")
+    return Passed(f"changed positions in {len(declared)} causal modules")
 
 
 def _stream(call: Call) -> Tensor:
@@ -177,8 +191,8 @@ def _effects(
     replay = _Replay(subject.model, calls, probe)
     try:
         subject.run(run, replay.recording)
-    except Exception as error:
-        raise CannotRun(f"the model refuses changed activations: {type(error).__name__}") from error
+    except ModelError as error:
+        raise NotChecked(f"the model refuses changed activations: {summary(error)}") from error
     after = {call.key: call.output for call in replay.calls}
     effects = {}
     for call in calls:

@@ -22,9 +22,12 @@ from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
 import pytest_torch
-from pytest_torch._errors import CannotRun, Fault
-from pytest_torch._running.adapter import fake_tensor_mode
-from pytest_torch._running.locate import describe, qualified, short_path
+from pytest_torch._checks.declaring import sub_check
+from pytest_torch._checks.judging import outputs
+from pytest_torch._errors import Fault, NotApplicable, NotChecked, Passed, Result
+from pytest_torch._running.adapter import fake_tensor_mode, refuses_mixed_devices
+from pytest_torch._running.boundary import ModelError, attempt, relay
+from pytest_torch._running.locate import describe, qualified, short_path, summary
 from pytest_torch._running.subject import Subject
 from pytest_torch._values.tree import flatten, map_tensors, tensors
 
@@ -89,7 +92,7 @@ class _Sides(TorchFunctionMode):
     ) -> Any:
         kwargs = kwargs or {}
         name = getattr(func, "__name__", "")
-        result = func(*args, **kwargs)
+        result = relay(func, *args, **kwargs)
         if isinstance(result, torch.device) and args and isinstance(args[0], Tensor):
             return result if self._origin(args[0]) else _DEVICE
         results = list(flatten(result))
@@ -143,14 +146,18 @@ def _is_numpy(tensor: Tensor) -> bool:
         return False
 
 
-def default_device(subject: Subject) -> None:
+@sub_check("inference_contract", order=150, needs=[outputs])
+def default_device(subject: Subject) -> Result:
+    """No tensor would stay behind on the CPU. This is found without a GPU."""
     if subject.device.type != "cpu":
-        raise CannotRun("the model is on an accelerator, where every check would show it")
+        raise NotApplicable("the model is on an accelerator, where every check would show it")
     with subject.restoring():
         _check(subject)
-    with subject.restoring(), suppress(CannotRun):  # Not every model can train on its example.
+    with subject.restoring(), suppress(NotChecked):  # Not every model can train on its example.
         subject.model.train()
         _check(subject)
+        return Passed("the example, in eval and in training mode")
+    return Passed("the example, in eval mode only")
 
 
 def _check(subject: Subject) -> None:
@@ -164,9 +171,9 @@ def _check(subject: Subject) -> None:
         sides.origins[tensor] = None
     try:
         with subject.grad_mode(), sides:
-            output = inputs.call(model)
-    except Exception as error:
-        raise CannotRun(f"the model cannot run with labelled devices: {error!r:.80}") from error
+            output = subject.forward_on(inputs)
+    except ModelError as error:
+        raise NotChecked(f"the model cannot run with labelled devices: {summary(error)}") from error
 
     def fault(origin: _Origin, effect: str) -> Fault:
         made = f" at {origin.line}" if origin.line else ""
@@ -180,19 +187,20 @@ def _check(subject: Subject) -> None:
     for func, args, kwargs, stays in sides.mixed:
         name = getattr(func, "__name__", str(func))
         refusal = _on_two_devices(func, args, kwargs, stays)
-        if _SAME_DEVICE.fullmatch(name) or "device" in refusal.lower():
+        if _SAME_DEVICE.fullmatch(name) or (refusal and refuses_mixed_devices(refusal)):
             raise fault(next(iter(stays.values())), f"`{name}` would fail")
-        undecided = undecided or (refusal and f"`{name}` cannot run on fake tensors")
+        if refusal:
+            undecided = undecided or f"`{name}` cannot run on fake tensors"
     for path, tensor in tensors(output).items():
         if origin := sides.filled.get(tensor):
             raise fault(origin, f"{path} would not be")
     if undecided:
-        raise CannotRun(undecided)
+        raise NotChecked(undecided)
 
 
 def _on_two_devices(
     func: Callable[..., Any], args: Any, kwargs: Any, stays: dict[int, _Origin]
-) -> str:
+) -> Exception | None:
     """The error that the operation raises, if any."""
 
     def fake(_: str, tensor: Tensor) -> Tensor:
@@ -201,10 +209,10 @@ def _on_two_devices(
 
     try:
         with _quiet(), fake_tensor_mode():
-            func(*map_tensors(fake, args, ""), **map_tensors(fake, kwargs, ""))
-    except Exception as error:
-        return f"{type(error).__name__}: {error}"
-    return ""
+            attempt(func, *map_tensors(fake, args, ""), **map_tensors(fake, kwargs, ""))
+    except ModelError as error:
+        return error.error
+    return None
 
 
 @contextmanager

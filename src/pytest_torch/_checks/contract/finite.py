@@ -7,6 +7,10 @@ from typing import Any
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from pytest_torch._checks.declaring import sub_check
+from pytest_torch._checks.judging import nonfinite, outputs
+from pytest_torch._errors import Passed, Result
+from pytest_torch._running.boundary import relay
 from pytest_torch._running.subject import Subject
 from pytest_torch._values.inputs import is_binary
 from pytest_torch._values.tree import leaves, only_tensors
@@ -21,7 +25,7 @@ class _Overflow(TorchFunctionMode):
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         given = list(leaves((args, kwargs)).values())
-        result = func(*args, **(kwargs or {}))
+        result = relay(func, *args, **(kwargs or {}))
         if isinstance(result, Tensor) and _infinite(result) and not any(map(_infinite, given)):
             name = getattr(func, "__name__", "")
             log_of_mask = name.startswith("log") and is_binary(given[0])
@@ -35,8 +39,10 @@ def _infinite(value: object) -> bool:
     return isinstance(value, float) and math.isinf(value)
 
 
-def finite_outputs(subject: Subject) -> None:
-    for path, output in only_tensors(subject.require_outputs()).items():
+@sub_check("inference_contract", order=20, needs=[outputs])
+def finite_outputs(subject: Subject) -> Result:
+    """Outputs hold no NaN and no overflow. An infinity that the model writes itself passes."""
+    for path, output in only_tensors(subject.expected).items():
         if output.isfinite().all():
             continue
         nans, infinities = int(output.isnan().sum()), int(output.isinf().sum())
@@ -46,4 +52,5 @@ def finite_outputs(subject: Subject) -> None:
             if not overflow.happened:
                 continue
         count = f"{nans} NaN" if nans else f"{infinities} infinite"
-        raise subject.nonfinite(f"{path} has {count} values of {output.numel()}")
+        raise nonfinite(subject, f"{path} has {count} values of {output.numel()}")
+    return Passed("the example")

@@ -9,9 +9,15 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from pytest_torch._errors import CannotRun, Fault, OptionError
-from pytest_torch._probing.batch_axes import Batch
+from pytest_torch._checks.declaring import sub_check
+from pytest_torch._checks.judging import outputs, repeatable
+from pytest_torch._errors import Fault, NotApplicable, NotChecked, OptionError, Passed, Result
+from pytest_torch._probing.batch_axes import Batch, BatchAxis, batch_or_none
+from pytest_torch._probing.divergence import diverging
 from pytest_torch._probing.masks import Mask, PaddingMask, find_masks
+from pytest_torch._probing.noise import noise
+from pytest_torch._running.boundary import ModelError
+from pytest_torch._running.locate import summary
 from pytest_torch._running.subject import Run, Setting, Subject
 from pytest_torch._values.compare import Rule, compare
 from pytest_torch._values.inputs import Inputs
@@ -21,18 +27,30 @@ _CARRIED = re.compile(r"cache|past_|\b(state|mems)\b|\.layers\[")
 """Outputs that are state for the next call. They hold the padded positions too, and rightly."""
 
 
+@sub_check("inference_contract", order=130, declared_by=["padding_mask"])
 def padding_invariance(
-    subject: Subject, batch: Batch | None, stated: PaddingMask, rule: Rule
-) -> None:
-    if stated is False:
-        raise CannotRun("padding_mask=False")
-    masks = find_masks(subject, stated, next(iter(batch.inputs.values())) if batch else 0)
+    subject: Subject,
+    *,
+    padding_mask: PaddingMask = None,
+    batch_axis: BatchAxis = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+) -> Result:
+    """Padded positions do not reach the rest, even if the example has none."""
+    if padding_mask is False:
+        return NotApplicable("padding_mask=False")
+    rule = subject.rule("batch_invariance", rtol, atol)
+    outputs(subject)
+    batch = batch_or_none(subject, batch_axis, rule)
+    masks = find_masks(subject, padding_mask, next(iter(batch.inputs.values())) if batch else 0)
     if not masks:
-        if stated:
+        if padding_mask:
             raise OptionError("padding_mask=True, but no input is recognisably one. Give its name.")
-        raise CannotRun("no input is recognisably a padding mask")
+        return NotApplicable("no input is recognisably a padding mask")
+    repeatable(subject)
     for mask in masks:
         _check(subject, batch, mask, rule)
+    return Passed(f"other padding under {', '.join(mask.name for mask in masks)}")
 
 
 def _check(subject: Subject, batch: Batch | None, mask: Mask, rule: Rule) -> None:
@@ -44,10 +62,8 @@ def _check(subject: Subject, batch: Batch | None, mask: Mask, rule: Rule) -> Non
     base, changed = _runs(subject, mask, keep)
     try:
         expected, actual = subject.run(base), subject.run(changed)
-    except Exception as error:
-        raise CannotRun(
-            f"the model refuses a padded {mask.name}: {type(error).__name__}"
-        ) from error
+    except ModelError as error:
+        raise NotChecked(f"the model refuses a padded {mask.name}: {summary(error)}") from error
 
     # The same samples, cut short and padded, also show which outputs have a time axis.
     short_keep = mask.keep & (torch.arange(length) < cut)
@@ -55,7 +71,7 @@ def _check(subject: Subject, batch: Batch | None, mask: Mask, rule: Rule) -> Non
     short = Run(_cut(subject, mask, padded.inputs, cut))
     try:
         long_outputs, short_outputs = subject.run(padded), only_tensors(subject.run(short))
-    except Exception:
+    except ModelError:
         long_outputs, short_outputs = {}, {}
     judged = {}
     for path, whole in only_tensors(expected).items():
@@ -65,15 +81,15 @@ def _check(subject: Subject, batch: Batch | None, mask: Mask, rule: Rule) -> Non
             if where is not None:
                 judged[path] = where, axis
     if not judged:
-        raise CannotRun(f"no output lines up with the positions of {mask.name}")
+        raise NotChecked(f"no output lines up with the positions of {mask.name}")
 
     def expect(
         new: Leaves, old: Leaves, runs: tuple[Run, Run], real: Tensor, when: str, cause: str
     ) -> None:
         if found := compare(
-            new, {path: old[path] for path in new}, rule, subject.noise(rule, runs[1])
+            new, {path: old[path] for path in new}, rule, noise(subject, rule, runs[1])
         ):
-            module = subject.diverging(*runs, rule, found.relative, partial(_align_real, real))
+            module = diverging(subject, *runs, rule, found.relative, partial(_align_real, real))
             advice = f" If {mask.name} is no padding mask, set padding_mask=False."
             raise Fault(f"when {when}, {found.what}", module, cause + advice, found.tolerance)
 

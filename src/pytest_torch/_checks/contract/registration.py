@@ -7,7 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from pytest_torch._errors import Fault
+from pytest_torch._checks.declaring import sub_check
+from pytest_torch._errors import Fault, Passed, Result
+from pytest_torch._running.boundary import ModelError
 from pytest_torch._running.locate import describe, describe_call, qualified
 from pytest_torch._running.state import contents, own_attributes
 from pytest_torch._running.subject import Subject
@@ -15,7 +17,9 @@ from pytest_torch._running.trace import GraphTrace
 from pytest_torch._values.tree import graph_nodes, tensors
 
 
-def registration(subject: Subject) -> None:
+@sub_check("inference_contract", order=100)
+def registration(subject: Subject) -> Result:
+    """No layer or parameter hides in a plain list, a dict or a closure."""
     model = subject.model
     known = {id(each) for each in chain(model.modules(), model.parameters(), model.buffers())}
     for module in model.modules():
@@ -29,8 +33,10 @@ def registration(subject: Subject) -> None:
                         "a plain list or dict where nn.ModuleList, nn.ModuleDict or "
                         "nn.ParameterList is needed, or a tensor that is not an nn.Parameter.",
                     )
-    with suppress(RuntimeError), subject.restoring(), torch.enable_grad():
+    with suppress(ModelError), subject.restoring(), torch.enable_grad():
         _no_strays_in_graph(subject, known)
+        return Passed("the attributes, and the autograd graph of the example")
+    return Passed("the attributes only, as the model does not run with gradients")
 
 
 def _no_strays_in_graph(subject: Subject, known: set[int]) -> None:
@@ -40,11 +46,11 @@ def _no_strays_in_graph(subject: Subject, known: set[int]) -> None:
         leaf = getattr(node, "variable", None)
         return isinstance(leaf, nn.Parameter) and id(leaf) not in known
 
-    output = subject.inputs.copy().call(subject.model)
+    output = subject.forward()
     if any(map(is_stray, graph_nodes(tensors(output).values()))):
         trace = GraphTrace(subject.model)
         with trace.recording():
-            subject.inputs.copy().call(subject.model)
+            subject.forward()
         user = next((call for node, call in trace.owners.items() if is_stray(node)), None)
         raise Fault(
             "forward uses a parameter that is not registered, so it is not trained or saved",

@@ -7,16 +7,20 @@ the arguments that it had in the eager run, and the search descends into the fir
 import time
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from pytest_torch._checks.frame import run_sub_checks
-from pytest_torch._errors import CannotRun, Fault, PytestTorchError
+from pytest_torch._checks.declaring import sub_check
+from pytest_torch._checks.judging import outputs
+from pytest_torch._errors import Fault, NotChecked, Passed, Result
+from pytest_torch._probing.noise import noise
+from pytest_torch._probing.variants import other_inputs
+from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.locate import describe, raiser, summary
-from pytest_torch._running.subject import Run, Subject
+from pytest_torch._running.subject import Run, Setting, Subject
 from pytest_torch._running.trace import Call
 from pytest_torch._values.compare import Difference, Rule, compare
 from pytest_torch._values.inputs import Inputs
@@ -28,8 +32,8 @@ Program = Callable[[Inputs], Leaves]
 Capture = Callable[[nn.Module, Inputs, Sequence[Inputs]], Program]
 """Captures a module on an example. The other inputs show which sizes must be free to change."""
 
-SUB_CHECKS = ("second_input",)
 _SEARCH_SECONDS = 120
+"""Naming the module is worth a wait, but each try may be a whole compilation."""
 
 
 class Flat(nn.Module):
@@ -42,7 +46,7 @@ class Flat(nn.Module):
         self._paths = list(example.tensors)
         self._template = example.map(lambda path, _: torch.empty(0))
         with torch.no_grad():
-            self._outputs = list(tensors(example.copy().call(model)))
+            self._outputs = list(tensors(attempt(example.copy().call, model)))
 
     def forward(self, *flat: Tensor) -> tuple[Tensor, ...]:
         inputs = self._template.replace(dict(zip(self._paths, flat, strict=True)))
@@ -67,35 +71,28 @@ class GraphCheck:
     tensors_only: bool = False
     variants: int = 12
 
-    def __post_init__(self) -> None:
-        self.subject.require_outputs()
-        if self.subject.grad_mode is torch.inference_mode:
-            self.subject.grad_mode = torch.no_grad
+    program: Program = field(init=False)
 
-    def run(self, given: Sequence[tuple[str, Inputs]] = (), skip: Sequence[str] = ()) -> None:
-        """Capture the model, and compare on the example, on `given` inputs and on varied ones."""
+    @property
+    def grad_mode(self) -> Setting:
+        """Tracers and compilers do not all work under inference mode."""
+        mode = self.subject.grad_mode
+        return torch.no_grad if mode is torch.inference_mode else mode
+
+    def run(self, given: Sequence[tuple[str, Inputs]] = ()) -> Passed:
+        """Capture the model, and compare on the example and on `given` inputs."""
         subject = self.subject
-        cases = [("", subject.inputs, subject.expected)]
+        cases = [("", subject.inputs, outputs(subject))]
         cases += [(when, inputs, subject.run(Run(inputs))) for when, inputs in given]
         others = [inputs for _, inputs in given]
         try:
-            program = self._captured(subject.model, subject.inputs, others)
-        except (PytestTorchError, Fault):
-            raise
-        except Exception as error:
+            self.program = self._captured(subject.model, subject.inputs, others)
+        except ModelError as error:
             raise self._crash(error, f"making {self.name}", others) from error
-
-        def second_input() -> None:
-            found = False
-            for inputs, expected in subject.other_inputs(self.variants):
-                self._compare(program, "on a second input, ", inputs, expected)
-                found = True
-            if not found:
-                raise CannotRun("the model accepts no varied input")
-
         for case in cases:
-            self._compare(program, *case)
-        run_sub_checks(self.rule.check, {"second_input": second_input}, skip)
+            self.compare(*case)
+        tried = ", ".join([f"{self.name} on the example", *(w.rstrip(", ") for w, _ in given)])
+        return Passed(tried, shares={"graphs": [self]})
 
     def _captured(self, module: nn.Module, example: Inputs, others: Sequence[Inputs]) -> Program:
         # Tracers warn of what might be baked in. The second input shows what was.
@@ -106,20 +103,18 @@ class GraphCheck:
         self, program: Program, inputs: Inputs, expected: Leaves, *, whole: bool
     ) -> Difference | None:
         subject = self.subject
-        with subject.restoring(), subject.grad_mode():
+        with subject.restoring(), self.grad_mode():
             actual = program(inputs.copy())
         if self.tensors_only or not whole:
             actual, expected = only_tensors(actual), only_tensors(expected)
-        noise = subject.noise(self.rule, Run(inputs)) if whole else tuple
-        return compare(actual, expected, self.rule, noise)
+        samples = noise(subject, self.rule, Run(inputs)) if whole else tuple
+        return compare(actual, expected, self.rule, samples)
 
-    def _compare(self, program: Program, when: str, inputs: Inputs, expected: Leaves) -> None:
+    def compare(self, when: str, inputs: Inputs, expected: Leaves) -> None:
         others = [inputs] if when else []
         try:
-            found = self._difference(program, inputs, expected, whole=True)
-        except (PytestTorchError, Fault):
-            raise
-        except Exception as error:
+            found = self._difference(self.program, inputs, expected, whole=True)
+        except ModelError as error:
             raise self._crash(error, f"{when}{self.name}", others) from error
         if found:
             cause = self.cause
@@ -155,7 +150,7 @@ class GraphCheck:
                     self._difference(program, each.inputs, each.output, whole=False)
                     for each in (call, *twins)
                 ]
-            except Exception:
+            except ModelError:
                 return above is None
             return above is not None and any(d and d.relative > above for d in found)
 
@@ -176,3 +171,17 @@ class GraphCheck:
 
 def _is_torch_layer(call: Call) -> bool:
     return all(type(module).__module__.startswith("torch.") for module in call.module.modules())
+
+
+@sub_check(["compile_parity", "export_parity", "torchscript_parity", "onnx_parity", "aoti_parity"])
+def second_input(subject: Subject, graphs: Sequence[GraphCheck]) -> Result:
+    """No branch or value of the example is baked into the graph."""
+    tried = 0
+    for graph in graphs:
+        graph.subject.snapshot.restore()
+        for inputs, expected in other_inputs(graph.subject, graph.variants):
+            graph.compare("on a second input, ", inputs, expected)
+            tried += 1
+    if not tried:
+        return NotChecked("the model accepts no varied input")
+    return Passed(f"{tried // len(graphs)} varied inputs")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -10,19 +10,25 @@ from torch import nn
 from torch.export import ExportedProgram
 
 from pytest_torch._checks.contract.batch import fixed_batch_size, smaller_batch_fault
-from pytest_torch._checks.frame import checking
+from pytest_torch._checks.declaring import check
 from pytest_torch._checks.graphs.capturing import Flat, GraphCheck, Program
-from pytest_torch._checks.graphs.compile import require_dynamo
-from pytest_torch._context import current
-from pytest_torch._errors import CannotRun, OptionError
+from pytest_torch._checks.graphs.compile import dynamo
+from pytest_torch._checks.judging import outputs
+from pytest_torch._checks.registry import Case
+from pytest_torch._checks.runner import prepared
+from pytest_torch._context import note
+from pytest_torch._errors import NotChecked, OptionError, Result
 from pytest_torch._probing.batch_axes import BatchAxis, find_batch
+from pytest_torch._running.adapter import refuses_class
+from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.subject import Subject
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import leaves
 
 __tracebackhide__ = True
 
-_UNKNOWN_OUTPUT = ("in output, which is not a known type", "Unsupported return type")
+_LEAST_BATCH = 4
+"""A suite also runs half its batch, and torch.export treats a size of 1 as fixed."""
 
 
 @dataclass
@@ -43,16 +49,16 @@ class Exporter:
             raise OptionError("dynamic_batch and dynamic_shapes exclude each other. Give one.")
         subject = self.subject
         try:
-            batch = find_batch(subject, axis)
-        except CannotRun as reason:
+            batch = find_batch(subject, axis, subject.rule("batch_invariance"))
+        except NotChecked as reason:
             raise fixed_batch_size(subject) or OptionError(f"dynamic_batch: {reason}.") from None
         if batch.size < 2:
             raise OptionError(
                 "dynamic_batch needs a batch of at least 2, as torch.export fixes sizes of 1."
             )
-        rows = tuple(range(batch.size // 2)) if batch.size > 3 else batch.probe
+        rows = tuple(range(batch.size // 2)) if batch.size >= _LEAST_BATCH else batch.probe
         when = f"on a batch of {len(rows)}, "
-        if isinstance(error := batch.run(subject, rows), Exception):
+        if isinstance(error := batch.run(subject, rows), ModelError):
             cause = "a reshape or a table spells out the batch size."
             raise smaller_batch_fault(subject, batch, rows, error, f"{when}the model", cause)
         return [(when, batch.take(subject.inputs, rows)), *cases]
@@ -71,43 +77,58 @@ class Exporter:
         options: dict[str, Any] = {} if self.strict is None else {"strict": self.strict}
         if whole:
             try:
-                self.program = torch.export.export(
-                    module, example.args, example.kwargs, dynamic_shapes=shapes, **options
+                self.program = attempt(
+                    torch.export.export,
+                    module,
+                    example.args,
+                    example.kwargs,
+                    dynamic_shapes=shapes,
+                    **options,
                 )
                 return self.program, None
-            except Exception as error:
-                unknown_output = any(text in str(error) for text in _UNKNOWN_OUTPUT)
-                if self.dynamic_shapes is not None or not unknown_output:
+            except ModelError as error:
+                if self.dynamic_shapes is not None or not refuses_class(error):
                     raise
             reason = "torch.export does not know the output's class, so its tensors were exported"
-            current().skipped.append(("output_class", reason))
+            note("output_class", reason)
             self.subject.snapshot.restore()
         flat = Flat(module, example)
         self.subject.snapshot.restore()
         arguments = tuple(example.tensors.values())
-        program = torch.export.export(flat, arguments, dynamic_shapes=shapes, **options)
+        program = attempt(torch.export.export, flat, arguments, dynamic_shapes=shapes, **options)
         self.program = program if whole else self.program
         return program, flat
 
 
-def require_batch(model: nn.Module, inputs: Any, axis: BatchAxis, least: int) -> None:
-    with checking("export_parity", model, inputs) as subject, suppress(CannotRun):
-        if (size := find_batch(subject, axis).size) < least:
-            raise OptionError(
-                f"dynamic_batch needs an example batch of at least {least}, so that half of it "
-                f"is still a batch, and make_inputs gives {size}."
-            )
+def _dynamic_batch(case: Case) -> dict[str, Any]:
+    if case.suite.dynamic_batch:
+        example = Inputs.of(case.inputs)
+        with prepared(case.model, example) as subject, suppress(NotChecked, ModelError):
+            size = find_batch(subject, case.options.get("batch_axis")).size
+            if size < _LEAST_BATCH:
+                raise OptionError(
+                    f"dynamic_batch needs an example batch of at least {_LEAST_BATCH}, so that "
+                    f"half of it is still a batch, and make_inputs gives {size}."
+                )
+    return {"dynamic_batch": case.suite.dynamic_batch}
 
 
 def as_program(loaded: Any, flat: Flat | None) -> Program:
     if flat is None:
-        return lambda inputs: leaves(inputs.call(loaded))
-    return lambda inputs: flat.named(loaded(*flat.arguments(inputs)))
+        return lambda inputs: leaves(attempt(inputs.call, loaded))
+    return lambda inputs: flat.named(attempt(loaded, *flat.arguments(inputs)))
 
 
+@check(
+    "export_parity",
+    group="export",
+    order=30,
+    needs=[dynamo, outputs],
+    wire=_dynamic_batch,
+    reads=["dynamic_batch"],
+)
 def assert_export_parity(
-    model: nn.Module,
-    inputs: Any,
+    subject: Subject,
     *more_inputs: Any,
     dynamic_batch: bool = False,
     dynamic_shapes: Any = None,
@@ -116,24 +137,21 @@ def assert_export_parity(
     atol: float | None = None,
     batch_axis: BatchAxis = None,
     skip: Sequence[str] = (),
-) -> ExportedProgram:
-    """Export the model, compare the program with eager mode, and return the program."""
-    require_dynamo()
-    with checking("export_parity", model, inputs) as subject:
-        exporter = Exporter(subject, dynamic_batch, dynamic_shapes, strict)
+) -> Result:
+    """A program from `torch.export` gives what eager mode gives. The function returns it."""
+    model = subject.model
+    exporter = Exporter(subject, dynamic_batch, dynamic_shapes, strict)
 
-        def capture(module: nn.Module, example: Inputs, others: Sequence[Inputs]) -> Program:
-            program, flat = exporter.export(module, example, others)
-            check.tensors_only |= flat is not None and module is model
-            return as_program(program.module(), flat)
+    def capture(module: nn.Module, example: Inputs, others: Sequence[Inputs]) -> Program:
+        program, flat = exporter.export(module, example, others)
+        graph.tensors_only |= flat is not None and module is model
+        return as_program(program.module(), flat)
 
-        check = GraphCheck(
-            subject,
-            subject.rule("export_parity", rtol, atol),
-            "the exported program",
-            capture,
-            "a branch on torch.compiler.is_exporting(), or Python state that export cannot see.",
-        )
-        check.run(exporter.cases(more_inputs, batch_axis), skip)
-    assert exporter.program is not None
-    return exporter.program
+    graph = GraphCheck(
+        subject,
+        subject.rule("export_parity", rtol, atol),
+        "the exported program",
+        capture,
+        "a branch on torch.compiler.is_exporting(), or Python state that export cannot see.",
+    )
+    return replace(graph.run(exporter.cases(more_inputs, batch_axis)), value=exporter.program)

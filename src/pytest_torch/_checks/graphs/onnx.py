@@ -11,13 +11,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import pytest
 import torch
 from torch import nn
 
-from pytest_torch._checks.frame import checking
+from pytest_torch._checks.declaring import check
 from pytest_torch._checks.graphs.capturing import Flat, GraphCheck, Program
-from pytest_torch._context import current
+from pytest_torch._context import note
+from pytest_torch._errors import NotChecked, Result
+from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.subject import Subject
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import Leaves
@@ -32,69 +33,72 @@ def _dynamo_exporter_problem() -> str | None:
         return "onnxscript is not installed"
     try:
         with warnings.catch_warnings(action="ignore"):
-            torch.onnx.export(nn.ReLU().eval(), (torch.ones(2),), dynamo=True, verbose=False)
-    except Exception as error:
-        return f"this onnxscript does not suit this torch ({type(error).__name__})"
+            attempt(
+                torch.onnx.export, nn.ReLU().eval(), (torch.ones(2),), dynamo=True, verbose=False
+            )
+    except ModelError as error:
+        return f"this onnxscript does not suit this torch ({type(error.error).__name__})"
     return None
 
 
+@check("onnx_parity", group="onnx", order=50)
 def assert_onnx_parity(
-    model: nn.Module,
-    inputs: Any,
+    subject: Subject,
     *,
     export_kwargs: Mapping[str, Any] | None = None,
     providers: Sequence[str] = ("CPUExecutionProvider",),
     rtol: float | None = None,
     atol: float | None = None,
     skip: Sequence[str] = (),
-) -> None:
-    """Export the model on the CPU with `torch.onnx.export`, and run it with onnxruntime."""
+) -> Result:
+    """onnxruntime gives for the graph exported on the CPU what eager mode gives."""
     options = {"verbose": False, **(export_kwargs or {})}
     needed = ["onnx", "onnxruntime", *(["onnxscript"] if options.get("dynamo") else [])]
     if missing := [name for name in needed if find_spec(name) is None]:
-        pytest.skip(f"the onnx check needs `pip install {' '.join(missing)}`")
+        return NotChecked(f"the onnx check needs `pip install {' '.join(missing)}`")
     import onnxruntime
 
     if absent := set(providers) - set(onnxruntime.get_available_providers()):
-        pytest.skip(f"this onnxruntime has no {', '.join(sorted(absent))}")
-    with checking("onnx_parity", model, inputs) as original:
-        if "dynamo" not in options and (problem := _dynamo_exporter_problem()):
-            reason = f"{problem}, so the exporter that traces was used"
-            current().skipped.append(("dynamo_exporter", reason))
-            options["dynamo"] = False
-        cpu = torch.device("cpu")
-        subject = Subject(model.to(cpu), original.inputs.to(cpu), cpu)
+        return NotChecked(f"this onnxruntime has no {', '.join(sorted(absent))}")
+    if "dynamo" not in options and (problem := _dynamo_exporter_problem()):
+        reason = f"{problem}, so the exporter that traces was used"
+        note("dynamo_exporter", reason)
+        options["dynamo"] = False
+    cpu = torch.device("cpu")
+    model, device = subject.model, subject.device
+    if device != cpu:
+        subject = Subject(model.to(cpu), subject.inputs.to(cpu), cpu)
 
-        def capture(module: nn.Module, example: Inputs, others: Sequence[Inputs]) -> Program:
-            flat = Flat(module, example)
-            subject.snapshot.restore()
-            names = [f"input{number}" for number in range(len(example.tensors))]
-            settings: dict[str, Any] = {"input_names": names, **options}
-            if module is not model:  # Names and shapes describe the whole model.
-                settings = {k: v for k, v in options.items() if not k.endswith(("names", "axes"))}
-                settings |= {"input_names": names, "dynamic_shapes": None}
-            elif isinstance(shapes := settings.get("dynamic_shapes"), Mapping | list | tuple):
-                each = shapes.values() if isinstance(shapes, Mapping) else shapes
-                settings["dynamic_shapes"] = (tuple(each),)  # Flat takes *args.
-            with TemporaryDirectory() as folder, redirect_stdout(io.StringIO()):
-                path = Path(folder, "model.onnx")
-                torch.onnx.export(flat, flat.arguments(example), path, **settings)
-                session = onnxruntime.InferenceSession(path, providers=list(providers))
-            used = [each.name for each in session.get_inputs()]
-            names = used if len(used) == len(names) else settings["input_names"]
+    def capture(module: nn.Module, example: Inputs, others: Sequence[Inputs]) -> Program:
+        flat = Flat(module, example)
+        subject.snapshot.restore()
+        names = [f"input{number}" for number in range(len(example.tensors))]
+        settings: dict[str, Any] = {"input_names": names, **options}
+        if module is not model:  # Names and shapes describe the whole model.
+            settings = {k: v for k, v in options.items() if not k.endswith(("names", "axes"))}
+            settings |= {"input_names": names, "dynamic_shapes": None}
+        elif isinstance(shapes := settings.get("dynamic_shapes"), Mapping | list | tuple):
+            each = shapes.values() if isinstance(shapes, Mapping) else shapes
+            settings["dynamic_shapes"] = (tuple(each),)  # Flat takes *args.
+        with TemporaryDirectory() as folder, redirect_stdout(io.StringIO()):
+            path = Path(folder, "model.onnx")
+            attempt(torch.onnx.export, flat, flat.arguments(example), path, **settings)
+            session = attempt(onnxruntime.InferenceSession, path, providers=list(providers))
+        used = [each.name for each in session.get_inputs()]
+        names = used if len(used) == len(names) else settings["input_names"]
 
-            def program(inputs: Inputs) -> Leaves:
-                given = zip(names, flat.arguments(inputs), strict=False)
-                feed = {name: tensor.numpy(force=True) for name, tensor in given if name in used}
-                return flat.named(session.run(None, feed))
+        def program(inputs: Inputs) -> Leaves:
+            given = zip(names, flat.arguments(inputs), strict=False)
+            feed = {name: tensor.numpy(force=True) for name, tensor in given if name in used}
+            return flat.named(attempt(session.run, None, feed))
 
-            return program
+        return program
 
-        GraphCheck(
-            subject,
-            replace(subject.rule("onnx_parity", rtol, atol), device=original.device.type),
-            "the ONNX graph",
-            capture,
-            "a branch on torch.onnx.is_in_onnx_export(), or an operator that differs in ONNX.",
-            tensors_only=True,
-        ).run(skip=skip)
+    return GraphCheck(
+        subject,
+        replace(subject.rule("onnx_parity", rtol, atol), device=device.type),
+        "the ONNX graph",
+        capture,
+        "a branch on torch.onnx.is_in_onnx_export(), or an operator that differs in ONNX.",
+        tensors_only=True,
+    ).run()

@@ -6,60 +6,57 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import pytest
 import torch
-from torch import nn
 
-from pytest_torch._checks.frame import checking
-from pytest_torch._context import current
-from pytest_torch._errors import Fault, OptionError
-from pytest_torch._running.subject import Run
+from pytest_torch._checks.declaring import check
+from pytest_torch._checks.judging import expect_same
+from pytest_torch._context import note
+from pytest_torch._errors import Fault, NotChecked, OptionError, Passed, Result
+from pytest_torch._running.adapter import lacks_onednn_kernel
+from pytest_torch._running.subject import Run, Subject
 from pytest_torch._values.tensors import parse_dtype
 
 __tracebackhide__ = True
 
-# torch gives a float32 LSTM to oneDNN before autocast lowers it, so it never asks whether the
-# processor has the lower dtype. This is how oneDNN then refuses.
-_NO_KERNEL = "could not create a primitive descriptor"
 
-
+@check("autocast_parity", group="autocast", order=70)
 def assert_autocast_parity(
-    model: nn.Module,
-    inputs: Any,
+    subject: Subject,
     *,
     dtype: torch.dtype = torch.bfloat16,
     rtol: float | None = None,
     atol: float | None = None,
-) -> None:
-    """Compare the model under `torch.autocast` with the model without it."""
+) -> Result:
+    """Under `torch.autocast` the outputs move no more than rounding the weights would move them."""
     dtype = parse_dtype(dtype)
     if dtype not in (torch.bfloat16, torch.float16):
         raise OptionError(f"autocast does nothing in {dtype}. Give bfloat16 or float16.")
-    with checking("autocast_parity", model, inputs) as subject:
-        device = subject.device.type
-        if not torch.amp.is_autocast_available(device):
-            pytest.skip(f"{device} has no autocast")
-        if device == "cuda" and dtype == torch.bfloat16 and not torch.cuda.is_bf16_supported():
-            pytest.skip("this GPU has no bfloat16; set the dtype option to torch.float16")
-        name = str(dtype).removeprefix("torch.")
-        rule = subject.rule("autocast_parity", rtol, atol)
-        expect_same = partial(
-            subject.expect_same,
-            Run(subject.inputs, partial(torch.autocast, device, dtype)),
-            replace(rule, precision=dtype, same_dtype=False),
-            f"under {name} autocast",
-            "a step that needs float32, such as positions in a matmul. "
-            "Put it under torch.autocast(device_type, enabled=False).",
-        )
-        try:
-            expect_same()
-        except Fault as fault:
-            if _NO_KERNEL not in str(fault.__cause__):
-                raise
-            reason = f"it has no {name} kernel for a layer on this processor, so torch's own ran"
-            current().skipped.append(("onednn", reason))
-            with _without_onednn():
-                expect_same()
+    device = subject.device.type
+    if not torch.amp.is_autocast_available(device):
+        return NotChecked(f"{device} has no autocast")
+    if device == "cuda" and dtype == torch.bfloat16 and not torch.cuda.is_bf16_supported():
+        return NotChecked("this GPU has no bfloat16; set the dtype option to torch.float16")
+    name = str(dtype).removeprefix("torch.")
+    rule = subject.rule("autocast_parity", rtol, atol)
+    judge = partial(
+        expect_same,
+        subject,
+        Run(subject.inputs, partial(torch.autocast, device, dtype)),
+        replace(rule, precision=dtype, same_dtype=False),
+        f"under {name} autocast",
+        "a step that needs float32, such as positions in a matmul. "
+        "Put it under torch.autocast(device_type, enabled=False).",
+    )
+    try:
+        judge()
+    except Fault as fault:
+        if not lacks_onednn_kernel(fault.__cause__):
+            raise
+        reason = f"it has no {name} kernel for a layer on this processor, so torch's own ran"
+        note("onednn", reason)
+        with _without_onednn():
+            judge()
+    return Passed(f"the example under {name} autocast")
 
 
 @contextmanager

@@ -9,14 +9,18 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import pytest
 import torch
 from torch import nn
 
-from pytest_torch._checks.frame import checking, run_sub_checks
+from pytest_torch._checks.declaring import check, sub_check
+from pytest_torch._checks.judging import outputs
 from pytest_torch._context import seeded
-from pytest_torch._errors import CannotRun, Fault, OptionError, known_names
+from pytest_torch._errors import Fault, NotChecked, OptionError, Passed, Result
+from pytest_torch._probing.noise import noise
+from pytest_torch._probing.variants import other_inputs
+from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.locate import (
+    crash,
     describe,
     describe_call,
     first_divergence,
@@ -24,14 +28,13 @@ from pytest_torch._running.locate import (
     raiser,
     summary,
 )
-from pytest_torch._running.subject import Subject, crash, materialise
+from pytest_torch._running.subject import Subject, materialise
 from pytest_torch._values.compare import Rule, compare, listing
 from pytest_torch._values.tree import tensors
 
 __tracebackhide__ = True
 
 FORMATS = ("torch", "safetensors")
-SUB_CHECKS = ("fresh", "trained")
 
 
 def assert_checkpoint_roundtrip(
@@ -48,52 +51,79 @@ def assert_checkpoint_roundtrip(
 
     This is done for the model as built, and again after calls in training mode.
     """
-    known_names(format, FORMATS, "format")
-    if format == "safetensors" and find_spec("safetensors") is None:
-        pytest.skip("this format needs `pip install safetensors`")
     if isinstance(make_model, nn.Module):
         raise OptionError("make_model is a model. Pass the function or class that builds it.")
     model = make_model() if model is None else model
-    with checking("checkpoint_roundtrip", model, inputs) as subject:
+    _roundtrips(model, inputs, make_model, format=format, rtol=rtol, atol=atol, skip=skip)
+
+
+_Roundtrip = Callable[[str, str], None]
+
+
+@check(
+    "checkpoint_roundtrip",
+    group="checkpoint",
+    order=100,
+    umbrella=True,
+    choices={"format": FORMATS},
+    tolerance="checkpoint",
+)
+def _roundtrips(
+    subject: Subject,
+    make_model: Callable[[], nn.Module],
+    *,
+    format: str = "torch",
+    rtol: float | None = None,
+    atol: float | None = None,
+    skip: Sequence[str] = (),
+) -> Result:
+    """A model built under another seed that loads the checkpoint is the model that saved it."""
+    if format == "safetensors" and find_spec("safetensors") is None:
+        return NotChecked("this format needs `pip install safetensors`")
+    model, rule = subject.model, subject.rule("checkpoint", rtol, atol)
+
+    def roundtrip(when: str, cause: str) -> None:
+        model.eval()
+        saved = (
+            Subject(model, subject.inputs, subject.device)
+            if subject.snapshot.touched()
+            else subject
+        )
         with seeded((torch.initial_seed() + 1) % 2**63):
-            other = make_model()
+            other = attempt(make_model)
         if other is model:
             raise OptionError(
                 "make_model returned the same object twice. Build a new one each time."
             )
         other.to(subject.device)
         other.eval()
-        rule = subject.rule("checkpoint", rtol, atol)
-
         materialise(other, subject.inputs)
+        _reload(model, other, format)
+        _compare(saved, Subject(other, subject.inputs, subject.device), rule, when, cause)
 
-        def roundtrip(saved: Subject, when: str, cause: str) -> None:
-            _reload(model, other, format)
-            _compare(saved, Subject(other, subject.inputs, subject.device), rule, when, cause)
+    return Passed("its sub-checks", shares={"roundtrip": roundtrip})
 
-        def fresh() -> None:
-            cause = (
-                "a random or computed tensor is not in state_dict(). Make it a persistent buffer."
-            )
-            saved = in_eval_mode() if model.training else subject
-            roundtrip(saved, "after a reload", cause)
 
-        def trained() -> None:
-            _train(subject)
-            cause = "state learnt in training sits in a plain attribute or a non-persistent buffer."
-            roundtrip(in_eval_mode(), "after training and a reload", cause)
+@sub_check("checkpoint_roundtrip", order=10)
+def fresh(subject: Subject, roundtrip: _Roundtrip) -> Result:
+    """The checkpoint drops no random tensor, key or tie of the model as it was built."""
+    cause = "a random or computed tensor is not in state_dict(). Make it a persistent buffer."
+    roundtrip("after a reload", cause)
+    return Passed("keys, ties and the example's outputs")
 
-        def in_eval_mode() -> Subject:
-            model.eval()
-            return Subject(model, subject.inputs, subject.device)
 
-        sub_checks = {"fresh": fresh, "trained": trained}
-        run_sub_checks("checkpoint_roundtrip", sub_checks, skip)
+@sub_check("checkpoint_roundtrip", order=20, needs=[outputs])
+def trained(subject: Subject, roundtrip: _Roundtrip) -> Result:
+    """The checkpoint drops no state that training changes."""
+    _train(subject)
+    cause = "state learnt in training sits in a plain attribute or a non-persistent buffer."
+    roundtrip("after training and a reload", cause)
+    return Passed("keys, ties and the example's outputs, after three training steps")
 
 
 def _train(subject: Subject) -> None:
     """Move what training would move: the trainable weights, and whatever forward updates."""
-    varied = [inputs for inputs, _ in subject.other_inputs(2)]
+    varied = [inputs for inputs, _ in other_inputs(subject, 2)]
     model = subject.model
     model.train()
     model.zero_grad()
@@ -101,37 +131,37 @@ def _train(subject: Subject) -> None:
     try:
         # Other data than the example's, or state that is learnt again after the reload would hide.
         for inputs in [*varied, *[subject.inputs] * (3 - len(varied))]:
-            outputs = [t for t in tensors(inputs.copy().call(model)).values() if t.requires_grad]
+            results = [t for t in tensors(subject.forward(inputs)).values() if t.requires_grad]
             if inputs is subject.inputs:
-                with suppress(RuntimeError):  # The training check reports a broken backward pass.
-                    torch.autograd.backward([output.abs().sum() for output in outputs])
+                with suppress(ModelError):  # The training check reports a broken backward pass.
+                    attempt(torch.autograd.backward, [each.abs().sum() for each in results])
                 model.zero_grad()
             with torch.no_grad():
                 for parameter in [p for p in subject.parameters if p.requires_grad]:
                     parameter.mul_(1 + 0.005 * float(torch.rand((), generator=generator))).add_(
                         1e-5
                     )
-    except Exception as error:
-        raise CannotRun(f"the model cannot run in training mode: {error!r:.80}") from error
+    except ModelError as error:
+        raise NotChecked(f"the model cannot run in training mode: {summary(error)}") from error
 
 
 def _reload(model: nn.Module, other: nn.Module, format: str) -> None:
     try:
         if format == "torch":
             file = io.BytesIO()
-            torch.save(model.state_dict(), file)
+            attempt(torch.save, attempt(model.state_dict), file)
             file.seek(0)
-            missing, unexpected = other.load_state_dict(
-                torch.load(file, weights_only=True), strict=False
+            missing, unexpected = attempt(
+                other.load_state_dict, attempt(torch.load, file, weights_only=True), strict=False
             )
         else:
             from safetensors.torch import load_model, save_model
 
             with TemporaryDirectory() as folder:
                 path = str(Path(folder, "model.safetensors"))
-                save_model(model, path)
-                missing, unexpected = load_model(other, path, strict=False)
-    except Exception as error:
+                attempt(save_model, model, path)
+                missing, unexpected = attempt(load_model, other, path, strict=False)
+    except ModelError as error:
         owner = raiser(model, error)
         keys = [key for key in model.state_dict() if key in str(error)]
         raise Fault(
@@ -164,12 +194,12 @@ def _ties(model: nn.Module) -> set[tuple[str, ...]]:
 
 
 def _compare(saved: Subject, loaded: Subject, rule: Rule, when: str, cause: str) -> None:
-    expected = saved.require_outputs()
+    expected = outputs(saved)
     try:
         actual = loaded.expected
-    except Exception as error:
+    except ModelError as error:
         raise crash(loaded.model, error, f"{when}, the model", cause) from error
-    if found := compare(actual, expected, rule, saved.noise(rule)):
+    if found := compare(actual, expected, rule, noise(saved, rule)):
         traces = [each.trace(each.example) for each in (loaded, saved)]
         call = first_divergence(*traces, relative=found.relative, precision=rule.precision)
         module = describe_call(loaded.model, call)

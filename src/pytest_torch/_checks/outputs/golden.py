@@ -1,20 +1,22 @@
 """Outputs equal those stored in a golden file."""
 
 import os
-import re
 import uuid
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import pytest
 import torch
 from torch import Tensor, nn
 
-from pytest_torch._checks.frame import checking, seed_line
+from pytest_torch._checks.declaring import check
+from pytest_torch._checks.judging import outputs
+from pytest_torch._checks.report import seed_line
 from pytest_torch._context import current
-from pytest_torch._errors import CheckFailure, Fault, OptionError
+from pytest_torch._errors import CheckFailure, Fault, OptionError, Passed, Result
+from pytest_torch._probing.noise import noise
+from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.locate import describe_call, short_path
 from pytest_torch._running.subject import Subject
 from pytest_torch._running.trace import Call, Trace
@@ -36,8 +38,6 @@ __tracebackhide__ = True
 
 FORMAT_VERSION = 1
 _UPDATE = "--torch-update-golden"
-_UNSAFE = re.compile(r'[<>:"/\\|?*]')
-_WRITTEN = pytest.StashKey[set[Path]]()
 
 
 @dataclass
@@ -123,8 +123,8 @@ class GoldenFile:
 def _load(path: Path) -> dict[str, Any]:
     """What a file holds, or nothing if it is damaged. Refuses a newer format."""
     try:
-        stored = torch.load(path, map_location="cpu", weights_only=True)
-    except Exception:
+        stored = attempt(torch.load, path, map_location="cpu", weights_only=True)
+    except ModelError:
         return {}
     if isinstance(stored, dict) and stored.get("format_version", 1) != FORMAT_VERSION:
         raise OptionError(
@@ -132,30 +132,6 @@ def _load(path: Path) -> dict[str, Any]:
             "neither read nor overwritten. Upgrade pytest-torch."
         )
     return stored if isinstance(stored, dict) else {}
-
-
-def _path(request: pytest.FixtureRequest, name: str) -> Path:
-    return request.path.parent / "__golden__" / f"{_UNSAFE.sub('_', name)}.pt"
-
-
-def note_unused(request: pytest.FixtureRequest, suite: str, ids: list[str]) -> None:
-    """Report the suite's files whose config is gone."""
-    used = [_path(request, f"{suite}[{each}]") for each in ids]
-    for path in sorted(set(used[0].parent.glob(f"{suite}[[]*].pt")) - set(used)):
-        current().skipped.append((short_path(path), "no config has this ID, so delete the file"))
-
-
-def golden_file(request: pytest.FixtureRequest, name: str) -> GoldenFile:
-    """A test's file. When several tests share one, the first writes it and the others compare."""
-    if marker := request.node.get_closest_marker("torch_golden"):
-        name = str(*marker.args, *marker.kwargs.values()) + name[(name + "[").index("[") :]
-    path = _path(request, name)
-    device = (
-        request.getfixturevalue("torch_device") if "torch_device" in request.fixturenames else "cpu"
-    )
-    written = request.config.stash.setdefault(_WRITTEN, set())
-    update = request.config.getoption("torch_update_golden")
-    return GoldenFile(path, update, torch.device(device).type, written)
 
 
 def assert_golden(
@@ -171,31 +147,32 @@ def assert_golden(
     matches_golden(model, inputs, GoldenFile(Path(path), update), rtol=rtol, atol=atol)
 
 
+@check("golden", order=80, needs=[outputs])
 def matches_golden(
-    model: nn.Module,
-    inputs: Any,
-    file: GoldenFile,
+    subject: Subject,
+    golden_file: GoldenFile,
     *,
     rtol: float | None = None,
     atol: float | None = None,
-) -> None:
-    """With the model at hand, the tolerance is measured and the changed module is named."""
-    with checking("golden", model, inputs) as subject:
-        found = _storable(subject.require_outputs())
-        if file._writes:
-            return file._write(found, {key: marks for key, (_, marks) in _marks(subject).items()})
-        stored = file._read()
-        rule = subject.rule("golden", rtol, atol)
-        noise = partial(_shifted, subject, rule, stored["leaves"])
-        if difference := compare(found, stored["leaves"], rule, noise):
-            module = _first_changed(subject, stored.get("modules", {}), difference)
-            raise Fault(file._what(difference), module, file._cause(stored), difference.tolerance)
+) -> Result:
+    """Outputs equal those in `__golden__/<ClassName>.pt`."""
+    file, found = golden_file, _storable(subject.expected)
+    if file._writes:
+        file._write(found, {key: marks for key, (_, marks) in _marks(subject).items()})
+        return Passed(f"nothing, as {short_path(file.path)} was written")
+    stored = file._read()
+    rule = subject.rule("golden", rtol, atol)
+    samples = partial(_shifted, subject, rule, stored["leaves"])
+    if difference := compare(found, stored["leaves"], rule, samples):
+        module = _first_changed(subject, stored.get("modules", {}), difference)
+        return Fault(file._what(difference), module, file._cause(stored), difference.tolerance)
+    return Passed(f"the example against {short_path(file.path)}")
 
 
 def _shifted(subject: Subject, rule: Rule, stored: Leaves) -> Samples:
     """Today's noise around the stored values. Unshifted, a real change would count as noise."""
     now, then = only_tensors(subject.expected), only_tensors(stored)
-    for sample, weight in subject.noise(rule)():
+    for sample, weight in noise(subject, rule)():
         shifted = {}
         for path, value in only_tensors(sample).items():
             if path in then and value.shape == then[path].shape == now[path].shape:

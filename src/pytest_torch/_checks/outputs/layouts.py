@@ -2,16 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
-import pytest
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from pytest_torch._checks.frame import checking
-from pytest_torch._context import current
-from pytest_torch._errors import OptionError, known_names
-from pytest_torch._running.subject import Run
+from pytest_torch._checks.declaring import check
+from pytest_torch._checks.judging import expect_same, outputs
+from pytest_torch._context import note
+from pytest_torch._errors import NotApplicable, OptionError, Passed, Result, as_list
+from pytest_torch._running.subject import Run, Subject
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import is_dense
 
@@ -51,32 +50,41 @@ def _laid_out(arrange: Callable[[Tensor], Tensor], inputs: Inputs) -> Inputs:
     return inputs.copy().map(change)
 
 
+@check(
+    "layout_invariance",
+    group="layouts",
+    order=110,
+    needs=[outputs],
+    choices={"layouts": LAYOUTS},
+    declared_by=["layouts"],
+)
 def assert_layout_invariant(
-    model: nn.Module,
-    inputs: Any,
+    subject: Subject,
     *,
     layouts: Sequence[str] = ("noncontiguous", "channels_last"),
     rtol: float | None = None,
     atol: float | None = None,
-) -> None:
-    """Compare the outputs for the same values in other memory layouts."""
-    if not (names := known_names(layouts, LAYOUTS, "layout")):
+) -> Result:
+    """The same input values in other memory layouts give the same outputs."""
+    if not (names := as_list(layouts)):
         raise OptionError(f"layouts is empty. Choose from: {', '.join(LAYOUTS)}.")
     ran = set()
-    with checking("layout_invariance", model, inputs) as subject:
-        rule = subject.rule("layout_invariance", rtol, atol)
-        for name in names:
-            for arrange in LAYOUTS[name]:
-                arranged = _laid_out(arrange, subject.inputs).tensors.values()
-                if any(is_dense(t) and not t.is_contiguous() for t in arranged):
-                    ran.add(name)
-                    subject.expect_same(
-                        Run(subject.inputs, prepare=partial(_laid_out, arrange)),
-                        rule,
-                        f"with {name} inputs",
-                        ".view() where .reshape() is needed, or code that assumes the strides.",
-                    )
+    rule = subject.rule("layout_invariance", rtol, atol)
+    for name in names:
+        for arrange in LAYOUTS[name]:
+            arranged = _laid_out(arrange, subject.inputs).tensors.values()
+            if any(is_dense(t) and not t.is_contiguous() for t in arranged):
+                ran.add(name)
+                expect_same(
+                    subject,
+                    Run(subject.inputs, prepare=partial(_laid_out, arrange)),
+                    rule,
+                    f"with {name} inputs",
+                    ".view() where .reshape() is needed, or code that assumes the strides.",
+                )
     reason = "no input has a shape that the layout would change"
     if not ran:
-        pytest.skip(reason)
-    current().skipped += [(name, reason) for name in names if name not in ran]
+        return NotApplicable(reason)
+    for name in sorted(set(names) - ran):
+        note(name, reason)
+    return Passed(f"the example as {' and '.join(sorted(ran))}")

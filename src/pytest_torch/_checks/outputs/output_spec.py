@@ -6,10 +6,12 @@ from types import EllipsisType
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from pytest_torch._checks.frame import checking, seed_line
-from pytest_torch._errors import CannotRun, CheckFailure, Fault, OptionError
+from pytest_torch._checks.declaring import check
+from pytest_torch._checks.judging import nonfinite, outputs
+from pytest_torch._checks.report import seed_line
+from pytest_torch._errors import CheckFailure, Fault, NotChecked, OptionError, Passed, Result
 from pytest_torch._probing.batch_axes import BatchAxis, find_batch, leads
 from pytest_torch._running.locate import describe_call
 from pytest_torch._running.state import same_values
@@ -152,33 +154,46 @@ def assert_output_spec(output: Any, spec: Any, **dims: int) -> dict[str, int]:
     return dims
 
 
-def assert_model_meets_spec(
-    model: nn.Module, inputs: Any, spec: Any, *, batch_axis: BatchAxis = None, **dims: int
-) -> None:
-    """The suite's test: also binds `B`, and names the module that made a wrong tensor."""
-    with checking("output_spec", model, inputs) as subject:
-        subject.require_outputs()
-        if "B" in symbols(spec) and "B" not in dims:
-            dims |= _batch_size(subject, batch_axis)
-        with subject.restoring(), subject.grad_mode():
-            output = subject.inputs.copy().call(model)
-        try:
-            _match(output, spec, "output", dims)
-        except _Mismatch as mismatch:
-            raise _located(subject, mismatch) from None
+def _symbols_of(suite: Any) -> set[str] | None:
+    spec = suite.output_spec
+    return None if spec is None or isinstance(spec, property) else symbols(spec)
+
+
+@check(
+    "output_spec",
+    order=90,
+    needs=[outputs],
+    wire=lambda case: {"spec": case.suite.output_spec},
+    requires=["output_spec"],
+    reads=["output_spec"],
+    more_options=_symbols_of,
+)
+def meets_spec(
+    subject: Subject, /, spec: Any, *, batch_axis: BatchAxis = None, **dims: int
+) -> Result:
+    """Outputs have the shapes, dtypes and ranges that the suite's `output_spec` states."""
+    if "B" in symbols(spec) and "B" not in dims:
+        dims |= _batch_size(subject, batch_axis)
+    with subject.restoring(), subject.grad_mode():
+        output = subject.forward()
+    try:
+        _match(output, spec, "output", dims)
+    except _Mismatch as mismatch:
+        return _located(subject, mismatch)
+    return Passed(", ".join(["the example", *(f"{name}={size}" for name, size in dims.items())]))
 
 
 def _batch_size(subject: Subject, axis: BatchAxis) -> dict[str, int]:
     try:
         return {"B": find_batch(subject, axis).size}
-    except CannotRun:
+    except NotChecked:
         found = leads(subject.inputs)
         return {"B": len(subject.inputs.tensors[found[0]])} if found else {}
 
 
 def _located(subject: Subject, mismatch: _Mismatch) -> Fault:
-    if "not finite" in mismatch.what:
-        return subject.nonfinite(mismatch.what)
+    if isinstance(mismatch.value, Tensor) and mismatch.value.isnan().any():
+        return nonfinite(subject, mismatch.what)
     calls = subject.trace(subject.example).calls
     maker = calls[-1] if calls else None
     if isinstance(mismatch.value, Tensor):

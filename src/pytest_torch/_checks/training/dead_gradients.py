@@ -8,15 +8,23 @@ import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from itertools import islice
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from pytest_torch._checks.frame import checking, run_sub_checks
+from pytest_torch._checks.declaring import check, sub_check
 from pytest_torch._checks.training.gradients import finite_gradients
-from pytest_torch._context import current
-from pytest_torch._errors import CannotRun, Fault, OptionError, as_list, known_names
+from pytest_torch._context import note
+from pytest_torch._errors import (
+    Fault,
+    NotApplicable,
+    NotChecked,
+    OptionError,
+    Passed,
+    Result,
+    as_list,
+)
+from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.locate import describe, describe_call, owner_of, summary
 from pytest_torch._running.optimise import Adam, LossFn, backward, forward, traced_loss, trainable
 from pytest_torch._running.precision import float64
@@ -25,33 +33,40 @@ from pytest_torch._running.subject import Subject
 from pytest_torch._running.trace import Call
 from pytest_torch._values.compare import listing
 from pytest_torch._values.inputs import Inputs
+from pytest_torch._values.tensors import has_float64
 from pytest_torch._values.tree import Tensors, graph_nodes
 
 __tracebackhide__ = True
 
-SUB_CHECKS = ("rounding_noise",)
 _BIAS = re.compile(r"bias|^beta$|^b_?\w?$")
 _PATIENCE = 6
 _PATIENCE_WITH_RANDOMNESS = 24
 
 
+@check("all_params_receive_grad", group="training", order=140)
 def assert_all_params_receive_grad(
-    model: nn.Module,
-    inputs: Any,
+    subject: Subject,
     loss_fn: LossFn,
     *,
     ignore: Sequence[str] = (),
     allow_zero: bool = False,
     skip: Sequence[str] = (),
-) -> None:
-    """Fail on a parameter whose gradient stays absent, zero or rounding noise for a few steps."""
-    skipped = known_names(skip, SUB_CHECKS, "sub-check of all_params_receive_grad")
-    with checking("all_params_receive_grad", model, inputs) as subject:
-        search = _Search(subject, loss_fn, _watched(model, as_list(ignore)), allow_zero)
-        search.run(judge_noise=not skipped and not allow_zero)
-        search.raise_if_dead()
-        sub_checks = {"rounding_noise": search.raise_if_noise}
-        run_sub_checks("all_params_receive_grad", sub_checks, skip)
+) -> Result:
+    """No parameter's gradient stays absent or zero for several steps."""
+    search = _Search(subject, loss_fn, _watched(subject.model, as_list(ignore)), allow_zero)
+    search.run(judge_noise="rounding_noise" not in as_list(skip) and not allow_zero)
+    search.raise_if_dead()
+    tried = f"{len(search.watched)} parameters over {search.steps} steps"
+    return Passed(tried, shares={"search": search})
+
+
+@sub_check("all_params_receive_grad")
+def rounding_noise(subject: Subject, search: "_Search") -> Result:
+    """No branch is cancelled by a later norm or softmax."""
+    if search.allow_zero:
+        return NotApplicable("allow_zero=True")
+    search.raise_if_noise()
+    return Passed("each tiny gradient again in float64")
 
 
 def dead_gradient(subject: Subject, loss_fn: LossFn) -> Fault | None:
@@ -73,7 +88,7 @@ def _watched(model: nn.Module, ignore: list[str]) -> dict[str, nn.Parameter]:
         ignored = {id(p) for name, p in everything.items() if fnmatchcase(name, pattern)}
         watched = {name: p for name, p in watched.items() if id(p) not in ignored}
         if not ignored:
-            current().skipped.append(("ignore", f"the pattern {pattern!r} matches no parameter"))
+            note("ignore", f"the pattern {pattern!r} matches no parameter")
     if not watched:
         raise OptionError(f"ignore={ignore} leaves no parameter to check. Narrow the patterns.")
     return watched
@@ -94,7 +109,7 @@ class _Search:
         self.watched = {name: p for name, p in watched.items() if p.numel()}
         self.waiting = dict.fromkeys(self.watched, "absent")
         self.steps = 1
-        self.undecided = "allow_zero=True" if allow_zero else None
+        self.undecided: str | None = None
 
     def run(self, *, judge_noise: bool) -> None:
         subject = self.subject
@@ -117,7 +132,7 @@ class _Search:
         try:
             if (loss := forward(self.subject, self.loss_fn, varied)).isfinite():
                 return loss, varied
-        except Exception:
+        except (ModelError, OptionError):
             pass  # The model or the loss may insist on the example's order.
         return forward(self.subject, self.loss_fn), self.subject.inputs
 
@@ -156,15 +171,18 @@ class _Search:
         subject = self.subject
         if subject.precision == torch.float64:
             return list(sizes)
+        if not has_float64(subject.device):
+            self.undecided = f"{subject.device.type} has no float64"
+            return []
         state = Snapshot(subject.model, subject.device)
         try:
             subject.model.zero_grad()
             with float64(subject.model):
                 loss = forward(subject, self.loss_fn, inputs.cast(torch.float64))
-                loss.backward()
+                attempt(loss.backward)
             reached = [name for name in sizes if self.watched[name].grad is not None]
             return [name for name in reached if _size(self.watched[name]) < 1e-5 * sizes[name]]
-        except Exception as error:
+        except (ModelError, OptionError) as error:
             self.undecided = f"the model cannot run in float64: {summary(error)}"
             return []
         finally:
@@ -196,7 +214,7 @@ class _Search:
                 "a later norm or softmax cancels this branch, so it cannot affect the loss.",
             )
         if self.undecided:
-            raise CannotRun(self.undecided)
+            raise NotChecked(self.undecided)
 
 
 def _where_gradient_ends(subject: Subject, loss_fn: LossFn, names: list[str]) -> str | None:

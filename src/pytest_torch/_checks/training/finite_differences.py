@@ -9,8 +9,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from pytest_torch._errors import CannotRun, Fault
+from pytest_torch._checks.declaring import sub_check
+from pytest_torch._errors import Fault, NotChecked, Passed, Result
 from pytest_torch._probing.gradient_intent import Intent, read_intent
+from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.locate import describe_call, summary
 from pytest_torch._running.precision import float64
 from pytest_torch._running.state import Snapshot
@@ -18,6 +20,7 @@ from pytest_torch._running.subject import Subject
 from pytest_torch._running.trace import Call, Trace
 from pytest_torch._values.compare import numbers, ordinary
 from pytest_torch._values.inputs import Inputs
+from pytest_torch._values.tensors import has_float64
 from pytest_torch._values.tree import is_dense, tensors
 
 _RTOL = 1e-4
@@ -71,7 +74,7 @@ class _Function:
             moved.append((leaf, self._directions[id(tensor)]))
             return leaf.clone()
 
-        return tensors(self._inputs.map(move).call(self._module)), moved
+        return tensors(attempt(self._inputs.map(move).call, self._module)), moved
 
     def intent(self) -> Intent:
         try:
@@ -92,7 +95,7 @@ class _Function:
             if not self._weights:
                 return _Slopes(0, [0], 0)
             terms = self._terms(outputs)
-            terms.sum().backward()
+            attempt(terms.sum().backward)
             pairs = [(t.grad.to_dense().conj(), d) for t, d in moved if t.grad is not None]
             slope = sum(float((grad * direction).sum().real) for grad, direction in pairs)
             found = _Slopes(slope, [], 1e-8 * float(terms.detach().norm()))
@@ -116,14 +119,17 @@ def _direction(tensor: Tensor, generator: torch.Generator) -> Tensor:
     return noise.to(tensor.dtype) * (float(size) or 1)
 
 
-def finite_differences(subject: Subject) -> None:
+@sub_check("gradients_finite")
+def finite_differences(subject: Subject) -> Result:
+    """No custom backward is wrong, and no norm or gate has a detached part."""
+    if not has_float64(subject.device):
+        return NotChecked(f"{subject.device.type} has no float64")
     try:
         with subject.restoring(), float64(subject.model), torch.enable_grad():
             _check(subject)
-    except (Fault, CannotRun):
-        raise
-    except Exception as error:
-        raise CannotRun(f"the model cannot run in float64: {summary(error)}") from error
+    except ModelError as error:
+        return NotChecked(f"the model cannot run in float64: {summary(error)}")
+    return Passed("the example along a random direction, in float64")
 
 
 def _check(subject: Subject) -> None:
@@ -137,7 +143,7 @@ def _check(subject: Subject) -> None:
         return
     trace = Trace(model)
     with trace.recording():
-        inputs.copy().call(model)
+        subject.forward(inputs)
     excused: dict[Call, str] = {}
     for call in trace.calls:
         if any(inner.within(call) for inner in excused):
@@ -155,4 +161,4 @@ def _check(subject: Subject) -> None:
                 f"rtol={_RTOL}, in float64",
             )
         excused[call] = f"{call.path or 'the model'} {intent.what}"
-    raise CannotRun(next(iter(excused.values()), "the model is not smooth"))
+    raise NotChecked(next(iter(excused.values()), "the model is not smooth"))

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from torch import Tensor, nn
+from torch import Tensor
 
-from pytest_torch._checks.frame import checking, run_sub_checks
-from pytest_torch._checks.training.finite_differences import finite_differences
-from pytest_torch._errors import Fault
+from pytest_torch._checks.declaring import check
+from pytest_torch._errors import Fault, Passed, Result
 from pytest_torch._running.locate import describe, describe_call, first_nonfinite
 from pytest_torch._running.optimise import LossFn, backward, forward, traced_loss, trainable
 from pytest_torch._running.subject import Subject
@@ -18,25 +17,21 @@ from pytest_torch._values.tree import is_finite
 
 __tracebackhide__ = True
 
-SUB_CHECKS = ("finite_differences",)
 
-
+@check("gradients_finite", group="training", order=130)
 def assert_gradients_finite(
-    model: nn.Module, inputs: Any, loss_fn: LossFn, *, skip: Sequence[str] = ()
-) -> Tensor:
-    """Run a backward pass, leave its gradients in `.grad`, and return the loss."""
-    with checking("gradients_finite", model, inputs) as subject:
-        with subject.restoring():
-            loss = finite_gradients(subject, loss_fn)
-            grads = [parameter.grad for parameter in subject.parameters]
-            if all(grad is None for grad in grads):
-                cause = "detach(), no_grad() or argmax lies between the parameters and the loss."
-                raise Fault("the loss has no gradient", _cut(subject, loss_fn), cause)
-        sub_checks = {"finite_differences": partial(finite_differences, subject)}
-        run_sub_checks("gradients_finite", sub_checks, skip)
+    subject: Subject, loss_fn: LossFn, *, skip: Sequence[str] = ()
+) -> Result:
+    """A backward pass gives finite gradients. They are left in `.grad`."""
+    loss = finite_gradients(subject, loss_fn)
+    grads = [parameter.grad for parameter in subject.parameters]
+    if all(grad is None for grad in grads):
+        cause = "detach(), no_grad() or argmax lies between the parameters and the loss."
+        return Fault("the loss has no gradient", _cut(subject, loss_fn), cause)
+    # Resources are released after the model has been restored.
     for parameter, grad in zip(subject.parameters, grads, strict=True):
-        parameter.grad = grad
-    return loss
+        subject.resources.callback(setattr, parameter, "grad", grad)
+    return Passed("one backward pass on the example", loss)
 
 
 def _cut(subject: Subject, loss_fn: LossFn) -> str | None:

@@ -7,14 +7,13 @@ dropout can neither fake progress nor hide it. Training stops as soon as the ver
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from torch import nn
 
-from pytest_torch._checks.frame import checking
+from pytest_torch._checks.declaring import check
 from pytest_torch._checks.training.dead_gradients import dead_gradient
 from pytest_torch._checks.training.gradients import finite_gradients, nonfinite_loss
-from pytest_torch._errors import Fault, OptionError
+from pytest_torch._errors import Fault, OptionError, Passed, Result
 from pytest_torch._probing.loss_floor import loss_floor
 from pytest_torch._probing.stalls import collapse, double_squash, output_maker
 from pytest_torch._running.optimise import (
@@ -55,27 +54,26 @@ class TrainingRun:
         return ", ".join(f"step {step}: {self.losses[step]:.4g}" for step in steps)
 
 
+@check("loss_decreases", group="training", order=150)
 def assert_loss_decreases(
-    model: nn.Module,
-    inputs: Any,
+    subject: Subject,
     loss_fn: LossFn,
     *,
     steps: int | None = None,
     min_relative_decrease: float = 0.1,
     lr: float | None = None,
     optimizer: MakeOptimizer | None = None,
-) -> TrainingRun:
-    """Train until the loss has lost a share of its way to its floor. The model is restored."""
+) -> Result:
+    """Training takes the loss a share of the way to its floor."""
     if not 0 <= min_relative_decrease <= 1:
         raise OptionError(f"min_relative_decrease={min_relative_decrease} is not from 0 to 1.")
-    with checking("loss_decreases", model, inputs) as subject:
-        lesson = _Lesson(subject, loss_fn, 1 - min_relative_decrease, None, steps, 20)
-        return lesson.teach(_optimizers(optimizer, lr, (3e-3, 3e-2, 1e-4, 0.3)))
+    lesson = _Lesson(subject, loss_fn, 1 - min_relative_decrease, None, steps, 20)
+    return lesson.teach(_optimizers(optimizer, lr, (3e-3, 3e-2, 1e-4, 0.3)))
 
 
+@check("overfits_one_batch", group="training", order=160)
 def assert_overfits_one_batch(
-    model: nn.Module,
-    inputs: Any,
+    subject: Subject,
     loss_fn: LossFn,
     *,
     steps: int | None = None,
@@ -83,13 +81,12 @@ def assert_overfits_one_batch(
     target_loss: float | None = None,
     lr: float | None = None,
     optimizer: MakeOptimizer | None = None,
-) -> TrainingRun:
-    """Train until little of the loss above its floor is left. The model is restored."""
+) -> Result:
+    """Training leaves little of the loss on one batch above its floor."""
     if not 0 <= max_final_ratio < 1:
         raise OptionError(f"max_final_ratio={max_final_ratio} would ask for nothing. Give 0 to 1.")
-    with checking("overfits_one_batch", model, inputs) as subject:
-        lesson = _Lesson(subject, loss_fn, max_final_ratio, target_loss, steps, 200)
-        return lesson.teach(_optimizers(optimizer, lr, (1e-2, 1e-3, 0.1, 2e-4)))
+    lesson = _Lesson(subject, loss_fn, max_final_ratio, target_loss, steps, 200)
+    return lesson.teach(_optimizers(optimizer, lr, (1e-2, 1e-3, 0.1, 2e-4)))
 
 
 def _optimizers(
@@ -113,7 +110,7 @@ class _Lesson:
     usual_steps: int
     floor: float | None = None
 
-    def teach(self, optimizers: list[MakeOptimizer]) -> TrainingRun:
+    def teach(self, optimizers: list[MakeOptimizer]) -> Result:
         if self.steps is not None and self.steps < 1:
             raise OptionError(f"steps={self.steps} would train nothing. Give at least 1.")
         runs: list[TrainingRun] = []
@@ -123,8 +120,8 @@ class _Lesson:
             if not self._learnt(run) and self.target is None and math.isfinite(run.final):
                 self._measure_floor(run)
             if self._learnt(run):
-                return run
-        raise self._fault(runs)
+                return Passed(f"the example, with the losses {run.summary(2)}", run)
+        return self._fault(runs)
 
     def _goal(self, run: TrainingRun) -> float:
         if self.target is not None:
