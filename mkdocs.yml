@@ -28,6 +28,8 @@ nav:
   - pytest-torch:
       - First steps: torch/first-steps.md
       - Recipes: torch/recipes.md
+      - Your own checks: torch/own-checks.md
+      - Checks: torch/checks.md
       - Reference: torch/reference.md
       - Switching: torch/switching.md
   - pytest-r-snapshot:

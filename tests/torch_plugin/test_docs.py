@@ -30,6 +30,22 @@ def test_recipes(doc_example, run):
     result.assert_outcomes(passed=9)
 
 
+def test_own_checks(pytester, doc_example, run, own_checks):
+    doc_example("docs/torch/own-checks.md")
+    suite = pytester.path / "test_mirror.py"
+    run().assert_outcomes(passed=2)
+
+    wrong = suite.read_text().replace("kernel_size=1", "kernel_size=3")
+    option = '{"inference_contract": {"most_parameters": 9}, "mirror"'
+    suite.write_text("import size_rule\n" + wrong.replace('{"mirror"', option))
+    result = run()
+
+    result.assert_outcomes(failed=2)
+    result.stdout.fnmatch_lines(
+        ["inference_contract (fits_the_device): *112 parameters", "mirror: a mirrored image *"]
+    )
+
+
 def test_the_manual_gives_each_public_name():
     manual = "".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/torch/*.md"))
 
