@@ -12,7 +12,8 @@ from pathlib import PurePath
 from .table import RIGHT, Cell, Row, Table
 
 CORE = "core"
-POLICY = "conda-policy"
+CLASSES = (CORE, "conda-policy", "disputed")
+"""The tags that say how binding a case is. Any other tag is a topic."""
 
 GRADES: Mapping[str, str] = {
     "pass": "passed",
@@ -44,7 +45,7 @@ def grade_of(row: Row, cell: Cell) -> str:
 
 
 def topics_of(row: Row) -> list[str]:
-    return [tag for tag in row.tags if tag not in (CORE, POLICY)] or [PurePath(row.file).stem]
+    return [tag for tag in row.tags if tag not in CLASSES] or [PurePath(row.file).stem]
 
 
 def standards_of(row: Row) -> list[str]:

@@ -14,7 +14,7 @@ from urllib.parse import urlencode
 import jinja2
 
 from ..changes import sections, verdict_of
-from ..scores import CORE, GRADES, POLICY, scoreboard, standards_of, topics_of
+from ..scores import CLASSES, GRADES, scoreboard, standards_of, topics_of
 from ..table import STATUSES, Table
 from ..text import explanation_of
 from .data import page_data
@@ -37,7 +37,7 @@ def as_html(table: Table, dossiers: Mapping[tuple[str, str], Dossier]) -> str:
         verdict=verdict_of(table),
         changes=sections(table.changes) if table.changes else [],
         explanation_of=explanation_of,
-        overall=board(lambda _: [""]) + board(lambda row: {CORE, POLICY} & set(row.tags)),
+        overall=board(lambda _: [""]) + board(lambda row: set(CLASSES) & set(row.tags)),
         boards={"Topic": board(topics_of), "Standard": board(standards_of)},
         grades=GRADES,
         statuses=STATUSES,

@@ -32,7 +32,7 @@ function answerCards(results) {
 function graphPart({ graph, problem }) {
   if (!graph?.nodes.length) return [html("p", {}, problem ?? "The request reaches no package.")];
   const notes = [
-    "An arrow is labelled with the versions that make the demand. A dashed one only constrains.",
+    "“1, 2: <3” on an arrow means that versions 1 and 2 need a version below 3. A dashed arrow only constrains.",
     graph.nodes.some((node) => node.conflict) && "✕ and thick lines mark the conflict.",
     graph.left_out && `${graph.left_out} more packages are not drawn.`,
   ];

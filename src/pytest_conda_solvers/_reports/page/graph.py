@@ -1,11 +1,12 @@
 """The packages that a request can reach and what they demand of each other, for a drawing."""
 
 from collections.abc import Collection, Iterator
-from itertools import chain
+from typing import NamedTuple
 
 from msgspec import Struct
 
-from ..._specs import spec_of
+from ..._specs import Spec, spec_of
+from ..._world.records import Dist, Record
 from ..._world.world import World
 
 MAX_NODES = 30
@@ -33,22 +34,27 @@ class Graph(Struct, omit_defaults=True):
     left_out: int = 0
 
 
+class _Demand(NamedTuple):
+    spec: Spec
+    soft: bool
+    maker: Dist | None = None
+    extra: str = ""
+
+
 def graph_of(world: World, conflict: Collection[str]) -> Graph:
     """``conflict`` names packages. In a large world they are drawn first, then the nearest."""
     roots = {
-        "(request)": [(spec.text, False) for spec in world.add],
-        "(remove)": [(spec.text, True) for spec in world.remove],
-        "(history)": [(spec.text, False) for spec in world.history],
-        "(pins)": [(spec.text, True) for spec in world.pins],
+        "(request)": [_Demand(spec, False) for spec in world.add],
+        "(remove)": [_Demand(spec, True) for spec in world.remove],
+        "(history)": [_Demand(spec, False) for spec in world.history],
+        "(pins)": [_Demand(spec, True) for spec in world.pins],
     }
-    demands = {
-        root: [("", text, soft) for text, soft in each] for root, each in roots.items() if each
-    }
-    order = [_name(text) for each in demands.values() for _, text, _ in each]
-    order = list(dict.fromkeys(chain(order, world.installed)))
+    demands = {root: each for root, each in roots.items() if each}
+    order = [demand.spec.name for each in demands.values() for demand in each]
+    order = list(dict.fromkeys([*order, *world.installed]))
     for name in order:
-        demands[name] = list(dict.fromkeys(_demands(world, name)))
-        order += dict.fromkeys(n for _, text, _ in demands[name] if (n := _name(text)) not in order)
+        demands[name] = list(_demands(world, name))
+        order += dict.fromkeys(d.spec.name for d in demands[name] if d.spec.name not in order)
     drawn = sorted(order, key=lambda name: name not in conflict)[:MAX_NODES]
     names = [name for name in demands if name in roots or name in drawn]
     nodes = [Node(n, [] if n in roots else _versions(world, n), n in conflict) for n in names]
@@ -61,35 +67,35 @@ def graph_of(world: World, conflict: Collection[str]) -> Graph:
             target in conflict and (name in conflict or name in roots),
         )
         for name in names
-        for (target, soft), lines in _labels(demands[name]).items()
+        for (target, soft), lines in _labels(demands[name], world.candidates(name)).items()
         if target in names
     ]
     return Graph(nodes, edges, len(order) - len(drawn))
 
 
-def _name(text: str) -> str:
-    return spec_of(text).name
-
-
-def _demands(world: World, name: str) -> Iterator[tuple[str, str, bool]]:
-    """Yield who makes each demand, its spec, and whether it only constrains."""
+def _demands(world: World, name: str) -> Iterator[_Demand]:
     for record in world.candidates(name):
-        who = _label(record.dist.version, record.dist.build)
-        yield from ((who, text, False) for text in world.depends(record))
-        yield from ((who, text, True) for text in record.constrains)
+        yield from (_Demand(spec_of(text), False, record.dist) for text in world.depends(record))
+        yield from (_Demand(spec_of(text), True, record.dist) for text in record.constrains)
         for extra, texts in (record.fields.get("extra_depends") or {}).items():
-            yield from ((f"{who}[{extra}]", text, False) for text in texts)
+            yield from (_Demand(spec_of(text), False, record.dist, extra) for text in texts)
 
 
-def _labels(demands: list[tuple[str, str, bool]]) -> dict[tuple[str, bool], list[str]]:
-    """Return the lines on each edge, such as "1, 2: lib <2"."""
-    makers: dict[tuple[str, bool], dict[str, list[str]]] = {}
-    for who, text, soft in demands:
-        makers.setdefault((_name(text), soft), {}).setdefault(text, []).append(who)
-    return {
-        edge: _first([f"{', '.join(_first(who))}: {t}".removeprefix(": ") for t, who in by.items()])
-        for edge, by in makers.items()
-    }
+def _labels(demands: list[_Demand], records: list[Record]) -> dict[tuple[str, bool], list[str]]:
+    """Return the lines on each edge, such as "1, 2: <3". What all records demand has no prefix."""
+    makers: dict[tuple[Spec, bool, str], set[Dist | None]] = {}
+    for spec, soft, maker, extra in demands:
+        makers.setdefault((spec, soft, extra), set()).add(maker)
+    lines: dict[tuple[str, bool], list[str]] = {}
+    for (spec, soft, extra), these in makers.items():
+        others = {r.dist.version for r in records if r.dist not in these}
+        dists = [record.dist for record in records if others and record.dist in these]
+        who = (_label(d.version, d.build) if d.version in others else d.version for d in dists)
+        prefix = ", ".join(_first(list(dict.fromkeys(who)))) + f" [{extra}]" * bool(extra)
+        wanted = spec.text.removeprefix(spec.name).strip()
+        line = f"{prefix.strip()}: {wanted or 'any'}" if prefix else wanted
+        lines.setdefault((spec.name, soft), []).extend(filter(None, [line]))
+    return {edge: _first(each) for edge, each in lines.items()}
 
 
 def _versions(world: World, name: str) -> list[str]:
