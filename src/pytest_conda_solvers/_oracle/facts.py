@@ -4,7 +4,7 @@ What the channels offer is no fact but the ground of them all: a state takes at 
 candidates for each name, and has the virtual packages.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from .._specs import Reading, Spec
@@ -12,7 +12,7 @@ from .._world.records import Record
 from .rules import Rules
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Demand:
     """A match for the spec must be there."""
 
@@ -21,7 +21,7 @@ class Demand:
     spec: Spec
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Relation:
     """Each of some records of one package asks for one of the specs, which share a condition."""
 
@@ -33,7 +33,7 @@ class Relation:
     """The relation holds only where this extra is chosen."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Ban:
     """None of some records of one package may be there."""
 
@@ -50,8 +50,13 @@ Bans = Callable[[Record], Iterable[tuple[str, Spec | None]]]
 class Catalogue:
     """Finds the records of a world that match a spec, and remembers them."""
 
-    def __init__(self, rules: Rules) -> None:
+    def __init__(
+        self, rules: Rules, without: Container[Record] = (), supposed: Sequence[Record] = ()
+    ) -> None:
+        """``supposed`` records stand for any build of their version, and join the world's."""
         self.rules = rules
+        self.supposed = supposed
+        self._without = without
         self._versions: dict[str, dict[str, list[Record]]] = {}
         self._matching: dict[tuple[str, Reading], list[Record]] = {}
 
@@ -71,7 +76,9 @@ class Catalogue:
                 for version, records in self._by_version(name).items()
                 if spec.takes_version(version, reading)
                 for record in records
-                if spec.version_only or world.matches(spec, record, reading)
+                if spec.version_only
+                or record in self.supposed
+                or world.matches(spec, record, reading)
             ]
         return self._matching[spec.text, reading]
 
@@ -79,8 +86,10 @@ class Catalogue:
         if name not in self._versions:
             virtual = self.rules.virtual.get(name)
             versions = self._versions[name] = {}
-            for record in [virtual] if virtual else self.rules.world.candidates(name):
-                versions.setdefault(record.version, []).append(record)
+            supposed = (record for record in self.supposed if record.name == name)
+            for record in [virtual] if virtual else (*self.rules.world.candidates(name), *supposed):
+                if record not in self._without:
+                    versions.setdefault(record.version, []).append(record)
         return self._versions[name]
 
 
@@ -120,7 +129,7 @@ def facts_of(
                 for kind, reason in (*rules.bans(record), *more_bans(record)):
                     bans.setdefault((kind, name, reason), []).append(record)
     return [
-        *dict.fromkeys(demands),
+        *demands,
         *(Ban(kind, tuple(records), spec) for (kind, _, spec), records in bans.items()),
         *(
             Relation(kind, tuple(records), (spec,), extra)

@@ -81,7 +81,11 @@ def protected(world: World) -> list[Demand]:
     if python := world.installed.get("python"):
         minor = ".".join(python.version.split(".")[:2])
         demands.append(Demand("python", spec_of(f"python {minor}.*")))
-    return demands + [Demand("installed", spec_of(name)) for name in world.installed]
+    demands += (Demand("installed", spec_of(name)) for name in world.installed)
+    if not world.remove:
+        return demands
+    staying = {record.name for record in after_removal(Rules(world))}
+    return [demand for demand in demands if demand.spec.name in staying]
 
 
 def objections(world: World, record: Record) -> Iterator[tuple[str, Spec | None]]:

@@ -41,15 +41,19 @@ class Encoding:
     """
 
     def __init__(self, catalogue: Catalogue) -> None:
-        self._catalogue = catalogue
+        self.catalogue = catalogue
         self._rules = catalogue.rules
         self._counter = count(1)
         self._numbers: dict[Hashable, int] = {}
-        self._clauses: dict[Fact, tuple[list[Clause], set[str]]] = {}
+        self._clauses: dict[Fact, tuple[list[Clause], list[str]]] = {}
         self._grounds: dict[str, list[Clause]] = {}
 
     def conflict(self, facts: Iterable[Fact]) -> bool:
         return self._solve(facts) is None
+
+    def names(self, facts: Iterable[Fact]) -> list[str]:
+        """Return the packages of which the facts can force a record."""
+        return list(dict.fromkeys(name for fact in facts for name in self._encoded(fact)[1]))
 
     def state(self, facts: Sequence[Fact]) -> list[Record] | None:
         """Return the records that the demands reach in some state in which all the facts hold."""
@@ -57,11 +61,10 @@ class Encoding:
         if true is None:
             return None
         rules = self._rules
-        names = {name for fact in facts for name in self._encoded(fact)[1]}
         state = rules.state_of(
             record
-            for name in names
-            for record in self._catalogue.candidates(name)
+            for name in self.names(facts)
+            for record in self.catalogue.candidates(name)
             if self._number(record) in true
         )
         roots = [
@@ -78,7 +81,7 @@ class Encoding:
 
     def _solve(self, facts: Iterable[Fact]) -> set[int] | None:
         encoded = [self._encoded(fact) for fact in facts]
-        names = sorted({name for _, each in encoded for name in each})
+        names = sorted({name for _, each in encoded for name in each}.union(self._rules.virtual))
         clauses = chain(*(each for each, _ in encoded), *map(self._ground, names))
         model = pycosat.solve(clauses)
         return None if model == "UNSAT" else set(model)
@@ -88,7 +91,7 @@ class Encoding:
             self._numbers[key] = next(self._counter)
         return self._numbers[key]
 
-    def _encoded(self, fact: Fact) -> tuple[list[Clause], set[str]]:
+    def _encoded(self, fact: Fact) -> tuple[list[Clause], list[str]]:
         """Return the clauses of a fact, and the packages of which they can force a record."""
         if fact not in self._clauses:
             if isinstance(fact, Demand):
@@ -106,9 +109,9 @@ class Encoding:
             names = {
                 record.name
                 for spec in forced
-                for record in self._catalogue.matching(spec)[: None if spec.is_pattern else 1]
+                for record in self.catalogue.matching(spec)[: None if spec.is_pattern else 1]
             }
-            self._clauses[fact] = clauses, names | self._rules.virtual.keys()
+            self._clauses[fact] = clauses, sorted(names)
         return self._clauses[fact]
 
     def _of_demand(self, demand: Demand, options: list[list[Spec]]) -> list[Clause]:
@@ -128,15 +131,15 @@ class Encoding:
         if fact.kind == "dependency":
             return clauses + self._wanting(fact.specs, -switch)
         unless = self._unless(fact.specs[0], clauses)
-        allowed = {record for spec in fact.specs for record in self._catalogue.matching(spec)}
-        others = (r for r in self._catalogue.candidates(fact.specs[0].name) if r not in allowed)
+        allowed = {record for spec in fact.specs for record in self.catalogue.matching(spec)}
+        others = (r for r in self.catalogue.candidates(fact.specs[0].name) if r not in allowed)
         return clauses + [[-switch, *unless, -self._number(record)] for record in others]
 
     def _wanting(self, specs: Sequence[Spec], off: int, chooses: bool = True) -> list[Clause]:
         """Return clauses for: ``off`` is true, or the condition false, or a match is there."""
         clauses: list[Clause] = []
         unless = [off, *self._unless(specs[0], clauses)]
-        records = [record for spec in specs for record in self._catalogue.matching(spec)]
+        records = [record for spec in specs for record in self.catalogue.matching(spec)]
         clauses.append([*unless, *map(self._number, records)])
         return clauses + [
             [*unless, -self._number(record), self._number((record, extra))]
@@ -151,7 +154,7 @@ class Encoding:
     def _truth(self, term: Spec | Condition, clauses: list[Clause]) -> int:
         truth = next(self._counter)
         if isinstance(term, Spec):
-            records = self._catalogue.matching(term, self._rules.reading.opposite)
+            records = self.catalogue.matching(term, self._rules.reading.opposite)
             clauses += [[-self._number(record), truth] for record in records]
         else:
             for terms in term.alternatives:
@@ -162,7 +165,7 @@ class Encoding:
     def _ground(self, name: str) -> list[Clause]:
         """At most one record, by the ladder encoding, which is linear in the number of builds."""
         if name not in self._grounds:
-            numbers = [self._number(record) for record in self._catalogue.candidates(name)]
+            numbers = [self._number(record) for record in self.catalogue.candidates(name)]
             clauses = self._grounds[name] = [numbers] if name in self._rules.virtual else []
             earlier = None
             for number in numbers if numbers[1:] else ():

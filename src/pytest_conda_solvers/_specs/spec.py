@@ -57,7 +57,7 @@ class Spec:
         if "when" in fields:
             self.when = parse_condition(fields["when"], _unconditional)
 
-        self._fields = fields
+        self.fields = fields
         self._takes_name = string_test(self.name)
         self._takes_channel = string_test(self.channel or "*")
         self._version = specifier_of(fields.get("version", "*"), parts.also_fuzzy)
@@ -98,7 +98,7 @@ class Spec:
     @cached_property
     def canonical(self) -> str:
         """The spelling of appendix A, which is the same for two ways to write one spec."""
-        rest = {key: folded(self._fields[key]) for key in _KEYS if key in self._fields}
+        rest = {key: folded(self.fields[key]) for key in _KEYS if key in self.fields}
         rest["version"] = self._version.canonical
         rest = {key: value for key, value in rest.items() if value != "*"}
         head = self.name

@@ -1,0 +1,107 @@
+"""Say the facts of a conflict in short sentences."""
+
+from collections.abc import Sequence
+from os.path import commonprefix
+
+from .._specs import Spec, version_of
+from .._world.records import Record
+from .facts import Ban, Catalogue, Demand, Fact, Relation
+from .ranges import version_range
+
+_DEMANDS = {
+    "request": "The request is for {spec}",
+    "goal": "You want {spec}",
+    "history": "The history asks for {spec}",
+    "python": "Python stays at its minor version, {spec}",
+    "installed": "{spec} is installed, and stays",
+}
+_BANS = {
+    "removal": "The request removes {spec}",
+    "pin": "A pin allows only {spec}",
+    "priority": "Strict priority hides {records}",
+    "frozen": "{installed} is frozen",
+    "downgrade": "An update does not go below {installed}",
+    "features": "{records} can only come with its features",
+}
+_FEW = 3
+
+
+def sentences(catalogue: Catalogue, facts: Sequence[Fact]) -> list[str]:
+    """Return one sentence for each fact."""
+    known = [fact.spec for fact in facts if isinstance(fact, Demand)]
+    known += (spec for fact in facts if isinstance(fact, Relation) for spec in fact.specs)
+    return [f"{_sentence(catalogue, fact, known)}." for fact in facts]
+
+
+def _sentence(catalogue: Catalogue, fact: Fact, known: Sequence[Spec]) -> str:
+    if isinstance(fact, Demand):
+        if fact.kind == "request" and catalogue.rules.only_deps:
+            return f"The request is for {fact.spec}, or else its dependencies"
+        return _DEMANDS[fact.kind].format(spec=fact.spec) + _lack(catalogue, [fact.spec])
+    records = _records(catalogue, fact.records, known)
+    if isinstance(fact, Ban):
+        old = catalogue.rules.world.installed.get(fact.records[0].name)
+        installed = old and f"{old.name} {old.version}"
+        return _BANS[fact.kind].format(spec=fact.spec, records=records, installed=installed)
+    specs = " or ".join(map(str, fact.specs))
+    if fact.kind == "constraint":
+        is_virtual = fact.specs[0].name in catalogue.rules.virtual
+        return f"{records} allows only {specs}{_lack(catalogue, fact.specs) * is_virtual}"
+    who = f'The extra "{fact.extra}" of {records}' if fact.extra else records
+    return f"{who} needs {specs}{_lack(catalogue, fact.specs)}"
+
+
+def _lack(catalogue: Catalogue, specs: Sequence[Spec]) -> str:
+    """Say what there is instead, if nothing matches."""
+    if any(map(catalogue.matching, specs)):
+        return ""
+    name, world = specs[0].name, catalogue.rules.world
+    others = catalogue.candidates(name)
+    if name.startswith("__"):
+        system = f"{name} {others[0].version}" if others else f"no {name}"
+        return f", but the system has {system}"
+    listed = (
+        record
+        for channel in world.searched
+        for subdir in channel.subdirs()
+        for record in channel.index(subdir).get(name, ())
+    )
+    if hidden := next((r for r in listed if any(world.matches(s, r) for s in specs)), None):
+        return f", but the case's subdirs or settings hide {hidden}"
+    if not others:
+        return ", which no channel has"
+    versions = sorted({version_of(record.version) for record in others})
+    if any(spec.takes_version(version.text) for spec in specs for version in versions):
+        return ", but no build matches"
+    if versions[_FEW:]:
+        return f", but none of {name} {versions[0]} to {versions[-1]} matches"
+    return f", but there is only {name} {', '.join(map(str, versions))}"
+
+
+def _records(catalogue: Catalogue, records: Sequence[Record], known: Sequence[Spec]) -> str:
+    """Name these records and no others, by a spec that the reader has met if there is one."""
+    name, chosen = records[0].name, set(records)
+    every = catalogue.candidates(name)
+    for spec in known:
+        plain = spec.name == name and not (spec.when or spec.extras or spec.name_only)
+        if plain and set(catalogue.matching(spec)) == chosen:
+            return spec.text
+    if len(chosen) == len(every):
+        return str(name)
+    versions = {version_of(record.version) for record in records}
+    alike = [record for record in every if version_of(record.version) in versions]
+    head = f"{name} {version_range(records, every, [s for s in known if s.name == name]) or '*'}"
+    if len(alike) == len(chosen):
+        return head
+    channel, start = records[0].channel, commonprefix([record.build for record in records])
+    if {record for record in alike if record.channel == channel} == chosen:
+        return f"{channel}::{head.removesuffix(' *')}"
+    if {record for record in alike if record.build == start} == chosen:
+        return f"{head} {start}"
+    if {record for record in alike if record.build.startswith(start)} == chosen:
+        return f"{head} {start}*"
+    is_installed = catalogue.rules.is_installed(records[0])
+    example = f"the installed {records[0]}" if is_installed else str(records[0])
+    if len(records) == 1:
+        return example
+    return f"{head.removesuffix(' *')} ({len(records)} of {len(alike)} builds, such as {example})"

@@ -1,0 +1,119 @@
+"""Explain a conflict, or what stands between an answer and a wish. No backend is asked.
+
+A disputed spec is read as the solvers read it.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from .._specs import Reading, Spec, spec_of
+from .._world.records import Record
+from .._world.world import World
+from .cores import core_of, merged
+from .facts import Ban, Catalogue, Demand, Fact, facts_of, requests
+from .nearest import nearest_state
+from .policy import objections, protected
+from .rules import Rules
+from .sat import Encoding
+from .sentences import sentences
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Facts that conflict, and no longer do if any one is left out."""
+
+    facts: list[Fact]
+    sentences: list[str]
+    """One for each fact."""
+
+    @property
+    def names(self) -> list[str]:
+        """The packages that take part."""
+        names: list[str] = []
+        for fact in self.facts:
+            if isinstance(fact, Demand):
+                specs = [fact.spec]
+            else:
+                names.append(fact.records[0].name)
+                specs = [*filter(None, [fact.spec] if isinstance(fact, Ban) else fact.specs)]
+            specs += [leaf for spec in specs if spec.when for leaf in spec.when.leaves()]
+            names += (spec.name for spec in specs)
+        return list(dict.fromkeys(names))
+
+
+class Inquiry:
+    """Questions about one world, with a match for each of ``wanted`` added to its request."""
+
+    def __init__(self, world: World, wanted: Sequence[Spec] = (), suppose: bool = False) -> None:
+        """With ``suppose``, each wanted version exists, and has no dependencies of its own."""
+        self.rules = Rules(world, Reading.USUAL)
+        supposed = [r for spec in wanted for r in _supposed(self.rules, spec)] if suppose else []
+        self._encoding = Encoding(Catalogue(self.rules, supposed=supposed))
+        self._demands = [*(Demand("goal", spec) for spec in wanted), *requests(self.rules)]
+        self._known: dict[tuple[Catalogue, bool], list[Fact]] = {}
+
+    def conflict(self) -> Explanation | None:
+        """Explain why no valid state exists, if none does."""
+        return self._explain(careful=False)
+
+    def conflict_with_policy(self) -> Explanation | None:
+        """Explain why each valid state gives up something that a backend may protect, if so."""
+        return self._explain(careful=True)
+
+    def state(self, near: Sequence[Record] = ()) -> list[Record] | None:
+        """Return a valid state close to ``near``: one that respects policy, if there is one."""
+        asked = {spec.name for spec in self.rules.world.add}
+        near = sorted(near, key=lambda r: (r.name not in asked, not self.rules.is_installed(r)))
+        for careful in (True, False):
+            state = nearest_state(self._encoding, partial(self._facts, careful), near)
+            if state is not None:
+                return state
+        return None
+
+    def _facts(self, careful: bool, catalogue: Catalogue) -> list[Fact]:
+        world = self.rules.world
+        if (catalogue, careful) not in self._known:
+            self._known[catalogue, careful] = (
+                facts_of(catalogue, self._demands + protected(world), partial(objections, world))
+                if careful
+                else facts_of(catalogue, self._demands)
+            )
+        return list(self._known[catalogue, careful])
+
+    def _explain(self, careful: bool) -> Explanation | None:
+        encoding, catalogue = self._encoding, self._encoding.catalogue
+        core = core_of(encoding, self._facts(careful, catalogue))
+        if core is None:
+            return None
+        core = merged(encoding, core)
+        return Explanation(core, sentences(catalogue, core))
+
+
+def _supposed(rules: Rules, wanted: Spec) -> list[Record]:
+    """Return a record at, below and above each version that a spec on that package names.
+
+    Between those, no spec of the world tells one version from another.
+    """
+    world = rules.world
+    records = (record for name in world.names() for record in world.candidates(name))
+    texts = {text for r in records for text in (*r.depends, *r.constrains) if wanted.name in text}
+    specs = [wanted, *world.add, *world.pins, *world.history, *map(spec_of, sorted(texts))]
+    literals = [
+        literal
+        for spec in specs
+        if spec.name == wanted.name
+        for literal in re.findall(r"(?:\d+!)?\d+(?:\.\w+)*", spec.fields.get("version", ""))
+    ]
+    versions = (v for each in ("0", *literals) for v in (each, f"{each}dev", f"{each}.0.0.0.0.1"))
+    return [
+        Record("", world.platform, "", {"name": wanted.name, "version": version, "build": "0"})
+        for version in dict.fromkeys(versions)
+        if wanted.takes_version(version)
+    ]
+
+
+def explain_conflict(world: World) -> Explanation | None:
+    """Return why no valid state exists, or None if one does."""
+    return Inquiry(world).conflict()
