@@ -30,7 +30,7 @@ def shortfalls(
     records = records_of(rules, (dist for dist in final_state if dist.name not in rules.virtual))
     found = list(_below_strict_priority(rules, records))
     # A feature brings in the package that tracks it, and changes which records are preferred.
-    if not world.input.track_features and not any(r.fields.get("features") for r in records):
+    if not world.input.track_features and not any(r.features for r in records):
         found += _needless(rules, records)
         if not found and not is_left_to_the_backend(world):
             found += _swaps(world, records)
@@ -50,9 +50,11 @@ def _below_strict_priority(rules: Rules, records: list[Record]) -> Iterator[Viol
     if world.input.channel_priority != "strict":
         return
     for record in records:
-        if not _is_new(world, record) or ("priority", None) not in objections(world, record):
+        seen_by_all = (r for r in world.available(record.name) if not (r.v3 or r.removed))
+        first = next(seen_by_all, record)
+        if not _is_new(world, record) or rank(world, record) <= rank(world, first):
             continue
-        highest = world.available(record.name)[0].channel
+        highest = first.channel
         equals = any({highest, record.channel} <= {*m} for m in world.input.multichannels.values())
         needs = rules.in_force(world.add, records, rules.state_of(records), waived=True)
         specs = (*(need.spec for need in needs), *world.history, *rules.pins)
@@ -108,7 +110,7 @@ def _swaps(world: World, records: list[Record]) -> Iterator[Violation]:
         return not broken_rules(rules, changed) and all(rules.holds(n.spec, swapped) for n in needs)
 
     for record in records:
-        if not _is_new(world, record) and not _is_updated(world, record):
+        if not _is_new(world, record) and not is_updated(world, record):
             continue
         better = [
             other for other in world.available(record.name) if advantage(world, other, record)
@@ -124,7 +126,7 @@ def _swaps(world: World, records: list[Record]) -> Iterator[Violation]:
                 break
 
 
-def _is_updated(world: World, record: Record) -> bool:
+def is_updated(world: World, record: Record) -> bool:
     """Whether the request asks for a newer record of an installed package."""
     given = world.input
     if world.remove or given.update_modifier in ("freeze_installed", "specs_satisfied_skip_solve"):

@@ -17,7 +17,7 @@ def misplaced(rules: Rules, records: list[Record], order: Sequence[str]) -> Iter
         """Any dependency may close a cycle: one of an extra, or with a false condition too."""
         found = [name]
         for record in map(state.__getitem__, found):
-            extras = (None, *(record.fields.get("extra_depends") or ()))
+            extras = (None, *record.extra_depends)
             specs = (spec for extra in extras for spec in rules.declared(record, extra))
             fresh = {each for spec in specs for each in state if spec.takes_name(each)}
             found += fresh.difference(found)

@@ -18,7 +18,7 @@ from .sat import Encoding
 
 def undisputed_state(world: World) -> list[Record] | None:
     """Return a valid state that even the most careful backend has to accept, if there is one."""
-    if is_left_to_the_backend(world):
+    if world.channel_error or is_left_to_the_backend(world):
         return None
     rules = Rules(world, Reading.EVERY)
     if world.remove:
@@ -91,8 +91,10 @@ def protected(world: World) -> list[Demand]:
 def objections(world: World, record: Record) -> Iterator[tuple[str, Spec | None]]:
     """Yield each ground on which a backend may keep a record out of its answer."""
     given = world.input
-    if record.fields.get("features"):
+    if record.features:
         yield "features", None
+    if (record.v3 or record.removed) and world.installed.get(record.name) is not record:
+        yield "v3" if record.v3 else "removed", None
     if given.channel_priority == "strict":
         offered = world.available(record.name)
         if offered and record.channel != offered[0].channel:

@@ -7,7 +7,7 @@ from .._world.world import World
 
 def tracked(record: Record) -> set[str]:
     """Return the features that a record tracks. Each one is a reason to avoid it."""
-    value = record.fields.get("track_features") or ""
+    value = record.track_features
     return set((value if isinstance(value, str) else " ".join(value)).replace(",", " ").split())
 
 
@@ -51,5 +51,4 @@ def merit(world: World, record: Record) -> tuple[object, ...]:
         -len(tracked(record)),
         version_of(record.version).key,
         record.build_number,
-        record.fields.get("timestamp") or 0,
     )

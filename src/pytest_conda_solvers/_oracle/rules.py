@@ -25,7 +25,7 @@ State = Mapping[str, Record]
 @dataclass(frozen=True)
 class Violation:
     rule: str
-    """One of: unknown, duplicate, request, removal, pin, dependency, constraint; or of ``best``."""
+    """One of the rules in the manual's page on the oracle, such as "dependency"."""
     message: str
 
 
@@ -76,8 +76,8 @@ class Rules:
 
     def declared(self, record: Record, extra: str | None = None) -> list[Spec]:
         """Return a record's dependencies, or those of one extra, whether or not they are waived."""
-        groups = record.fields.get("extra_depends") or {}
-        return _parsed(record, groups.get(extra, ()) if extra else self.world.depends(record))
+        texts = record.extra_depends.get(extra, ()) if extra else self.world.depends(record)
+        return _parsed(record, texts)
 
     def constraints(self, record: Record) -> list[Spec]:
         return _parsed(record, record.constrains)
@@ -216,6 +216,8 @@ def broken_rules(rules: Rules, records: Sequence[Record]) -> list[Violation]:
         for name, count in Counter(record.name for record in records).items()
         if count > 1
     ]
+    if error := rules.world.channel_error:
+        found.append(Violation("channels", f"the channels must be refused: {error}"))
     state = rules.state_of(records)
     for request in rules.world.add:
         ways = [[request], *rules.stand_ins(request)]

@@ -80,6 +80,8 @@ class Encoding:
         return sorted((r for r in reached if r.name not in rules.virtual), key=lambda r: r.name)
 
     def _solve(self, facts: Iterable[Fact]) -> set[int] | None:
+        if self._rules.world.channel_error:
+            return None
         encoded = [self._encoded(fact) for fact in facts]
         names = sorted({name for _, each in encoded for name in each}.union(self._rules.virtual))
         clauses = chain(*(each for each, _ in encoded), *map(self._ground, names))

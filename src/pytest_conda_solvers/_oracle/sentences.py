@@ -1,10 +1,11 @@
 """Say the facts of a conflict in short sentences."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from os.path import commonprefix
 
 from .._specs import Spec, version_of
 from .._world.records import Record
+from .._world.world import World
 from .facts import Ban, Catalogue, Demand, Fact, Relation
 from .ranges import version_range
 
@@ -22,6 +23,8 @@ _BANS = {
     "frozen": "{installed} is frozen",
     "downgrade": "An update does not go below {installed}",
     "features": "{records} can only come with its features",
+    "v3": "{records} is under the key v3, which a backend may not read",
+    "removed": "{records} is marked as removed",
 }
 _FEW = 3
 
@@ -60,14 +63,9 @@ def _lack(catalogue: Catalogue, specs: Sequence[Spec]) -> str:
     if name.startswith("__"):
         system = f"{name} {others[0].version}" if others else f"no {name}"
         return f", but the system has {system}"
-    listed = (
-        record
-        for channel in world.searched
-        for subdir in channel.subdirs()
-        for record in channel.index(subdir).get(name, ())
-    )
-    if hidden := next((r for r in listed if any(world.matches(s, r) for s in specs)), None):
-        return f", but the case's subdirs or settings hide {hidden}"
+    for record, reason in _hidden(world, name):
+        if any(world.matches(spec, record) for spec in specs):
+            return f", but {record} {reason}"
     if not others:
         return ", which no channel has"
     versions = sorted({version_of(record.version) for record in others})
@@ -76,6 +74,22 @@ def _lack(catalogue: Catalogue, specs: Sequence[Spec]) -> str:
     if versions[_FEW:]:
         return f", but none of {name} {versions[0]} to {versions[-1]} matches"
     return f", but there is only {name} {', '.join(map(str, versions))}"
+
+
+def _hidden(world: World, name: str) -> Iterator[tuple[Record, str]]:
+    """Yield each record of a package that a channel has or had, with why it may be out of reach."""
+    limit = world.exclude_newer
+    for record in world.listed(name):
+        if limit and (record.published or 0) > limit.timestamp():
+            yield record, "is newer than exclude_newer"
+        elif world.input.use_only_tar_bz2:
+            yield record, "is no .tar.bz2 file"
+        else:
+            yield record, "is hidden by its .conda twin"
+    for channel in world.searched:
+        yield from ((record, "was removed") for record in channel.gone() if record.name == name)
+        for subdir in channel.subdirs():
+            yield from ((r, "is for another platform") for r in channel.index(subdir).get(name, ()))
 
 
 def _records(catalogue: Catalogue, records: Sequence[Record], known: Sequence[Spec]) -> str:
@@ -87,7 +101,7 @@ def _records(catalogue: Catalogue, records: Sequence[Record], known: Sequence[Sp
         if plain and set(catalogue.matching(spec)) == chosen:
             return spec.text
     if len(chosen) == len(every):
-        return str(name)
+        return name
     versions = {version_of(record.version) for record in records}
     alike = [record for record in every if version_of(record.version) in versions]
     head = f"{name} {version_range(records, every, [s for s in known if s.name == name]) or '*'}"

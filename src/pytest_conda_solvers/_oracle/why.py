@@ -12,7 +12,7 @@ from .._specs import Reading, Spec, spec_of
 from .._world.records import Record
 from .._world.world import World
 from .cores import core_of, merged
-from .facts import Ban, Catalogue, Demand, Fact, facts_of, requests
+from .facts import Ban, Catalogue, Demand, Fact, Relation, facts_of, requests
 from .nearest import nearest_state
 from .policy import objections, protected
 from .rules import Rules
@@ -27,6 +27,8 @@ class Explanation:
     facts: list[Fact]
     sentences: list[str]
     """One for each fact."""
+    rests_on_absence: bool = False
+    """Whether a fact asks for something that no record matches."""
 
     @property
     def names(self) -> list[str]:
@@ -64,8 +66,6 @@ class Inquiry:
 
     def state(self, near: Sequence[Record] = ()) -> list[Record] | None:
         """Return a valid state close to ``near``: one that respects policy, if there is one."""
-        asked = {spec.name for spec in self.rules.world.add}
-        near = sorted(near, key=lambda r: (r.name not in asked, not self.rules.is_installed(r)))
         for careful in (True, False):
             state = nearest_state(self._encoding, partial(self._facts, careful), near)
             if state is not None:
@@ -84,11 +84,16 @@ class Inquiry:
 
     def _explain(self, careful: bool) -> Explanation | None:
         encoding, catalogue = self._encoding, self._encoding.catalogue
+        if error := self.rules.world.channel_error:
+            return Explanation([], [f"The channels must be refused: {error}."])
         core = core_of(encoding, self._facts(careful, catalogue))
         if core is None:
             return None
         core = merged(encoding, core)
-        return Explanation(core, sentences(catalogue, core))
+        asked: list[tuple[Spec, ...]] = [(fact.spec,) for fact in core if isinstance(fact, Demand)]
+        asked += (f.specs for f in core if isinstance(f, Relation) and f.kind == "dependency")
+        unmet = any(not any(map(catalogue.matching, specs)) for specs in asked)
+        return Explanation(core, sentences(catalogue, core), unmet)
 
 
 def _supposed(rules: Rules, wanted: Spec) -> list[Record]:
