@@ -10,7 +10,7 @@ from .._specs import Reading
 from .._world.records import Dist, Record
 from .._world.world import World
 from .order import misplaced
-from .policy import is_left_to_the_backend, objections, protected, undisputed_state
+from .policy import left_to_the_backend, objections, protected, undisputed_state
 from .preference import advantage, is_newer, merit, rank, tracked
 from .rules import Need, Rules, Violation, broken_rules, records_of
 from .sat import find_state
@@ -32,7 +32,7 @@ def shortfalls(
     # A feature brings in the package that tracks it, and changes which records are preferred.
     if not world.input.track_features and not any(r.features for r in records):
         found += _needless(rules, records)
-        if not found and not is_left_to_the_backend(world):
+        if not found and not left_to_the_backend(world):
             found += _swaps(world, records)
             found += _not_newest(world, records)
     order = [dist.name for dist in link_order or ()]

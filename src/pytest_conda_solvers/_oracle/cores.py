@@ -4,6 +4,7 @@ Invariants of each step: the facts conflict, and each follows from the world. A 
 dropped or weakened, and weakening one fact of a minimal conflict leaves it minimal.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import TypeVar
@@ -68,7 +69,8 @@ def merged(encoding: Encoding, core: Sequence[Fact]) -> list[Fact]:
                         break
                 else:
                     joined.append(fact)
-    return facts
+    depths = _depths(facts)
+    return sorted(facts, key=lambda f: -1 if isinstance(f, Demand) else depths[f.records[0].name])
 
 
 def _topic(fact: Fact) -> Hashable:
@@ -78,20 +80,33 @@ def _topic(fact: Fact) -> Hashable:
     return fact.kind, fact.records[0].name, fact.extra, spec.name, spec.extras, spec.when
 
 
-def _nearest_first(facts: Sequence[Fact]) -> list[Fact]:
-    """Sort by the steps from a demand to the farthest package that a fact names."""
-    depths = {fact.spec.name: 0 for fact in facts if isinstance(fact, Demand)}
+def _depths(facts: Sequence[Fact]) -> dict[str, int]:
+    """Return the steps from a demand to each package, or 0 for one that only a glob reaches."""
+    below: dict[str, list[str]] = defaultdict(list)
     for fact in facts:
         if isinstance(fact, Relation) and fact.kind == "dependency":
-            depths.setdefault(fact.specs[0].name, depths.setdefault(fact.records[0].name, 0) + 1)
+            below[fact.records[0].name].append(fact.specs[0].name)
+    depths = {fact.spec.name: 0 for fact in facts if isinstance(fact, Demand)}
+    names = list(depths)
+    for name in names:
+        for other in below[name]:
+            if other not in depths:
+                depths[other] = depths[name] + 1
+                names.append(other)
+    return defaultdict(int, depths)
+
+
+def _nearest_first(facts: Sequence[Fact]) -> list[Fact]:
+    """Sort by the steps from a demand to the farthest package that a fact names."""
+    depths = _depths(facts)
 
     def distance(fact: Fact) -> tuple[int, int]:
         if isinstance(fact, Demand):
             return -1, 0
-        subject = depths.get(fact.records[0].name, 0)
+        subject = depths[fact.records[0].name]
         if isinstance(fact, Ban):
             return subject, -1
-        return max(subject, depths.get(fact.specs[0].name, 0)), subject
+        return max(subject, depths[fact.specs[0].name]), subject
 
     return sorted(facts, key=distance)
 

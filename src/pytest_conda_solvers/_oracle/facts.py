@@ -127,7 +127,9 @@ def facts_of(
                 for spec in rules.limits(record):
                     relations.setdefault(("constraint", name, spec, None), []).append(record)
                 for kind, reason in (*rules.bans(record), *more_bans(record)):
-                    bans.setdefault((kind, name, reason), []).append(record)
+                    # Only the catalogue knows that a supposed record has every build.
+                    if kind != "pin" or not reason or record not in catalogue.matching(reason):
+                        bans.setdefault((kind, name, reason), []).append(record)
     return [
         *demands,
         *(Ban(kind, tuple(records), spec) for (kind, _, spec), records in bans.items()),

@@ -18,7 +18,7 @@ from .sat import Encoding
 
 def undisputed_state(world: World) -> list[Record] | None:
     """Return a valid state that even the most careful backend has to accept, if there is one."""
-    if world.channel_error or is_left_to_the_backend(world):
+    if world.channel_error or left_to_the_backend(world):
         return None
     rules = Rules(world, Reading.EVERY)
     if world.remove:
@@ -30,21 +30,24 @@ def undisputed_state(world: World) -> list[Record] | None:
     return Encoding(catalogue).state(facts_of(catalogue, demands, partial(objections, world)))
 
 
-def is_left_to_the_backend(world: World) -> bool:
-    """Whether the case involves something for which conda documents no single outcome."""
+def left_to_the_backend(world: World) -> str | None:
+    """Name something in the case for which conda documents no single outcome."""
     given = world.input
     rules = Rules(world, Reading.EVERY)
-    return bool(
+    reasons = {
         # Backends solve with dependencies first, and drop records from the answer afterwards.
-        given.deps_modifier in ("no_deps", "only_deps")
-        or given.track_features
-        or given.repodata_fn != "repodata.json"
-        or given.pip_installed
-        or given.set_sys_prefix
-        or (world.add and world.remove)
-        or not all(rules.matching(spec, world.installed) for spec in world.remove)
-        or is_broken(world)
-    )
+        given.deps_modifier: given.deps_modifier in ("no_deps", "only_deps"),
+        "the setting track_features": given.track_features,
+        given.repodata_fn: given.repodata_fn != "repodata.json",
+        "pip's packages": given.pip_installed,
+        "conda's own environment": given.set_sys_prefix,
+        "a request that both adds and removes": world.add and world.remove,
+        "the removal of something absent": not all(
+            rules.matching(spec, world.installed) for spec in world.remove
+        ),
+        "a broken prefix": is_broken(world),
+    }
+    return next((reason for reason, applies in reasons.items() if applies), None)
 
 
 def is_broken(world: World) -> bool:

@@ -7,7 +7,7 @@ from .._specs import Reading, Spec, spec_of
 from .._world.records import Record
 from .._world.world import World
 from .best import is_updated, shortfalls
-from .policy import undisputed_state
+from .policy import left_to_the_backend, undisputed_state
 from .preference import advantage, is_newer, rank, tracked
 from .rules import Need, Rules, State, broken_rules
 from .why import Explanation, Inquiry
@@ -31,10 +31,11 @@ def why_refused(world: World) -> list[str]:
         return _told("No valid state exists:", conflict)
     if conflict := inquiry.conflict_with_policy():
         return _told(f"Each valid state {_PROTECTED}", conflict)
-    return [
-        f"A valid state exists: {_listed(inquiry.state(list(world.installed.values())) or ())}.",
-        "Ask about a package with --not SPEC or --has SPEC.",
-    ]
+    state = inquiry.state(list(world.installed.values())) or ()
+    lines = [f"A valid state exists: {_listed(state)}."]
+    if reason := left_to_the_backend(world):
+        lines.append(f"A backend may refuse anyway: conda documents no one outcome for {reason}.")
+    return [*lines, "Ask about a package with --not SPEC or --has SPEC."]
 
 
 def why_not(world: World, wanted: Spec, ask: Callable[[], Answer], captured: bool) -> list[str]:

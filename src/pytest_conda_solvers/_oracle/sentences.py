@@ -19,7 +19,7 @@ _DEMANDS = {
 _BANS = {
     "removal": "The request removes {spec}",
     "pin": "A pin allows only {spec}",
-    "priority": "Strict priority hides {records}",
+    "priority": "Strict priority hides {records}, because the higher channel {highest} has {name}",
     "frozen": "{installed} is frozen",
     "downgrade": "An update does not go below {installed}",
     "features": "{records} can only come with its features",
@@ -43,13 +43,16 @@ def _sentence(catalogue: Catalogue, fact: Fact, known: Sequence[Spec]) -> str:
         return _DEMANDS[fact.kind].format(spec=fact.spec) + _lack(catalogue, [fact.spec])
     records = _records(catalogue, fact.records, known)
     if isinstance(fact, Ban):
-        old = catalogue.rules.world.installed.get(fact.records[0].name)
-        installed = old and f"{old.name} {old.version}"
-        return _BANS[fact.kind].format(spec=fact.spec, records=records, installed=installed)
+        world, name = catalogue.rules.world, fact.records[0].name
+        installed = name in world.installed and f"{name} {world.installed[name].version}"
+        highest = next((record.channel for record in world.available(name)), None)
+        text = _BANS[fact.kind].format(
+            spec=fact.spec, records=records, name=name, installed=installed, highest=highest
+        )
+        return text + _lack(catalogue, [fact.spec]) if fact.spec else text
     specs = " or ".join(map(str, fact.specs))
     if fact.kind == "constraint":
-        is_virtual = fact.specs[0].name in catalogue.rules.virtual
-        return f"{records} allows only {specs}{_lack(catalogue, fact.specs) * is_virtual}"
+        return f"{records} allows only {specs}{_lack(catalogue, fact.specs)}"
     who = f'The extra "{fact.extra}" of {records}' if fact.extra else records
     return f"{who} needs {specs}{_lack(catalogue, fact.specs)}"
 
@@ -70,7 +73,7 @@ def _lack(catalogue: Catalogue, specs: Sequence[Spec]) -> str:
         return ", which no channel has"
     versions = sorted({version_of(record.version) for record in others})
     if any(spec.takes_version(version.text) for spec in specs for version in versions):
-        return ", but no build matches"
+        return f", but no record of {name} matches"
     if versions[_FEW:]:
         return f", but none of {name} {versions[0]} to {versions[-1]} matches"
     return f", but there is only {name} {', '.join(map(str, versions))}"
