@@ -1,5 +1,6 @@
-"""Which clauses of the standards some cases cite, and which they leave out."""
+"""Which clauses of the standards the cases cite, and how each backend does on those cases."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
@@ -7,6 +8,8 @@ from .._cases.clauses import Clause
 from .._cases.suite import Entry
 from .._errors import did_you_mean
 from ..models import listed
+from .scores import scoreboard, standards_of
+from .table import Table
 
 
 def coverage_lines(clauses: Sequence[Clause], entries: Sequence[Entry]) -> Iterator[str]:
@@ -39,3 +42,22 @@ def unknown_citations(clauses: Sequence[Clause], entries: Sequence[Entry]) -> It
                     f'{entry.locate("cites", index)}: there is no clause "{name}".'
                     f"{did_you_mean(name, known)} Cite one of those above, or move it to rule."
                 )
+
+
+def standards_table(table: Table) -> Iterator[str]:
+    """Yield Markdown with a row for each standard and a column for each backend."""
+    yield _row("Standard", "Cases", *table.backends)
+    yield _row(*["---"] * (2 + len(table.backends)))
+    for line in scoreboard(table, standards_of):
+        yield _row(line.name, str(line.cases), *map(_score, line.grades.values()))
+
+
+def _row(*cells: str) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def _score(grades: Counter[str]) -> str:
+    """Return the passes out of the cases that ran, and how many did not."""
+    ran = grades.total() - grades["skip"]
+    skipped = f" ({grades['skip']} skipped)" if grades["skip"] else ""
+    return f"{grades['pass']}/{ran}{skipped}" if ran else "skipped"
