@@ -185,6 +185,7 @@ tests:
     cites: [CEP34-constrains]
     description: A constraint on an absent package is met.
     provenance: *run_constrained
+    absent: [ghost]
     input:
       packages:
         - {name: core, version: "1", constrains: ["ghost >=2"]}

@@ -196,6 +196,7 @@ tests:
     rule: dependency
     description: No channel has ghost, so app 2 cannot be installed and app 1 can.
     provenance: *test_nonexistent_deps
+    absent: [ghost]
     input:
       packages: &haunted
         - {name: app, version: "1"}
@@ -210,6 +211,7 @@ tests:
     tags: [conda-policy, dependencies]
     description: The request rules out the version that works.
     provenance: *test_nonexistent_deps
+    absent: [ghost]
     input:
       packages: *haunted
       specs_to_add: ["app 2"]
@@ -223,6 +225,7 @@ tests:
     rule: dependency
     description: app 2 needs lib 2, which needs a package that no channel has.
     provenance: *test_nonexistent_deps
+    absent: [ghost]
     input:
       packages:
         - {name: app, version: "1", depends: ["lib 1"]}
@@ -241,6 +244,7 @@ tests:
     rule: dependency
     description: The version stays the newest. Only the build number has to give.
     provenance: *test_nonexistent_deps
+    absent: [ghost]
     input:
       packages:
         - {name: app, version: "1"}

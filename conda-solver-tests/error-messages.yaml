@@ -91,6 +91,7 @@ tests:
     tags: [conda-policy, error-messages]
     description: The user never typed ghost, so only the message can tell them.
     provenance: *test_nonexistent_deps
+    absent: [ghost]
     input:
       packages:
         - {name: viewer, version: "1", depends: [ghost]}

@@ -132,6 +132,7 @@ tests:
     cites: [CEP44-unknown]
     description: The record has no groups at all.
     provenance: {url: "https://github.com/conda/rattler/pull/1542"}
+    absent: [plot]
     input:
       packages:
         - {name: app, version: "1"}

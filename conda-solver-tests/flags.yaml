@@ -78,6 +78,7 @@ tests:
     cites: [CEP45-all]
     description: Unlike an unknown group of extras, a missing flag rules the record out.
     provenance: *cep_45
+    absent: [cuda]
     input:
       packages:
         - {name: lib, version: "1"}

@@ -400,6 +400,7 @@ tests:
     description: >-
       Settings are shared between environments, so a pin can be about something else entirely.
     provenance: *pinning
+    absent: [ghost]
     input:
       packages:
         - {name: app, version: "1"}

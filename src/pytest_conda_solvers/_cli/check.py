@@ -3,11 +3,14 @@
 import argparse
 from pathlib import Path
 
+from .._cases.clauses import load_clauses
 from .._cases.paths import bundled_suite, find_channels
+from .._cases.suite import Entry
 from .._errors import CaseError, SolverTestsError, SuiteError
 from .._judging.possible import check_possible
 from .._judging.typos import typos
 from .._options import add_channels_option
+from .._reports.coverage import coverage_lines, unknown_citations
 from .._solving.registry import load_plugins
 from .._world.channels import FolderChannel
 from ._common import add_plugin_option, entries_of, suite_files
@@ -26,6 +29,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="fail on a warning too, such as a name that exists nowhere in its case",
     )
+    parser.add_argument(
+        "--coverage",
+        action="store_true",
+        help="list the clauses of conda's standards, each with the cases that cite it",
+    )
     add_plugin_option(parser)
     add_channels_option(parser.add_argument)
 
@@ -34,7 +42,8 @@ def run(args: argparse.Namespace) -> int:
     load_plugins(args.plugin)
     folders = find_channels(args.conda_channels)
     channels = {name: FolderChannel(name, folder) for name, folder in folders.items()}
-    cases = unchecked = problems = warnings = 0
+    cases: list[Entry] = []
+    unchecked = problems = warnings = 0
     for path, named in suite_files(args.paths or [bundled_suite()]):
         try:
             entries = entries_of(path, named)
@@ -43,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
             problems += len(str(error).splitlines())
             continue
         for entry in entries:
-            cases += 1
+            cases.append(entry)
             unchecked += bool(entry.spec.skip_oracle)
             try:
                 for warning in typos(entry.spec, channels):
@@ -55,7 +64,12 @@ def run(args: argparse.Namespace) -> int:
                 problems += 1
     if not cases and not problems:
         raise SolverTestsError("no solver case was found. Name a suite, or a folder of suites.")
+    if args.coverage:
+        clauses = load_clauses()
+        unknown = list(unknown_citations(clauses, cases))
+        print(*coverage_lines(clauses, cases), *unknown, sep="\n")
+        problems += len(unknown)
     opted_out = f" ({unchecked} with skip_oracle)" if unchecked else ""
     warned = f", warnings: {warnings}" if warnings else ""
-    print(f"cases checked: {cases}{opted_out}, problems: {problems}{warned}")
+    print(f"cases checked: {len(cases)}{opted_out}, problems: {problems}{warned}")
     return 1 if problems or (warnings and args.strict) else 0
