@@ -27,7 +27,7 @@ from pytest_torch._errors import (
 from pytest_torch._running.adapter import no_structured_trace
 from pytest_torch._running.boundary import ModelError
 from pytest_torch._running.locate import crash, describe
-from pytest_torch._running.precision import plain_arithmetic
+from pytest_torch._running.settings import own_tensors_on_the_cpu, plain_arithmetic, plain_rnns
 from pytest_torch._running.subject import Subject
 from pytest_torch._values.inputs import Inputs
 
@@ -64,6 +64,8 @@ def run_check(
             subject = undo.enter_context(prepared(model, example))
         except ModelError as error:
             return report_of(check, {check: _crash(model, error)}, given, model, example)
+        if "loss_fn" in check.supplied and not model.training:
+            subject.enter(plain_rnns(model))
         first = results[check] = _result(check, subject, *call.args, **call.kwargs)
         if isinstance(first, Passed):
             known = {**call.arguments, **given, **first.shares}
@@ -86,6 +88,7 @@ def prepared(model: nn.Module, inputs: Inputs) -> Iterator[Subject]:
     device = next((t.device for t in chain(held, model.buffers())), torch.device("cpu"))
     with ExitStack() as undo:
         undo.enter_context(plain_arithmetic(device))
+        undo.enter_context(own_tensors_on_the_cpu())
         undo.enter_context(no_structured_trace())
         undo.enter_context(threads_for(sum(t.numel() for t in held if not is_lazy(t))))
         subject = Subject(model, inputs, device)

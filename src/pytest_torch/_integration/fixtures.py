@@ -62,14 +62,26 @@ def _devices(config: pytest.Config) -> list[str]:
 
 
 @pytest.fixture
-def torch_device(request: pytest.FixtureRequest) -> str:
+def torch_device(request: pytest.FixtureRequest) -> Iterator[str]:
     """The name of a device. The test runs once on each available one, or on --torch-device."""
     from pytest_torch._values.tensors import is_available
 
     name: str = getattr(request, "param", "cpu")
     if not is_available(name):
         pytest.skip(f"the device {name} is not available")
-    return name
+    with ExitStack() as undo:
+        _share_gpus(undo)
+        yield name
+
+
+def _share_gpus(undo: ExitStack) -> None:
+    """Make a device without an index another GPU in each worker. Test IDs stay the same."""
+    import torch
+
+    worker, gpus = os.environ.get("PYTEST_XDIST_WORKER", "").removeprefix("gw"), torch.accelerator
+    if worker.isdigit() and gpus.is_available() and gpus.device_count() > 1:
+        undo.callback(gpus.set_device_index, gpus.current_device_index())
+        gpus.set_device_index(int(worker) % gpus.device_count())
 
 
 @pytest.fixture

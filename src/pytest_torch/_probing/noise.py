@@ -56,7 +56,7 @@ def _samples(
     widens = same_dtype and has_float64(subject.device) and not subject.draws_random_numbers
     if widens and subject.precision != torch.float64:
         wide = Run(run.inputs.cast(torch.float64), run.setting)
-        plans.append((wide, partial(float64, subject.model), _WEIGHT_OF_FLOAT64[low]))
+        plans.append((wide, partial(float64, subject.model, lean=True), _WEIGHT_OF_FLOAT64[low]))
     observer: Setting
     for seed, size in enumerate(_JITTER_SIZES[low]):
         jitter = Jitter(size * info.eps / 2, seed)

@@ -13,6 +13,8 @@ from torch import Tensor, nn
 MODULE_INTERNALS = frozenset(vars(nn.Module())) | {"_flat_weights", "_flat_weight_refs"}
 """nn.Module's bookkeeping and an RNN's list of its own weights, which are not the model's state."""
 _MACHINE_FAILURE = re.compile(r"DefaultCPUAllocator: |MPS backend out of memory|CUDA error: ")
+NO_DETERMINISTIC_KERNEL = r"(?s).*(use_deterministic_algorithms|non-?deterministic algorithm)"
+"""What the warnings of `use_deterministic_algorithms(warn_only=True)` have in common."""
 
 
 def own_slots(
@@ -25,6 +27,24 @@ def own_slots(
         ("buffer", module._buffers),
     ]
     return [slot for slot in slots if isinstance(slot[1], dict)]  # TorchScript uses proxies.
+
+
+def forward_hooks(model: nn.Module) -> list[dict[int, Any]]:
+    """A hook can be removed in public, but not set aside for one call."""
+    modules = [each for each in model.modules() if not isinstance(each, torch.jit.ScriptModule)]
+    return [hooks for each in modules for hooks in (each._forward_pre_hooks, each._forward_hooks)]
+
+
+def without_function_modes() -> Any:
+    """A mode can only be left in public by the code that entered it."""
+    return torch._C.DisableTorchFunction()
+
+
+def follows_default_device(function: object) -> bool:
+    """torch keeps the list of the functions that `set_default_device` affects to itself."""
+    from torch.utils._device import _device_constructors
+
+    return function in _device_constructors()
 
 
 def is_persistent(module: nn.Module, buffer: str) -> bool:
@@ -95,7 +115,11 @@ def refuses_inference_tensor(error: BaseException) -> bool:
 
 def refuses_class(error: BaseException) -> bool:
     """How torch.export, in its several modes, refuses a class that is not registered with it."""
-    texts = ("in output, which is not a known type", "Unsupported return type")
+    texts = (
+        "in output, which is not a known type",
+        "Unsupported return type",
+        "Unsupported input type",
+    )
     return any(text in str(error) for text in texts)
 
 
@@ -164,6 +188,12 @@ def has_cpp_compiler() -> bool:
     except RuntimeError:
         return False
     return True
+
+
+def compiler_complaint(error: BaseException) -> str:
+    """Inductor's error holds the whole command line, and then the compiler's output."""
+    lines = str(error).strip().splitlines() or [type(error).__name__]
+    return next((line for line in lines if "error: " in line), lines[0]).strip()
 
 
 def aoti_entry_points() -> tuple[Any, Any]:

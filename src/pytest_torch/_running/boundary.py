@@ -7,6 +7,7 @@ user's only if the last code on its way, apart from torch and the standard libra
 import os
 import traceback
 from collections.abc import Callable
+from types import CodeType
 from typing import Any, TypeVar
 
 import torch
@@ -60,11 +61,16 @@ def is_users(file: str) -> bool:
     return not standard and not file.startswith((_OURS, _TORCH, "<"))
 
 
+def is_our_code(code: CodeType) -> bool:
+    """Whether a frame acts for us, and does not merely pass on a call of the user's."""
+    return code.co_filename.startswith(_OURS) and code not in _RELAYS
+
+
 def _is_ours(error: BaseException) -> bool:
     for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
         code = frame.f_code
         if code.co_filename.startswith(_OURS):
-            return code not in _RELAYS
+            return is_our_code(code)
         if is_users(code.co_filename):
             break
     return False

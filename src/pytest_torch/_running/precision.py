@@ -1,4 +1,4 @@
-"""Run a model with more precision, with less, or with just what its dtype promises."""
+"""Run a model with more precision, or with less."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -8,42 +8,13 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from pytest_torch._context import deterministic_algorithms
 from pytest_torch._running.boundary import attempt, relay
+from pytest_torch._running.settings import changed
+from pytest_torch._running.store import is_large, pieces
 from pytest_torch._values.tree import is_dense, map_tensors
 
 _WIDER = dict.fromkeys((torch.float32, torch.float16, torch.bfloat16), torch.float64)
 _WIDER[torch.complex64] = torch.complex128
-
-
-@contextmanager
-def plain_arithmetic(device: torch.device) -> Iterator[None]:
-    """Turn off the shortcuts that make two correct runs differ by more than rounding.
-
-    TF32 keeps 10 bits of a float32. The fast path of nn.TransformerEncoder writes zeros at
-    padded positions, but only in eager inference and only while there are no hooks.
-    """
-    backends: Any = torch.backends
-    with ExitStack() as undo:
-
-        def change(owner: Any, name: str, value: object) -> None:
-            if (before := getattr(owner, name)) != value:
-                undo.callback(setattr, owner, name, before)
-                setattr(owner, name, value)
-
-        undo.callback(backends.mha.set_fastpath_enabled, backends.mha.get_fastpath_enabled())
-        backends.mha.set_fastpath_enabled(False)
-        if device.type != "cpu":
-            undo.enter_context(deterministic_algorithms(warn_only=True))
-        if device.type == "cuda":
-            # torch has two sets of switches, and refuses to read the older once they disagree.
-            try:
-                change(backends.cuda.matmul, "allow_tf32", False)
-                change(backends.cudnn, "allow_tf32", False)
-            except RuntimeError:
-                for owner in (backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn):
-                    change(owner, "fp32_precision", "ieee")
-        yield
 
 
 class _Widen(TorchFunctionMode):
@@ -66,14 +37,25 @@ class _Widen(TorchFunctionMode):
 def _widen(value: Any) -> Any:
     if isinstance(value, Tensor) and value.dtype in _WIDER:
         return value.to(_WIDER[value.dtype])
+    if type(value) in (list, tuple):
+        return type(value)(map(_widen, value))
     return _WIDER.get(value, value) if isinstance(value, torch.dtype) else value
 
 
 @contextmanager
-def float64(model: nn.Module) -> Iterator[None]:
-    """Compute in float64 throughout. The caller casts the inputs and restores the model."""
+def float64(model: nn.Module, *, lean: bool = False) -> Iterator[None]:
+    """Compute in float64 throughout. The caller casts the inputs and restores the model.
+
+    With `lean`, a large weight keeps its dtype, and is widened by each operation that reads it.
+    """
     default = torch.get_default_dtype()
-    with torch.inference_mode(False):
+    # RNNs compare dtypes themselves, and TorchScript does not pass through a mode.
+    modules = [m for m in model.modules() if not isinstance(m, nn.RNNBase | torch.jit.ScriptModule)]
+    held = {id(p): p for m in modules for p in m.parameters(recurse=False) if lean and is_large(p)}
+    with torch.inference_mode(False), ExitStack() as undo:
+        for parameter in held.values():
+            parameter.grad = None
+            undo.enter_context(changed(parameter, "data", parameter.new_empty(0)))
         attempt(model.double)
     torch.set_default_dtype(torch.float64)
     try:
@@ -93,7 +75,9 @@ class Jitter:
     def __call__(self, _: str, tensor: Tensor) -> Tensor:
         if not tensor.is_floating_point() or not is_dense(tensor):
             return tensor
-        factor = torch.empty(tensor.shape, dtype=torch.promote_types(tensor.dtype, torch.float32))
+        factor = torch.empty(
+            tensor.shape, dtype=torch.promote_types(tensor.dtype, torch.float32), device="cpu"
+        )
         factor.uniform_(1 - self._size, 1 + self._size, generator=self._generator)
         jittered = (tensor * factor.to(tensor.device)).to(tensor.dtype)
         return jittered.where(jittered.isfinite(), tensor)
@@ -111,7 +95,10 @@ class Jitter:
                 if (held or everything) and not isinstance(module, torch.jit.ScriptModule):
                     undo.enter_context(module.register_forward_hook(self._hook))
                 for tensor in [*held, *(module.buffers(recurse=False) if everything else ())]:
-                    if not nn.parameter.is_lazy(tensor):
+                    if is_large(tensor) and not tensor.is_inference():
+                        for piece in pieces(tensor.detach()):
+                            piece.copy_(self("", piece))
+                    elif not nn.parameter.is_lazy(tensor):
                         tensor.data = self("", tensor.data)
             yield
 

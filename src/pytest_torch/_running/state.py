@@ -15,7 +15,9 @@ import torch
 from torch import Tensor, nn
 
 from pytest_torch._running.adapter import MODULE_INTERNALS, own_slots, version
+from pytest_torch._running.store import Kept
 from pytest_torch._values.tree import PLAIN, attributes
+from pytest_torch._values.tree import same_values as same_values
 
 _MAX_DEPTH = 4
 Kind = Literal["parameter", "buffer", "attribute"]
@@ -28,19 +30,17 @@ class Place:
     kind: Kind
 
 
-@dataclass
 class _SavedTensor:
-    place: Place
-    tensor: Tensor
-    data: Tensor
-    values: Tensor
-    version: int
-    grad: Tensor | None
-    grad_data: Tensor | None
-    requires_grad: bool
+    def __init__(self, place: Place, tensor: Tensor) -> None:
+        self.place, self.tensor, self.data = place, tensor, tensor.data
+        # Only parameters are spared a comparison after every run.
+        self.values = Kept(tensor, in_memory=place.kind != "parameter")
+        self.version, self.requires_grad = version(tensor), tensor.requires_grad
+        self.grad = tensor.grad if tensor.is_leaf else None
+        self.grad_data = None if self.grad is None else self.grad.data
 
     def changed(self) -> bool:
-        return not same_values(self.tensor, self.values)
+        return not self.values.equals(self.tensor)
 
     def touched(self) -> bool:
         """Cheaper than `changed`, and blind to a write through a parameter's `.data`."""
@@ -59,7 +59,7 @@ class _SavedTensor:
         untouched = self.place.kind == "parameter" and version(tensor) == self.version
         if (thorough or not untouched) and self.changed():
             with torch.inference_mode(tensor.is_inference()):
-                self.data.copy_(self.values)
+                self.values.copy_to(self.data)
         self.version = version(tensor)
         if self.grad is not None and self.grad_data is not None:
             self.grad.data = self.grad_data  # Module.to converts gradients in place.
@@ -67,12 +67,6 @@ class _SavedTensor:
             tensor.grad = self.grad
             if tensor.requires_grad != self.requires_grad:
                 tensor.requires_grad = self.requires_grad
-
-
-def same_values(a: Tensor, b: Tensor) -> bool:
-    if (a.shape, a.dtype, a.device) != (b.shape, b.dtype, b.device):
-        return False
-    return torch.equal(a, b) or bool(((a == b) | (a.isnan() & b.isnan())).all())
 
 
 def _same(a: Any, b: Any) -> bool:
@@ -132,12 +126,13 @@ class RandomState:
         return moved or self._python != now._python
 
 
-class Snapshot:
-    def __init__(self, model: nn.Module, device: torch.device) -> None:
-        self.random = RandomState(device)
+class Holdings:
+    """The slots, containers and tensors that a model has now."""
+
+    def __init__(self, model: nn.Module) -> None:
         self._slots: list[tuple[nn.Module, Kind, dict[str, Any], dict[str, Any]]] = []
         self._containers: list[tuple[Place, Any, Any]] = []
-        self._tensors: list[_SavedTensor] = []
+        self.found: list[tuple[Place, Tensor]] = []
         self._seen: set[int] = set()
         self._save_module(model)
 
@@ -171,22 +166,17 @@ class Snapshot:
             self._containers.append((place, value, held))
         elif isinstance(value, Tensor) and _is_ordinary(value):
             self._seen.add(id(value))
-            grad = value.grad if value.is_leaf else None
-            self._tensors.append(
-                _SavedTensor(
-                    place,
-                    value,
-                    value.data,
-                    value.detach().clone(),
-                    version(value),
-                    grad,
-                    None if grad is None else grad.data,
-                    value.requires_grad,
-                )
-            )
+            self.found.append((place, value))
+
+
+class Snapshot(Holdings):
+    def __init__(self, model: nn.Module, device: torch.device) -> None:
+        super().__init__(model)
+        self.random = RandomState(device)
+        self._tensors = [_SavedTensor(*pair) for pair in self.found]
 
     def tensors(self) -> Iterator[tuple[Place, Tensor]]:
-        return ((saved.place, saved.tensor) for saved in self._tensors)
+        return iter(self.found)
 
     def touched(self) -> bool:
         """Whether `restore` would have anything to undo, apart from the random state."""

@@ -12,7 +12,8 @@ from torch import nn
 
 from pytest_torch._errors import Fault, NotChecked
 from pytest_torch._running.boundary import ModelError, attempt
-from pytest_torch._running.state import Place, RandomState, Snapshot
+from pytest_torch._running.rehearsal import Rehearsal, needs_rehearsal
+from pytest_torch._running.state import Holdings, Place, RandomState, Snapshot
 from pytest_torch._running.trace import Trace
 from pytest_torch._values.compare import Rule, compare, given
 from pytest_torch._values.inputs import Inputs
@@ -53,6 +54,7 @@ class Subject:
         self.parameters = list(model.parameters())
         self.snapshot = Snapshot(model, device)
         self.resources = ExitStack()
+        self._rehearsal = Rehearsal(model, inputs, device) if needs_rehearsal(device) else None
         self.facts: dict[object, Any] = {}
         held = chain(self.parameters, inputs.tensors.values())
         dtypes = {t.dtype for t in held if t.is_floating_point() and t.element_size() > 1}
@@ -78,7 +80,7 @@ class Subject:
 
     def held_tensors(self) -> list[tuple[Place, torch.Tensor]]:
         """The tensors that the model holds now."""
-        return list(Snapshot(self.model, self.device).tensors())
+        return Holdings(self.model).found
 
     def forward(self, inputs: Inputs | None = None) -> Any:
         """Call the model on a copy of the inputs, and leave its state as the call left it."""
@@ -86,6 +88,8 @@ class Subject:
 
     def forward_on(self, inputs: Inputs) -> Any:
         """Call the model on these very tensors."""
+        if self._rehearsal:
+            self._rehearsal.admit(inputs)
         return attempt(inputs.call, self.model)
 
     def call(self, inputs: Inputs) -> Leaves:

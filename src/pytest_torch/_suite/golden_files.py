@@ -12,7 +12,6 @@ from pytest_torch._context import note
 from pytest_torch._running.locate import short_path
 
 _UNSAFE = re.compile(r'[<>:"/\\|?*]')
-_WRITTEN = pytest.StashKey[set[Path]]()
 
 
 def _path(request: pytest.FixtureRequest, name: str) -> Path:
@@ -38,6 +37,10 @@ def golden_file(request: pytest.FixtureRequest, name: str) -> GoldenFile:
     device = (
         request.getfixturevalue("torch_device") if "torch_device" in request.fixturenames else "cpu"
     )
-    written = request.config.stash.setdefault(_WRITTEN, set())
     update = request.config.getoption("torch_update_golden")
-    return GoldenFile(path, update, torch.device(device).type, written)
+    shared = None
+    if update:
+        own: Path = request.getfixturevalue("tmp_path_factory").getbasetemp()
+        # xdist gives each worker a folder inside that of the run.
+        shared = own.parent if hasattr(request.config, "workerinput") else own
+    return GoldenFile(path, update, torch.device(device).type, shared)

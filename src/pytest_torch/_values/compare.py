@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from pytest_torch._context import Tolerance, current
+from pytest_torch._values.tensors import has_float64
 from pytest_torch._values.tree import PLAIN, Leaves
 
 Samples = Iterable[tuple[Leaves, float]]
@@ -60,6 +61,7 @@ def given(rtol: float | None, atol: float | None) -> Tolerance | None:
 
 
 def numbers(tensor: Tensor) -> Tensor:
+    tensor = tensor if has_float64(tensor.device) else tensor.cpu()
     return (torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor).double()
 
 

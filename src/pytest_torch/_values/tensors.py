@@ -58,17 +58,18 @@ class TensorFactory:
         dtype = dtype or self._dtype
         continuous = dtype.is_floating_point or dtype.is_complex
         (kind,) = known_names(kind or ("normal" if continuous else "randint"), _KINDS, "kind")
+        source: dict[str, Any] = {"generator": self._generator, "device": "cpu"}
         if kind == "normal":
             if (low, high) != (None, None):
                 reason = "normal values have none; give kind='uniform'"
                 note("make_tensor's bounds", reason)
-            values = torch.randn(size, generator=self._generator, dtype=torch.float64)
+            values = torch.randn(size, dtype=torch.float64, **source)
         elif kind == "uniform":
             low, high = -1 if low is None else low, 1 if high is None else high
-            values = torch.rand(size, generator=self._generator, dtype=torch.float64)
+            values = torch.rand(size, dtype=torch.float64, **source)
             values = values * (high - low) + low
         else:
             high = (2 if dtype == torch.bool else 100) if high is None else high
-            values = torch.randint(int(low or 0), int(high), size, generator=self._generator)
+            values = torch.randint(int(low or 0), int(high), size, **source)
         with threads_for(values.numel()):
             return values.to(dtype).to(self._device)

@@ -96,6 +96,12 @@ def is_finite(tensor: Tensor) -> bool:
     return bool((tensor if is_dense(tensor) else _dense(tensor)).isfinite().all())
 
 
+def same_values(a: Tensor, b: Tensor) -> bool:
+    if (a.shape, a.dtype, a.device) != (b.shape, b.dtype, b.device):
+        return False
+    return torch.equal(a, b) or bool(((a == b) | (a.isnan() & b.isnan())).all())
+
+
 def graph_nodes(results: Iterable[Tensor], known: Container[Any] = ()) -> Iterator[Any]:
     """The autograd nodes behind some tensors, as far back as the `known` ones."""
     nodes: list[Any] = [tensor.grad_fn for tensor in results]

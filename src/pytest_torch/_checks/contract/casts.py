@@ -21,7 +21,7 @@ from pytest_torch._errors import (
 )
 from pytest_torch._running.boundary import attempt
 from pytest_torch._running.locate import describe_call, first_to_produce
-from pytest_torch._running.precision import plain_arithmetic
+from pytest_torch._running.settings import plain_arithmetic
 from pytest_torch._running.subject import Run, Subject
 from pytest_torch._values.compare import Rule
 from pytest_torch._values.tensors import available_devices, has_float64, is_available, parse_dtype

@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import torch
 from torch import nn
 
 from pytest_torch._checks.declaring import check
@@ -15,8 +16,8 @@ from pytest_torch._checks.graphs.export import Exporter, as_program
 from pytest_torch._checks.judging import outputs
 from pytest_torch._errors import NotChecked, Passed, Result
 from pytest_torch._probing.batch_axes import BatchAxis
-from pytest_torch._running.adapter import aoti_entry_points, has_cpp_compiler
-from pytest_torch._running.boundary import attempt
+from pytest_torch._running.adapter import aoti_entry_points, compiler_complaint, has_cpp_compiler
+from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.subject import Subject
 from pytest_torch._values.inputs import Inputs
 
@@ -49,7 +50,11 @@ def assert_aoti_parity(
     def compiled(module: nn.Module, example: Inputs, others: Sequence[Inputs]) -> Program:
         program, flat = exporter.export(module, example, others)
         path = Path(folder, f"model{next(numbers)}.pt2")
-        return as_program(_built(program, str(path), inductor_configs), flat)
+        try:
+            return as_program(_built(program, str(path), inductor_configs), flat)
+        except ModelError:
+            _require_toolchain(subject.device, folder)
+            raise
 
     rule = subject.rule("aoti_parity", rtol, atol)
     cases = exporter.cases(more_inputs, batch_axis)
@@ -69,3 +74,15 @@ def _built(program: Any, path: str, settings: dict[str, Any] | None) -> Any:
     return attempt(
         load, attempt(build, program, package_path=path, inductor_configs=dict(settings or {}))
     )
+
+
+def _require_toolchain(device: torch.device, folder: str) -> None:
+    """A build also needs headers such as cuda.h, libraries, and on a GPU Triton."""
+    program = torch.export.export(nn.ReLU(), (torch.ones(2, device=device),))
+    try:
+        _built(program, str(Path(folder, "probe.pt2")), None)
+    except ModelError as error:
+        raise NotChecked(
+            f"AOTInductor cannot build even a ReLU for {device.type} here. Install its "
+            f"headers (cuda.h for CUDA) and libraries: {compiler_complaint(error.error):.300}"
+        ) from error

@@ -21,6 +21,7 @@ from pytest_torch._errors import NotChecked, OptionError, Result
 from pytest_torch._probing.batch_axes import BatchAxis, find_batch
 from pytest_torch._running.adapter import refuses_class
 from pytest_torch._running.boundary import ModelError, attempt
+from pytest_torch._running.settings import plain_rnns
 from pytest_torch._running.subject import Subject
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import leaves
@@ -40,6 +41,9 @@ class Exporter:
     dynamic_shapes: Any
     strict: bool | None = None
     program: ExportedProgram | None = None
+
+    def __post_init__(self) -> None:
+        self.subject.enter(plain_rnns(self.subject.model))
 
     def cases(self, more_inputs: Sequence[Any], axis: BatchAxis) -> list[tuple[str, Inputs]]:
         cases = [(f"on more_inputs[{n}], ", Inputs.of(more)) for n, more in enumerate(more_inputs)]
@@ -89,7 +93,7 @@ class Exporter:
             except ModelError as error:
                 if self.dynamic_shapes is not None or not refuses_class(error):
                     raise
-            reason = "torch.export does not know the output's class, so its tensors were exported"
+            reason = "torch.export does not know an input or output class, so it got their tensors"
             note("output_class", reason)
             self.subject.snapshot.restore()
         flat = Flat(module, example)

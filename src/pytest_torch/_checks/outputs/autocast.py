@@ -1,10 +1,7 @@
 """Under autocast the model stays as close to full precision as rounding its weights would."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import torch
 
@@ -13,6 +10,7 @@ from pytest_torch._checks.judging import expect_same
 from pytest_torch._context import note
 from pytest_torch._errors import Fault, NotChecked, OptionError, Passed, Result
 from pytest_torch._running.adapter import lacks_onednn_kernel
+from pytest_torch._running.settings import changed
 from pytest_torch._running.subject import Run, Subject
 from pytest_torch._values.tensors import parse_dtype
 
@@ -54,17 +52,6 @@ def assert_autocast_parity(
             raise
         reason = f"it has no {name} kernel for a layer on this processor, so torch's own ran"
         note("onednn", reason)
-        with _without_onednn():
+        with changed(torch.backends.mkldnn, "enabled", False):
             judge()
     return Passed(f"the example under {name} autocast")
-
-
-@contextmanager
-def _without_onednn() -> Iterator[None]:
-    # torch.backends.mkldnn.flags would also reset the user's other oneDNN settings.
-    onednn: Any = torch.backends.mkldnn
-    before, onednn.enabled = onednn.enabled, False
-    try:
-        yield
-    finally:
-        onednn.enabled = before

@@ -1,6 +1,5 @@
 """A new model that loads the checkpoint is the model that saved it."""
 
-import io
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -34,7 +33,29 @@ from pytest_torch._values.tree import tensors
 
 __tracebackhide__ = True
 
-FORMATS = ("torch", "safetensors")
+
+def _through_torch(model: nn.Module, other: nn.Module, path: str) -> Any:
+    attempt(torch.save, attempt(model.state_dict), path)
+    # Mapped, and on the CPU, so that loading needs no third copy of the weights.
+    state = attempt(torch.load, path, map_location="cpu", weights_only=True, mmap=True)
+    return attempt(other.load_state_dict, state, strict=False)
+
+
+def _through_safetensors(model: nn.Module, other: nn.Module, path: str) -> Any:
+    from safetensors.torch import load_model, save_model
+
+    # cuDNN keeps an RNN's weights as views of one block, which safetensors refuses.
+    rnns = [each for each in (*model.modules(), *other.modules()) if isinstance(each, nn.RNNBase)]
+    for weight in (weight for rnn in rnns for weight in rnn.parameters()):
+        weight.data = weight.data.clone()
+    attempt(save_model, model, path)
+    keys = attempt(load_model, other, path, strict=False)
+    for rnn in rnns:
+        rnn.flatten_parameters()
+    return keys
+
+
+FORMATS = {"torch": _through_torch, "safetensors": _through_safetensors}
 
 
 def assert_checkpoint_roundtrip(
@@ -147,20 +168,8 @@ def _train(subject: Subject) -> None:
 
 def _reload(model: nn.Module, other: nn.Module, format: str) -> None:
     try:
-        if format == "torch":
-            file = io.BytesIO()
-            attempt(torch.save, attempt(model.state_dict), file)
-            file.seek(0)
-            missing, unexpected = attempt(
-                other.load_state_dict, attempt(torch.load, file, weights_only=True), strict=False
-            )
-        else:
-            from safetensors.torch import load_model, save_model
-
-            with TemporaryDirectory() as folder:
-                path = str(Path(folder, "model.safetensors"))
-                attempt(save_model, model, path)
-                missing, unexpected = attempt(load_model, other, path, strict=False)
+        with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            missing, unexpected = FORMATS[format](model, other, str(Path(folder, "checkpoint")))
     except ModelError as error:
         owner = raiser(model, error)
         keys = [key for key in model.state_dict() if key in str(error)]

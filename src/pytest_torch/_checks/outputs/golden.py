@@ -1,10 +1,13 @@
 """Outputs equal those stored in a golden file."""
 
+import hashlib
 import os
+import shutil
 import uuid
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any
 
 import torch
@@ -45,16 +48,16 @@ class GoldenFile:
     path: Path
     update: bool
     device: str = "cpu"
-    written: set[Path] = field(default_factory=set)
-    """The files that this run has written."""
+    shared: Path | None = None
+    """A folder that all processes of this run see. Without one, every update writes."""
 
     def check(self, actual: Any, *, rtol: float | None = None, atol: float | None = None) -> None:
         """Compare a value with the file, or under --torch-update-golden write the file."""
         found = _storable(leaves(actual))
         if not found or any(map(all_nan, found.values())):
             raise CheckFailure("golden: the value is empty or all NaN, so it proves nothing")
-        if self._writes:
-            return self._write(found, {})
+        if self.update and self._write(found, {}):
+            return
         stored = self._read()
         dtypes = [t.dtype for t in only_tensors(found).values() if t.is_floating_point()]
         precision = torch.float64 if set(dtypes) == {torch.float64} else torch.float32
@@ -67,8 +70,10 @@ class GoldenFile:
             )
 
     @property
-    def _writes(self) -> bool:
-        return self.update and self.path not in self.written
+    def _claim(self) -> Path | None:
+        """Where this run keeps the first version that any of its tests gave for the file."""
+        name = hashlib.sha256(os.fsencode(self.path)).hexdigest()
+        return self.shared / name / "golden.pt" if self.update and self.shared else None
 
     def _cause(self, stored: dict[str, Any]) -> str:
         seed, version = stored.get("seed"), stored.get("torch_version")
@@ -87,16 +92,17 @@ class GoldenFile:
 
     def _read(self) -> dict[str, Any]:
         name = short_path(self.path)
-        if not self.path.exists():
+        if not (path := self._claim or self.path).exists():
             raise CheckFailure(f"golden: {name} does not exist. Run with {_UPDATE} and commit it.")
-        if not isinstance((stored := _load(self.path)).get("leaves"), dict):
+        if not isinstance((stored := _load(path)).get("leaves"), dict):
             raise OptionError(
                 f"{name} is damaged, is not a golden file, or holds more than tensors and plain "
                 f"values. Restore it, or write it again with {_UPDATE}."
             )
         return stored
 
-    def _write(self, found: Leaves, modules: dict[str, list[float]]) -> None:
+    def _write(self, found: Leaves, modules: dict[str, list[float]]) -> bool:
+        """Write the file, unless this run has already done so."""
         if self.path.exists():
             _load(self.path)
         stored = {
@@ -112,12 +118,27 @@ class GoldenFile:
             # Given a path, torch would store the temporary name inside the file.
             with temporary.open("wb") as file:
                 torch.save(stored, file)
+            if self._claim and not _is_first(temporary, self._claim):
+                return False
             os.replace(temporary, self.path)
-            self.written.add(self.path)
+            return True
         except OSError as error:
             raise OptionError(f"{short_path(self.path)} cannot be written: {error}") from None
         finally:
             temporary.unlink(missing_ok=True)
+
+
+def _is_first(file: Path, claim: Path) -> bool:
+    """Renaming a folder fails if the name is taken, so one process wins and none sees a part."""
+    draft = Path(mkdtemp(dir=claim.parents[1]))
+    shutil.copy(file, draft / claim.name)
+    try:
+        draft.rename(claim.parent)
+    except OSError:
+        if not claim.exists():
+            raise
+        return False
+    return True
 
 
 def _load(path: Path) -> dict[str, Any]:
@@ -157,8 +178,7 @@ def matches_golden(
 ) -> Result:
     """Outputs equal those in `__golden__/<ClassName>.pt`."""
     file, found = golden_file, _storable(subject.expected)
-    if file._writes:
-        file._write(found, {key: marks for key, (_, marks) in _marks(subject).items()})
+    if file.update and file._write(found, {key: new for key, (_, new) in _marks(subject).items()}):
         return Passed(f"nothing, as {short_path(file.path)} was written")
     stored = file._read()
     rule = subject.rule("golden", rtol, atol)

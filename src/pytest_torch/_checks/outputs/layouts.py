@@ -10,6 +10,7 @@ from pytest_torch._checks.declaring import check
 from pytest_torch._checks.judging import expect_same, outputs
 from pytest_torch._context import note
 from pytest_torch._errors import NotApplicable, OptionError, Passed, Result, as_list
+from pytest_torch._running.settings import plain_rnns
 from pytest_torch._running.subject import Run, Subject
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import is_dense
@@ -69,6 +70,7 @@ def assert_layout_invariant(
     if not (names := as_list(layouts)):
         raise OptionError(f"layouts is empty. Choose from: {', '.join(LAYOUTS)}.")
     ran = set()
+    subject.enter(plain_rnns(subject.model))
     rule = subject.rule("layout_invariance", rtol, atol)
     for name in names:
         for arrange in LAYOUTS[name]:

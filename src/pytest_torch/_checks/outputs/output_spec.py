@@ -14,8 +14,8 @@ from pytest_torch._checks.report import seed_line
 from pytest_torch._errors import CheckFailure, Fault, NotChecked, OptionError, Passed, Result
 from pytest_torch._probing.batch_axes import BatchAxis, find_batch, leads
 from pytest_torch._running.locate import describe_call
-from pytest_torch._running.state import same_values
 from pytest_torch._running.subject import Subject
+from pytest_torch._values.tree import same_values
 
 __tracebackhide__ = True
 
