@@ -20,7 +20,7 @@ tests:
         - {name: tool, version: "2", channel: main}
         - {name: tool, version: "1", channel: main/label/dev}
       channels: [main/label/dev]
-      repodata: {main: {served_as: json}}
+      repodata: {main: {}}
       specs_to_add: [tool]
     output:
       final_state: ["main/label/dev::tool-1-0"]
