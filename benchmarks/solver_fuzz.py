@@ -23,18 +23,16 @@ SEEDS = (1, 2, 3, 4, 5)
 
 def bare_loop(solver: str) -> None:
     from pytest_conda_solvers._judging.harness import Harness
-    from pytest_conda_solvers._solving import conda_state
-    from pytest_conda_solvers._solving.conda_backend import execute
     from pytest_conda_solvers._solving.registry import get_backend
     from pytest_conda_solvers._world.world import World
 
     resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
     signal.alarm(1800)
     backend = get_backend(solver)
-    with Harness({}) as harness, conda_state.isolated():
+    with Harness({}) as harness:
         for given in pickle.loads(Path("worlds.pickle").read_bytes()):
-            with harness.staged(World(given, {}), solver) as stage:
-                execute(stage, backend, "solve_final_state", diff=False)
+            with harness.staged(World(given, {}), backend) as stage:
+                backend.solve(stage)
     print("finished")
 
 

@@ -1,9 +1,12 @@
 """The options that pytest and the command line share."""
 
 import argparse
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from ._solving.registry import PROGRAMS, Registry
 
 if TYPE_CHECKING:
     from .models import Limits
@@ -50,3 +53,52 @@ def limits_of(seconds: float | None, memory_mib: int | None) -> "Limits | None":
     from .models import Limits
 
     return Limits(seconds=seconds, memory_mib=memory_mib) if seconds or memory_mib else None
+
+
+def add_backend_options(add: Callable[..., object]) -> None:
+    """Add the options that name new backends. ``registry_of`` reads them."""
+    add(
+        "--conda-solver-command",
+        metavar="NAME=COMMAND",
+        type=_named,
+        action="append",
+        default=[],
+        help="add a backend: a process that speaks the JSON lines protocol (repeatable)",
+    )
+    add(
+        "--conda-solver-build",
+        metavar="NAME=KIND:PATH",
+        type=_named,
+        action="append",
+        default=[],
+        help=f"add a backend: your own build of {', '.join(PROGRAMS)} (repeatable)",
+    )
+
+
+def registry_of(options: argparse.Namespace) -> Registry:
+    return Registry(tuple(options.conda_solver_command), tuple(options.conda_solver_build))
+
+
+def add_tag_option(add: Callable[..., object]) -> None:
+    add(
+        "--conda-tag",
+        metavar="TAG",
+        action="append",
+        default=[],
+        help='run the cases with this tag: "a,b" needs both, "!a" leaves out (repeat for either)',
+    )
+
+
+def add_oracle_option(add: Callable[..., object]) -> None:
+    add(
+        "--conda-oracle",
+        choices=("valid", "best"),
+        default="valid",
+        help="what answers to your own suites must be; the dataset is always held to best",
+    )
+
+
+def _named(text: str) -> tuple[str, str]:
+    if not (match := re.fullmatch(r"([\w.+-]+)=\s*(\S.*)", text, re.DOTALL)):
+        raise argparse.ArgumentTypeError(f'"{text}" must begin with a name and "=", as in mine=...')
+    return match[1].lower(), match[2]

@@ -1,6 +1,6 @@
 """Hooks and fixtures. Everything heavy is imported when a suite is found or a case runs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 from pathlib import Path
@@ -8,25 +8,21 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from . import _options
 from ._cases import detect
 from ._cases.paths import bundled_suite, find_channels
 from ._errors import SolverTestsError
 from ._gc import freeze, rare_collections
-from ._integration.run import ENTRY, RUN, UNBOUND, Run, WrongAnswer, check_case
-from ._options import add_channels_option, add_limit_options, limits_of
-from ._solving.registry import (
-    DEFAULT_BACKEND,
-    get_backend,
-    registered_backends,
-    require_backend,
-    require_conda,
-)
+from ._integration.run import RUN, Run, check_case, entry_of, expected_to_fail
+from ._integration.select import say_once_that_conda_is_missing, select
+from ._solving.registry import DEFAULT_BACKEND, WELL_KNOWN, as_backend
 
 if TYPE_CHECKING:
     from conda.core.solve import Solver
 
-    from ._cases.suite import Entry
     from ._judging.harness import Harness
+    from ._judging.known import Known
+    from ._solving.backend import Backend
     from ._world.server import ChannelServer
     from .models import TestSpec
 
@@ -34,20 +30,30 @@ _THAW = pytest.StashKey[ExitStack]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    group = parser.getgroup("conda-solvers", "conda solver cases")
-    group.addoption(
+    add = parser.getgroup("conda-solvers", "conda solver cases").addoption
+    add(
         "--conda-solver",
         metavar="NAME",
         type=str.lower,
-        help=f"the backend to test: any that is registered with conda (default: {DEFAULT_BACKEND})",
+        help=f"the backend to test: {', '.join(WELL_KNOWN)}, or any other that is registered with "
+        f"conda or named by an option (default: {DEFAULT_BACKEND})",
     )
-    group.addoption(
+    add(
         "--no-bundled-solver-tests",
         action="store_true",
         help="do not add the dataset that ships with the plugin to this run",
     )
-    add_channels_option(group.addoption)
-    add_limit_options(group.addoption)
+    add("--conda-expectations", metavar="FILE", type=Path, help="the backend's known failures")
+    add(
+        "--conda-update-expectations",
+        action="store_true",
+        help="write what this run sees to the --conda-expectations file, and keep its reasons",
+    )
+    _options.add_backend_options(add)
+    _options.add_tag_option(add)
+    _options.add_oracle_option(add)
+    _options.add_channels_option(add)
+    _options.add_limit_options(add)
     parser.addini("conda_channels", "folders whose subfolders are served as channels", type="paths")
 
 
@@ -55,27 +61,38 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "conda_solver_test: a YAML case for a conda solver")
     given = [config.invocation_params.dir / path for path in config.getoption("conda_channels")]
     try:
-        channels = find_channels([*config.getini("conda_channels"), *given])
+        registry = _options.registry_of(config.option)
+        config.stash[RUN] = Run(
+            solver=config.getoption("conda_solver") or registry.default(),
+            registry=registry,
+            channels=find_channels([*config.getini("conda_channels"), *given]),
+            known=_known(config),
+        )
     except SolverTestsError as error:
         raise pytest.UsageError(str(error)) from None
-    config.stash[RUN] = Run(
-        solver=config.getoption("conda_solver") or DEFAULT_BACKEND,
-        channels=channels,
-        seconds=config.getoption("conda_time_limit"),
-        memory_mib=config.getoption("conda_memory_limit"),
-    )
     config.pluginmanager.register(config.stash[RUN], "conda-solvers-run")
     # Clean-ups run in reverse, so this one follows the last collection of pytest's own.
     config.stash[_THAW] = ExitStack()
     config.add_cleanup(config.stash[_THAW].close)
 
 
+def _known(config: pytest.Config) -> "Known | None":
+    updating = config.getoption("conda_update_expectations")
+    if path := config.getoption("conda_expectations"):
+        from ._judging.known import load_known
+
+        return load_known(config.invocation_params.dir / path, updating)
+    if updating:
+        raise SolverTestsError("--conda-update-expectations needs --conda-expectations=FILE.")
+    return None
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_sessionstart(session: pytest.Session) -> None:
-    config = session.config
-    if name := config.getoption("conda_solver"):
+    config, run = session.config, session.config.stash[RUN]
+    if config.getoption("conda_solver") or run.registry.named:
         try:
-            require_backend(name)
+            run.registry.require(run.solver)
         except SolverTestsError as error:
             raise pytest.UsageError(f"--conda-solver: {error}") from None
     if not config.getoption("no_bundled_solver_tests"):
@@ -99,37 +116,43 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    entry = _entry_of(metafunc.definition)
+    entry = entry_of(metafunc.definition)
     if entry is None or metafunc.function.__name__ != entry.spec.test_function:
         return
-    solver = metafunc.config.stash[RUN].solver
-    marks = []
-    if reason := entry.skip_reason(solver):
-        marks.append(pytest.mark.skip(reason=reason))
-    elif reason := entry.xfail_reason(solver):
-        marks.append(pytest.mark.xfail(reason=reason, strict=True, raises=WrongAnswer))
+    run = metafunc.config.stash[RUN]
+    family, marks = run.registry.family(run.solver), []
+    # A list of the backend's own can overrule the case, so with one the run itself decides.
+    if run.known is None:
+        if reason := entry.skip_reason(family):
+            marks.append(pytest.mark.skip(reason=reason))
+        elif reason := entry.xfail_reason(family):
+            marks.append(expected_to_fail(reason))
     metafunc.parametrize("test", [pytest.param(entry.spec, id=entry.class_name, marks=marks)])
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    if unbound := [item for item in items if UNBOUND in item.stash]:
-        items[:] = [item for item in items if UNBOUND not in item.stash]
-        config.hook.pytest_deselected(items=unbound)
-
-
-def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
-    run = config.stash[RUN]
-    if run.measured:
-        terminalreporter.section("pytest-conda-solvers")
-        for line in run.summary():
-            terminalreporter.line(line)
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(
+    config: pytest.Config, items: list[pytest.Item]
+) -> Generator[None, None, None]:
+    select(config, items)
+    yield
+    say_once_that_conda_is_missing(config, items)
 
 
 @pytest.fixture(scope="session")
-def solver_backend(pytestconfig: pytest.Config) -> "type[Solver]":
-    """The solver class that --conda-solver names, from conda's plugin manager."""
-    return _or_fail(get_backend, pytestconfig.stash[RUN].solver)  # type: ignore[no-any-return]
+def solver_backend(pytestconfig: pytest.Config) -> "type[Solver] | Backend":
+    """The solver class that --conda-solver names. For a tool that is not conda, its adapter."""
+    run = pytestconfig.stash[RUN]
+    try:
+        with rare_collections():
+            backend = run.registry.get(run.solver)
+    except SolverTestsError as error:
+        message = (
+            f"{error}\nTo run other tests without the dataset, pass --no-bundled-solver-tests."
+        )
+    else:
+        return getattr(backend, "solver", backend)
+    pytest.fail(message, pytrace=False)
 
 
 @pytest.fixture(scope="session")
@@ -140,52 +163,38 @@ def channel_server(_solver_harness: "Harness") -> "ChannelServer":
 
 @pytest.fixture
 def get_solver(
-    _solver_harness: "Harness", solver_backend: "type[Solver]", pytestconfig: pytest.Config
+    _solver_harness: "Harness", solver_backend: Any, pytestconfig: pytest.Config
 ) -> "Callable[..., AbstractContextManager[Solver]]":
     """Give the input of a case as keywords; get a context manager that yields the real solver."""
-    from ._cases.decode import decode_input
-
     name = pytestconfig.stash[RUN].solver
-    return lambda **given: _solver_harness.solver(decode_input(given), name, solver_backend)
+    if not isinstance(solver_backend, type):
+        pytest.skip(f"looks inside a solver class of conda, which {name} does not have")
+    from ._integration.inside import open_solver
+
+    return partial(open_solver, _solver_harness, name, solver_backend)
 
 
 @pytest.fixture(scope="session")
 def _solver_harness(request: pytest.FixtureRequest) -> "Iterator[Harness]":
-    _or_fail(require_conda)
-    run, items, bundled = request.config.stash[RUN], request.session.items, bundled_suite()
+    option, run = request.config.option, request.config.stash[RUN]
+    items, bundled = request.session.items, bundled_suite()
+    limits = _options.limits_of(option.conda_time_limit, option.conda_memory_limit)
     with rare_collections():
         from ._judging.harness import Harness
 
-        if all(_entry_of(item) or item.path.is_relative_to(bundled) for item in items):
-            registered_backends()  # imports them
+    with Harness(run.channels, limits, oracle=option.conda_oracle) as harness:
+        if all(entry_of(item) or item.path.is_relative_to(bundled) for item in items):
             request.config.stash[_THAW].callback(freeze())
-
-    limits = limits_of(run.seconds, run.memory_mib)
-    with Harness(run.channels, limits) as harness:
-        if limits or any(entry and entry.spec.limits for entry in map(_entry_of, items)):
-            harness.start_child()
         yield harness
-
-
-def _entry_of(node: pytest.Item) -> "Entry | None":
-    return node.parent.stash.get(ENTRY, None) if node.parent else None
 
 
 @pytest.fixture
 def _check_solver_case(
     request: pytest.FixtureRequest,
+    solver_backend: Any,
     _solver_harness: "Harness",
-    solver_backend: "type[Solver]",
     channel_server: "ChannelServer",
-    tmpdir: Any,
+    tmp_path: Path,
 ) -> "Callable[[TestSpec], None]":
-    return partial(check_case, request.node, _solver_harness, solver_backend, Path(tmpdir))
-
-
-def _or_fail(function: Callable[..., Any], *args: Any) -> Any:
-    """Turn a missing conda or backend into a failure of one line."""
-    try:
-        return function(*args)
-    except SolverTestsError as error:
-        message = str(error)
-    pytest.fail(message, pytrace=False)
+    backend = as_backend(request.config.stash[RUN].solver, solver_backend)
+    return partial(check_case, request.node, _solver_harness, backend, tmp_path)

@@ -9,7 +9,7 @@ import pytest
 from pytest_conda_solvers._cases.decode import KINDS
 from pytest_conda_solvers._cases.paths import bundled_suite
 from pytest_conda_solvers._cases.suite import load_suite
-from pytest_conda_solvers._solving.registry import WELL_KNOWN
+from pytest_conda_solvers._solving.registry import CONDA_PLUGINS
 from pytest_conda_solvers.base_tests import solve
 
 ROOT = Path(__file__).parents[2]
@@ -48,7 +48,7 @@ def test_the_oracle_finds_every_expectation_possible(cli):
     assert status == 0, out
 
 
-@pytest.mark.parametrize("solver", WELL_KNOWN)
+@pytest.mark.parametrize("solver", CONDA_PLUGINS)
 def test_a_backend_runs_250_cases_of_all_kinds_and_few_are_xfail(solver, entries):
     run = [entry for entry in entries if not entry.skip_reason(solver)]
 
@@ -121,7 +121,7 @@ def test_the_page_lists_what_is_not_covered(coverage):
     assert {name for name, _ in table_under("Coverage of conda's own tests")} == left_out
 
 
-@pytest.mark.parametrize("solver", WELL_KNOWN)
+@pytest.mark.parametrize("solver", CONDA_PLUGINS)
 def test_the_page_lists_the_known_faults(solver, by_topic):
     xfailed = [entry.spec.id for entry in by_topic if entry.xfail_reason(solver)]
 
@@ -130,7 +130,7 @@ def test_the_page_lists_the_known_faults(solver, by_topic):
     assert sorted(documented) == sorted(xfailed)
 
 
-@pytest.mark.parametrize("solver", WELL_KNOWN)
+@pytest.mark.parametrize("solver", CONDA_PLUGINS)
 def test_the_example_on_the_page_passes(solver, doc_example, run):
     doc_example(PAGE)
 

@@ -10,11 +10,12 @@ import faulty_backends as faulty
 import pytest
 from conda.exceptions import UnsatisfiableError
 
-from pytest_conda_solvers._cases.decode import decode_input
 from pytest_conda_solvers._cases.paths import bundled_suite, find_channels
 from pytest_conda_solvers._cases.suite import load_suite
+from pytest_conda_solvers._integration.inside import open_solver
 from pytest_conda_solvers._judging.harness import Harness
 from pytest_conda_solvers._solving.outcome import Died, Raised
+from pytest_conda_solvers._solving.registry import as_backend
 from pytest_conda_solvers.base_tests import solve
 
 TOPICS = sorted(path.stem for path in bundled_suite().glob("*.yaml"))
@@ -31,7 +32,7 @@ def results(harness, topic, backend):
     for entry in load_suite(bundled_suite() / f"{topic}.yaml"):
         if not entry.skip_reason(faulty.WRAPPED) and not entry.xfail_reason(faulty.WRAPPED):
             with redirect_stdout(StringIO()):
-                result = harness.run(entry.spec, faulty.WRAPPED, backend)
+                result = harness.run(entry.spec, as_backend(faulty.WRAPPED, backend))
             yield entry.spec, result
 
 
@@ -112,7 +113,7 @@ def test_a_fault_fails_the_white_box(name, harness, capsys):
     others = {"capsys": capsys} if "capsys" in inspect.signature(method).parameters else {}
 
     def run_on(backend):
-        method(lambda **given: harness.solver(decode_input(given), "classic", backend), **others)
+        method(lambda **given: open_solver(harness, "classic", backend, **given), **others)
 
     run_on(faulty.Control)
     with pytest.raises(AssertionError):

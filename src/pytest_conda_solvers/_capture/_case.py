@@ -16,8 +16,9 @@ from .._cases.suite import dump_suite, load_suite
 from .._errors import CaseError, SolverTestsError, SuiteError
 from .._judging.harness import Harness
 from .._judging.verdict import describe
+from .._solving.backend import describe_backend
 from .._solving.outcome import Died, Outcome, Raised, Solved
-from .._solving.registry import describe_backend, get_backend
+from .._solving.registry import get_backend
 from .._solving.worker import Worker, WorkerDiedError
 from ..models import (
     DiffTestOutput,
@@ -102,7 +103,7 @@ def _call(worker: Worker, function: Callable[..., T], *args: object) -> T:
 def _replayed(reading: Reading, modifier: str, live: Outcome, limits: Limits) -> Captured:
     """Run the very text that the user gets, away from their settings and channels."""
     backend = get_backend(reading.solver)
-    described = describe_backend(reading.solver, backend)
+    described = describe_backend(backend)
     # Converted anew, because msgspec no longer knows a default value once it has been pickled.
     fields = {**msgspec.to_builtins(reading.input), "update_modifier": modifier}
     given = msgspec.convert(fields, TestInput)
@@ -115,7 +116,7 @@ def _replayed(reading: Reading, modifier: str, live: Outcome, limits: Limits) ->
         try:
             (entry,) = load_suite(path) or []
             with redirect_stdout(io.StringIO()):
-                result = harness.run(entry.spec, reading.solver, backend)
+                result = harness.run(entry.spec, backend)
         except (SuiteError, CaseError) as error:
             problem = str(error).replace(f"{path}:", "line ")
             return replace(captured, differences=[f"The case cannot be run: {problem}"])

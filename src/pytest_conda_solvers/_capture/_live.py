@@ -11,9 +11,9 @@ from conda.models.channel import Channel
 from conda.models.match_spec import MatchSpec
 from conda.models.records import PackageRecord
 
-from .._solving.conda_backend import is_control_flow, outcome_of_error
+from .._solving.conda_backend import outcome_of_error
 from .._solving.conda_state import repodata_fn_of
-from .._solving.outcome import Outcome, Solved
+from .._solving.outcome import Outcome, Solved, is_control_flow
 from .._world.records import Dist
 from ._names import address
 from ._user import Command, Job, as_user, without_credentials

@@ -4,8 +4,10 @@ Everything that can be checked without conda is checked here, so that it fails a
 """
 
 import os
+import re
+import sys
 import typing
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,14 +16,16 @@ import msgspec
 import yaml
 
 from .._errors import CaseError, SuiteError
-from .._solving.registry import check_backend_name
 from ..models import FORMAT_VERSION, TestFunction, TestSpec, listed
 from . import detect, parsing
 from .decode import KINDS, TYPED_KEYS, decode_spec
 
 TEST_FUNCTIONS: tuple[str, ...] = typing.get_args(TestFunction)
 _ENTRY_KEYS = frozenset({"kind", "input", "output", "error", "provenance"})
+NameProblem = Callable[[str], str | None]
+"""Says what is wrong with the name of a backend, if anything."""
 _MAX_REPORTED = 20
+_SPECIAL = re.compile(r"[\[\]]|^:+|:+$|::+|[^!-~]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +39,8 @@ class Entry:
 
     @property
     def class_name(self) -> str:
-        return self.spec.name.replace(" ", "_")
+        """The name in a test ID. What pytest or its reports would misread is written as %XX."""
+        return _SPECIAL.sub(_escaped, self.spec.name.replace(" ", "_"))
 
     def locate(self, *where: str | int) -> str:
         """Return ``file:line: entry "name"`` for the value at a path of keys and indexes."""
@@ -59,7 +64,7 @@ class Entry:
         return reason or f"expected to fail on {solver}"
 
 
-def load_suite(path: Path) -> list[Entry] | None:
+def load_suite(path: Path, name_problem: NameProblem | None = None) -> list[Entry] | None:
     """Return the entries of a suite, or None if the file is some other YAML."""
     data = detect.read_head(path)
     if not detect.may_be_suite(data):
@@ -86,7 +91,8 @@ def load_suite(path: Path) -> list[Entry] | None:
         try:
             entry = Entry(decode_spec(source), path, line, source)
             _check_unique(entry, first_use)
-            _check_solver_names(entry.spec)
+            if name_problem:
+                _check_solver_names(entry.spec, name_problem)
             entries.append(entry)
         except CaseError as error:
             problems.append(f"{_locate(path, line, source, error.where)}: {error}")
@@ -179,6 +185,15 @@ def _tests_list(path: Path, parsed: parsing.Parsed) -> parsing.Sequence:
     return tests
 
 
+def _escaped(match: re.Match[str]) -> str:
+    text = match[0]
+    # pytest puts the ID into an environment variable, which has the encoding of file names.
+    fits = not text.isascii() and text.encode(sys.getfilesystemencoding(), "ignore")
+    if fits and text.isprintable():
+        return text
+    return "".join(f"%{byte:02X}" for byte in text.encode(errors="surrogatepass"))
+
+
 def _check_unique(entry: Entry, first_use: dict[tuple[str, str], int]) -> None:
     for key, value in (("id", entry.spec.id), ("name", entry.class_name)):
         if (key, value) in first_use:
@@ -190,10 +205,10 @@ def _check_unique(entry: Entry, first_use: dict[tuple[str, str], int]) -> None:
         first_use[key, value] = entry.line
 
 
-def _check_solver_names(spec: TestSpec) -> None:
+def _check_solver_names(spec: TestSpec, name_problem: NameProblem) -> None:
     for key in ("solvers", "xfail_solvers"):
         for index, name in enumerate(listed(getattr(spec, key))):
-            if problem := check_backend_name(name):
+            if problem := name_problem(name):
                 raise CaseError(f"{key}: {problem}", key, index)
 
 

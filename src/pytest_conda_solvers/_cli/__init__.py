@@ -6,6 +6,7 @@ a mistake in the call and 130 after Ctrl-C.
 """
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -22,13 +23,14 @@ COMMANDS = {
     "fuzz": "look for faults of a backend in random small worlds",
     "reduce": "shrink a case while it keeps failing in the same way",
     "schema": "print the JSON Schema of a suite, for editors",
-    "serve": "serve the channels of a case, and print the conda command that replays it",
-    "standards": "print how far each backend of a stored comparison meets each CEP",
+    "serve": "serve the channels of a case, and print the command that replays it",
 }
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     parser = argparse.ArgumentParser(
         prog="conda-solver-tests", description="Work with YAML cases for conda solvers."
     )
@@ -38,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         for name, summary in COMMANDS.items():
             subparser = subparsers.add_parser(name, help=summary, description=summary)
             if name in argv[:1]:
-                if name not in ("schema", "diff"):
+                if name == "capture":
                     require_conda()
                 command = import_module(f"{__name__}.{name}")
                 command.add_arguments(subparser)

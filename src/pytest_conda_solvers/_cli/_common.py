@@ -1,7 +1,6 @@
 """What the subcommands share: finding cases, showing progress and writing files."""
 
 import argparse
-import os
 import shutil
 import sys
 import time
@@ -10,12 +9,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from .._cases.detect import is_yaml
-from .._cases.suite import Entry, load_suite
+from .._cases.paths import bundled_suite
+from .._cases.suite import Entry, load_suite, shown
 from .._errors import SolverTestsError, SuiteError, did_you_mean
+from .._files import write_file as write_file
+from .._solving.registry import Registry
 
 
 def add_plugin_option(parser: argparse.ArgumentParser) -> None:
-    """Add ``--plugin``. Pass its value to ``_backends.load_plugins``."""
+    """Add ``--plugin``. Pass its value to ``load_plugins``."""
     parser.add_argument(
         "--plugin",
         metavar="MODULE",
@@ -45,8 +47,8 @@ def suite_files(paths: Iterable[Path]) -> Iterator[tuple[Path, bool]]:
                 yield file, file is path
 
 
-def entries_of(path: Path, named: bool = True) -> list[Entry]:
-    entries = load_suite(path)
+def entries_of(path: Path, named: bool = True, registry: Registry | None = None) -> list[Entry]:
+    entries = load_suite(path, (registry or Registry()).name_problem)
     if entries is None and named:
         raise SuiteError(
             f'{path}:1: not a solver suite. It needs a top-level "tests:" list of cases.'
@@ -54,33 +56,44 @@ def entries_of(path: Path, named: bool = True) -> list[Entry]:
     return entries or []
 
 
-def find_case(reference: str) -> Entry:
-    """Return the case that ``FILE``, ``FILE::NAME`` or ``FILE::ID`` names. Test IDs work too."""
-    path, _, rest = reference.partition("::")
-    wanted = rest.partition("::")[0]
-    entries = entries_of(Path(path))
+def find_case(reference: str, registry: Registry | None = None) -> Entry:
+    """Return the case that a test ID, ``FILE``, ``FILE::NAME`` or ``FILE::ID`` names.
+
+    An id or a name on its own is one of the dataset.
+    """
+    path, colons, wanted = reference.partition("::")
+    if colons or Path(path).exists() or is_yaml(Path(path)):
+        # pytest prints no file for the dataset if that is outside of the project.
+        entries = (
+            entries_of(Path(path), True, registry) if Path(path).is_file() else _dataset(Path(path))
+        )
+    else:
+        entries, path, wanted = _dataset(Path()), "The dataset", reference
     if not wanted and len(entries) == 1:
         return entries[0]
     for entry in entries:
-        if wanted in (entry.spec.id, entry.spec.name, entry.class_name):
+        if wanted in (entry.spec.id, entry.spec.name):
+            return entry
+    for entry in entries:
+        if wanted.partition("::")[0] in (entry.class_name, entry.spec.id, entry.spec.name):
             return entry
     names = [name for entry in entries for name in (entry.spec.id, entry.class_name)]
     problem = f'has no case "{wanted}".{did_you_mean(wanted, names)}'
+    example = (
+        f"{shown(entries[0].path)}::{entries[0].spec.id}" if colons or not wanted else names[0]
+    )
     raise SolverTestsError(
-        f"{path} {problem if wanted else 'has several cases.'} "
-        f"Name one by its id or name, as in {path}::{entries[0].spec.id}"
+        f"{path or 'The dataset'} {problem if wanted else 'has several cases.'} "
+        f"Name one by its id or name, as in {example}"
     )
 
 
-def write_file(path: Path, text: str) -> None:
-    """Write a file whole or not at all."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-    try:
-        temporary.write_text(text, encoding="utf-8")
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
+def _dataset(file: Path) -> list[Entry]:
+    """Return the cases of the dataset's file of that name, or with no name all of them."""
+    files = [path for path, _ in suite_files([bundled_suite()]) if file.name in ("", path.name)]
+    if not files:
+        raise SolverTestsError(f"{file} does not exist, or is no file.")
+    return [entry for path in files for entry in entries_of(path, named=False)]
 
 
 class Progress:

@@ -2,19 +2,18 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from conda.core.solve import Solver
-
 from .._cases.suite import Entry
 from .._judging.harness import Harness
 from .._judging.report import run_entry
 from .._reports.rows import cell_of, row_of
-from .._reports.table import Cell, Row, Status
+from .._reports.table import Cell, Row
+from .._solving.backend import Backend
 
 
 def survey(
     harness: Harness,
     entries: Sequence[Entry],
-    backends: Mapping[str, type[Solver]],
+    backends: Mapping[str, Backend],
     show: Callable[[str], None],
 ) -> list[Row]:
     rows = []
@@ -22,23 +21,11 @@ def survey(
         cells = {}
         for name, backend in backends.items():
             show(f"[{number}/{len(entries)}] {entry.spec.id} on {name}")
-            cells[name] = _cell(harness, entry, name, backend)
+            cells[name] = _cell(harness, entry, backend)
         rows.append(row_of(entry, cells))
     return rows
 
 
-def _cell(harness: Harness, entry: Entry, solver: str, backend: type[Solver]) -> Cell:
-    if reason := entry.skip_reason(solver):
-        return cell_of("skip", reason, "", "", None)
-    report = run_entry(harness, entry, solver, backend)
-    known, text = entry.xfail_reason(solver) or "", report.text
-    status: Status
-    if report.status == "error":
-        status, known = "error", ""
-    elif report.status == "wrong":
-        status = "xfail" if known else "fail"
-    elif known:
-        status, text = "xpass", f"{entry.locate()} passes. Take {solver} out of xfail_solvers."
-    else:
-        status = "pass"
-    return cell_of(status, known, "", text, report.outcome)
+def _cell(harness: Harness, entry: Entry, backend: Backend) -> Cell:
+    report = run_entry(harness, entry, backend)
+    return cell_of(report.status, report.reason, report.symptom, report.text, report.outcome)

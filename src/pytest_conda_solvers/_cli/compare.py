@@ -14,7 +14,8 @@ from .._reports.rows import portable
 from .._reports.stored import load_table, without_timings
 from .._reports.table import AGREEMENTS, Table
 from .._reports.text import as_text
-from .._solving.registry import describe_backend, get_backend, load_plugins, registered_backends
+from .._solving.backend import describe_backend
+from .._solving.registry import get_backend, load_plugins, registered_backends
 from ._common import add_plugin_option, entries_of, progress, suite_files
 from ._reporting import Outputs, add_format_options
 from ._survey import survey
@@ -63,7 +64,7 @@ def run(args: argparse.Namespace) -> int:
 
     table = Table(
         format_version=1,
-        backends={name: describe_backend(name, backend) for name, backend in backends.items()},
+        backends={name: describe_backend(backend) for name, backend in backends.items()},
         paths=list(map(portable, paths)),
         cases=sorted(rows, key=lambda row: list(AGREEMENTS).index(row.agreement)),
     )

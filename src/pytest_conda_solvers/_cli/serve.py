@@ -1,35 +1,41 @@
-"""``conda-solver-tests serve``: keep a case's world alive, to explore it with plain conda."""
+"""``conda-solver-tests serve``: keep a case's world alive, to explore it with the plain program."""
 
 import argparse
 import signal
-import tempfile
-from pathlib import Path
 
 from .._cases.paths import find_channels
 from .._cases.suite import Entry
 from .._errors import CaseError, SolverTestsError
-from .._judging.harness import Harness
-from .._options import add_channels_option
-from .._solving import conda_state
-from .._solving.registry import DEFAULT_BACKEND, get_backend
-from .._solving.replay import replay_of
+from .._judging.harness import Harness, InexpressibleError
+from .._options import add_backend_options, add_channels_option, registry_of
+from .._solving.backend import Backend
+from .._solving.capabilities import needs
+from .._solving.registry import DEFAULT_BACKEND, load_plugins
 from .._world.world import World
 from ..models import DetermineConstrictingSpecsTestSpec
-from ._common import find_case
+from ._common import add_plugin_option, find_case
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("case", metavar="CASE", help="FILE::ID, FILE::NAME, or a file of one case")
     parser.add_argument(
-        "--solver", default=DEFAULT_BACKEND, help="the backend to replay on (default: %(default)s)"
+        "case",
+        metavar="CASE",
+        help="a test ID, FILE::ID, a file of one case, or a bundled id",
+    )
+    parser.add_argument(
+        "--solver", "--conda-solver", help=f"the backend to replay on (default: {DEFAULT_BACKEND})"
     )
     parser.add_argument("--port", type=int, default=0, help="the port (default: a free one)")
+    add_plugin_option(parser)
+    add_backend_options(parser.add_argument)
     add_channels_option(parser.add_argument)
 
 
 def run(args: argparse.Namespace) -> int:
-    entry = find_case(args.case)
-    get_backend(args.solver)
+    load_plugins(args.plugin)
+    registry = registry_of(args)
+    entry = find_case(args.case, registry)
+    backend = registry.get(args.solver or registry.default())
     if not 0 <= args.port < 2**16:
         raise SolverTestsError(f"--port {args.port} is no port. Use one from 1024 to 65535.")
     if isinstance(entry.spec, DetermineConstrictingSpecsTestSpec):
@@ -40,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with Harness(find_channels(args.conda_channels), port=args.port) as harness:
-            _serve(harness, entry, args.solver)
+            _serve(harness, entry, backend)
     except CaseError as error:
         raise SolverTestsError(entry.explain(error)) from None
     except KeyboardInterrupt:
@@ -48,19 +54,21 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _serve(harness: Harness, entry: Entry, solver: str) -> None:
-    with conda_state.isolated(), tempfile.TemporaryDirectory(prefix="solver-home-") as home:
-        world = World(entry.spec.input, harness.folders)
-        with harness.staged(world, solver) as stage:
-            replay = replay_of(stage, Path(home))
-            lines = [f"Serving {entry.locate()}"]
-            lines += [f"  {stage.url}/{channel.name}" for channel in world.searched]
-            lines += ["", "In another terminal, run:", "", replay.command, "", *replay.caveats]
-            if entry.spec.limits:
-                lines.append(
-                    "This case has limits because a backend can hang or exhaust memory on it. "
-                    "Run 'ulimit -d 2000000 -t 60' in that terminal first."
-                )
-            print(*lines, "Press Ctrl-C to stop.", sep="\n", flush=True)
-            while True:
-                signal.pause()
+def _serve(harness: Harness, entry: Entry, backend: Backend) -> None:
+    world = World(entry.spec.input, harness.folders)
+    if lacks := sorted(needs(world) - backend.capabilities):
+        error = InexpressibleError(backend.name, lacks)
+        raise SolverTestsError(f"{entry.locate()}: {error}. Choose another with --solver.")
+    with harness.staged(world, backend) as stage:
+        replay = backend.replay(stage)
+        lines = [f"Serving {entry.locate()}"]
+        lines += [f"  {stage.channel_url(channel.name)}" for channel in world.searched]
+        lines += ["", "In another terminal, run:", "", replay.command, "", *replay.caveats]
+        if entry.spec.limits:
+            lines.append(
+                "This case has limits because a backend can hang or exhaust memory on it. "
+                "Run 'ulimit -d 2000000 -t 60' in that terminal first."
+            )
+        print(*lines, "Press Ctrl-C to stop.", sep="\n", flush=True)
+        while True:
+            signal.pause()

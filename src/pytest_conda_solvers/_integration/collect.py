@@ -12,7 +12,7 @@ import pytest
 
 from .._cases.suite import TEST_FUNCTIONS, Entry, load_suite
 from .._errors import SuiteError
-from .run import ENTRY, UNBOUND
+from .run import ENTRY, RUN, UNBOUND
 
 _BASE_NAME = "pytest_conda_solvers.base_tests.install"
 _BASE_PATH = str(Path(__file__).parent.parent / "base_tests" / "install.py")
@@ -37,7 +37,7 @@ def claim(path: Path, parent: pytest.Collector) -> "SolverSuite | None":
     """Return a node for the file, unless it is YAML of some other kind."""
     loaded: list[Entry] | SuiteError | None
     try:
-        loaded = load_suite(path)
+        loaded = load_suite(path, parent.config.stash[RUN].registry.name_problem)
     except SuiteError as error:
         # Raised here, it would be reported against the folder and hide the files next to it.
         loaded = error
@@ -56,6 +56,7 @@ class SolverSuite(pytest.Module):
         for entry in self._loaded:
             node = SolverCase.from_parent(self, name=entry.class_name)
             node.stash[ENTRY] = entry
+            node.extra_keyword_matches.add(entry.spec.id)
             node.obj = _fresh_base_module().TestBasic
             node.obj.__name__ = node.obj.__qualname__ = entry.class_name
             yield node

@@ -1,40 +1,93 @@
-"""The state of one pytest run. It is cheap to import: conda loads only when a case runs."""
+"""The state of one pytest run. It is cheap to import: a backend loads only when a case runs."""
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
-if TYPE_CHECKING:
-    from conda.core.solve import Solver
+from .._solving.registry import Registry
 
+if TYPE_CHECKING:
     from .._cases.suite import Entry
     from .._judging.harness import Harness
+    from .._judging.known import Known
+    from .._judging.report import Report
+    from .._solving.backend import Backend
     from ..models import TestSpec
 
 
 @dataclass(eq=False)
 class Run:
-    solver: str
-    channels: dict[str, Path]
-    seconds: float | None
-    memory_mib: int | None
-    measured: list[dict[str, object]] = field(default_factory=list)
-    """The properties that each case reported, from this process or an xdist worker."""
+    """Also a plugin, which gathers what the cases report, from this process or xdist's workers."""
 
-    def summary(self) -> list[str]:
-        seconds = sum(float(str(case["solver_seconds"])) for case in self.measured)
-        backend = self.measured[0]["solver_backend"]
-        lines = [f"cases run on {backend}: {len(self.measured)}, {seconds:.2f} s inside the solver"]
-        if unchecked := sum("solver_oracle_skipped" in case for case in self.measured):
-            lines.append(f"cases that opted out of the validity check (skip_oracle): {unchecked}")
-        return lines
+    solver: str
+    registry: Registry
+    channels: dict[str, Path]
+    known: "Known | None"
+    cases: list[dict[str, Any]] = field(default_factory=list)
+    closing_words: list[str] = field(default_factory=list)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         properties = dict(report.user_properties)
-        if report.when == "call" and "solver_seconds" in properties:
-            self.measured.append(properties)
+        if report.when == "call" and "solver_status" in properties:
+            self.cases.append(properties)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str] | None:
+        differs = report.when == "call" and ("solver_status", "differs") in report.user_properties
+        return ("differed", "d", "DIFFERS") if differs and report.skipped else None
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        config = session.config
+        if self.known is None or hasattr(config, "workerinput") or config.option.collectonly:
+            return
+        from .._errors import SolverTestsError
+        from .._judging.known import Line
+
+        try:
+            if self.known.updating:
+                seen = {
+                    case["solver_case"]: Line(case["solver_outcome"], case["solver_reason"])
+                    if "solver_outcome" in case
+                    else None
+                    for case in self.cases
+                    if case["solver_status"] != "error"
+                }
+                self.closing_words = [self.known.write(seen)]
+                return
+            self.closing_words = self.known.complaints()
+        except (SolverTestsError, OSError) as error:
+            self.closing_words = [f"{self.known.path}: {error}"]
+        if self.closing_words and session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if lines := [*self._summary(), *self.closing_words]:
+            terminalreporter.section("pytest-conda-solvers")
+            for line in lines:
+                terminalreporter.line(line)
+
+    def _summary(self) -> list[str]:
+        def values(key: str) -> list[Any]:
+            return [case[key] for case in self.cases if key in case]
+
+        lines = sorted(set(values("solver_notice")))
+        if seconds := values("solver_seconds"):
+            lines.append(
+                f"cases run on {values('solver_backend')[0]}: {len(seconds)}, "
+                f"{sum(seconds):.2f} s inside the solver"
+            )
+        if unchecked := len(values("solver_oracle_skipped")):
+            lines.append(f"cases that opted out of the validity check (skip_oracle): {unchecked}")
+        if differing := values("solver_status").count("differs"):
+            lines.append(f"cases that differ from conda's policy, which -v shows: {differing}")
+        if lacks := values("solver_lacks"):
+            counts = Counter(name for each in sorted(lacks) for name in each.split())
+            named = ", ".join(f"{name} {count}" for name, count in counts.most_common())
+            lines.append(f"cases skipped for a missing capability: {len(lacks)} ({named})")
+        return lines
 
 
 RUN = pytest.StashKey[Run]()
@@ -48,22 +101,53 @@ class WrongAnswer(pytest.fail.Exception):  # type: ignore[name-defined,misc]
     __module__ = "builtins"  # as for pytest's own outcomes: the summary shows the bare name
 
 
+def entry_of(node: pytest.Item) -> "Entry | None":
+    return node.parent.stash.get(ENTRY, None) if node.parent else None
+
+
 def check_case(
-    item: pytest.Item, harness: "Harness", backend: "type[Solver]", prefix: Path, test: "TestSpec"
+    item: pytest.Item, harness: "Harness", backend: "Backend", prefix: Path, test: "TestSpec"
 ) -> None:
-    """Run the entry behind a test, and fail the test without a traceback of the harness."""
+    """Run the entry behind a test, and end the test without a traceback of the harness."""
     from .._judging.report import run_entry
-    from .._solving.registry import describe_backend
 
     assert item.parent is not None
-    entry, solver = replace(item.parent.stash[ENTRY], spec=test), item.config.stash[RUN].solver
-    report = run_entry(harness, entry, solver, backend, prefix)
-    if report.outcome is not None:
-        item.user_properties.append(("solver_backend", describe_backend(solver, backend)))
-        item.user_properties.append(("solver_seconds", round(report.outcome.seconds, 4)))
-        if entry.spec.skip_oracle:
-            item.user_properties.append(("solver_oracle_skipped", entry.spec.skip_oracle))
-    if report.status == "wrong":
+    entry, known = replace(item.parent.stash[ENTRY], spec=test), item.config.stash[RUN].known
+    report = run_entry(harness, entry, backend, known, prefix)
+    properties = {
+        **_properties(report, entry, backend),
+        "solver_notice": harness.notice or None,
+        "solver_case": known and known.key(entry),
+        "solver_outcome": known and report.line and report.line.outcome,
+        "solver_reason": known and report.line and report.line.reason,
+    }
+    item.user_properties += [each for each in properties.items() if each[1] is not None]
+
+    if report.status == "skip":
+        pytest.skip(report.reason)
+    if report.status == "xfail" and known:
+        item.add_marker(expected_to_fail(report.reason))
+    if report.status == "differs":
+        pytest.xfail(report.reason)
+    elif report.status in ("fail", "xfail"):
         raise WrongAnswer(report.text, pytrace=False)
-    if report.status == "error":
+    # Without a list of the backend's own, the strict mark of the case fails an unexpected pass.
+    elif report.status == "error" or (report.status == "xpass" and known):
         pytest.fail(report.text, pytrace=False)
+
+
+def expected_to_fail(reason: str) -> pytest.MarkDecorator:
+    return pytest.mark.xfail(reason=reason, strict=True, raises=WrongAnswer)
+
+
+def _properties(report: "Report", entry: "Entry", backend: "Backend") -> dict[str, object]:
+    from .._solving.backend import describe_backend
+
+    facts: dict[str, object] = {"solver_status": report.status}
+    if report.lacks:
+        facts["solver_lacks"] = " ".join(report.lacks)
+    if report.outcome is not None:
+        facts["solver_backend"] = describe_backend(backend)
+        facts["solver_seconds"] = round(report.outcome.seconds, 4)
+        facts["solver_oracle_skipped"] = entry.spec.skip_oracle
+    return facts

@@ -1,46 +1,35 @@
 """The one path from a case to a verdict: world, stage, outcome, judgement.
 
-pytest and every command go through ``Harness.run``. A harness changes conda's process-wide
-context while it works, so a process runs one case at a time.
+pytest and every command go through ``Harness.run``. conda's backends change its process-wide
+context while they work, so a process runs one case at a time.
 """
 
-import pickle
 import shutil
-import sys
 import tempfile
-import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import msgspec
-from conda.core.solve import Solver
 
-from .._errors import CaseError, SolverTestsError
-from .._solving import conda_state
-from .._solving.conda_backend import Operation, Stage, execute, prepared
-from .._solving.conda_settings import settings_of
-from .._solving.outcome import Died, Outcome
-from .._solving.registry import get_backend
-from .._solving.worker import DEFAULT_MEMORY_MIB, DEFAULT_SECONDS, Worker, WorkerDiedError
+from .._cases.steps import in_step, steps_of
+from .._errors import CaseError
+from .._solving.backend import Backend, Operation, Stage
+from .._solving.capabilities import CONDA_POLICY, needs
+from .._solving.limited import solve_limited
+from .._solving.outcome import Outcome, Solved
+from .._solving.worker import Worker
 from .._world.channels import Channel, FolderChannel
 from .._world.prefix import write_prefix
 from .._world.server import ChannelServer
+from .._world.steps import continued
 from .._world.world import World
-from ..models import (
-    Limits,
-    SolveForDiffTestSpec,
-    SolveTestSpec,
-    TestInput,
-    TestSpec,
-    UnsatisfiableTestSpec,
-)
+from ..models import Limits, SolveForDiffTestSpec, SolveTestSpec, TestSpec, UnsatisfiableTestSpec
 from .expectation import check_expectation
-from .verdict import Verdict, judge
+from .verdict import OracleMode, Verdict, judge
 
 
 @dataclass(frozen=True)
@@ -48,23 +37,47 @@ class Result:
     world: World
     outcome: Outcome
     verdict: Verdict
+    step: int = 0
+    """Of a case with steps, the index of the first that failed, or else of the last."""
+
+
+class InexpressibleError(Exception):
+    """The backend cannot be asked this case. It was not run."""
+
+    def __init__(self, backend: str, lacks: list[str]) -> None:
+        super().__init__(backend, lacks)
+        self.backend, self.lacks = backend, lacks
+
+    def __str__(self) -> str:
+        return f"{self.backend} lacks the capability {', '.join(self.lacks)}"
 
 
 class Harness:
-    """Owns what cases share: the channel server, a package cache and the child process."""
+    """Owns what cases share: the channel server, the caches and the child process."""
 
     def __init__(
-        self, folders: Mapping[str, Path], limits: Limits | None = None, port: int = 0
+        self,
+        folders: Mapping[str, Path],
+        limits: Limits | None = None,
+        port: int = 0,
+        *,
+        oracle: OracleMode = "valid",
+        confined: bool = False,
     ) -> None:
-        """``limits`` sends every solve to a child process; a case's own limits come first."""
+        """``limits`` sends every solve to a child process; a case's own limits come first.
+
+        With ``confined``, this process is under limits already, and every backend solves in it.
+        """
         self.folders: Mapping[str, Channel] = {
             name: FolderChannel(name, folder) for name, folder in folders.items()
         }
+        self.oracle = oracle
         self._limits = limits
         self._port = port
+        self._confined = confined
         self._cleanup = ExitStack()
-        self._worker = Worker()
-        self._cleanup.callback(self._worker.close)
+        self._worker: Worker | None = None
+        self._caches: dict[str, Path] = {}
 
     def __enter__(self) -> "Harness":
         return self
@@ -78,131 +91,133 @@ class Harness:
         self._cleanup.callback(server.close)
         return server
 
+    @property
+    def notice(self) -> str:
+        """What the user should hear once: that this system refuses a limit."""
+        return self._worker.notice if self._worker else ""
+
+    def start_child(self, backend: Backend) -> Worker:
+        """Let the child load the backend on another core, ahead of the first solve under limits."""
+        if self._worker is None:
+            self._worker = Worker(warm_up=backend.prepare)
+            self._cleanup.callback(self._worker.close)
+            self._worker.start()
+        return self._worker
+
+    def lacks(self, spec: TestSpec, backend: Backend) -> list[str]:
+        """Return the capabilities that the case needs and the backend does not have."""
+        return sorted(needs(World(spec.input, self.folders)) - backend.capabilities)
+
+    def run(
+        self,
+        spec: TestSpec,
+        backend: Backend,
+        prefix: Path | None = None,
+        *,
+        oracle: OracleMode | None = None,
+        exact_order: bool = False,
+    ) -> Result:
+        """Solve a case, and judge the outcome. Without ``prefix``, a temporary one is used.
+
+        Raises ``CaseError`` if the case is at fault, and ``InexpressibleError`` if the backend
+        cannot be asked. Only conda's backends owe the order of a list, unless ``exact_order``.
+        """
+        in_order = exact_order or CONDA_POLICY in backend.capabilities
+        result, seconds = None, 0.0
+        for index, step in enumerate(steps_of(spec)):
+            if result:
+                state = result.outcome.final_state if isinstance(result.outcome, Solved) else None
+                step, prefix = continued(step, result.world, state), None
+            try:
+                result = self._step(step, backend, prefix, oracle or self.oracle, in_order)
+            except CaseError as error:
+                raise in_step(index, error, spec) from None
+            seconds += result.outcome.seconds
+            mistakes = [in_step(index, error, spec) for error in result.verdict.mistakes]
+            outcome = replace(result.outcome, seconds=seconds)
+            result = Result(
+                result.world, outcome, replace(result.verdict, mistakes=mistakes), index
+            )
+            if not result.verdict.passed:
+                break
+        assert result
+        return result
+
+    def _step(
+        self,
+        spec: TestSpec,
+        backend: Backend,
+        prefix: Path | None,
+        oracle: OracleMode,
+        in_order: bool,
+    ) -> Result:
+        world = World(spec.input, self.folders)
+        check_expectation(spec, world)
+        if lacks := sorted(needs(world) - backend.capabilities):
+            raise InexpressibleError(backend.name, lacks)
+        with self.staged(world, backend, prefix, spec) as stage:
+            outcome = self._solve(stage, backend, spec.limits)
+        return Result(world, outcome, judge(spec, world, outcome, oracle, in_order, stage.url))
+
+    @contextmanager
+    def staged(
+        self,
+        world: World,
+        backend: Backend,
+        prefix: Path | None = None,
+        spec: TestSpec | None = None,
+    ) -> Iterator[Stage]:
+        """Serve the channels of a world and write its prefix, for as long as the block runs."""
+        given = world.input
+        with ExitStack() as undo:
+            home = Path(tempfile.mkdtemp(dir=self._scratch))
+            undo.callback(lambda: self._sweeper.submit(shutil.rmtree, home))
+            prefix = prefix or home / "prefix"
+            url = undo.enter_context(self.server.publish(world.url_key, world.served))
+            write_prefix(prefix, world, url)
+            yield Stage(
+                input=msgspec.structs.replace(given, packages=[]),
+                operation=operation_of(spec) if spec else "solve_final_state",
+                diff=isinstance(spec, SolveForDiffTestSpec),
+                url=url,
+                served=tuple(world.served),
+                channels=tuple(world.channels),
+                asked_for=tuple(name for name in world.asked_for if name not in world.channels),
+                platform=world.platform,
+                subdirs=tuple(world.subdirs),
+                virtual=tuple(record.dist[2:5] for record in world.virtual),
+                add=tuple(each.text for each in world.add),
+                remove=tuple(each.text for each in world.remove),
+                history=tuple(each.text for each in world.history),
+                pins=() if given.ignore_pinned else tuple(each.text for each in world.pins),
+                features=world.features,
+                encodings=world.encodings,
+                exclude_newer=world.exclude_newer,
+                prefix=prefix,
+                home=home,
+                cache=home / "pkgs" if world.inline else self._cache(backend),
+            )
+
+    def _solve(self, stage: Stage, backend: Backend, own: Limits | None) -> Outcome:
+        if own or self._limits or (backend.needs_limits and not self._confined):
+            return solve_limited(self.start_child(backend), backend, stage, own, self._limits)
+        return backend.solve(stage)
+
+    def _cache(self, backend: Backend) -> Path:
+        """Return the folder in which a backend keeps the repodata of channel folders."""
+        if backend.name not in self._caches:
+            cache = self._caches[backend.name] = self._scratch / f"pkgs-{len(self._caches)}"
+            self._cleanup.callback(backend.release, self.server.get_base_url(), cache)
+        return self._caches[backend.name]
+
     @cached_property
     def _scratch(self) -> Path:
-        folder = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="solver-")))
-        self._cleanup.callback(
-            conda_state.forget_channels, self.server.get_base_url(), str(folder / "pkgs")
-        )
-        return folder
+        return Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="solver-")))
 
     @cached_property
     def _sweeper(self) -> ThreadPoolExecutor:
         """Deletes the files of finished cases, which can wait on the disk as long as a solve."""
         return self._cleanup.enter_context(ThreadPoolExecutor(1, "solver-sweeper"))
-
-    def start_child(self) -> None:
-        """Let the child load conda on another core, ahead of the first solve under limits."""
-        with conda_state.isolated():
-            self._worker.start(_load_conda)
-
-    def run(
-        self, spec: TestSpec, solver: str, backend: type[Solver], prefix: Path | None = None
-    ) -> Result:
-        """Solve a case on the backend named ``solver``, and judge the outcome.
-
-        Raises ``CaseError`` if the case is at fault. Without ``prefix``, a temporary one is used.
-        """
-        with conda_state.isolated():
-            world = World(spec.input, self.folders)
-            check_expectation(spec, world)
-            operation = operation_of(spec)
-            diff = isinstance(spec, SolveForDiffTestSpec)
-            with self.staged(world, solver, prefix) as stage:
-                if spec.limits is None and self._limits is None:
-                    outcome = execute(stage, backend, operation, diff)
-                else:
-                    outcome = self._execute_limited(spec.limits, stage, backend, operation, diff)
-            return Result(world, outcome, judge(spec, world, outcome))
-
-    @contextmanager
-    def solver(self, given: TestInput, name: str, backend: type[Solver]) -> Iterator[Solver]:
-        """Yield the backend itself, set up for an input, for tests that look inside it."""
-        with (
-            conda_state.isolated(),
-            self.staged(World(given, self.folders), name) as stage,
-            prepared(stage, backend) as make_solver,
-        ):
-            yield make_solver()
-
-    @contextmanager
-    def staged(self, world: World, solver: str, prefix: Path | None = None) -> Iterator[Stage]:
-        """Serve the channels of a world and write its prefix, for as long as the block runs."""
-        given = world.input
-        with ExitStack() as undo:
-            own = Path(tempfile.mkdtemp(dir=self._scratch))
-            undo.callback(lambda: self._sweeper.submit(shutil.rmtree, own))
-            prefix = prefix or own / "prefix"
-            url = undo.enter_context(self.server.publish(world.url_key, world.served))
-            pkgs_dir = (own if world.inline else self._scratch) / "pkgs"
-            write_prefix(prefix, world, url)
-            settings = {
-                **settings_of(world, url),
-                "solver": solver,
-                "pkgs_dirs": [str(pkgs_dir)],
-                "envs_dirs": [str(self._scratch / "envs")],
-            }
-            virtual = tuple((r.name, r.version, r.build) for r in world.virtual)
-            lean = msgspec.structs.replace(given, packages=[])
-            yield Stage(lean, prefix, url, settings, virtual, reusable=not world.inline)
-
-    def _execute_limited(
-        self, own: Limits | None, stage: Stage, backend: type[Solver], *how: Any
-    ) -> Outcome:
-        own, run = own or Limits(), self._limits or Limits()
-        seconds = own.seconds or run.seconds or DEFAULT_SECONDS
-        memory_mib = own.memory_mib or run.memory_mib or DEFAULT_MEMORY_MIB
-        start = time.perf_counter()
-        try:
-            outcome = self._worker.call(
-                _execute_in_child,
-                *(stage, _Portable(stage.settings["solver"], backend), *how),
-                seconds=seconds,
-                memory_mib=memory_mib,
-            )
-        except WorkerDiedError as death:
-            return Died(cause=death.cause, message=str(death), seconds=time.perf_counter() - start)
-        except CaseError:
-            raise
-        except SolverTestsError as error:
-            raise CaseError(str(error), "limits") from None
-        sys.stdout.write(self._worker.output())
-        return outcome
-
-
-class _Portable:
-    """Pickles as the backend: by its import path, or by its name with conda if it has none."""
-
-    def __init__(self, name: str, backend: type[Solver]) -> None:
-        self._name, self._backend = name, backend
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        try:
-            return _load_backend, (self._name, pickle.dumps(self._backend))
-        except (pickle.PicklingError, AttributeError):
-            if get_backend(self._name) is not self._backend:
-                raise SolverTestsError(
-                    f"{self._backend!r} cannot be sent to a child process. "
-                    "Define it at the top level of a module."
-                ) from None
-            return _load_backend, (self._name, None)
-
-
-def _load_conda() -> None:
-    """Slow, like the import of this module, and best done before the limits apply."""
-    conda_state.solver_plugins()
-
-
-def _load_backend(name: str, pickled: bytes | None) -> type[Solver]:
-    _load_conda()
-    return pickle.loads(pickled) if pickled else get_backend(name)
-
-
-def _execute_in_child(
-    stage: Stage, backend: type[Solver], operation: Operation, diff: bool
-) -> Outcome:
-    with conda_state.isolated():
-        return execute(stage, backend, operation, diff)
 
 
 def operation_of(spec: TestSpec) -> Operation:

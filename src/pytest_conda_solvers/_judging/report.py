@@ -1,42 +1,136 @@
-"""Run an entry of a file, and word the result for the person who reads it."""
+"""Run an entry of a file, set the verdict against what is known, and word the result."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
-
-from conda.core.solve import Solver
+from typing import Any, Literal
 
 from .._cases.suite import Entry
 from .._errors import CaseError
+from .._solving.backend import Backend, describe_backend
+from .._solving.capabilities import CONDA_POLICY, LINK_ORDER
 from .._solving.outcome import Outcome
-from .._solving.registry import describe_backend
-from .harness import Harness
+from ..models import listed
+from .harness import Harness, InexpressibleError, Result
+from .known import PASS, Known, Line, is_bundled
+
+Status = Literal["pass", "fail", "xfail", "xpass", "differs", "skip", "error"]
+
+# What another tool may do differently on a case that is tagged as conda's policy.
+_MATTERS_OF_POLICY = ("other-answer", "refused", "solved", "other-error")
 
 
 @dataclass(frozen=True)
 class Report:
-    status: Literal["right", "wrong", "error"]
-    """"wrong" is the fault of the backend, "error" that of the case or its set-up."""
+    status: Status
+    """"fail" is the fault of the backend, "error" that of the case or its set-up."""
+    reason: str = ""
+    """One line: why the case is skipped, is expected to fail, or differs."""
+    symptom: str = ""
+    """How the backend failed, in the words of an expectations file."""
     text: str = ""
     outcome: Outcome | None = None
+    lacks: tuple[str, ...] = ()
+    line: Line | None = None
+    """What an expectations file must say of the case for the run to be green."""
 
 
 def run_entry(
-    harness: Harness, entry: Entry, solver: str, backend: type[Solver], prefix: Path | None = None
+    harness: Harness,
+    entry: Entry,
+    backend: Backend,
+    known: Known | None = None,
+    prefix: Path | None = None,
 ) -> Report:
+    report = _by_the_case(harness, entry, backend, prefix)
+    return _by_the_list(report, entry, known) if known and report.status != "error" else report
+
+
+def _by_the_case(harness: Harness, entry: Entry, backend: Backend, prefix: Path | None) -> Report:
+    if reason := entry.skip_reason(backend.family):
+        return Report("skip", reason)
+    exact_order = _demands_order(entry.source)
     try:
-        result = harness.run(entry.spec, solver, backend, prefix)
+        if exact_order and LINK_ORDER not in backend.capabilities:
+            raise InexpressibleError(backend.name, [LINK_ORDER])
+        oracle = "best" if is_bundled(entry.path) else harness.oracle
+        result = harness.run(entry.spec, backend, prefix, oracle=oracle, exact_order=exact_order)
+    except InexpressibleError as error:
+        return Report("skip", str(error), lacks=tuple(error.lacks))
     except CaseError as error:
-        return Report("error", entry.explain(error))
-    verdict = result.verdict
+        return Report("error", text=entry.explain(error))
+
+    verdict, expected = result.verdict, entry.xfail_reason(backend.family)
+    report = Report("pass", symptom=verdict.symptom, outcome=result.outcome)
+    if verdict.passed and not expected:
+        return report
     if verdict.passed:
-        return Report("right", outcome=result.outcome)
+        text = f"{entry.locate()} passes. Take {backend.family} out of xfail_solvers."
+        line = Line(PASS, "passes, although the case lists it under xfail_solvers")
+        return replace(report, status="xpass", reason=expected or "", text=text, line=line)
+
+    differs = not expected and _may_differ(entry, backend, verdict.symptom)
+    verb = "differs from conda" if differs else "fails"
+    place = entry.locate("steps", result.step - 1) if result.step else entry.locate()
+    step = f" in step {result.step + 1}" if entry.spec.steps else ""
     lines = [
-        f"{entry.locate()} ({entry.spec.id}) fails on {describe_backend(solver, backend)}.",
+        f"{place} ({entry.spec.id}) {verb} on {describe_backend(backend)}{step}.",
         *verdict.lines(),
         *map(entry.explain, verdict.mistakes),
     ]
-    if not verdict.mistakes and not entry.xfail_reason(solver):
-        fault = "If the backend is wrong, list it" if verdict.differences else "List the backend"
-        lines.append(f'{fault} under xfail_solvers. "conda-solver-tests serve" replays the case.')
-    return Report("error" if verdict.mistakes else "wrong", "\n".join(lines), result.outcome)
+    report = replace(report, text="\n".join(lines))
+    if verdict.mistakes:
+        return replace(report, status="error")
+    if expected:
+        return replace(report, status="xfail", reason=expected)
+    if differs:
+        return replace(report, status="differs", reason=f"not conda's choice: {_gist(result)}")
+    text = f"{report.text}\n{_advice(entry)}"
+    return replace(report, status="fail", text=text, line=Line(verdict.symptom, _gist(result)))
+
+
+def _by_the_list(report: Report, entry: Entry, known: Known) -> Report:
+    key = known.key(entry)
+    line = known.lines.get(key)
+    if line and report.status == "xfail" and line.outcome == report.symptom:
+        # The line says what the dataset says. It is true, so it may stay.
+        return replace(report, reason=line.reason or report.reason, line=line)
+    needed = report.line
+    if needed and (known.updating or (line and line.outcome == needed.outcome)):
+        reason = (line and line.reason) or needed.reason
+        if needed.outcome == PASS:
+            return replace(report, status="pass", text="")
+        return replace(report, status="xfail", reason=reason)
+    if not line or known.updating:
+        return report
+    now = {"skip": f"is skipped ({report.reason})", "differs": "only differs from conda"}.get(
+        report.status, f'fails as "{report.symptom}"' if report.symptom else "passes"
+    )
+    text = (
+        f'{known.locate(key)}: {key} is listed as "{line.outcome}", but it {now}. '
+        "Change the line, or run with --conda-update-expectations."
+    )
+    if report.status in ("fail", "xfail"):
+        return replace(report, status="fail", text=f"{text}\n{report.text}")
+    return replace(report, status="xpass", reason=line.reason, text=text)
+
+
+def _may_differ(entry: Entry, backend: Backend, symptom: str) -> bool:
+    if CONDA_POLICY in backend.capabilities:
+        return False
+    is_policy = CONDA_POLICY in listed(entry.spec.tags)
+    return symptom == "other-error-class" or (is_policy and symptom in _MATTERS_OF_POLICY)
+
+
+def _demands_order(source: Any) -> bool:
+    """Whether the case spells out ``ordered: true``, which the model cannot tell from none."""
+    parts = [source, *(source.get("steps") or ())]
+    return any((part.get("output") or {}).get("ordered") is True for part in parts)
+
+
+def _gist(result: Result) -> str:
+    return " ".join(" ".join(result.verdict.lines()[:2]).split())[:200]
+
+
+def _advice(entry: Entry) -> str:
+    how = "with --conda-update-expectations" if is_bundled(entry.path) else "under xfail_solvers"
+    return f'If the backend is wrong, list it {how}. "conda-solver-tests serve" replays the case.'

@@ -3,14 +3,17 @@
 import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
-from conda.models.match_spec import MatchSpec
+import msgspec
 
 from .._errors import CaseError
+from .._oracle.best import shortfalls
 from .._oracle.rules import Violation, violations
-from .._solving.outcome import Constricted, Died, Outcome, Raised, Solved
-from .._world.records import Dist, Reference, spec_of
+from .._solving.outcome import PLAIN_REFUSAL, Constricted, Died, Outcome, Raised, Solved
+from .._specs import spec_of
+from .._world.records import Dist, Reference
 from .._world.world import World
 from ..models import (
     DetermineConstrictingSpecsTestSpec,
@@ -21,6 +24,22 @@ from ..models import (
 )
 from .expectation import StateSpec, expected_chains, expected_lists, impossible_records
 
+OracleMode = Literal["valid", "best"]
+
+SYMPTOMS = {
+    "timeout": "No answer within the time limit",
+    "out-of-memory": "The memory limit was reached",
+    "crash": "Neither an answer nor a refusal. The exception's class follows a colon",
+    "invalid": "The answer breaks the oracle's rule that follows the colon",
+    "not-best": "A plainly better answer exists, by the rule that follows the colon",
+    "refused": "A refusal, where the case expects an answer",
+    "solved": "A valid answer, where the case expects a refusal",
+    "other-answer": "A valid answer, but not the expected one",
+    "other-error": "A refusal, but not the expected one",
+    "other-error-class": "A refusal that cannot have the expected class, as the tool is not conda",
+}
+"""The ways in which a case fails, the worst first."""
+_OF_DEATH = {"time": "timeout", "memory": "out-of-memory", "crash": "crash"}
 _MAX_MESSAGE_LINES = 30
 
 
@@ -31,27 +50,98 @@ class Verdict:
     violations: list[Violation] = field(default_factory=list)
     mistakes: list[CaseError] = field(default_factory=list)
     """Reasons why the differences are the fault of the case, and so no expected failure."""
+    shortfalls: list[Violation] = field(default_factory=list)
+    """The best-answer rules that a valid answer breaks."""
+    symptom: str = ""
+    """One of ``SYMPTOMS``, with its detail, or nothing if the case passes."""
 
     @property
     def passed(self) -> bool:
-        return not self.differences and not self.violations
+        return not (self.differences or self.violations or self.shortfalls)
 
     def lines(self) -> list[str]:
-        invalid = [f"{violation.rule}: {violation.message}" for violation in self.violations]
-        return [*self.differences, *_section("The answer is not a valid environment:", invalid)]
+        def listing(found: list[Violation]) -> list[str]:
+            return [line for v in found for line in f"{v.rule}: {v.message}".splitlines()]
+
+        return [
+            *self.differences,
+            *_section("The answer is not a valid environment:", listing(self.violations)),
+            *_section("The answer is valid, but not the best:", listing(self.shortfalls)),
+        ]
 
 
-def judge(spec: TestSpec, world: World, outcome: Outcome) -> Verdict:
-    invalid = []
+def judge(
+    spec: TestSpec,
+    world: World,
+    outcome: Outcome,
+    oracle: OracleMode = "valid",
+    in_order: bool = True,
+    url: str = "",
+) -> Verdict:
+    """Without ``in_order``, the expected lists are compared as sets.
+
+    ``url`` is where the channels were served.
+    """
+    invalid, short = [], []
     if isinstance(outcome, Solved) and not spec.skip_oracle:
-        invalid = violations(world, outcome.final_state)
+        invalid = violations(world, outcome.final_state) + _wrong_urls(world, outcome, url)
+        if oracle == "best" and not invalid:
+            short = shortfalls(world, outcome.final_state, _link_order(world, outcome))
+    mistakes = []
     if isinstance(spec, UnsatisfiableTestSpec):
-        return Verdict(list(_error_differences(spec.error, world, outcome)), invalid)
-    if isinstance(spec, DetermineConstrictingSpecsTestSpec):
-        return Verdict(_constriction_differences(spec, outcome))
-    differences = list(_state_differences(spec, world, outcome))
-    mistakes = list(impossible_records(spec, world)) if differences else []
-    return Verdict(differences, invalid, mistakes)
+        differences = list(_error_differences(spec.error, world, outcome))
+    elif isinstance(spec, DetermineConstrictingSpecsTestSpec):
+        differences = _constriction_differences(spec, outcome)
+    else:
+        differences = list(_state_differences(spec, world, outcome, in_order))
+        mistakes = list(impossible_records(spec, world)) if differences else []
+    verdict = Verdict(differences, invalid, mistakes, short)
+    return (
+        verdict
+        if verdict.passed
+        else replace(verdict, symptom=_symptom(spec, world, outcome, verdict))
+    )
+
+
+def _link_order(world: World, outcome: Solved) -> list[Dist] | None:
+    if not outcome.ordered:
+        return None
+    before = {record.dist[:5] for record in world.installed.values()}
+    return list(outcome.link) or [dist for dist in outcome.final_state if dist[:5] not in before]
+
+
+def _wrong_urls(world: World, outcome: Solved, url: str) -> list[Violation]:
+    """A solve downloads nothing, so only the address in the answer shows a misread base_url."""
+    if "base-url" not in world.features:
+        return []
+    found = []
+    for dist in outcome.final_state:
+        records = world.find(dist)
+        wanted = [world.url_of(record, url) for record in records]
+        got = outcome.urls.get(dist.name, "nowhere")
+        if records and world.installed.get(dist.name) not in records and got not in wanted:
+            message = f"{dist} would be fetched from {got}, and its file is at {wanted[0]}"
+            found.append(Violation("url", message.replace(url.partition("/_/")[0], "SERVER")))
+    return found
+
+
+def _symptom(spec: TestSpec, world: World, outcome: Outcome, verdict: Verdict) -> str:
+    if isinstance(outcome, Died):
+        return _OF_DEATH[outcome.cause]
+    for kind, found in (("invalid", verdict.violations), ("not-best", verdict.shortfalls)):
+        if found:
+            return f"{kind}:{min(violation.rule for violation in found)}"
+    if not isinstance(outcome, Raised):
+        return "solved" if isinstance(spec, UnsatisfiableTestSpec) else "other-answer"
+    if not outcome.refusal:
+        return f"crash:{outcome.classes[0]}"
+    if not isinstance(spec, UnsatisfiableTestSpec):
+        return "refused"
+    any_class = msgspec.structs.replace(spec.error, exception=None)
+    only_class = PLAIN_REFUSAL in outcome.classes and not any(
+        _error_differences(any_class, world, outcome)
+    )
+    return "other-error-class" if only_class else "other-error"
 
 
 def describe(outcome: Outcome) -> list[str]:
@@ -68,7 +158,8 @@ def describe(outcome: Outcome) -> list[str]:
     if not outcome.refusal:
         lines += textwrap.dedent(outcome.frames).splitlines()
     verb = "refused" if outcome.refusal else "crashed"
-    return [f"{verb} with {outcome.classes[0]}:", *(f"  {line}" for line in lines)]
+    how = "" if PLAIN_REFUSAL in outcome.classes else f" with {outcome.classes[0]}"
+    return [f"{verb}{how}:", *(f"  {line}" for line in lines)]
 
 
 def _instead(expected: str, outcome: Outcome) -> list[str]:
@@ -81,7 +172,9 @@ def _section(title: str, lines: Iterable[str]) -> list[str]:
     return [title, *body] if body else []
 
 
-def _state_differences(spec: StateSpec, world: World, outcome: Outcome) -> Iterator[str]:
+def _state_differences(
+    spec: StateSpec, world: World, outcome: Outcome, in_order: bool
+) -> Iterator[str]:
     if not isinstance(outcome, Solved):
         yield from _instead("a solution", outcome)
         return
@@ -91,7 +184,7 @@ def _state_differences(spec: StateSpec, world: World, outcome: Outcome) -> Itera
         "link_precs": outcome.link,
     }
     for key, expected in expected_lists(spec, world).items():
-        lines = _list_differences(expected, actual[key], spec.output.ordered)
+        lines = _list_differences(expected, actual[key], in_order and spec.output.ordered)
         yield from _section(f"{key} differs:", lines)
 
     state = [record for dist in outcome.final_state for record in world.find(dist)[:1]]
@@ -154,8 +247,9 @@ def _constriction_differences(
 
 def _error_differences(error: TestError, world: World, outcome: Outcome) -> Iterator[str]:
     names = listed(error.exception)
+    # CEP 42 demands an error for these channels, and says nothing of its kind.
     if not isinstance(outcome, Raised) or not (
-        set(names) & set(outcome.classes) if names else outcome.refusal
+        set(names) & set(outcome.classes) if names else outcome.refusal or world.channel_error
     ):
         yield from _instead(" or ".join(names) or "a refusal", outcome)
         return
@@ -221,7 +315,7 @@ def _mentions(message: str, name: str) -> bool:
 
 
 def _canonical(text: str) -> str:
-    return str(MatchSpec(text))
+    return spec_of(text).canonical
 
 
 def _set_differences(expected: Iterable[str], actual: Iterable[str]) -> list[str]:

@@ -17,13 +17,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from conda.core.solve import Solver
-
 from .._errors import SolverTestsError
 from .._judging.harness import Harness
 from .._judging.verdict import Verdict
+from .._solving.backend import Backend, describe_backend
 from .._solving.outcome import Died, Outcome
-from .._solving.registry import describe_backend, get_backend, load_plugins
+from .._solving.registry import get_backend, load_plugins
 from .._solving.worker import Worker, WorkerDiedError
 from ..models import Limits, TestSpec
 
@@ -55,23 +54,24 @@ class Setup:
 
 
 @cache
-def _load(setup: Setup, solver: str) -> tuple[Harness, type[Solver]]:
+def _load(setup: Setup, solver: str) -> tuple[Harness, Backend]:
     """Return the worker's harness and backend, which last as long as its process."""
     load_plugins(setup.plugins)
     backend = get_backend(solver)
-    harness = Harness(dict(setup.folders))
+    harness = Harness(dict(setup.folders), confined=True)
+    backend.prepare()
     harness.server.get_base_url()  # starts the server before the limits of a solve apply
     gc.freeze()  # or each full collection would walk through all that has been imported
     return harness, backend
 
 
 def _start(setup: Setup, solver: str) -> str:
-    return describe_backend(solver, _load(setup, solver)[1])
+    return describe_backend(_load(setup, solver)[1])
 
 
 def _run(setup: Setup, solver: str, case: TestSpec) -> tuple[Outcome, Verdict]:
     harness, backend = _load(setup, solver)
-    result = harness.run(case, solver, backend)
+    result = harness.run(case, backend)
     return result.outcome, result.verdict
 
 

@@ -1,14 +1,14 @@
-"""Run one staged case on a real backend, in this process, and record what happened."""
+"""conda's solver plugins, called in this process."""
 
 import dataclasses
+import pickle
 import sys
 import time
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from conda import CondaError, exceptions
 from conda.base.constants import DepsModifier, UpdateModifier
@@ -19,13 +19,15 @@ from conda.models.match_spec import MatchSpec
 from conda.models.prefix_graph import PrefixGraph
 from conda.models.records import PackageRecord, PrefixRecord
 
-from .._errors import CaseError
+from .._errors import CaseError, SolverTestsError
 from .._world.records import Dist, extension_of
 from ..models import TestInput, listed
 from . import conda_state
-from .outcome import Constricted, Outcome, Raised, Solved
-
-Operation = Literal["solve_final_state", "solve_for_diff", "determine_constricting_specs"]
+from .backend import Replay, Stage
+from .capabilities import CAPABILITIES
+from .conda_replay import replay_of
+from .conda_settings import settings_of
+from .outcome import Constricted, Outcome, Raised, Solved, is_control_flow
 
 _REFUSALS = (
     "UnsatisfiableError",
@@ -36,72 +38,108 @@ _REFUSALS = (
 )
 
 
+# What conda itself cannot be asked. Its backends get all the rest, and answer for it.
+_LACKING = {"channel-relations", "exclude-newer"}
+_PACKAGES = {
+    "classic": "conda",
+    "libmamba": "conda_libmamba_solver",
+    "rattler": "conda_rattler_solver",
+}
+
+
 @dataclasses.dataclass(frozen=True)
-class Stage:
-    """A case whose prefix is on disk and whose channels are being served."""
+class CondaBackend:
+    """A subclass of conda's ``Solver``, under the name of its plugin."""
 
-    input: TestInput
-    prefix: Path
-    url: str
-    """The URL below which each channel is served under its name."""
-    settings: Mapping[str, Any]
-    """conda's settings, under their condarc names."""
-    virtual: tuple[tuple[str, str, str], ...]
-    """The name, version and build of each virtual package."""
-    reusable: bool
-    """Whether a later case may find the same channels at the same URLs."""
+    name: str
+    solver: type[Solver]
+    capabilities = frozenset(CAPABILITIES.keys() - _LACKING)
+    needs_limits = False
 
+    @property
+    def family(self) -> str:
+        return self.name
 
-@contextmanager
-def prepared(stage: Stage, backend: type[Solver]) -> Iterator[Callable[[], Solver]]:
-    """Set conda up, and yield what makes the backend. Use it inside ``conda_state.isolated()``."""
-    given = stage.input
-    if given.set_sys_prefix:
-        sys.prefix = str(stage.prefix)
-    conda_state.configure(stage.settings)
-    options: dict[str, Any] = {"command": given.command} if given.command else {}
-    try:
-        with conda_state.virtual_packages(stage.virtual):
-            yield partial(
-                backend,
+    @property
+    def version(self) -> str:
+        for cls in self.solver.__mro__:
+            package = cls.__module__.partition(".")[0]
+            if version := getattr(sys.modules.get(package), "__version__", None):
+                own = cls is self.solver or _PACKAGES.get(self.name) == package
+                return str(version) if own else f"(on {package} {version})"
+        return ""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle the class by its import path, or by its name with conda if it has none."""
+        try:
+            return _unpickled, (self.name, pickle.dumps(self.solver))
+        except (pickle.PicklingError, AttributeError):
+            if conda_state.solver_plugins().get(self.name) is not self.solver:
+                raise SolverTestsError(
+                    f"{self.solver!r} cannot be sent to a child process. "
+                    "Define it at the top level of a module."
+                ) from None
+            return _unpickled, (self.name, None)
+
+    def prepare(self) -> None:
+        conda_state.solver_plugins()
+
+    def release(self, url: str, cache: Path) -> None:
+        conda_state.forget_channels(url, str(cache))
+
+    def solve(self, world: Stage) -> Outcome:
+        with self.prepared(world) as make_solver:
+            start = time.perf_counter()
+            try:
+                outcome = _operate(make_solver(), world)
+            except (exceptions.CondaHTTPError, exceptions.UnavailableInvalidChannel) as error:
+                raise CaseError(f"the channels could not be fetched: {error}", "input") from None
+            except BaseException as error:
+                if is_control_flow(error):
+                    raise
+                outcome = outcome_of_error(error)
+            return dataclasses.replace(outcome, seconds=time.perf_counter() - start)
+
+    def replay(self, world: Stage) -> Replay:
+        return replay_of(world, self.name)
+
+    @contextmanager
+    def prepared(self, stage: Stage) -> Iterator[Callable[[], Solver]]:
+        """Set conda up for a stage, and yield what makes the solver."""
+        given = stage.input
+        options: dict[str, Any] = {"command": given.command} if given.command else {}
+
+        def make_solver() -> Solver:
+            return self.solver(
                 str(stage.prefix),
-                tuple(stage.settings["channels"]),
-                tuple(stage.settings["subdirs"]),
-                specs_to_add=[MatchSpec(text) for text in listed(given.specs_to_add)],
-                specs_to_remove=[MatchSpec(text) for text in listed(given.specs_to_remove)],
+                stage.channels,  # type: ignore[arg-type]
+                stage.subdirs,
+                specs_to_add=[MatchSpec(text) for text in stage.add],
+                specs_to_remove=[MatchSpec(text) for text in stage.remove],
                 repodata_fn=given.repodata_fn,
                 **options,
             )
-    finally:
-        conda_state.forget_prefix(stage.prefix)
-        if not stage.reusable:
-            conda_state.forget_channels(stage.url, stage.settings["pkgs_dirs"][0])
+
+        with conda_state.isolated(settings_of(stage, self.name)):
+            if given.set_sys_prefix:
+                sys.prefix = str(stage.prefix)
+            try:
+                with conda_state.virtual_packages(stage.virtual):
+                    yield make_solver
+            finally:
+                conda_state.forget_prefix(stage.prefix)
+                if stage.cache.is_relative_to(stage.home):
+                    conda_state.forget_channels(stage.url, str(stage.cache))
 
 
-def execute(stage: Stage, backend: type[Solver], operation: Operation, diff: bool) -> Outcome:
-    """Run the operation. With ``diff``, the outcome has the unlinked and linked records too."""
-    with prepared(stage, backend) as make_solver:
-        start = time.perf_counter()
-        try:
-            outcome = _operate(make_solver(), stage, operation, diff)
-        except (exceptions.CondaHTTPError, exceptions.UnavailableInvalidChannel) as error:
-            raise CaseError(f"the channels could not be fetched: {error}", "input") from None
-        except BaseException as error:
-            if is_control_flow(error):
-                raise
-            outcome = outcome_of_error(error)
-        return dataclasses.replace(outcome, seconds=time.perf_counter() - start)
+def _unpickled(name: str, solver: bytes | None) -> CondaBackend:
+    return CondaBackend(
+        name, pickle.loads(solver) if solver else conda_state.solver_plugins()[name]
+    )
 
 
-def is_control_flow(error: BaseException) -> bool:
-    """Whether the user, pytest or a memory limit ends the solve, rather than the backend."""
-    if isinstance(error, Exception):
-        return isinstance(error, MemoryError)
-    return not isinstance(error, SystemExit) and type(error).__name__ != "PanicException"
-
-
-def _operate(solver: Solver, stage: Stage, operation: Operation, diff: bool) -> Outcome:
-    given = stage.input
+def _operate(solver: Solver, stage: Stage) -> Outcome:
+    given, operation = stage.input, stage.operation
     if operation == "determine_constricting_specs":
         spec = MatchSpec(listed(given.specs_to_add)[0])
         found = solver.determine_constricting_specs(spec, list(_solution_records(given)))
@@ -120,11 +158,12 @@ def _operate(solver: Solver, stage: Stage, operation: Operation, diff: bool) -> 
     else:
         # Older conda computes the difference only from the container that the backend returns.
         final = solver.solve_final_state(**options)
-        if diff:
+        if stage.diff:
             unlink, link = diff_for_unlink_link_precs(
                 str(stage.prefix), final, solver.specs_to_add, **reinstall
             )
-    return Solved(final_state=_dists(final), unlink=_dists(unlink), link=_dists(link))
+    urls = {record.name: record.url for record in final if record.url}
+    return Solved(final_state=_dists(final), unlink=_dists(unlink), link=_dists(link), urls=urls)
 
 
 def solve_options(given: TestInput) -> dict[str, Any]:

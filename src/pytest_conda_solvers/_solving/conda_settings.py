@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from .._world.world import World
+from .._specs import spec_of
 from ..models import listed
+from .backend import Stage
 
 _FIXED = {
     "add_anaconda_token": False,
@@ -16,22 +17,24 @@ _FIXED = {
     "quiet": True,
     "remote_max_retries": 0,
     "repodata_threads": 1,
-    "repodata_use_shards": False,
-    "repodata_use_zst": False,
 }
 
 
-def settings_of(world: World, url: str) -> dict[str, Any]:
-    """Return the settings that put the world's channels below ``url``."""
-    given = world.input
+def settings_of(stage: Stage, solver: str) -> dict[str, Any]:
+    given, url = stage.input, stage.url
     aggressive = given.aggressive_update_packages
     settings: dict[str, Any] = {
         "channel_alias": url,
-        "channels": world.channels,
+        "solver": solver,
+        "pkgs_dirs": [str(stage.cache)],
+        "envs_dirs": [str(stage.home / "envs")],
+        "channels": list(stage.channels),
         "custom_multichannels": given.multichannels or None,
-        "subdir": world.platform,
-        "subdirs": world.subdirs,
+        "subdir": stage.platform,
+        "subdirs": list(stage.subdirs),
         "repodata_fns": [given.repodata_fn],
+        "repodata_use_shards": "shards" in stage.encodings,
+        "repodata_use_zst": "zst" in stage.encodings,
         "channel_priority": given.channel_priority,
         "pinned_packages": listed(given.pinned_packages),
         "aggressive_update_packages": None if aggressive is None else listed(aggressive),
@@ -41,10 +44,10 @@ def settings_of(world: World, url: str) -> dict[str, Any]:
         "add_pip_as_python_dependency": given.add_pip,
         "prefix_data_interoperability": bool(given.pip_installed),
     }
-    specs = (*world.add, *world.remove, *world.history, *world.pins)
+    specs = map(spec_of, (*stage.add, *stage.remove, *stage.history, *stage.pins))
     if any(spec.channel for spec in specs) and not given.multichannels:
         # conda hands "name::package" to a backend as it is if the channel is below the alias,
         # and rattler looks for that name on anaconda.org. A custom channel is passed as a URL.
-        settings["custom_channels"] = dict.fromkeys(world.served, url)
+        settings["custom_channels"] = dict.fromkeys(stage.served, url)
         settings["channel_alias"] = f"{url}-unknown"
     return _FIXED | {name: value for name, value in settings.items() if value is not None}

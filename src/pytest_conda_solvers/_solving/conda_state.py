@@ -30,8 +30,8 @@ _USER_VARIABLES = ("CONDA", "_CONDA", "MAMBA", "RATTLER")
 
 
 @contextmanager
-def isolated() -> Iterator[None]:
-    """Hide the user's conda settings and proxies, and put everything back afterwards."""
+def isolated(settings: Mapping[str, Any] | None = None) -> Iterator[None]:
+    """Use these settings in place of the user's and their proxies, and put everything back."""
     names = [name for name in os.environ if _is_user_variable(name)]
     variables = {name: os.environ.pop(name) for name in names}
     os.environ["no_proxy"] = "*"
@@ -40,7 +40,7 @@ def isolated() -> Iterator[None]:
     state, prefix = dict(vars(context)), sys.prefix
     try:
         with rare_collections():
-            configure({})
+            configure(settings or {})
             yield
     finally:
         sys.prefix = prefix
@@ -128,8 +128,12 @@ def repodata_fn_of(solver: Solver) -> str:
 
 def solver_plugins() -> dict[str, type[Solver]]:
     """Return every backend that conda's plugin manager knows, by name."""
-    with isolated():
-        # With shards on, conda returns a new subclass that no other process could import.
-        configure({"repodata_use_shards": False})
+    # With shards on, conda returns a new subclass that no other process could import.
+    with isolated({"repodata_use_shards": False}):
         manager = context.plugin_manager
         return {name: manager.get_solver_backend(name) for name in manager.get_solvers()}
+
+
+def register_plugin(module: object) -> None:
+    """conda ignores a module that has registered itself already."""
+    context.plugin_manager.register(module)

@@ -16,6 +16,10 @@ class Solved(_Timed):
     final_state: tuple[Dist, ...]
     unlink: tuple[Dist, ...] = ()
     link: tuple[Dist, ...] = ()
+    ordered: bool = True
+    """Whether the records that are new stand in the order in which they would be linked."""
+    urls: dict[str, str] = field(default_factory=dict, compare=False)
+    """Where the backend would download each package, by name, if it says so."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,3 +53,19 @@ class Died(_Timed):
 
 
 Outcome = Solved | Constricted | Raised | Died
+
+PLAIN_REFUSAL = "Refusal"
+
+
+def refused(message: str) -> Raised:
+    """Return the refusal of a backend that does not have conda's exception classes."""
+    return Raised(
+        classes=(PLAIN_REFUSAL, "UnsatisfiableError"), message=message.strip(), refusal=True
+    )
+
+
+def is_control_flow(error: BaseException) -> bool:
+    """Whether the user, pytest or a memory limit ends the solve, rather than the backend."""
+    if isinstance(error, Exception):
+        return isinstance(error, MemoryError)
+    return not isinstance(error, SystemExit) and type(error).__name__ != "PanicException"

@@ -1,10 +1,14 @@
-"""Find solver backends by name. conda is imported only when a name needs it."""
+"""Find backends by name. conda and the adapters are imported only when a name needs them."""
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from importlib import import_module
+from importlib.metadata import version
 from importlib.util import find_spec
+from pathlib import Path
+from shutil import which
 from typing import TYPE_CHECKING
 
 from .._errors import SolverTestsError, did_you_mean
@@ -12,27 +16,126 @@ from .._errors import SolverTestsError, did_you_mean
 if TYPE_CHECKING:
     from conda.core.solve import Solver
 
+    from .backend import Backend
+
 DEFAULT_BACKEND = "libmamba"
-WELL_KNOWN = {
+CONDA_PLUGINS = {
     "classic": "conda",
     "libmamba": "conda_libmamba_solver",
     "rattler": "conda_rattler_solver",
 }
+PROGRAMS = ("micromamba", "mamba", "pixi")
+WELL_KNOWN = (*CONDA_PLUGINS, *PROGRAMS, "py-rattler")
+
+
+@dataclass(frozen=True)
+class Registry:
+    """The backends of a run: the installed ones, and those that the user has named."""
+
+    commands: Sequence[tuple[str, str]] = ()
+    """A name and a command line, from ``--conda-solver-command``."""
+    builds: Sequence[tuple[str, str]] = ()
+    """A name and ``KIND:PATH``, from ``--conda-solver-build``."""
+
+    def __post_init__(self) -> None:
+        for name in self.named:
+            if name in WELL_KNOWN or self.named.count(name) > 1:
+                raise SolverTestsError(f'the name "{name}" is taken. Give the backend another.')
+
+    @property
+    def named(self) -> list[str]:
+        return [name for name, _ in (*self.builds, *self.commands)]
+
+    def default(self) -> str:
+        """Return the backend to test if none is chosen: the one that was named, if any."""
+        if len(self.named) > 1:
+            raise SolverTestsError("several backends are named. Choose one with --conda-solver.")
+        return self.named[0] if self.named else DEFAULT_BACKEND
+
+    def family(self, name: str) -> str:
+        """Return ``Backend.family`` without loading the backend."""
+        return dict(self.builds).get(name, name).partition(":")[0]
+
+    def needs_conda(self, name: str) -> bool:
+        return name in CONDA_PLUGINS or name not in (*WELL_KNOWN, *self.named)
+
+    def installed(self) -> list[str]:
+        """Return the name of every backend that can run here."""
+        plugins = registered_backends() if find_spec("conda") else ()
+        tools = [name for name in WELL_KNOWN if name not in CONDA_PLUGINS and _is_installed(name)]
+        return [*plugins, *tools, *self.named]
+
+    def get(self, name: str) -> "Backend":
+        if command := dict(self.commands).get(name):
+            from .command import introduce
+
+            return introduce(name, command)
+        if build := dict(self.builds).get(name):
+            kind, _, path = build.partition(":")
+            if kind not in PROGRAMS or not path:
+                raise SolverTestsError(
+                    f'"{build}" does not name a build. Write KIND:PATH, where KIND is one of '
+                    f"{', '.join(PROGRAMS)}."
+                )
+            return _program(name, kind, Path(path).absolute())
+        self.require(name)
+        if program := name in PROGRAMS and _find_program(name):
+            return _program(name, name, program)
+        if name == "py-rattler":
+            from .py_rattler import PyRattler
+
+            return PyRattler(name, version("py-rattler"))
+        return as_backend(name, registered_backends()[name])
+
+    def require(self, name: str) -> None:
+        """Raise if a backend is missing. For a well-known one this imports nothing."""
+        if name in self.named or (name in WELL_KNOWN and _is_installed(name)):
+            return
+        if name in WELL_KNOWN:
+            package = CONDA_PLUGINS.get(name, name).replace("_", "-")
+            packages = " ".join(dict.fromkeys(["conda"] * (name in CONDA_PLUGINS) + [package]))
+            raise SolverTestsError(
+                f'the backend "{name}" is not installed here. Install it from conda-forge: '
+                f"conda install -c conda-forge {packages}"
+            )
+        if name not in (installed := self.installed()):
+            raise SolverTestsError(
+                f'there is no backend "{name}".{did_you_mean(name, {*installed, *WELL_KNOWN})} '
+                f"Installed backends: {', '.join(sorted(installed)) or 'none'}."
+            )
+
+    def name_problem(self, name: str) -> str | None:
+        """Say what is wrong with a name in a case, whose backend need not be installed."""
+        if name in WELL_KNOWN or name in (known := {*WELL_KNOWN, *self.installed()}):
+            return None
+        return (
+            f'"{name}" is not a known backend.{did_you_mean(name, known)} '
+            f"Use one of {', '.join(sorted(known))}, or install the backend."
+        )
+
+
+def get_backend(name: str) -> "Backend":
+    return Registry().get(name)
+
+
+def as_backend(name: str, solver: "type[Solver] | Backend") -> "Backend":
+    """Take a solver class of conda wherever a backend is wanted."""
+    if not isinstance(solver, type):
+        return solver
+    from .conda_backend import CondaBackend
+
+    return CondaBackend(name, solver)
 
 
 def require_conda() -> None:
-    if find_spec("conda") is None:
-        raise SolverTestsError(
-            "conda is not installed in this Python environment. Install it from conda-forge: "
-            "conda install -c conda-forge conda conda-libmamba-solver. "
-            "To run other tests without the solver cases, pass --no-bundled-solver-tests."
-        )
+    Registry().require("classic")
 
 
 def load_plugins(modules: Iterable[str]) -> None:
     """Import conda plugins from ``sys.path`` or the working directory, and register them."""
     for name in modules:
-        from conda.base.context import context
+        require_conda()
+        from .conda_state import register_plugin
 
         if os.getcwd() not in sys.path:
             sys.path.append(os.getcwd())
@@ -43,55 +146,34 @@ def load_plugins(modules: Iterable[str]) -> None:
                 f'--plugin: cannot import "{name}" ({error!r}). Give a module name, without '
                 '".py", from the working directory or PYTHONPATH.'
             ) from None
-        # conda ignores a module that has registered itself already.
-        context.plugin_manager.register(module)
+        register_plugin(module)
 
 
 def registered_backends() -> "dict[str, type[Solver]]":
+    """Return the solver classes of conda's plugins, by name."""
     require_conda()
     from .conda_state import solver_plugins
 
     return solver_plugins()
 
 
-def get_backend(name: str) -> "type[Solver]":
-    backends = registered_backends()
-    if name not in backends:
-        package = WELL_KNOWN.get(name, "").replace("_", "-")
-        advice = (
-            f" Install {package} from conda-forge." if package else did_you_mean(name, backends)
-        )
-        raise SolverTestsError(
-            f'no solver backend "{name}" is registered with conda.{advice} '
-            f"Installed backends: {', '.join(sorted(backends))}."
-        )
-    return backends[name]
+def _is_installed(name: str) -> bool:
+    if name in PROGRAMS:
+        return _find_program(name) is not None
+    modules = ("conda", CONDA_PLUGINS[name]) if name in CONDA_PLUGINS else ("rattler",)
+    return all(map(find_spec, modules))
 
 
-def require_backend(name: str) -> None:
-    """Like ``get_backend``, but at no cost for a well-known backend that is installed."""
-    if name not in WELL_KNOWN or find_spec(WELL_KNOWN[name]) is None:
-        get_backend(name)
+def _find_program(name: str) -> Path | None:
+    """Look in this environment first, which need not be activated, and then on PATH."""
+    found = which(name, path=Path(sys.executable).parent) or which(name)
+    return Path(found).absolute() if found else None
 
 
-def check_backend_name(name: str) -> str | None:
-    """Say what is wrong with a name in a case, which may be of a backend that is not installed."""
-    if name in WELL_KNOWN:
-        return None
-    known = {*WELL_KNOWN, *(registered_backends() if find_spec("conda") else ())}
-    if name in known:
-        return None
-    return (
-        f'"{name}" is not a known backend.{did_you_mean(name, known)} '
-        f"Use one of {', '.join(sorted(known))}, or install the backend."
-    )
+def _program(name: str, kind: str, path: Path) -> "Backend":
+    from .mamba import Mamba
+    from .pixi import Pixi
+    from .program import version_of
 
-
-def describe_backend(name: str, backend: type) -> str:
-    """Return the name with the version of the code behind it, as in "libmamba 26.7.0"."""
-    for cls in backend.__mro__:
-        package = cls.__module__.partition(".")[0]
-        if version := getattr(sys.modules.get(package), "__version__", None):
-            own = cls is backend or WELL_KNOWN.get(name) == package
-            return f"{name} {version}" if own else f"{name} (on {package} {version})"
-    return name
+    adapter = Pixi if kind == "pixi" else Mamba
+    return adapter(name, kind, version_of(path), path)

@@ -1,0 +1,84 @@
+"""The JSON lines that a solver in any language exchanges with the harness."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+VERSION = 1
+
+
+class Hello(Struct, kw_only=True):
+    """The first line that the solver writes, before it is asked anything."""
+
+    protocol: Literal[1]
+    version: Annotated[str, Meta(description="The solver's own version, for reports.")]
+    capabilities: Annotated[
+        list[str], Meta(description="A case that needs any other capability is skipped.")
+    ]
+
+
+class Channel(Struct):
+    name: str
+    url: str
+
+
+class VirtualPackage(Struct):
+    name: str
+    version: str
+    build: str
+
+
+class Question(Struct, kw_only=True):
+    """One line from the harness. Later releases may add keys, which a solver should ignore."""
+
+    id: int
+    channels: Annotated[list[Channel], Meta(description="Highest priority first.")]
+    subdirs: list[str]
+    virtual_packages: Annotated[list[VirtualPackage], Meta(description="There are no others.")]
+    add: list[str]
+    remove: list[str]
+    pins: list[str]
+    history: list[str]
+    installed: Annotated[list[dict[str, Any]], Meta(description="As conda-meta holds them.")]
+    channel_priority: Literal["strict", "flexible", "disabled"]
+    exclude_newer: Annotated[str | None, Meta(description="A time, as in RFC 3339.")]
+    settings: Annotated[dict[str, Any], Meta(description="The other keys of the case's input.")]
+    prefix: Annotated[str, Meta(description="A folder with the environment, as conda leaves it.")]
+    cache: Annotated[str, Meta(description="A folder for downloads.")]
+
+
+class Record(Struct, kw_only=True):
+    """A record of the solution. Other keys are ignored."""
+
+    channel: Annotated[str, Meta(description="Its name or URL, with or without the subdir.")]
+    subdir: str
+    name: str
+    version: str
+    build: str
+    fn: str = ""
+    url: Annotated[str, Meta(description="Needed for the capability base-url.")] = ""
+
+
+class Solution(Struct, tag_field="result", tag="solution"):
+    """The whole environment after the request, in the order of linking if there is one."""
+
+    id: int
+    records: list[Record]
+
+
+class Refusal(Struct, tag_field="result", tag="refusal"):
+    """The request cannot be met."""
+
+    id: int
+    message: str
+
+
+class Failure(Struct, tag_field="result", tag="failure"):
+    """The solver could not decide. This fails the case, also one that expects a refusal."""
+
+    id: int
+    message: str
+
+
+Answer = Solution | Refusal | Failure
+Line = Annotated[Hello | Question | Answer, Meta(title=f"Solver protocol, version {VERSION}")]
