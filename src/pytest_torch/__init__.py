@@ -22,6 +22,7 @@ from pytest_torch._errors import require_torch as _require_torch
 
 if TYPE_CHECKING:
     from pytest_torch._checks.contract.contract import check_inference_contract
+    from pytest_torch._checks.contract.streaming import assert_streaming_equivalent
     from pytest_torch._checks.declaring import check, sub_check
     from pytest_torch._checks.graphs.aoti import assert_aoti_parity
     from pytest_torch._checks.graphs.compile import assert_compile_parity
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
         assert_loss_decreases,
         assert_overfits_one_batch,
     )
+    from pytest_torch._integration.sources import library_inputs, library_model
     from pytest_torch._running.boundary import ModelError
     from pytest_torch._running.subject import Subject
     from pytest_torch._suite.model_suite import ModelSuite
@@ -82,9 +84,12 @@ __all__ = [
     "assert_onnx_parity",
     "assert_output_spec",
     "assert_overfits_one_batch",
+    "assert_streaming_equivalent",
     "assert_torchscript_parity",
     "check",
     "check_inference_contract",
+    "library_inputs",
+    "library_model",
     "sub_check",
 ]
 
@@ -93,6 +98,7 @@ def __getattr__(name: str) -> Any:
     if name in __all__ or name.startswith("assert_"):
         _require_torch()
         import_module("._suite.model_suite", __name__)  # Loads every check.
+        import_module("._integration.sources", __name__)
         for home in [each for each in sys.modules if each.startswith(f"{__name__}.")]:
             value = vars(sys.modules[home]).get(name)
             if getattr(value, "__module__", None) == home:

@@ -40,7 +40,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--torch-strict", action="store_true", help="Fail on what applies and was not checked")
     add("--torch-list-checks", action="store_true", help="List the checks and their options")
     add("--torch-update-golden", action="store_true", help="Write golden files")
-    add("--torch-model", **many, metavar="MODULE:FACTORY", help="Test a model without a test file")
+    add(
+        "--torch-model",
+        **many,
+        metavar="MODULE:FACTORY",
+        help="Test a model without a test file. Or hf-tiny:NAME, timm:NAME, torchvision:NAME",
+    )
     add(
         "--torch-model-inputs",
         metavar="INPUTS",

@@ -606,21 +606,21 @@ class Leaky(torch.autograd.Function):
 
 
 class BackwardOffByAFewPercent(Layer):
-    says, check = "(finite_differences)", "gradients"
+    says, check = "(custom_functions)", "gradients"
 
     def forward(self, h):
         return h + Cube.apply(self.fc(h), 2.9 if self.bug else 3)
 
 
 class BackwardForgetsNegativeSlope(Layer):
-    says, check = "(finite_differences)", "gradients"
+    says, check = "(custom_functions)", "gradients"
 
     def forward(self, h):
         return Leaky.apply(self.fc(h), 0.0 if self.bug else 0.1)
 
 
 class WrongBackwardBehindZeroGate(Layer):
-    says, check = "(finite_differences)", "gradients"
+    says, check = "(custom_functions)", "gradients"
 
     def setup(self):
         self.gate = nn.Parameter(torch.zeros(()))
@@ -654,7 +654,7 @@ class WeightNormDetached(Layer):
 
 
 class WrongBackwardBesideAStatistic(Layer):
-    says, check = "(finite_differences)", "gradients"
+    says, check = "(custom_functions)", "gradients"
 
     def forward(self, h):
         self.activity = h.detach().abs().mean()

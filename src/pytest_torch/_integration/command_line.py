@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 
 from pytest_torch._errors import OptionError, known_names, require_torch
+from pytest_torch._integration.sources import is_library_name
 
 _FLOATS = ("float", "float32", "float64", "float16", "bfloat16", "double", "half", "complex64")
 _INTEGERS = ("long", "int", "int64", "int32", "int16", "int8", "uint8")
@@ -17,8 +18,8 @@ _EXAMPLE = "4x3x32x32, or input_ids=long:4x16:1000,attention_mask=mask:4x16"
 
 
 def suite_source(factories: Sequence[str], inputs: str | None, checks: str | None) -> str:
-    """A test file with one class for each `package.module:factory`."""
-    if not inputs:
+    """A test file with one class for each `package.module:factory` or library model."""
+    if not inputs and not all(map(is_library_name, factories)):
         raise OptionError(f"--torch-model needs --torch-model-inputs, such as {_EXAMPLE}.")
     names = [name.strip() for name in (checks or "contract,compile,export").split(",")]
     require_torch()
@@ -28,15 +29,22 @@ def suite_source(factories: Sequence[str], inputs: str | None, checks: str | Non
     imports = dict.fromkeys(["import torch", "from pytest_torch import ModelSuite"])
     classes: dict[str, str] = {}
     for factory in dict.fromkeys(factories):
-        module, name = split_factory(factory)
-        imports[f"import {module}"] = None
-        title = "Test" + "".join(word[:1].upper() + word[1:] for word in re.split(r"[._]", name))
+        if is_library_name(factory):
+            name, model = factory.partition(":")[2], f"library_model({factory!r})"
+            imports["from pytest_torch import library_inputs, library_model"] = None
+        else:
+            module, name = split_factory(factory)
+            model = f"{module}.{name}()"
+            imports[f"import {module}"] = None
+        made = inputs_source(inputs) if inputs else f"library_inputs({factory!r}, make_tensor)"
+        words = re.split(r"[\W_]", name)
+        title = "Test" + "".join(word[:1].upper() + word[1:] for word in words)
         title += str(len(classes) + 1) if title in classes else ""
         classes[title] = (
             f"class {title}(ModelSuite):\n"
             f"    checks = {chosen!r}\n\n"
-            f"    def make_model(self):\n        return {module}.{name}()\n\n"
-            f"    def make_inputs(self, make_tensor):\n        return {inputs_source(inputs)}\n"
+            f"    def make_model(self):\n        return {model}\n\n"
+            f"    def make_inputs(self, make_tensor):\n        return {made}\n"
         ).replace("'", '"')
     return "\n".join(imports) + "\n\n\n" + "\n\n".join(classes.values())
 

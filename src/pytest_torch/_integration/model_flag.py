@@ -8,10 +8,19 @@ from types import ModuleType
 
 import pytest
 
-from pytest_torch._errors import require_torch
+from pytest_torch._errors import OptionError, require_torch
 from pytest_torch._integration.command_line import split_factory, suite_source
+from pytest_torch._integration.sources import find_source, is_library_name
 
 _NAME = "torch-model"
+
+
+def _require(factory: str) -> None:
+    if is_library_name(factory):
+        find_source(factory)
+    else:
+        module, name = split_factory(factory)
+        reduce(getattr, name.split("."), importlib.import_module(module))
 
 
 class _Generated(pytest.Module):
@@ -21,11 +30,11 @@ class _Generated(pytest.Module):
     def obj(self) -> ModuleType:
         require_torch()
         for factory in self.config.getoption("torch_model"):
-            module, name = split_factory(factory)
             try:
-                reduce(getattr, name.split("."), importlib.import_module(module))
-            except (ImportError, AttributeError) as error:
-                raise self.CollectError(f"--torch-model={factory}: {error}.") from None
+                _require(factory)
+            except (ImportError, AttributeError, OptionError) as error:
+                reason = str(error).removesuffix(".")
+                raise self.CollectError(f"--torch-model={factory}: {reason}.") from None
         generated = ModuleType("torch_model")
         exec(compile(self.source, f"<{_NAME}>", "exec"), vars(generated))
         return generated

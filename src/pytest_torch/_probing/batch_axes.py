@@ -3,7 +3,7 @@
 An axis is a candidate if the model still runs when it is resized, and some output follows.
 Time passes that test too, so among the candidates the batch is the one whose samples give the
 same results alone. When the first axis fails that test and the second passes, the model is
-either sequence-first or wrong; `_is_time` tells them apart.
+either sequence-first or has forgotten `batch_first`. Only the rest of the model can tell which.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,23 +11,27 @@ from dataclasses import dataclass, field
 from itertools import islice, product
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from pytest_torch._context import note
 from pytest_torch._errors import NotChecked, OptionError, did_you_mean
 from pytest_torch._probing.noise import noise
 from pytest_torch._running.boundary import ModelError
 from pytest_torch._running.subject import Run, Subject, fact
 from pytest_torch._values.compare import Difference, Rule, compare
-from pytest_torch._values.inputs import Inputs
+from pytest_torch._values.inputs import Inputs, counts_up
 from pytest_torch._values.tree import Leaves, is_dense, only_tensors
 
 BatchAxis = int | Mapping[str, int | None] | None
 _MAX_ASSIGNMENTS = 16
-_BATCH_FIRST = ("attention_mask", "key_padding_mask")
+"""Readings of the other inputs to try for one axis. That is all of them for four inputs."""
+_MAX_LEADS = 3
+"""Later inputs are masks and extras, which have no batch that the first ones lack."""
+_BATCH_FIRST = ("attention_mask", "key_padding_mask", "input_ids", "pixel_values")
+"""Inputs that torch and transformers define as batch-first."""
+_TAKE_BATCH_FIRST = (nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.BatchNorm2d, nn.BatchNorm3d)
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Batch:
     size: int
     inputs: dict[str, int]
@@ -35,6 +39,8 @@ class Batch:
     outputs: dict[str, int] = field(default_factory=dict)
     """The axis of each output that grows with the batch. It may hold several rows a sample."""
     runs: dict[tuple[int, ...], Leaves | ModelError] = field(default_factory=dict)
+    rival: "Batch | None" = None
+    """The first axis, if it mixes like time and nothing shows that it is not the batch."""
 
     def take(self, inputs: Inputs, rows: Sequence[int]) -> Inputs:
         def select(path: str, tensor: Tensor) -> Tensor:
@@ -149,15 +155,12 @@ def _best(subject: Subject, rule: Rule, lead: str, axis: int) -> tuple[Batch | N
     return max(working, key=lambda batch: bool(batch.outputs), default=None), False
 
 
-def _is_time(subject: Subject, rule: Rule, first: Batch, second: Batch) -> bool:
+def _is_time(subject: Subject, rule: Rule, first: Batch) -> bool:
     """Whether mixing along the first axis is that of a sequence model.
 
     Steps of a sequence influence each other, and their order matters. A statistic over the
     batch ignores the order, and a table indexed by row has no influence between rows.
     """
-    names = subject.inputs.names(subject.model)
-    if any(names[path].endswith(_BATCH_FIRST) and axis for path, axis in second.inputs.items()):
-        return False
     if any(getattr(module, "batch_first", True) is False for module in subject.model.modules()):
         return True
     rows = list(range(first.size))
@@ -182,6 +185,31 @@ def _is_time(subject: Subject, rule: Rule, first: Batch, second: Batch) -> bool:
     return influence and differ(shifted, rows[:-1], rows[1:])
 
 
+def _points_to(subject: Subject, batch: Batch, rival: Batch) -> bool:
+    """Whether another input, or an output, has this batch and not the rival."""
+    names = subject.inputs.names(subject.model)
+    promised = [path for path, axis in batch.inputs.items() if names[path].endswith(_BATCH_FIRST)]
+    if any(not batch.inputs[path] and rival.inputs.get(path) != 0 for path in promised):
+        return True
+    found = subject.inputs.tensors
+    # One number for each sample is a length or a label. One for each step would be a position.
+    flat = [path for path in batch.inputs.keys() - rival.inputs.keys() if found[path].ndim == 1]
+    pooled = batch.outputs.keys() - rival.outputs.keys()
+    return any(not counts_up(found[path]) for path in flat) or bool(pooled)
+
+
+def _layer_takes_first(subject: Subject, second: Batch) -> bool:
+    """Whether a layer that is batch-first by its nature gets the second axis as something else."""
+    whole = {call.key: call for call in subject.trace(subject.example).calls}
+    for call in subject.trace(Run(second.take(subject.inputs, second.probe))).calls:
+        fixed = isinstance(call.module, _TAKE_BATCH_FIRST)
+        if (fixed or getattr(call.module, "batch_first", None) is True) and call.key in whole:
+            pair = [next(iter(c.inputs.tensors.values()), None) for c in (whole[call.key], call)]
+            if pair[0] is not None and pair[1] is not None and pair[0].shape != pair[1].shape:
+                return len(pair[0]) == len(pair[1])
+    return False
+
+
 def leads(inputs: Inputs) -> list[str]:
     found = inputs.tensors.items()
     return [p for p, t in found if is_dense(t) and t.ndim]
@@ -195,7 +223,7 @@ def find_batch(subject: Subject, stated: BatchAxis = None, rule: Rule | None = N
         _resizes(subject, batch)
         return batch
     rule = rule or subject.rule("batch_invariance")
-    candidates = leads(subject.inputs)[:3]
+    candidates = leads(subject.inputs)[:_MAX_LEADS]
     for lead in candidates:
         first, independent = _best(subject, rule, lead, 0)
         if first and independent:
@@ -205,9 +233,10 @@ def find_batch(subject: Subject, stated: BatchAxis = None, rule: Rule | None = N
             other, independent = _best(subject, rule, lead, axis)
             if other and independent and (not first or not first.outputs):
                 return other
-            if first and other and independent and _is_time(subject, rule, first, other):
-                reason = "axis 0 behaves like time, so axis 1 was taken as the batch"
-                note("batch_axis=0", reason)
+            if first and other and independent and _is_time(subject, rule, first):
+                if _points_to(subject, first, other) or _layer_takes_first(subject, other):
+                    return first
+                other.rival = None if _points_to(subject, other, first) else first
                 return other
         # Offsets and lists of edges can be resized too, and are no batch.
         if first and (lead == candidates[0] or (first.outputs and ndim > 1)):

@@ -30,6 +30,9 @@ def loss_floor(subject: Subject, loss_fn: LossFn, *, signed: bool) -> float | No
 
     `signed` says that the model has itself reached a loss of zero or less.
     """
+    # Frozen layers at the end, as behind an adapter, may bound the outputs for good.
+    if _ends_frozen(subject) and (floor := last_layer_floor(subject, loss_fn)) is not None:
+        return floor if signed else max(floor, 0)
     with suppress(
         ModelError, OptionError
     ):  # Free outputs may leave the range that the loss accepts.
@@ -38,6 +41,13 @@ def loss_floor(subject: Subject, loss_fn: LossFn, *, signed: bool) -> float | No
             return floor
     floor = last_layer_floor(subject, loss_fn)
     return floor if floor is None or signed else max(floor, 0)
+
+
+def _ends_frozen(subject: Subject) -> bool:
+    if all(parameter.requires_grad for parameter in subject.parameters):
+        return False
+    owned = [list(call.module.parameters(False)) for call in subject.trace(subject.example).calls]
+    return not any(p.requires_grad for p in next(filter(None, reversed(owned)), []))
 
 
 def _over_outputs(subject: Subject, loss_fn: LossFn) -> float | None:
@@ -63,7 +73,11 @@ def last_layer_floor(subject: Subject, loss_fn: LossFn) -> float | None:
     try:
         with trace.recording():
             forward(subject, loss_fn)
-        layers = [c for c in trace.calls if any(p.ndim > 1 for p in c.module.parameters(False))]
+        layers = [
+            c
+            for c in trace.calls
+            if any(p.ndim > 1 and p.requires_grad for p in c.module.parameters(False))
+        ]
         if not (layers := [call for call in layers if call.turn == 0 and "output" in call.output]):
             return None
         last = layers[-1]

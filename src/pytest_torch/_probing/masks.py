@@ -1,101 +1,178 @@
-"""Recognise padding masks among the inputs, and which of their values marks padding."""
+"""Find the inputs that mark padding, and the input whose positions each one marks.
+
+A name or the example's values suggest that an input marks padding. Where the example allows
+several readings of it, all are kept, and the model's behaviour picks among them.
+"""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
 
 from pytest_torch._errors import OptionError, did_you_mean
-from pytest_torch._running.subject import Subject
-from pytest_torch._values.inputs import Inputs, is_binary
+from pytest_torch._probing.batch_axes import Batch, BatchAxis, batch_or_none, leads
+from pytest_torch._probing.conditions import entered, weights
+from pytest_torch._probing.mask_forms import Form, is_mask_like, lengths_form, mask_forms
+from pytest_torch._running.subject import Subject, fact
+from pytest_torch._values.compare import Rule
+from pytest_torch._values.inputs import Inputs, counts_up
 
 PaddingMask = str | bool | None
-_CERTAIN = re.compile(r"(?:(.*)_)?(?:attention|key_padding|(?<!key_)padding|pad)_mask")
-_POSSIBLE = re.compile(r"(?:(src|tgt|input|token|seq|valid|attn|text)_)?mask|valid|is_pad(?:ding)?")
-_NOT_CONTENT = re.compile(r"mask|label|target|position|type_ids")
+_SURE = re.compile(r"(?:(.*?)_)?(?:attention|key_padding|padding|pad)_masks?")
+_LIKELY = re.compile(
+    r"(?:(src|tgt|input|token|seq|valid|attn|text|memory|context|key|kv|enc|encoder)_)?masks?"
+    r"|valid|keep|is_pad(?:ding)?|padded"
+)
+_OWNED = re.compile(r"(.+)_masks?")
+_LENGTHS = re.compile(r"(?:(.*)_)?(?:i|seq)?(?:lens?|lengths?)")
+_HINTS = re.compile(r"mask|pad|(^|_)len")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Mask:
     path: str
     name: str
-    keep: Tensor
-    """(batch, time), true at real positions."""
-    keep_value: bool
+    form: Form
     content: str
     """The path of the input whose positions it marks."""
-    time_first: bool
+    batch_axis: int
+    time_axis: int
+    """The axes of the content."""
 
     def with_keep(self, inputs: Inputs, keep: Tensor) -> Inputs:
-        mask = inputs.tensors[self.path]
-        values = (keep == self.keep_value).reshape(mask.shape).to(mask.device, mask.dtype)
-        return inputs.replace({self.path: values})
+        return inputs.replace({self.path: self.form.write(keep)})
 
-    def spread(self, keep: Tensor, content: Tensor) -> Tensor:
-        keep = keep.T if self.time_first else keep
-        return keep.reshape(*keep.shape, *[1] * (content.ndim - 2)).to(content.device)
+    def under_padding(self, content: Tensor) -> Tensor:
+        return content.movedim((self.batch_axis, self.time_axis), (0, 1)).cpu()[~self.form.keep]
 
 
-def find_masks(subject: Subject, stated: PaddingMask = None, axis: int = 0) -> list[Mask]:
-    """The inputs that are padding masks by name, shape and values, or the one that is stated."""
-    names = subject.inputs.names(subject.model)
+@dataclass(frozen=True, eq=False, repr=False)
+class Masks:
+    batch: Batch | None
+    readings: list[list[Mask]]
+    """For each input that marks padding, its readings, the likeliest first."""
+    unread: list[str]
+    """Inputs whose names speak of padding, in a form that could not be read."""
+    added: dict[str, int] = field(default_factory=dict)
+    """The batch axes of inputs that a probe has added to the example."""
+
+    def batch_axes(self, inputs: Inputs) -> dict[str, int]:
+        return _batch_axes(self.batch, inputs) | self.added
+
+    def unpadded(self, inputs: Inputs) -> Inputs:
+        for mask in self.likeliest:
+            inputs = mask.with_keep(inputs, torch.ones_like(mask.form.keep))
+        return inputs
+
+    @property
+    def likeliest(self) -> list[Mask]:
+        return [each[0] for each in self.readings]
+
+
+def _batch_axes(batch: Batch | None, inputs: Inputs) -> dict[str, int]:
+    return batch.inputs if batch else dict.fromkeys(leads(inputs), 0)
+
+
+@fact
+def read_masks(subject: Subject, batch_axis: BatchAxis, stated: PaddingMask, rule: Rule) -> Masks:
+    with entered(weights(subject)[-1], subject) as woken:
+        batch = batch_or_none(woken, batch_axis, rule)
+    axes = _batch_axes(batch, subject.inputs)
+    reader = _Reader(subject.inputs.tensors, subject.inputs.names(subject.model), axes)
+    if stated is False:
+        return Masks(batch, [], [])
     if isinstance(stated, str):
-        name = stated.removeprefix("~")
-        paths = [path for path in names if name in (path, names[path])]
-        if not paths:
-            hint = did_you_mean(name, filter(None, names.values()))
+        return Masks(batch, [reader.stated(stated)], [])
+    readings = {path: reader.guessed(path) for path in axes}
+    unread = [path for path, each in readings.items() if not each]
+    names = [reader.names[path] for path in unread if _HINTS.search(reader.names[path])]
+    return Masks(batch, [each for each in readings.values() if each], names)
+
+
+def spread(keep: Tensor, like: Tensor, batch_axis: int, time_axis: int) -> Tensor:
+    """A (batch, time) tensor in the shape of `like`."""
+    wide = keep.reshape(*keep.shape, *[1] * (like.ndim - 2)).to(like.device)
+    return wide.movedim((0, 1), (batch_axis, time_axis)).expand(like.shape)
+
+
+@dataclass
+class _Reader:
+    tensors: dict[str, Tensor]
+    names: dict[str, str]
+    batch_axes: dict[str, int]
+
+    def stated(self, option: str) -> list[Mask]:
+        name = option.removeprefix("~")
+        path = next((path for path in self.names if name in (path, self.names[path])), None)
+        if path is None:
+            hint = did_you_mean(name, filter(None, self.names.values()))
             raise OptionError(f"padding_mask names {name!r}, which is not an input. {hint}")
-        if mask := _read(subject, names, paths[0], axis, stated == name):
-            return [mask]
+        if path in self.batch_axes and (found := self._read(path, option == name, sure=True)):
+            return self._narrowed(found)
         raise OptionError(
-            f"padding_mask names {name!r}, which is not a (batch, time) tensor of zeros and ones "
-            "beside an input that starts with the same two axes."
+            f"padding_mask names {name!r}, which is neither a mask over (batch, time) nor a "
+            "length for each sample, beside an input with those two axes."
         )
-    likely = [p for p, n in names.items() if _CERTAIN.fullmatch(n) or _POSSIBLE.fullmatch(n)]
-    return [mask for path in likely if (mask := _read(subject, names, path, axis, None))]
+
+    def guessed(self, path: str) -> list[Mask]:
+        name = self.names[path]
+        sure = bool(_SURE.fullmatch(name))
+        real = "attention_mask" in name if sure and "attention" in name else None
+        real = False if "key_padding" in name else real
+        found = self._read(path, real, sure=sure)
+        if not sure and not _LENGTHS.fullmatch(name):
+            # Beside (batch, features), a mask more likely marks allowed actions.
+            found = [m for m in found if not self._is_feature_vector(m.content)]
+            if not _LIKELY.fullmatch(name) and not any(map(self._owns, found)):
+                found = list(filter(self._is_blank_under_padding, found))
+            elif found and found[0].form.counts:
+                return []
+        return self._narrowed(found)
+
+    def _narrowed(self, found: list[Mask]) -> list[Mask]:
+        """The name, or else the example's own padding, tells whose positions are marked."""
+        owned = list(filter(self._owns, found))
+        return owned or list(filter(self._is_blank_under_padding, found)) or found
+
+    def _owns(self, mask: Mask) -> bool:
+        matches = (pattern.fullmatch(mask.name) for pattern in (_SURE, _LENGTHS, _OWNED))
+        prefix = next((match[1] for match in matches if match), None)
+        return bool(prefix) and self.names[mask.content].startswith(str(prefix))
+
+    def _is_feature_vector(self, path: str) -> bool:
+        return self.tensors[path].ndim == 2 and self.tensors[path].is_floating_point()
+
+    def _is_blank_under_padding(self, mask: Mask) -> bool:
+        blank = mask.under_padding(self.tensors[mask.content])
+        return len(blank) > 2 and bool((blank == blank.flatten()[0]).all())
+
+    def _read(self, path: str, real: bool | None, *, sure: bool) -> list[Mask]:
+        return [
+            Mask(path, self.names[path] or path, form, content, self.batch_axes[content], axis)
+            for content in self.batch_axes
+            if content != path and _is_content(self.tensors[content])
+            for axis, form in self._forms(path, content, real, sure=sure)
+        ]
+
+    def _forms(
+        self, path: str, content: str, real: bool | None, *, sure: bool
+    ) -> Iterator[tuple[int, Form]]:
+        marks, shape = self.tensors[path], self.tensors[content].shape
+        sizes = {a: n for a, n in enumerate(shape) if a != self.batch_axes[content] and n > 1}
+        size = shape[self.batch_axes[content]]
+        if marks.numel() == size and marks.dtype in (torch.int64, torch.int32, torch.int16):
+            longest = int(marks.max())
+            exact = [axis for axis, n in sizes.items() if n == longest]
+            roomy = [axis for axis, n in sizes.items() if n > longest]
+            for axis in (exact or roomy) if marks.min() > 0 else ():
+                yield axis, lengths_form(marks, sizes[axis])
+            return
+        for form in mask_forms(marks, self.batch_axes[path], real, sure=sure):
+            yield from ((a, form) for a, n in sizes.items() if form.keep.shape == (size, n))
 
 
-def _read(
-    subject: Subject, names: dict[str, str], path: str, axis: int, keep_value: bool | None
-) -> Mask | None:
-    found, name = subject.inputs.tensors, names[path]
-    mask = found[path]
-    if mask.ndim < 2 or mask.numel() != len(mask) * max(mask.shape[1:]) or not is_binary(mask):
-        return None
-    ones = mask.reshape(len(mask), -1).bool().cpu()
-    certain = keep_value is not None or bool(_CERTAIN.fullmatch(name))
-    if keep_value is None:
-        keep_value = _keep_value(name, ones, certain)
-    if keep_value is None or ones.shape[1] < 2:
-        return None
-    prefix = match[1] if (match := _CERTAIN.fullmatch(name) or _POSSIBLE.fullmatch(name)) else None
-    others = [p for p in found if p != path and not _NOT_CONTENT.search(names[p])]
-    owned = [p for p in others if prefix and names[p].startswith(prefix)]
-    for other in owned or others:
-        content = found[other]
-        # A plain "mask" beside (batch, features) more likely marks allowed actions.
-        if certain or content.ndim > 2 or not content.is_floating_point():
-            for time_first in (axis == 1, axis != 1):
-                if content.shape[:2] == (ones.T if time_first else ones).shape:
-                    return Mask(path, name, ones == keep_value, keep_value, other, time_first)
-    return None
-
-
-def _keep_value(name: str, ones: Tensor, certain: bool) -> bool | None:
-    """Which value marks real positions, as far as the name and the example tell."""
-    if name.endswith("attention_mask"):
-        return True
-    if name.endswith("key_padding_mask"):
-        return False
-    if ((ones[:, 1:] != ones[:, :-1]).sum(1) > 1).any():
-        return None
-    triangular = torch.equal(ones, torch.ones_like(ones).tril()) or torch.equal(
-        ones, torch.ones_like(ones).triu(1)
-    )
-    if triangular and not certain:
-        return None
-    full = {value for value in (True, False) if (ones == value).all(1).any()}
-    starts = {value for value in (True, False) if (ones[:, 0] == value).all()}
-    votes = full or starts
-    return votes.pop() if len(votes) == 1 else None
+def _is_content(tensor: Tensor) -> bool:
+    """Masks, token types and positions go along with a sequence, and are not what it says."""
+    return tensor.ndim > 1 and not is_mask_like(tensor) and not counts_up(tensor)

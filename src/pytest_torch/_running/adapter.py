@@ -62,6 +62,11 @@ def function_class(node: object) -> Any:
     return getattr(node, "_forward_cls", None)
 
 
+def attention_implementation(model: Any) -> str | None:
+    """transformers has a public way to set this, and none to read it."""
+    return getattr(model.config, "_attn_implementation", None)
+
+
 def inside_custom_function() -> bool:
     """`Function.forward` turns off both modes of autograd, and `no_grad` only one."""
     return not torch._C._is_fwd_grad_enabled()
@@ -121,11 +126,6 @@ def refuses_class(error: BaseException) -> bool:
         "Unsupported input type",
     )
     return any(text in str(error) for text in texts)
-
-
-def refuses_channels(error: BaseException) -> bool:
-    """How convolutions and norms refuse a lone image whose first axis was resized."""
-    return "channel" in str(error)
 
 
 def refuses_mixed_devices(error: BaseException) -> bool:

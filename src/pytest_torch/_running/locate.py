@@ -159,3 +159,10 @@ def first_nonfinite(trace: Trace) -> Call | None:
     if any(t.isnan().any() for call in trace.calls[-1:] for t in call.output.values()):
         return first_to_produce(trace, lambda tensor: tensor.isnan().any())
     return first_to_produce(trace, lambda tensor: tensor.isinf().any())
+
+
+def running_module(model: nn.Module) -> nn.Module | None:
+    """The innermost module of the model that is running now."""
+    modules = {id(module) for module in model.modules()}
+    running = (frame.f_locals.get("self") for frame, _ in traceback.walk_stack(None))
+    return next((module for module in running if id(module) in modules), None)

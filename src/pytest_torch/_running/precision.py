@@ -28,10 +28,19 @@ class _Widen(TorchFunctionMode):
             return relay(func, *args)
         if name in ("float", "half", "bfloat16"):
             return args[0].double()
+        if name.endswith("grouped_mm") and (offsets := (kwargs or {}).get("offs")) is not None:
+            return _grouped_product(_widen(args[0]), _widen(args[1]), offsets)
         kept = 1 if name.endswith("_") or name == "view" else 0  # Writes must reach their target.
         if name != "view":
             args = (*args[:kept], *map(_widen, args[kept:]))
         return relay(func, *args, **{key: _widen(value) for key, value in (kwargs or {}).items()})
+
+
+def _grouped_product(rows: Tensor, matrices: Tensor, offsets: Tensor) -> Tensor:
+    """The product behind a mixture of experts, for which torch has no float64 kernel."""
+    *groups, rest = rows.tensor_split(offsets.tolist())
+    products = [relay(torch.matmul, *pair) for pair in zip(groups, matrices, strict=False)]
+    return torch.cat([*products, rest.new_zeros(len(rest), matrices.shape[-1])])
 
 
 def _widen(value: Any) -> Any:

@@ -119,3 +119,20 @@ class GraphTrace(LiveTrace):
     def claim(self, results: Iterable[Tensor], call: Call | None) -> None:
         """Give the nodes behind `results` that have no owner yet to `call`."""
         self.owners |= dict.fromkeys(graph_nodes(results, self.owners), call)
+
+
+class BareTrace(LiveTrace):
+    """Keeps no tensors, for those who only ask which call is running."""
+
+    def started(self, call: Call) -> Inputs | None:
+        call.inputs = Inputs((), {})
+        return None
+
+    def ended(self, call: Call, output: Any) -> Any:
+        return None
+
+
+def has_own_code(model: nn.Module) -> bool:
+    """Whether any `forward` that hooks can watch is not one of torch's."""
+    watched = (each for each in model.modules() if not isinstance(each, torch.jit.ScriptModule))
+    return any(not type(each).forward.__module__.startswith("torch.") for each in watched)

@@ -1,5 +1,6 @@
 """ModelSuite: the class that users subclass, and the tests that it hands down."""
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from typing import Any, ClassVar
@@ -61,11 +62,24 @@ def _run(
     arguments = {name: offered[name] for name in check.supplied if name in offered}
     if "loss_fn" in arguments:
         model.train()
+    arguments |= {k: v for k, v in _hooks(suite, inputs).items() if k in check.options}
     try:
         arguments |= check.wire(Case(suite, model, inputs, options)) if check.wire else {}
     except NotChecked as reason:
         return conclude(report_of(check, {check: reason}, options, model, Inputs.of(inputs)))
     conclude(run_check(check, model, inputs, **arguments | options))
+
+
+def _hooks(suite: "ModelSuite", inputs: Any) -> dict[str, Any]:
+    """What a suite may define, for the checks that can use it and do not need it."""
+    found: dict[str, Any] = {}
+    if type(suite).loss is not ModelSuite.loss:
+        found["loss_fn"] = partial(_loss, suite, inputs)
+    # A method `step` of another form is a helper of the suite's own.
+    step = getattr(suite, "step", None)
+    if callable(step) and len(inspect.signature(step).parameters) == 3:
+        found["step"] = step
+    return found
 
 
 def _loss(suite: "ModelSuite", inputs: Any, output: Any) -> Tensor:

@@ -108,7 +108,7 @@ def _vary(tensor: Tensor, number: int, generator: torch.Generator) -> Tensor:
             tail = varied[number % min(2, len(varied)) :: 2, ..., 1 + number % (length - 1) :]
             tail.copy_(tail == 0)
         return varied
-    if not tensor.is_floating_point() and tensor.ndim and _counts_up(tensor):
+    if not tensor.is_floating_point() and tensor.ndim and counts_up(tensor):
         return varied
     order = torch.randperm(tensor.numel(), generator=generator).to(tensor.device)
     varied = varied.flatten()[order].reshape(tensor.shape)
@@ -120,8 +120,9 @@ def _vary(tensor: Tensor, number: int, generator: torch.Generator) -> Tensor:
     return varied.requires_grad_(tensor.requires_grad)
 
 
-def _counts_up(tensor: Tensor) -> bool:
-    return not tensor.is_complex() and tensor.shape[-1] > 2 and bool((tensor.diff() == 1).all())
+def counts_up(tensor: Tensor) -> bool:
+    whole = not tensor.is_complex() and tensor.dtype != torch.bool
+    return whole and tensor.ndim > 0 and tensor.shape[-1] > 2 and bool((tensor.diff() == 1).all())
 
 
 def _pad_last(ids: Tensor) -> Tensor:

@@ -97,6 +97,7 @@ class StridedAdaptorReadsPadding(Report):
 class SubsampledMaskKeepsFramesThatSawPadding(Report):
     link = "https://github.com/wenet-e2e/wenet/commit/f86257639df1"
     found_by = "padding_invariance"
+    blamed = "the model's own forward"  # The wrong mask first changes a value in the pooling.
 
     class Host(Frames):
         def forward(self, speech, speech_lengths):

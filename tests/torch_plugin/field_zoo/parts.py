@@ -16,6 +16,7 @@ class Report(nn.Module):
     link = ""
     found_by = None
     """The test or sub-check that fails. None where no invariant can see the bug."""
+    blamed = "layer"
     options = {}
     trains = False
 

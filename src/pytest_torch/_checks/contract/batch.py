@@ -6,6 +6,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from pytest_torch._checks.contract.conditions import under_each
 from pytest_torch._checks.declaring import sub_check
 from pytest_torch._checks.judging import outputs, repeatable
 from pytest_torch._errors import Fault, NotApplicable, NotChecked, Passed, Result
@@ -17,13 +18,16 @@ from pytest_torch._probing.batch_axes import (
     leads,
     positions,
 )
+from pytest_torch._probing.conditions import weights
 from pytest_torch._probing.divergence import diverging
-from pytest_torch._running.adapter import refuses_channels
+from pytest_torch._probing.loss_axes import batch_of_loss
 from pytest_torch._running.boundary import ModelError
 from pytest_torch._running.locate import crash, describe_call
+from pytest_torch._running.optimise import LossFn
 from pytest_torch._running.subject import Run, Subject
 from pytest_torch._running.trace import Call
-from pytest_torch._values.tree import Tensors
+from pytest_torch._values.compare import Rule
+from pytest_torch._values.tree import Tensors, is_dense
 
 _FIXED_SIZE = (
     "a reshape, a table or a saved state spells out the batch size. "
@@ -34,22 +38,32 @@ _SQUEEZE = "squeeze() without a dim also removes a batch of one."
 
 def fixed_batch_size(subject: Subject) -> Fault | None:
     """The fault of a model that seems to take a batch, but only of the example's size."""
-    found = subject.inputs.tensors
+    found = {path: t for path, t in subject.inputs.tensors.items() if not is_dense(t) or t.ndim}
     if not found or len(leads(subject.inputs)) < len(found):
         return None
-    first = next(iter(found.values()))
+    first, *others = found.values()
     size = len(first)
-    # Graphs have an adjacency matrix or a list of edges, and a lone image has channels.
-    if first.ndim < 2 or any(len(t) != size for t in found.values()):
+    # A graph has an adjacency matrix, or integers that number the rows.
+    indexed = any(len(t) != size and not t.is_floating_point() for t in others)
+    if first.ndim < 2 or indexed or any(t.shape == (size, size) for t in others):
         return None
-    if len(found) > 1 and any(t.shape[1:] == (size,) and t is not first for t in found.values()):
-        return None
-    batch = Batch(size, dict.fromkeys(found, 0))
+    batch = Batch(size, {path: 0 for path, tensor in found.items() if len(tensor) == size})
     error = batch.run(subject, batch.probe)
-    if not isinstance(error, ModelError) or refuses_channels(error):
+    if not isinstance(error, ModelError) or _is_one_sample(subject, batch):
         return None
     who = f"on a batch of {len(batch.probe)} instead of {size}, the model"
     return smaller_batch_fault(subject, batch, batch.probe, error, who, _FIXED_SIZE)
+
+
+def _is_one_sample(subject: Subject, batch: Batch) -> bool:
+    """Whether the first layer with weights, one of torch's own, reads axis 0 as its features."""
+    fewer = batch.take(subject.inputs, batch.probe)
+    trace = subject.trace(Run(fewer))
+    if not trace.open or any(list(call.module.parameters()) for call in trace.calls):
+        return False
+    refusing, shapes = trace.open[-1], [fewer.tensors[path].shape for path in batch.inputs]
+    given = any(tensor.shape in shapes for tensor in refusing.inputs.tensors.values())
+    return given and type(refusing.module).forward.__module__.startswith("torch.nn.")
 
 
 def smaller_batch_fault(
@@ -67,15 +81,28 @@ def batch_invariance(
     subject: Subject,
     *,
     batch_axis: BatchAxis = None,
+    loss_fn: LossFn | None = None,
     rtol: float | None = None,
     atol: float | None = None,
 ) -> Result:
     """Samples do not influence each other or depend on their row, and the batch size is free."""
     rule = subject.rule("batch_invariance", rtol, atol)
+    return under_each(subject, weights(subject), partial(_independent, batch_axis, loss_fn, rule))
+
+
+def _independent(stated: BatchAxis, loss_fn: LossFn | None, rule: Rule, subject: Subject) -> Result:
     try:
-        batch = find_batch(subject, batch_axis, rule)
+        batch = find_batch(subject, stated, rule)
     except NotChecked as reason:
         return fixed_batch_size(subject) or reason
+    if batch.rival:
+        told = loss_fn and batch_of_loss(subject, loss_fn, [batch.rival, batch])
+        if not told:
+            return NotChecked(
+                "axis 0 mixes like time, so the model is sequence-first or lacks batch_first=True. "
+                "Declare batch_axis=1 or batch_axis=0"
+            )
+        batch = told
     error = batch.run(subject, batch.probe)
     if isinstance(error, ModelError):
         who = f"on a batch of {len(batch.probe)}, the model"
@@ -94,8 +121,9 @@ def batch_invariance(
         raise Fault(
             f"for {who}, {found.what}",
             module,
-            "a softmax, mean or norm over the batch, a reshape in place of a transpose, or a table "
-            f"indexed by row. If the batch is not axis {axis}, set the batch_axis option.",
+            "a softmax, mean or norm over the batch, a missing batch_first=True, a reshape in "
+            "place of a transpose, or a table indexed by row. "
+            f"If the batch is not axis {axis}, set the batch_axis option.",
             found.tolerance,
         )
     ran = [list(rows) for rows in batch.selections() if isinstance(batch.run(subject, rows), dict)]

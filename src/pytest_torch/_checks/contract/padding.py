@@ -1,216 +1,229 @@
 """Contract sub-check: neither what padded positions hold, nor how many there are, matters."""
 
-import re
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
+from pytest_torch._checks.contract.conditions import under_each
 from pytest_torch._checks.declaring import sub_check
 from pytest_torch._checks.judging import outputs, repeatable
 from pytest_torch._errors import Fault, NotApplicable, NotChecked, OptionError, Passed, Result
-from pytest_torch._probing.batch_axes import Batch, BatchAxis, batch_or_none
+from pytest_torch._probing.batch_axes import BatchAxis
+from pytest_torch._probing.carried import carried_outputs
+from pytest_torch._probing.conditions import weights_and_attention
 from pytest_torch._probing.divergence import diverging
-from pytest_torch._probing.masks import Mask, PaddingMask, find_masks
+from pytest_torch._probing.left_padding import needs_right_padding, with_positions
+from pytest_torch._probing.masks import Mask, Masks, PaddingMask, read_masks, spread
 from pytest_torch._probing.noise import noise
+from pytest_torch._probing.padded import Padded, Side
+from pytest_torch._probing.sequences import sequence_along
 from pytest_torch._running.boundary import ModelError
-from pytest_torch._running.locate import summary
-from pytest_torch._running.subject import Run, Setting, Subject
-from pytest_torch._values.compare import Rule, compare
-from pytest_torch._values.inputs import Inputs
-from pytest_torch._values.tree import Leaves, only_tensors
+from pytest_torch._running.locate import describe_call, first_nonfinite, summary
+from pytest_torch._running.subject import Run, Subject
+from pytest_torch._values.compare import Difference, Rule, compare
+from pytest_torch._values.tree import Tensors, only_tensors
 
-_CARRIED = re.compile(r"cache|past_|\b(state|mems)\b|\.layers\[")
-"""Outputs that are state for the next call. They hold the padded positions too, and rightly."""
+__tracebackhide__ = True
+
+_SIDES: tuple[Side, ...] = ("right", "left")
 
 
-@sub_check("inference_contract", order=130, declared_by=["padding_mask"])
+@sub_check(
+    "inference_contract",
+    order=130,
+    declared_by=["padding_mask", "padding_side"],
+    choices={"padding_side": _SIDES},
+)
 def padding_invariance(
     subject: Subject,
     *,
     padding_mask: PaddingMask = None,
+    padding_side: Side | None = None,
     batch_axis: BatchAxis = None,
     rtol: float | None = None,
     atol: float | None = None,
 ) -> Result:
-    """Padded positions do not reach the rest, even if the example has none."""
+    """Padding on either side does not reach the real positions, even if the example has none."""
     if padding_mask is False:
         return NotApplicable("padding_mask=False")
     rule = subject.rule("batch_invariance", rtol, atol)
     outputs(subject)
-    batch = batch_or_none(subject, batch_axis, rule)
-    masks = find_masks(subject, padding_mask, next(iter(batch.inputs.values())) if batch else 0)
-    if not masks:
+    masks = read_masks(subject, batch_axis, padding_mask, rule)
+    if not masks.readings:
         if padding_mask:
             raise OptionError("padding_mask=True, but no input is recognisably one. Give its name.")
-        return NotApplicable("no input is recognisably a padding mask")
+        if masks.unread:
+            return NotChecked(
+                f"{masks.unread[0]} may mark padding. "
+                f"Declare padding_mask={masks.unread[0]!r}, or padding_mask=False"
+            )
+        return NotApplicable("no input marks padding")
     repeatable(subject)
-    for mask in masks:
-        _check(subject, batch, mask, rule)
-    return Passed(f"other padding under {', '.join(mask.name for mask in masks)}")
+
+    def judge(each: Subject) -> Result:
+        tried = [_best_reading(each, masks, one, padding_side, rule) for one in masks.readings]
+        return Passed("; ".join(tried))
+
+    return under_each(subject, weights_and_attention(subject), judge)
 
 
-def _check(subject: Subject, batch: Batch | None, mask: Mask, rule: Rule) -> None:
-    length = mask.keep.shape[1]
-    cut = length - max(1, length // 3)
-    keep = mask.keep.clone()
-    if keep.all():
-        keep[::2, cut:] = False
-    base, changed = _runs(subject, mask, keep)
-    try:
-        expected, actual = subject.run(base), subject.run(changed)
-    except ModelError as error:
-        raise NotChecked(f"the model refuses a padded {mask.name}: {summary(error)}") from error
+def _best_reading(
+    subject: Subject, masks: Masks, readings: list[Mask], side: Side | None, rule: Rule
+) -> str:
+    verdicts: list[Fault | NotChecked] = []
+    for mask in readings:
+        try:
+            return _both_sides(subject, masks, mask, side, rule, doubtful=len(readings) > 1)
+        except (Fault, NotChecked) as verdict:
+            verdicts.append(verdict)
+        except ModelError as error:
+            verdicts.append(NotChecked(f"the model refuses a padded {mask.name}: {summary(error)}"))
+    raise min(verdicts, key=lambda verdict: not isinstance(verdict, Fault))
 
-    # The same samples, cut short and padded, also show which outputs have a time axis.
-    short_keep = mask.keep & (torch.arange(length) < cut)
-    padded = _runs(subject, mask, short_keep)[0]
-    short = Run(_cut(subject, mask, padded.inputs, cut))
-    try:
-        long_outputs, short_outputs = subject.run(padded), only_tensors(subject.run(short))
-    except ModelError:
-        long_outputs, short_outputs = {}, {}
-    judged = {}
-    for path, whole in only_tensors(expected).items():
-        if whole.ndim and (not batch or path in batch.outputs) and not _CARRIED.search(path):
-            axis = batch.outputs[path] if batch else 0
-            where = _real_positions(whole, short_outputs.get(path), axis, keep, cut)
-            if where is not None:
-                judged[path] = where, axis
-    if not judged:
+
+def _both_sides(
+    subject: Subject, masks: Masks, mask: Mask, stated: Side | None, rule: Rule, *, doubtful: bool
+) -> str:
+    sequence = sequence_along(subject, masks, mask.content, mask.time_axis)
+    sequence = replace(sequence, masks=[mask, *(m for m in sequence.masks if m.path != mask.path)])
+    carried, size = carried_outputs(subject, masks), len(mask.form.keep)
+    judged = [
+        path
+        for path, tensor in only_tensors(subject.expected).items()
+        if (path in masks.batch.outputs if masks.batch else tensor.shape[:1] == (size,))
+        and path not in carried
+    ]
+    usual: Side = stated or ("right" if mask.form.keep[:, 0].all() else "left")
+    padded = Padded(subject, masks, mask, sequence, subject.inputs, usual, judged)
+    if not padded.real:
         raise NotChecked(f"no output lines up with the positions of {mask.name}")
+    if doubtful and not _leak(padded, padded.changed(~padded.keep), rule):
+        raise NotChecked(f"no output depends on {mask.content}")
+    tried = [_one_side(padded, rule, usual=True)]
+    if not stated and not mask.form.counts:
+        other = replace(padded, side="left" if usual == "right" else "right")
+        try:
+            tried.append(_one_side(other, rule, usual=False))
+        except ModelError:
+            tried.append(f"not on the {other.side}, which the model refuses")
+        except Fault as fault:
+            if not (why := other.side == "left" and needs_right_padding(other, rule)):
+                fault.cause += f" If the model is only for padding on the {usual}, "
+                fault.cause += f"set padding_side={usual!r}."
+                raise
+            tried.append(f"not on the left, since {why}")
+    return f"{mask.name} with lengths {padded.lengths}: {', '.join(tried)}"
 
-    def expect(
-        new: Leaves, old: Leaves, runs: tuple[Run, Run], real: Tensor, when: str, cause: str
-    ) -> None:
-        if found := compare(
-            new, {path: old[path] for path in new}, rule, noise(subject, rule, runs[1])
-        ):
-            module = diverging(subject, *runs, rule, found.relative, partial(_align_real, real))
-            advice = f" If {mask.name} is no padding mask, set padding_mask=False."
-            raise Fault(f"when {when}, {found.what}", module, cause + advice, found.tolerance)
 
-    real = {path: actual[path].where(where, expected[path]) for path, (where, _) in judged.items()}
-    when = f"only positions that {mask.name} marks as padding change"
-    expect(real, expected, (changed, base), keep, when, "a pooling or attention ignores the mask.")
-    if short_outputs and short_keep.any(1).all():
-        real = {}
-        for path, (_, axis) in judged.items():
-            whole, part = long_outputs[path], short_outputs[path]
-            where = _real_positions(whole, part, axis, short_keep, cut)
-            if where is not None and whole.shape[axis] == part.shape[axis]:
-                real[path] = _embed(part, whole).where(where, whole)
+def _one_side(padded: Padded, rule: Rule, *, usual: bool) -> str:
+    side, name = padded.side, padded.mask.name
+    if not padded.real:
+        return f"not on the {side}, where no output lines up"
+    _require_finite(padded)
+    shifted = padded if side == "right" else with_positions(padded, rule)
+    changed = padded.changed(padded.keep)
+    if found := _leak(padded, changed, rule):
+        # A model may read its result at the end where its samples start, as BERT does.
+        but_edge = padded.keep.clone()
+        but_edge[:, 0 if side == "left" else -1] = True
+        if not usual and not _leak(padded, padded.changed(but_edge), rule):
+            return f"on the {side}, but for the outermost position, which the model reads"
+        # The token for padding may have a vector of zeros, on which the model may rely.
+        everyone = padded.rows_alone
+        if padded.pad is None or not everyone or _unlike_alone(padded, everyone, rule):
+            when = f"when only positions that {name} marks as padding change, on the {side}"
+            cause = "a pooling, a convolution or attention ignores the mask."
+            raise _fault(padded, changed, found, rule, when, cause)
+    if shifted is None or not shifted.rows_alone:
+        return f"other values on the {side}"
+    if found := _unlike_alone(shifted, shifted.rows_alone, rule):
         cause = "a mean divides by the padded length, or padded positions add a constant."
-        expect(real, long_outputs, (short, padded), short_keep, "padding is cut off", cause)
+        if side == "left":
+            cause = "positions count the padding, or padded positions add a constant."
+        raise _fault(shifted, None, found, rule, f"when padding is cut off the {side}", cause)
+    return f"other values on the {side} and each sample alone"
 
 
-def _runs(subject: Subject, mask: Mask, keep: Tensor) -> tuple[Run, Run]:
-    """Two runs that differ only in what the padded positions hold."""
-    inputs = mask.with_keep(subject.inputs, keep)
-    content = inputs.tensors[mask.content]
-    real = mask.spread(keep, content)
-    configs = (getattr(module, "config", None) for module in subject.model.modules())
-    pad_ids = [getattr(config, "pad_token_id", None) for config in configs]
-    pad_id = next((each for each in pad_ids if isinstance(each, int)), None)
-    setting: Setting = nullcontext
-    if content.is_floating_point():
-        generator = torch.Generator().manual_seed(0)
-        other = content.flatten()[torch.randperm(content.numel(), generator=generator)]
-        other = other.reshape(content.shape)
-        other = other.where(other != content, content * 2 + 1)
-    elif pad_id is not None:
-        # transformers' models also find padding by its id, so the ids stay and their vectors move.
-        other = content = content.where(real, pad_id)
-        inputs = inputs.replace({mask.content: content})
-        setting = partial(_other_embeddings, subject.model, content, real)
-    else:
-        seen = content.unique()
-        other = seen[(torch.searchsorted(seen, content.contiguous()) + len(seen) // 2) % len(seen)]
-    return Run(inputs), Run(inputs.replace({mask.content: content.where(real, other)}), setting)
+def _require_finite(padded: Padded) -> None:
+    for path, where in padded.real.items():
+        if (padded.outputs[path].isnan() & where).any() and not padded.subject.expected[
+            path
+        ].isnan().any():
+            subject = padded.subject
+            raise Fault(
+                f"with padding on the {padded.side}, {path} is NaN at real positions",
+                describe_call(subject.model, first_nonfinite(subject.trace(padded.base))),
+                "a softmax over a row that is all masked, whose NaN spreads to the other rows.",
+            )
 
 
-@contextmanager
-def _other_embeddings(model: nn.Module, ids: Tensor, real: Tensor) -> Iterator[None]:
-    def move(module: nn.Module, args: Any, output: Tensor) -> Tensor:
-        if not args or args[0].shape != ids.shape or not torch.equal(args[0], ids):
-            return output
-        return output.where(real[..., None], output[real][0].roll(1))
-
-    with ExitStack() as undo:
-        for module in model.modules():
-            if isinstance(module, nn.Embedding):
-                undo.enter_context(module.register_forward_hook(move))
-        yield
+def _differs(padded: Padded, actual: Tensors, rule: Rule) -> Difference | None:
+    expected = {path: padded.outputs[path] for path in actual}
+    return compare(actual, expected, rule, noise(padded.subject, rule, padded.base))
 
 
-def _cut(subject: Subject, mask: Mask, inputs: Inputs, length: int) -> Inputs:
-    names = inputs.names(subject.model)
-    size, full = mask.keep.shape
-
-    def side(path: str) -> bool:
-        return names[path].startswith(("decoder", "tgt"))
-
-    def cut(path: str, tensor: Tensor) -> Tensor:
-        if path == mask.path:
-            return tensor.narrow(tensor.shape.index(full, 1), 0, length)
-        if side(path) == side(mask.content):
-            if mask.time_first and tensor.shape[:2] == (full, size):
-                return tensor[:length]
-            if tensor.shape[:2] == (size, full):
-                return tensor[:, :length]
-        return tensor
-
-    return inputs.map(cut)
+def _leak(padded: Padded, changed: Run, rule: Rule) -> Difference | None:
+    new, old = only_tensors(padded.subject.run(changed)), padded.outputs
+    real = {
+        path: new[path].where(where, old[path]) if new[path].shape == where.shape else new[path]
+        for path, where in padded.real.items()
+    }
+    return _differs(padded, real, rule)
 
 
-def _real_positions(
-    whole: Tensor, short: Tensor | None, axis: int, keep: Tensor, cut: int
-) -> Tensor | None:
-    """Which values of an output belong to no padded position, or None if that is unknown."""
-    size, length = keep.shape
-    if short is None or short.ndim != whole.ndim:
-        times = [a for a, n in enumerate(whole.shape) if n == length and a != axis]
-        if whole.shape[axis] != size or not (times or whole.ndim <= 2):
-            return None
-    else:
-        times = [a for a in range(whole.ndim) if whole.shape[a] != short.shape[a]]
-        if times == [axis] == [0] and len(whole) == size * length:
-            return keep.reshape(-1, *[1] * (whole.ndim - 1))
-        if whole.shape[axis] != size or any(
-            (whole.shape[a], short.shape[a]) != (length, cut) for a in times
-        ):
-            return None
-    return _along(keep, whole.ndim, axis, times)
+def _unlike_alone(padded: Padded, rows: list[int], rule: Rule) -> Difference | None:
+    return _differs(padded, padded.with_samples_alone(rows), rule)
 
 
-def _along(keep: Tensor, ndim: int, axis: int, times: list[int]) -> Tensor:
-    where = torch.ones([1] * ndim, dtype=torch.bool)
-    for time in times:
-        shape = [1] * ndim
-        shape[axis], shape[time] = keep.shape
-        where = where & (keep if axis < time else keep.T).reshape(shape)
-    return where
+def _fault(
+    padded: Padded, changed: Run | None, found: Difference, rule: Rule, when: str, cause: str
+) -> Fault:
+    """A sample alone shows which activations are its own, whatever their strides."""
+    subject, module = padded.subject, None
+    if padded.side == "right" or changed is None:
+        rows = (row for row in padded.rows_alone if _unlike_alone(padded, [row], rule))
+        row = next(rows, padded.rows_alone[-1] if padded.rows_alone else None)
+        if row is not None:
+            alone, align = padded.alone(padded.lengths[row]), partial(_align_sample, padded, row)
+            module = diverging(subject, alone, changed or padded.base, rule, found.relative, align)
+    if changed and not module:
+        align = partial(_align_real, padded.keep)
+        module = diverging(subject, changed, padded.base, rule, found.relative, align)
+    advice = f" If {padded.mask.name} does not mark padding, set padding_mask=False."
+    return Fault(f"{when}, {found.what}", module, cause + advice, found.tolerance)
 
 
-def _embed(part: Tensor, whole: Tensor) -> Tensor:
-    embedded = whole.clone()
-    embedded[tuple(slice(n) for n in part.shape)] = part
-    return embedded
+def _align_sample(
+    padded: Padded, row: int, a: Tensor, e: Tensor
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """An activation's axes are unknown, so it agrees if it does under any reading of them."""
+    size = len(padded.lengths)
+    if a.ndim != e.ndim or any(m > n for m, n in zip(a.shape, e.shape, strict=True)):
+        return
+    pairs = [
+        (a.select(n, row), e.select(n, row))
+        for n in (0, 1)
+        if a.shape[n : n + 1] == (size,) == e.shape[n : n + 1]
+    ]
+    if not pairs and a.ndim and len(a) % size == len(e) % size == 0 and len(a):
+        pairs = [(a.unflatten(0, (size, -1))[row], e.unflatten(0, (size, -1))[row])]
+    for part, whole in pairs:
+        ends = zip(part.shape, whole.shape, strict=True)
+        left = padded.side == "left"
+        yield part, whole[tuple(slice(n - m, n) if left else slice(m) for m, n in ends)]
 
 
 def _align_real(keep: Tensor, a: Tensor, e: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-    """An activation's axes are unknown, so it agrees if it does under any reading of them."""
     size, length = keep.shape
-    if a.ndim != e.ndim or any(m > n for m, n in zip(a.shape, e.shape, strict=True)):
+    if a.shape != e.shape:
         return
-    if a.shape != e.shape and e.shape[0] == size * length:
-        return
-    a = _embed(a, e) if a.shape != e.shape else a
     if e.ndim and len(e) == size * length:
         yield a.where(keep.reshape(-1, *[1] * (e.ndim - 1)), e), e
     for axis in [axis for axis in range(min(2, e.ndim)) if e.shape[axis] == size]:
-        times = [time for time, n in enumerate(e.shape) if n == length and time != axis]
-        yield a.where(_along(keep, e.ndim, axis, times), e), e
+        real = torch.ones_like(e, dtype=torch.bool)
+        for time in [time for time, n in enumerate(e.shape) if n == length and time != axis]:
+            real = real & spread(keep, e, axis, time)
+        yield a.where(real, e), e

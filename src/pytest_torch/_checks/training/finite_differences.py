@@ -1,67 +1,52 @@
 """Gradient sub-check: the backward pass agrees with finite differences in float64.
 
 The whole model is tried along one random direction. Only if that disagrees is each module tried
-alone, the innermost first. A module that bends its gradient on purpose is no fault.
+alone, the innermost first. A module that bends its gradient on purpose is no fault, and is
+bridged while the modules around it are tried.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import count
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from pytest_torch._checks.declaring import sub_check
 from pytest_torch._errors import Fault, NotChecked, Passed, Result
+from pytest_torch._probing.choices import HeldChoices
+from pytest_torch._probing.conditions import entered, weights
 from pytest_torch._probing.gradient_intent import Intent, read_intent
+from pytest_torch._probing.slopes import RTOL, Moved, Slopes, random_direction, slopes
 from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.locate import describe_call, summary
 from pytest_torch._running.precision import float64
 from pytest_torch._running.state import Snapshot
 from pytest_torch._running.subject import Subject
 from pytest_torch._running.trace import Call, Trace
-from pytest_torch._values.compare import numbers, ordinary
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tensors import has_float64
-from pytest_torch._values.tree import is_dense, tensors
-
-_RTOL = 1e-4
-_STEPS = (1e-6, 1e-7, 1e-8)
-
-
-@dataclass(frozen=True)
-class _Slopes:
-    backward: float
-    measured: list[float]
-    rounding: float
-
-    def _close(self, a: float, b: float) -> bool:
-        return abs(a - b) <= _RTOL * max(abs(a), abs(b)) + self.rounding
-
-    @property
-    def agree(self) -> bool:
-        return any(self._close(self.backward, slope) for slope in self.measured)
-
-    @property
-    def settled(self) -> bool:
-        """Whether smaller steps give the same slope. Across a kink or a jump they do not."""
-        return any(map(self._close, self.measured, self.measured[1:]))
+from pytest_torch._values.tree import Tensors, is_dense, map_tensors, tensors
 
 
 class _Function:
     """A module on fixed inputs, as a function of one step along a random direction."""
 
-    def __init__(self, module: nn.Module, inputs: Inputs, device: torch.device) -> None:
-        self._module, self._inputs = module, inputs
+    def __init__(
+        self, module: nn.Module, inputs: Inputs, device: torch.device, bridged: list[nn.Module]
+    ) -> None:
+        self._module, self._inputs, self._bridged = module, inputs, bridged
         self._state = Snapshot(module, device)
         self._parameters = [p for p in module.parameters() if p.requires_grad]
         generator = torch.Generator().manual_seed(0)
         moving = [*self._parameters, *(t for t in inputs.tensors.values() if t.requires_grad)]
-        self._directions = {id(tensor): _direction(tensor, generator) for tensor in moving}
-        self._weights: dict[str, Tensor] = {}
+        self._directions = {id(tensor): random_direction(tensor, generator) for tensor in moving}
+        self._choices, self._bridges = HeldChoices(), _Bridges()
 
-    def run(self, step: float) -> tuple[dict[str, Tensor], list[tuple[Tensor, Tensor]]]:
-        """The outputs, and each tensor that moved with its direction."""
+    def along(self, step: float) -> tuple[Tensors, Moved]:
         self._state.restore()
-        moved: list[tuple[Tensor, Tensor]] = []
+        moved: Moved = []
         for parameter in self._parameters:
             parameter.grad = None
             parameter.data = parameter.data + step * self._directions[id(parameter)]
@@ -74,91 +59,92 @@ class _Function:
             moved.append((leaf, self._directions[id(tensor)]))
             return leaf.clone()
 
-        return tensors(attempt(self._inputs.map(move).call, self._module)), moved
+        inputs = self._inputs.map(move)
+        with self._choices.again(), self._bridges.over(self._bridged):
+            return tensors(attempt(inputs.call, self._module)), moved
 
     def intent(self) -> Intent:
         try:
-            self.run(0)
-            return read_intent(self._module, self.run, stateful=bool(self._state.changes()))
+            self.along(0)
+            return read_intent(self._module, self.along, stateful=bool(self._state.changes()))
         finally:
             self._state.restore()
 
-    def slopes(self) -> _Slopes:
+    def slopes(self) -> Slopes:
         try:
-            outputs, moved = self.run(0)
-            generator = torch.Generator().manual_seed(1)
-            for path, output in outputs.items():
-                if output.requires_grad and is_dense(output):
-                    values = numbers(output.detach())
-                    weights = torch.randn(values.shape, generator=generator).to(values)
-                    self._weights[path] = weights * ordinary(values)
-            if not self._weights:
-                return _Slopes(0, [0], 0)
-            terms = self._terms(outputs)
-            attempt(terms.sum().backward)
-            pairs = [(t.grad.to_dense().conj(), d) for t, d in moved if t.grad is not None]
-            slope = sum(float((grad * direction).sum().real) for grad, direction in pairs)
-            found = _Slopes(slope, [], 1e-8 * float(terms.detach().norm()))
-            for step in _STEPS:
-                up, down = (self._terms(self.run(each)[0]).detach() for each in (step, -step))
-                found.measured.append(float((up - down).sum()) / (2 * step))
-                if found.agree:
-                    break
-            return found
+            return slopes(self.along)
         finally:
             self._state.restore()
 
-    def _terms(self, outputs: dict[str, Tensor]) -> Tensor:
-        pairs = [(numbers(outputs[path]), weights) for path, weights in self._weights.items()]
-        return torch.cat([(values.where(w != 0, 0) * w).flatten() for values, w in pairs])
+
+class _Bridges:
+    """Holds modules' outputs as they first were, plus the mean change of their inputs.
+
+    That is smooth, and keeps the gradient of all that comes before them alive.
+    """
+
+    def __init__(self) -> None:
+        self._first: list[tuple[Tensors, Tensor | int]] = []
+
+    @contextmanager
+    def over(self, modules: list[nn.Module]) -> Iterator[None]:
+        turns = count()
+
+        def bridge(module: nn.Module, args: Any, kwargs: Any, output: Any) -> Any:
+            live = [t for t in tensors((args, kwargs)).values() if t.requires_grad and is_dense(t)]
+            level = sum(t.real.nan_to_num(0, 0, 0).mean() for t in live if t.numel())
+            if (turn := next(turns)) == len(self._first):
+                held = {path: t.detach().clone() for path, t in tensors(output).items()}
+                self._first.append((held, level.detach() if isinstance(level, Tensor) else 0))
+            held, start = self._first[turn]
+            return map_tensors(
+                lambda path, t: held[path] + (level - start) if t.requires_grad else t,
+                output,
+                "output",
+            )
+
+        with ExitStack() as undo:
+            for module in modules:
+                undo.enter_context(module.register_forward_hook(bridge, with_kwargs=True))
+            yield
 
 
-def _direction(tensor: Tensor, generator: torch.Generator) -> Tensor:
-    size = tensor.detach().abs().nan_to_num(0, 0).mean().nan_to_num().clamp(0, 1)
-    noise = torch.randn(tensor.shape, dtype=torch.float32, generator=generator).to(tensor.device)
-    return noise.to(tensor.dtype) * (float(size) or 1)
-
-
-@sub_check("gradients_finite")
+@sub_check("gradients_finite", order=40)
 def finite_differences(subject: Subject) -> Result:
-    """No custom backward is wrong, and no norm or gate has a detached part."""
+    """No norm or gate has a detached part, and no hook bends a gradient by mistake."""
     if not has_float64(subject.device):
         return NotChecked(f"{subject.device.type} has no float64")
     try:
-        with subject.restoring(), float64(subject.model), torch.enable_grad():
-            _check(subject)
+        with entered(weights(subject)[-1], subject), float64(subject.model), torch.enable_grad():
+            return _check(subject)
     except ModelError as error:
         return NotChecked(f"the model cannot run in float64: {summary(error)}")
-    return Passed("the example along a random direction, in float64")
 
 
-def _check(subject: Subject) -> None:
+def _check(subject: Subject) -> Result:
     model, inputs = subject.model, subject.inputs.cast(torch.float64).copy()
-    # A layer that starts at zero hides the gradients behind it, and may sit on a kink.
-    generator = torch.Generator().manual_seed(2)
-    for parameter in subject.parameters:
-        if parameter.requires_grad and not parameter.any():
-            parameter.data = 1e-2 * _direction(parameter, generator)
-    if _Function(model, inputs, subject.device).slopes().agree:
-        return
+    tried = "the example along a random direction, in float64"
+    if _Function(model, inputs, subject.device, []).slopes().agree:
+        return Passed(tried)
     trace = Trace(model)
     with trace.recording():
         subject.forward(inputs)
     excused: dict[Call, str] = {}
     for call in trace.calls:
-        if any(inner.within(call) for inner in excused):
+        bridged = list({inner.module: None for inner in excused if inner.within(call)})
+        function = _Function(call.module, call.inputs, subject.device, bridged)
+        if (found := function.slopes()).agree:
             continue
-        function = _Function(call.module, call.inputs, subject.device)
-        if (slopes := function.slopes()).agree:
-            continue
-        intent = function.intent() if slopes.settled else Intent("is not smooth", deliberate=True)
+        intent = function.intent() if found.settled else Intent("is not smooth", deliberate=True)
         if not intent.deliberate:
-            raise Fault(
-                f"the backward pass gives a slope of {slopes.backward:.6g} along a random "
-                f"direction, and finite differences give {slopes.measured[0]:.6g}",
+            return Fault(
+                f"the backward pass gives {found.words('a random direction')}",
                 describe_call(model, call),
                 f"it {intent.what}. If that is meant, skip finite_differences.",
-                f"rtol={_RTOL}, in float64",
+                f"rtol={RTOL}, in float64",
             )
         excused[call] = f"{call.path or 'the model'} {intent.what}"
-    raise NotChecked(next(iter(excused.values()), "the model is not smooth"))
+    reasons = "; ".join(dict.fromkeys(excused.values()))
+    if not excused or trace.calls[-1] in excused:
+        return NotChecked(reasons or "the model is not smooth")
+    return Passed(f"{tried}, except that {reasons}")

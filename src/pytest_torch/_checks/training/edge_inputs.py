@@ -1,0 +1,91 @@
+"""Gradient sub-check: at the edges of the inputs, a finite loss has finite gradients.
+
+A model may refuse such an input or answer it with NaN, and its user sees either at once. A NaN
+behind a finite loss is seen only when the weights are ruined.
+"""
+
+from collections.abc import Iterator
+
+import torch
+
+from pytest_torch._checks.declaring import sub_check
+from pytest_torch._checks.training.gradients import nonfinite_gradient
+from pytest_torch._errors import NotApplicable, Passed, Result
+from pytest_torch._probing.mask_forms import is_mask_like
+from pytest_torch._probing.masks import read_masks
+from pytest_torch._running.boundary import ModelError, attempt
+from pytest_torch._running.optimise import LossFn, backward, trainable
+from pytest_torch._running.subject import Subject
+from pytest_torch._values.compare import listing
+from pytest_torch._values.inputs import Inputs
+from pytest_torch._values.tree import is_dense, is_finite
+
+__tracebackhide__ = True
+
+
+@sub_check("gradients_finite", order=20)
+def edge_inputs(subject: Subject, loss_fn: LossFn) -> Result:
+    """Zeros, a sample that is all padding and other sizes give no NaN behind a finite loss."""
+    tried = []
+    for words, inputs in list(_edges(subject)):
+        with subject.restoring(), torch.enable_grad():
+            try:
+                loss = attempt(loss_fn, subject.forward(inputs))
+            except ModelError:
+                continue
+            if not loss.isfinite().all():
+                continue
+            tried.append(words)
+            backward(subject, loss_fn, loss.sum())
+            found = trainable(subject.model).items()
+            bad = [name for name, p in found if p.grad is not None and not is_finite(p.grad)]
+        if bad:
+            whose = f"with {words}, the loss is finite and the gradient of {listing(bad[::-1], 1)}"
+            return nonfinite_gradient(
+                Subject(subject.model, inputs, subject.device), loss_fn, whose
+            )
+    return Passed(", ".join(tried)) if tried else NotApplicable("the model takes no edge input")
+
+
+def _edges(subject: Subject) -> Iterator[tuple[str, Inputs]]:
+    inputs, names = subject.inputs, subject.inputs.names(subject.model)
+    signals = {
+        path: torch.zeros_like(tensor)
+        for path, tensor in inputs.tensors.items()
+        if tensor.is_floating_point()
+        and is_dense(tensor)
+        and tensor.ndim
+        and not is_mask_like(tensor)
+    }
+    for path, zeros in signals.items():
+        yield f"zeros in {names[path] or path}", inputs.replace({path: zeros})
+    if len(inputs.tensors) > 1:
+        yield from _empty_samples(subject)
+    for path, tensor in list(inputs.tensors.items())[:1]:
+        for axis in range(1, min(tensor.ndim, 3)) if is_dense(tensor) else ():
+            if (size := tensor.shape[axis]) > 1:
+                fits = {
+                    p: t
+                    for p, t in inputs.tensors.items()
+                    if is_dense(t) and t.shape[axis : axis + 1] == (size,)
+                }
+                one = inputs.replace({p: t.narrow(axis, 0, 1) for p, t in fits.items()})
+                yield f"one step on axis {axis} of {names[path] or path}", one
+
+
+def _empty_samples(subject: Subject) -> Iterator[tuple[str, Inputs]]:
+    # Axes are found in eval mode, where dropout and batch statistics do not blur them.
+    with subject.restoring():
+        subject.model.eval()
+        resting = Subject(subject.model, subject.inputs, subject.device)
+        try:
+            masks = read_masks(resting, None, None, resting.rule("batch_invariance"))
+        except ModelError:
+            return
+    for mask in masks.likeliest:
+        keep = mask.form.keep.clone()
+        keep[-1] = False
+        yield (
+            f"a sample that {mask.name} marks as all padding",
+            mask.with_keep(subject.inputs, keep),
+        )

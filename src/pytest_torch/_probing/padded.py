@@ -1,0 +1,227 @@
+"""Pad an example on one side, and learn which values of each output belong to real positions.
+
+The shapes of a sample's outputs when it is cut to its own length tell that, for subsampled
+frames, attention maps and pooled results alike.
+"""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, Literal
+
+import torch
+from torch import Tensor, nn
+
+from pytest_torch._probing.masks import Mask, Masks, spread
+from pytest_torch._probing.sequences import Sequence, perturbed
+from pytest_torch._running.boundary import ModelError
+from pytest_torch._running.subject import Run, Setting, Subject
+from pytest_torch._values.inputs import Inputs
+from pytest_torch._values.tree import Leaves, Tensors, only_tensors
+
+Side = Literal["right", "left"]
+MOST_LENGTHS = 4
+"""Each length costs a run. The longest, the shortest, an odd and an even one are enough."""
+
+
+def sample_lengths(mask: Mask) -> list[int]:
+    """Falling, as packed sequences need, of both parities, and down to less than half."""
+    size, length = mask.form.keep.shape
+    short = max(1, length // 3)
+    middle = max(short, min(length - 1, 2 * length // 3 + 1 - (2 * length // 3 - short) % 2))
+    wanted = [length, *[middle] * (size - 2), short] if size > 1 else [middle]
+    own = mask.form.keep.sum(1).clamp(min=1).tolist()
+    return [
+        have if have < length and row < size - 1 else min(have, want)
+        for row, (have, want) in enumerate(zip(own, wanted, strict=True))
+    ]
+
+
+def pad_id(model: nn.Module, mask: Mask, ids: Tensor) -> int | None:
+    """The token that the model declares to be padding."""
+    if ids.is_floating_point() or ids.is_complex():
+        return None
+    configs = (getattr(module, "config", None) for module in model.modules())
+    declared = [getattr(config, "pad_token_id", None) for config in configs]
+    declared += [m.padding_idx for m in model.modules() if isinstance(m, nn.Embedding)]
+    known = [each for each in declared if isinstance(each, int)]
+    shown = mask.under_padding(ids).unique().tolist()
+    return next((each for each in known if [each] == shown), known[0] if known else None)
+
+
+@dataclass
+class Padded:
+    subject: Subject
+    masks: Masks
+    mask: Mask
+    sequence: Sequence
+    example: Inputs
+    side: Side
+    judged: list[str]
+    """The outputs that belong to samples."""
+
+    @cached_property
+    def lengths(self) -> list[int]:
+        return sample_lengths(self.mask)
+
+    @cached_property
+    def keep(self) -> Tensor:
+        keep = (
+            torch.arange(self.sequence.length, device="cpu")
+            < torch.tensor(self.lengths, device="cpu")[:, None]
+        )
+        return keep if self.side == "right" else keep.flip(1)
+
+    @cached_property
+    def pad(self) -> int | None:
+        return pad_id(self.subject.model, self.mask, self.example.tensors[self.mask.content])
+
+    def _arranged(self, side: Side) -> Inputs:
+        """Each sample's real steps first or last. What goes along with them moves with them."""
+        order = (~self.mask.form.keep).long().argsort(dim=1, stable=True)
+        if side == "left":
+            order = torch.stack([row.roll(-n) for row, n in zip(order, self.lengths, strict=True)])
+        batch_axes = self.masks.batch_axes(self.example)
+
+        def arrange(path: str, tensor: Tensor) -> Tensor:
+            axes = self.sequence.inputs.get(path, ())
+            if (
+                len(axes) != 1
+                or path not in batch_axes
+                or tensor.shape[batch_axes[path]] != len(order)
+            ):
+                return tensor
+            return tensor.gather(axes[0], spread(order, tensor, batch_axes[path], axes[0]))
+
+        return self.example.map(arrange)
+
+    def _real(self, keep: Tensor) -> Tensor:
+        content = self.example.tensors[self.mask.content]
+        return spread(keep, content, self.mask.batch_axis, self.mask.time_axis)
+
+    @cached_property
+    def base(self) -> Run:
+        inputs = self._arranged(self.side)
+        for mask in {
+            self.mask.path: self.mask,
+            **{m.path: m for m in self.sequence.masks if m.path != self.mask.path},
+        }.values():
+            inputs = mask.with_keep(inputs, self.keep)
+        if self.pad is not None:
+            ids = inputs.tensors[self.mask.content].where(self._real(self.keep), self.pad)
+            inputs = inputs.replace({self.mask.content: ids})
+        return Run(inputs)
+
+    def changed(self, spared: Tensor) -> Run:
+        """The base run, with other values at all positions but the `spared` ones."""
+        inputs, same = self.base.inputs, self._real(spared)
+        content = inputs.tensors[self.mask.content]
+        setting: Setting = nullcontext
+        if self.pad is None:
+            inputs = inputs.replace({self.mask.content: content.where(same, perturbed(content))})
+        else:  # A model may also find padding by its id, so the ids stay and their vectors move.
+            setting = partial(_other_vectors, self.subject.model, content, same)
+        return Run(inputs, setting)
+
+    def alone(self, length: int) -> Run:
+        """The batch cut to one length, in which the samples of that length have no padding."""
+        return Run(self.sequence.window(self._arranged("right"), 0, length))
+
+    @cached_property
+    def outputs(self) -> Leaves:
+        return self.subject.run(self.base)
+
+    @cached_property
+    def outputs_alone(self) -> dict[int, Tensors]:
+        found = {}
+        lengths = sorted(set(self.lengths))
+        for length in (
+            {*lengths[: MOST_LENGTHS - 1], lengths[-1]} if self.sequence.can_be_cut else ()
+        ):
+            try:
+                found[length] = only_tensors(self.subject.run(self.alone(length)))
+            except ModelError:
+                continue  # Too short for a kernel, for one.
+        return found
+
+    def by_sample(self, path: str, tensor: Tensor) -> Tensor:
+        """A view whose first axis is the samples, and whose second the rows of each."""
+        axis = self.masks.batch.outputs[path] if self.masks.batch else 0
+        moved, size = tensor.movedim(axis, 0), len(self.lengths)
+        if self.mask.batch_axis > self.mask.time_axis:
+            return torch.unflatten(moved, 0, (-1, size)).transpose(0, 1)
+        return torch.unflatten(moved, 0, (size, -1))
+
+    def _blocks(self, path: str) -> Iterator[tuple[int, tuple[slice, ...], Tensor | None]]:
+        """For each sample, the block of an output that is its own, and its values alone."""
+        whole, full = self.by_sample(path, self.outputs[path]), self.sequence.length
+        for row, length in enumerate(self.lengths):
+            part = self.outputs_alone.get(length, {}).get(path)
+            if part is not None and part.ndim == whole.ndim - 1:
+                part = self.by_sample(path, part)[row]
+                sizes = list(part.shape)
+            elif self.sequence.can_be_cut or (full not in whole.shape[1:] and whole.ndim > 3):
+                continue
+            else:
+                part, sizes = None, [length if n == full else n for n in whole.shape[1:]]
+            pairs = list(zip(sizes, whole.shape[1:], strict=True))
+            if self.side == "right" and all(n <= all_ for n, all_ in pairs):
+                yield row, tuple(slice(n) for n in sizes), part
+            elif self.side == "left" and all(
+                n == all_ or (n, all_) == (length, full) for n, all_ in pairs
+            ):
+                yield row, tuple(slice(all_ - n, None) for n, all_ in pairs), part
+
+    @cached_property
+    def real(self) -> Tensors:
+        """Where each output's values belong to the real positions of a padded sample."""
+        found = {}
+        for path in self.judged:
+            where = torch.zeros(self.outputs[path].shape, dtype=torch.bool, device="cpu")
+            for row, block, _ in self._blocks(path):
+                self.by_sample(path, where)[row][block] = self.lengths[row] < self.sequence.length
+            if where.any():
+                found[path] = where
+        return found
+
+    def with_samples_alone(self, rows: list[int]) -> Tensors:
+        """The outputs, in which these samples have the values that they get alone."""
+        found = {
+            path: self.outputs[path].clone(memory_format=torch.contiguous_format)
+            for path in self.real
+        }
+        for path, tensor in found.items():
+            for row, block, part in self._blocks(path):
+                # On the left, an integer may be a position, which rightly moves.
+                if (
+                    part is not None
+                    and row in rows
+                    and (self.side == "right" or part.is_floating_point())
+                ):
+                    self.by_sample(path, tensor)[row][block] = part
+        return found
+
+    @property
+    def rows_alone(self) -> list[int]:
+        """The padded samples that the model also takes at their own length."""
+        known = self.outputs_alone.keys() - {self.sequence.length}
+        return [row for row, length in enumerate(self.lengths) if length in known]
+
+
+@contextmanager
+def _other_vectors(model: nn.Module, ids: Tensor, same: Tensor) -> Iterator[None]:
+    def move(module: nn.Module, args: Any, output: Any) -> Tensor | None:
+        given = args[0] if args and isinstance(args[0], Tensor) else None
+        if given is None or not isinstance(output, Tensor) or output.shape[:-1] != given.shape:
+            return None
+        for tokens, kept in ((ids, same), (ids.transpose(0, 1), same.transpose(0, 1))):
+            if given.shape == tokens.shape and torch.equal(given.long(), tokens.long()):
+                return output.where(kept[..., None], perturbed(output))
+        return None
+
+    with ExitStack() as undo:
+        for module in model.modules():
+            if isinstance(module, nn.Embedding):
+                undo.enter_context(module.register_forward_hook(move))
+        yield
