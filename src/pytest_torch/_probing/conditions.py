@@ -60,7 +60,7 @@ def weights_and_attention(subject: Subject) -> list[Condition]:
 
 
 def _switches(model: nn.Module) -> list[tuple[str, Callable[[], bool]]]:
-    """The attention code that the model offers besides its present one. A switch says if it took."""
+    """The other attention code that the model offers. A switch says whether it took."""
     found: list[tuple[str, Callable[[], bool]]] = []
     # An encoder and a decoder may each hold a config of their own.
     owners: list[Any] = [m for m in model.modules() if hasattr(m, "set_attn_implementation")]
