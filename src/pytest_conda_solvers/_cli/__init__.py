@@ -24,6 +24,7 @@ COMMANDS = {
     "reduce": "shrink a case while it keeps failing in the same way",
     "schema": "print the JSON Schema of a suite, for editors",
     "serve": "serve the channels of a case, and print the command that replays it",
+    "standards": "print how far each backend of a stored comparison meets each CEP",
 }
 
 
