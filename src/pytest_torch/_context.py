@@ -39,6 +39,7 @@ class Context:
     tolerances: tuple[Mapping[str, Tolerance], ...] = ()
     """Tables from key to tolerance, the strongest first."""
     strict: bool = False
+    verbose: bool = False
     outcomes: list[Outcome] = field(default_factory=list)
 
 

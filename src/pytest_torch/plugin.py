@@ -121,7 +121,8 @@ def pytest_make_collect_report(collector: pytest.Collector) -> pytest.CollectRep
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
-    item.stash[_CONTEXT] = Context(strict=item.config.getoption("torch_strict"))
+    strict, verbose = item.config.getoption("torch_strict"), item.config.get_verbosity() > 0
+    item.stash[_CONTEXT] = Context(strict=strict, verbose=verbose)
     with using(item.stash[_CONTEXT]):
         return (yield)
 

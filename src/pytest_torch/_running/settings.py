@@ -99,9 +99,17 @@ class _OursOnTheCpu(TorchFunctionMode):
     ) -> Any:
         kwargs = kwargs or {}
         unplaced = not torch.compiler.is_compiling() and kwargs.get("device") is None
-        if unplaced and follows_default_device(func) and is_our_code(sys._getframe(1).f_code):
+        if unplaced and follows_default_device(func) and _we_called():
             kwargs = {**kwargs, "device": "cpu"}
         return relay(func, *args, **kwargs)
+
+
+def _we_called() -> bool:
+    """Whether our code made the call that the function modes are passing down."""
+    frame: Any = sys._getframe(1)
+    while frame.f_code.co_name in ("__torch_function__", relay.__name__):
+        frame = frame.f_back
+    return is_our_code(frame.f_code)
 
 
 @contextmanager

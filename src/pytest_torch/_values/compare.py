@@ -241,5 +241,7 @@ def all_nan(leaf: Any) -> bool:
 
 
 def listing(names: list[str], most: int = 3) -> str:
+    """The first few names, or with -v all."""
+    most = len(names) if current().verbose else most
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more

@@ -1,0 +1,80 @@
+"""Large copies of a model's state wait in a file, and come back whole."""
+
+import pickle
+
+import pytest
+import torch
+from torch import nn
+
+import pytest_torch as pt
+from pytest_torch._running import store
+
+TENSORS = {
+    "plain": lambda: torch.randn(1500, 1001),
+    "transposed": lambda: torch.randn(1001, 1500).T,
+    "one row": lambda: torch.randn(1, 300_000),
+    "bfloat16 with NaN": lambda: torch.randn(3_000_001).log().bfloat16(),
+    "complex": lambda: torch.randn(700, 800, dtype=torch.complex64),
+}
+
+
+@pytest.mark.parametrize("kind", TENSORS)
+def test_a_kept_tensor_notices_and_undoes_a_change(kind, torch_device):
+    tensor = TENSORS[kind]().to(torch_device)
+    original, kept, neighbour = tensor.clone(), store.keep(tensor), store.keep(-tensor)
+    assert kept._copy is None
+    assert kept.equals(tensor)
+
+    tensor[-1] = 5
+    assert not kept.equals(tensor)
+
+    copies = kept.copy_to(tensor), pickle.loads(pickle.dumps(kept)).load(), -neighbour.load()
+    for copy in copies:
+        torch.testing.assert_close(copy.cpu(), original.cpu(), rtol=0, atol=0, equal_nan=True)
+
+
+def test_the_file_goes_with_its_last_copy():
+    kept = store.keep(torch.zeros(store._FILE_SIZE // 4 + 1))
+    other = store.keep(torch.zeros(store._FILE_SIZE // 4 + 1))
+    handle = other._file.handle
+    assert kept._file is not other._file
+
+    del other
+
+    assert handle.closed
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        pt.assert_autocast_parity,
+        lambda model, x: pt.assert_gradients_finite(model, x, torch.sum),
+        lambda model, x: pt.assert_loss_decreases(model, x, lambda y: y.pow(2).mean()),
+        lambda model, x: pt.assert_checkpoint_roundtrip(
+            lambda: nn.Linear(600, 600), x, model=model
+        ),
+    ],
+)
+def test_a_check_puts_large_weights_back(check, make_tensor):
+    x = make_tensor(4, 600)
+    model = nn.Linear(600, 600).to(x.device).eval()
+    before = model.weight.clone()
+
+    check(model, x)
+
+    assert torch.equal(model.weight, before)
+
+
+def test_a_write_to_a_large_weights_data_is_found_and_undone(make_tensor):
+    class Drifts(nn.Linear):
+        def forward(self, x):
+            self.weight.data[-1, -1] += 1
+            return super().forward(x)
+
+    x = make_tensor(4, 600)
+    model = Drifts(600, 600).to(x.device).eval()
+    before = model.weight.clone()
+
+    with pytest.raises(pt.CheckFailure, match="a call in eval mode changed weight"):
+        pt.check_inference_contract(model, x, checks=["no_state_mutation"])
+    assert torch.equal(model.weight, before)
