@@ -2,6 +2,7 @@
 
 import argparse
 import signal
+import time
 
 from .._cases.paths import find_channels
 from .._cases.suite import Entry
@@ -71,4 +72,4 @@ def _serve(harness: Harness, entry: Entry, backend: Backend) -> None:
             )
         print(*lines, "Press Ctrl-C to stop.", sep="\n", flush=True)
         while True:
-            signal.pause()
+            time.sleep(0.1)  # signal.pause() would miss a signal that the server's thread gets

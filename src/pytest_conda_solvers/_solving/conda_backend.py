@@ -1,12 +1,15 @@
 """conda's solver plugins, called in this process."""
 
 import dataclasses
+import inspect
+import os
 import pickle
 import sys
 import time
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +31,7 @@ from .capabilities import CAPABILITIES
 from .conda_replay import replay_of
 from .conda_settings import settings_of
 from .outcome import Constricted, Outcome, Raised, Solved, is_control_flow
+from .program import proxies
 
 _REFUSALS = (
     "UnsatisfiableError",
@@ -39,7 +43,7 @@ _REFUSALS = (
 
 
 # What conda itself cannot be asked. Its backends get all the rest, and answer for it.
-_LACKING = {"channel-relations", "exclude-newer"}
+_CAPABILITIES = frozenset(CAPABILITIES.keys() - {"channel-relations", "exclude-newer"})
 _PACKAGES = {
     "classic": "conda",
     "libmamba": "conda_libmamba_solver",
@@ -53,12 +57,15 @@ class CondaBackend:
 
     name: str
     solver: type[Solver]
-    capabilities = frozenset(CAPABILITIES.keys() - _LACKING)
     needs_limits = False
 
     @property
     def family(self) -> str:
         return self.name
+
+    @property
+    def capabilities(self) -> frozenset[str]:
+        return _CAPABILITIES if _takes_shards(self.solver) else _CAPABILITIES - {"repodata-shards"}
 
     @property
     def version(self) -> str:
@@ -108,6 +115,10 @@ class CondaBackend:
         """Set conda up for a stage, and yield what makes the solver."""
         given = stage.input
         options: dict[str, Any] = {"command": given.command} if given.command else {}
+        if "shards" in stage.encodings and _takes_shards(self.solver):
+            from conda.gateways.shards import build_repodata_subset
+
+            options["build_repodata_subset"] = build_repodata_subset
 
         def make_solver() -> Solver:
             return self.solver(
@@ -121,6 +132,7 @@ class CondaBackend:
             )
 
         with conda_state.isolated(settings_of(stage, self.name)):
+            os.environ.update(proxies(stage))
             if given.set_sys_prefix:
                 sys.prefix = str(stage.prefix)
             try:
@@ -130,6 +142,12 @@ class CondaBackend:
                 conda_state.forget_prefix(stage.prefix)
                 if stage.cache.is_relative_to(stage.home):
                     conda_state.forget_channels(stage.url, str(stage.cache))
+
+
+@cache
+def _takes_shards(solver: type) -> bool:
+    """conda hands its reader of shards to each backend that has a parameter for it."""
+    return "build_repodata_subset" in inspect.signature(solver).parameters
 
 
 def _unpickled(name: str, solver: bytes | None) -> CondaBackend:

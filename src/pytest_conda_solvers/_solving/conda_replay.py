@@ -7,7 +7,7 @@ from pathlib import Path
 from ..models import listed
 from .backend import Replay, Stage
 from .conda_settings import settings_of
-from .program import OVERRIDABLE, Call, overrides
+from .program import OVERRIDABLE, Call, overrides, proxies
 
 _MODIFIER_FLAGS = {
     "specs_satisfied_skip_solve": "--satisfied-skip-solve",
@@ -21,6 +21,7 @@ def replay_of(stage: Stage, solver: str) -> Replay:
     condarc.write_text(json.dumps(settings_of(stage, solver), indent=2), encoding="utf-8")
     # An empty environment and home keep the user's own variables, proxies and condarc out.
     variables = {"HOME": str(stage.home), "CONDARC": str(condarc), **overrides(stage)}
+    variables |= proxies(stage)
     conda = Path(sys.executable).with_name("conda")
     program = [str(conda)] if conda.exists() else [sys.executable, "-m", "conda"]
     return Replay(str(Call(program + _arguments(stage, solver), variables)), _caveats(stage))

@@ -32,11 +32,13 @@ class Mamba(Stateless):
     family: str
     version: str
     program: Path
+    claims: frozenset[str]
+    """What a build under test can do beyond the release."""
     needs_limits = True
 
     @property
     def capabilities(self) -> frozenset[str]:
-        return _CAPABILITIES | _OWN[self.family]
+        return _CAPABILITIES | _OWN[self.family] | self.claims
 
     def solve(self, world: Stage) -> Outcome:
         call = self._call(world, "--json")

@@ -38,8 +38,13 @@ class Pixi(Stateless):
     family: str
     version: str
     program: Path
-    capabilities = _CAPABILITIES
+    claims: frozenset[str]
+    """What a build under test can do beyond the release."""
     needs_limits = True
+
+    @property
+    def capabilities(self) -> frozenset[str]:
+        return _CAPABILITIES | self.claims
 
     def solve(self, world: Stage) -> Outcome:
         call = self._call(world)

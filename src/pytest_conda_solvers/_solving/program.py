@@ -43,17 +43,15 @@ class Call:
 
 
 def private_variables(stage: Stage) -> dict[str, str]:
-    """Return variables that hide the user's files, and send any stray request to our server."""
+    """Return variables that hide the user's files and settings."""
+    return {"HOME": str(stage.home), "PATH": os.defpath, "NO_COLOR": "1", **proxies(stage)}
+
+
+def proxies(stage: Stage) -> dict[str, str]:
+    """Return variables that send a request for any other host to our server, which refuses it."""
     server = urlsplit(stage.url)
     proxy = f"http://{server.netloc}"
-    return {
-        "HOME": str(stage.home),
-        "PATH": os.defpath,
-        "NO_COLOR": "1",
-        "http_proxy": proxy,
-        "https_proxy": proxy,
-        "no_proxy": str(server.hostname),
-    }
+    return {"http_proxy": proxy, "https_proxy": proxy, "no_proxy": str(server.hostname)}
 
 
 def overrides(stage: Stage) -> dict[str, str]:

@@ -54,7 +54,7 @@ class Registry:
 
     def family(self, name: str) -> str:
         """Return ``Backend.family`` without loading the backend."""
-        return dict(self.builds).get(name, name).partition(":")[0]
+        return dict(self.builds).get(name, name).partition(":")[0].partition("+")[0]
 
     def needs_conda(self, name: str) -> bool:
         return name in CONDA_PLUGINS or name not in (*WELL_KNOWN, *self.named)
@@ -71,13 +71,14 @@ class Registry:
 
             return introduce(name, command)
         if build := dict(self.builds).get(name):
-            kind, _, path = build.partition(":")
+            head, _, path = build.partition(":")
+            kind, *claims = head.split("+")
             if kind not in PROGRAMS or not path:
                 raise SolverTestsError(
                     f'"{build}" does not name a build. Write KIND:PATH, where KIND is one of '
                     f"{', '.join(PROGRAMS)}."
                 )
-            return _program(name, kind, Path(path).absolute())
+            return _program(name, kind, Path(path).expanduser().absolute(), claims)
         self.require(name)
         if program := name in PROGRAMS and _find_program(name):
             return _program(name, name, program)
@@ -170,10 +171,13 @@ def _find_program(name: str) -> Path | None:
     return Path(found).absolute() if found else None
 
 
-def _program(name: str, kind: str, path: Path) -> "Backend":
+def _program(name: str, kind: str, path: Path, claims: Sequence[str] = ()) -> "Backend":
+    from .capabilities import FEATURES
     from .mamba import Mamba
     from .pixi import Pixi
     from .program import version_of
 
+    for claim in sorted(set(claims) - FEATURES.keys()):
+        raise SolverTestsError(f'a build cannot claim "{claim}". Use any of {", ".join(FEATURES)}.')
     adapter = Pixi if kind == "pixi" else Mamba
-    return adapter(name, kind, version_of(path), path)
+    return adapter(name, kind, version_of(path), path, frozenset(claims))
