@@ -30,7 +30,7 @@ from pytest_torch._probing.masks import Masks, PaddingMask, read_masks, spread
 from pytest_torch._probing.noise import noise
 from pytest_torch._probing.sequences import main_output
 from pytest_torch._running.boundary import ModelError
-from pytest_torch._running.locate import crash, describe_call, first_divergence
+from pytest_torch._running.locate import crash, first_divergence
 from pytest_torch._running.subject import Run, Subject
 from pytest_torch._running.trace import Trace
 from pytest_torch._values.compare import Difference, Rule, compare
@@ -199,7 +199,7 @@ def _judge(
         first = next(n for n, actual in enumerate(joined) if differs(actual))
         traces: list[Trace] = []
         feed(subject, stream, cuts[: first + 2], traces)
-        align = partial(_align_piece, cuts[first], cuts[first + 1], sequence.length)
+        align = partial(_align_piece, cuts[first + 1], sequence.length)
         call = first_divergence(
             traces[-1],
             subject.trace(full),
@@ -208,7 +208,7 @@ def _judge(
             align=align,
         )
         what = f"{when}, from step {cuts[first]} on {found.what}"
-        raise Fault(what, describe_call(subject.model, call), _CAUSE, found.tolerance)
+        raise Fault(what, call.module if call else subject.model, _CAUSE, found.tolerance)
 
 
 def _joined(whole: Tensors, masks: Masks, stream: Stream, fed: list[Tensors]) -> Tensors:
@@ -238,11 +238,15 @@ def _joined(whole: Tensors, masks: Masks, stream: Stream, fed: list[Tensors]) ->
     return found
 
 
-def _align_piece(
-    start: int, stop: int, length: int, a: Tensor, e: Tensor
-) -> Iterator[tuple[Tensor, Tensor]]:
-    if a.ndim == e.ndim and a.shape != e.shape:
-        spans = {stop: slice(stop), stop - start: slice(start, stop)}
-        sizes = list(zip(a.shape, e.shape, strict=True))
-        if all(m == n or (n == length and m in spans) for m, n in sizes):
-            yield a, e[tuple(slice(None) if m == n else spans[m] for m, n in sizes)]
+def _align_piece(stop: int, length: int, a: Tensor, e: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+    """A piece ends where its steps end, in an activation that is padded or one that is strided."""
+    if a.ndim != e.ndim or a.shape == e.shape:
+        return
+    sizes = list(zip(a.shape, e.shape, strict=True))
+    for ends in ([n - length + stop for n in e.shape], [n * stop // length for n in e.shape]):
+        if all(m == n or m <= end for (m, n), end in zip(sizes, ends, strict=True)):
+            spans = zip(sizes, ends, strict=True)
+            yield (
+                a,
+                e[tuple(slice(None) if m == n else slice(end - m, end) for (m, n), end in spans)],
+            )
