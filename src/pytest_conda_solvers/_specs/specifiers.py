@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import count
 from typing import Any
 
 from .expressions import parse_expression
@@ -43,8 +44,9 @@ class Specifier:
     def __init__(self, text: str, also_fuzzy: bool = False) -> None:
         """With ``also_fuzzy``, an exact version has a second reading as a fuzzy one."""
         tokens = _TOKEN.findall("".join(text.split()))
+        places = count()
         self._expression = parse_expression(
-            tokens, lambda token: _clause(token, also_fuzzy), ",", "|"
+            tokens, lambda token: _clause(token, also_fuzzy, next(places) > 0), ",", "|"
         )
         self.canonical = self._expression.spelt(lambda clause: clause.text, ",", "|")
         self._known: dict[tuple[str, Reading], bool] = {}
@@ -59,7 +61,7 @@ class Specifier:
 specifier_of = lru_cache(maxsize=20_000)(Specifier)
 
 
-def _clause(text: str, also_fuzzy: bool) -> _Clause:
+def _clause(text: str, also_fuzzy: bool, later: bool) -> _Clause:
     if is_regex(text):
         return _Clause(text, (string_test(text),))
     match = _CLAUSE.fullmatch(text.lower())
@@ -76,6 +78,8 @@ def _clause(text: str, also_fuzzy: bool) -> _Clause:
             version_of(literal.replace("@", "_a"))
             glob = f"{literal}*" if sign == "=" and not starred else literal
             return _Clause(folded(glob), (string_test(glob),))
+        if starred and sign == "==" and later:  # solvers drop the glob, but in the first clause
+            return _Clause(sign + literal, (_compare("==", stem), *_fuzzy(stem)))
         if starred or sign == "=":
             return _Clause(f"{stem}.*", _fuzzy(stem))
         return _Clause(stem, (_compare("==", stem), *(_fuzzy(stem) if also_fuzzy else ())))

@@ -1,0 +1,121 @@
+# Spellings that conda or rattler reads otherwise than the text. tests/solver_plugin/spec_pairs.py
+# found them.
+format_version: 1
+
+sources:
+  - &cep_29
+    node_id: cep-0029.md
+    commit: c6ae4d9dc885da2043a5cd6c0b977663f4b64b8d
+    url: https://github.com/conda/ceps/blob/c6ae4d9dc885da2043a5cd6c0b977663f4b64b8d/cep-0029.md?plain=1#L92-L125
+  - &cep_33
+    node_id: cep-0033.md
+    commit: c6ae4d9dc885da2043a5cd6c0b977663f4b64b8d
+    url: https://github.com/conda/ceps/blob/c6ae4d9dc885da2043a5cd6c0b977663f4b64b8d/cep-0033.md?plain=1#L43-L79
+
+tests:
+  - name: a group may end a positional version
+    id: READ01
+    kind: solve
+    tags: [core, version-matching]
+    cites: [CEP29-parentheses]
+    description: The group is part of the version, and no legacy list of keywords.
+    provenance: *cep_29
+    input:
+      packages:
+        - {name: lib, version: "1"}
+        - {name: lib, version: "2"}
+        - {name: lib, version: "4"}
+      specs_to_add: ["lib <3,(1|4)"]
+    output:
+      final_state: [lib-1-0]
+
+  - name: a later clause may have an equals sign and a bare star
+    id: READ02
+    kind: solve
+    tags: [core, version-matching]
+    cites: [CEP29-fuzzy]
+    description: Either mark makes the clause fuzzy, wherever it stands.
+    provenance: *cep_29
+    input:
+      packages:
+        - {name: lib, version: "1.5"}
+        - {name: lib, version: "2"}
+      specs_to_add: ["lib >=1,=1*"]
+    output:
+      final_state: [lib-1.5-0]
+
+  - name: an underscore sets off the last segment of a compatible release
+    id: READ03
+    kind: solve
+    tags: [core, version-matching]
+    cites: [CEP29-compatible, CEP33-characters]
+    description: The series of 1.1_1 is 1.1, which 1.2 is not in.
+    provenance: *cep_29
+    input:
+      packages:
+        - {name: lib, version: "1.1_3"}
+        - {name: lib, version: "1.2"}
+      specs_to_add: ["lib ~=1.1_1"]
+    output:
+      final_state: [lib-1.1_3-0]
+
+  - name: a local version only raises the floor of a compatible release
+    id: READ04
+    kind: solve
+    tags: [core, version-matching]
+    cites: [CEP29-compatible, CEP33-local]
+    description: 1.1 is above 1.0+1 and in the series 1, although it has no local version.
+    provenance: *cep_29
+    input:
+      packages:
+        - {name: lib, version: "1.0+1"}
+        - {name: lib, version: "1.1"}
+      specs_to_add: ["lib ~=1.0+1"]
+    output:
+      final_state: [lib-1.1-0]
+
+  - name: letters in an earlier segment keep a short version out of a series
+    id: READ05
+    kind: solve
+    tags: [core, version-matching]
+    cites: [CEP29-fuzzy]
+    description: The first segment of 1post is not 1, so it is no 1.0.*.
+    provenance: *cep_29
+    input:
+      packages:
+        - {name: lib, version: "1.0.1"}
+        - {name: lib, version: "1post"}
+      specs_to_add: ["lib 1.0.*"]
+    output:
+      final_state: [lib-1.0.1-0]
+
+  - name: a trailing underscore makes plain text of post
+    id: READ06
+    kind: solve
+    tags: [core, version-matching]
+    cites: [CEP33-trailing-underscore, CEP33-text-first]
+    description: The text post_ is below any number, where post is above.
+    provenance: *cep_33
+    input:
+      packages:
+        - {name: lib, version: "1.post_"}
+        - {name: lib, version: "0.9"}
+      specs_to_add: ["lib <1"]
+    output:
+      final_state: [lib-1.post_-0]
+
+  - name: a later clause with two equals signs and a glob is disputed
+    id: READ07
+    kind: solve
+    tags: [disputed, version-matching]
+    cites: [CEP29-fuzzy]
+    description: By the text it takes 1.5. conda and rattler drop the glob, and take 1.
+    provenance: *cep_29
+    input:
+      packages:
+        - {name: lib, version: "1"}
+        - {name: lib, version: "1.5"}
+        - {name: lib, version: "2"}
+      specs_to_add: ["lib >0,==1.*"]
+    output:
+      includes: ["lib <2"]
