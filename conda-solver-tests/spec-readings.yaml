@@ -107,7 +107,7 @@ tests:
   - name: a later clause with two equals signs and a glob is disputed
     id: READ07
     kind: solve
-    tags: [disputed, version-matching]
+    tags: [core, version-matching, disputed]
     cites: [CEP29-fuzzy]
     description: By the text it takes 1.5. conda and rattler drop the glob, and take 1.
     provenance: *cep_29

@@ -1,4 +1,4 @@
-"""Random worlds of four packages, and all of their states, for checking the oracle by brute force."""
+"""Random worlds of four packages, and all of their states, to check the oracle by brute force."""
 
 import itertools
 

@@ -26,6 +26,7 @@ HIGH_AND_LOW = {
 }
 STRICT = {**HIGH_AND_LOW, "channel_priority": "strict"}
 APP = {"packages": LIBS, "specs_to_add": "app"}
+WITHDRAWN = package("lib-2", removed=True, still_listed=True)
 HAS_LIB = {"packages": LIBS, "prefix": "lib-1-0"}
 
 
@@ -51,6 +52,9 @@ ANSWERS = [
     (of_lib(package("lib-1"), package("lib-2", track_features="x")), "lib-1", []),
     (of_lib(package("lib-1"), package("lib-2", track_features="x")), "lib-2", []),
     (of_lib(package("lib-1"), package("lib-2.1"), specs_to_add="lib !=2"), "lib-1", []),
+    (of_lib(package("lib-1"), package("lib-2", v3=True)), "lib-1", []),
+    (of_lib(package("lib-1"), WITHDRAWN), "lib-1", []),
+    (of_lib(package("lib-1"), WITHDRAWN, prefix="lib-2-0"), "lib-1", []),
     ({"packages": PAIRS, "specs_to_add": "app"}, "app-1 lib-1", ["newest"]),
     ({"packages": PAIRS, "specs_to_add": ["app", "lib"]}, "app-1 lib-1", []),
     ({"packages": PAIRS, "specs_to_add": "app", "prefix": "lib-1-0"}, "app-1 lib-1", []),

@@ -19,7 +19,14 @@ MORE = [
     {"name": "python", "version": "3.12"},
     {"name": "shim", "version": "1", "depends": ['lib[version=">=2",when="app or __win"]']},
     {"name": "fence", "version": "1", "constrains": ['lib[version="2",when="python"]']},
-    {"name": "kit", "version": "1", "extra_depends": {"old": ["lib 1"], "all": ["kit[extras=old]"]}},
+    {
+        "name": "kit",
+        "version": "1",
+        "extra_depends": {
+            "old": ["lib 1"],
+            "all": ["kit[extras=old]"],
+        },
+    },
     {"name": "suite", "version": "1", "depends": ["kit[extras=[all]]"]},
     {"name": "blas", "version": "1", "flags": ["cuda", "impl:mkl"]},
 ]
@@ -100,6 +107,13 @@ def test_a_disputed_spec_allows_a_refusal_as_well_as_an_answer():
 
     assert find_state(world) is not None
     assert undisputed_state(world) is None
+
+
+def test_an_installed_record_that_no_channel_offers_is_undisputed_only_if_left_alone():
+    given = {"packages": PACKAGES, "prefix": [{"name": "old", "version": "1"}]}
+
+    assert undisputed_state(world_of(**given, specs_to_add="app")) is not None
+    assert undisputed_state(world_of(**given, update_modifier="update_all")) is None
 
 
 def test_the_encoding_agrees_with_brute_force():

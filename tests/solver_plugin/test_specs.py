@@ -1,4 +1,4 @@
-"""The oracle's own reading of versions and specs, and how it compares with conda's and rattler's."""
+"""The oracle's reading of versions and specs, and how it compares with conda's and rattler's."""
 
 import random
 import subprocess

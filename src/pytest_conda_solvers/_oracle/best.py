@@ -10,7 +10,7 @@ from .._specs import Reading
 from .._world.records import Dist, Record
 from .._world.world import World
 from .order import misplaced
-from .policy import left_to_the_backend, objections, protected, undisputed_state
+from .policy import is_offered, left_to_the_backend, objections, protected, undisputed_state
 from .preference import advantage, is_newer, merit, rank, tracked
 from .rules import Need, Rules, Violation, broken_rules, records_of
 from .sat import find_state
@@ -116,7 +116,7 @@ def _swaps(world: World, records: list[Record]) -> Iterator[Violation]:
             other for other in world.available(record.name) if advantage(world, other, record)
         ]
         for other in sorted(better, key=lambda other: merit(world, other), reverse=True):
-            if all(map(fits, world.find(other.dist))):
+            if is_offered(world, other) and all(map(fits, world.find(other.dist))):
                 yield Violation(
                     "swap",
                     f"{other} {advantage(world, other, record)}, and can take the place of "

@@ -103,6 +103,8 @@ def objections(world: World, record: Record) -> Iterator[tuple[str, Spec | None]
         if offered and record.channel != offered[0].channel:
             yield "priority", None
     installed = world.installed.get(record.name)
+    if record is installed and _is_reopened(world, record.name) and not is_offered(world, record):
+        yield "unlisted", None
     if installed is None or record is installed:
         return
     if given.update_modifier == "freeze_installed" or any(
@@ -111,3 +113,15 @@ def objections(world: World, record: Record) -> Iterator[tuple[str, Spec | None]
         yield "frozen", None
     elif given.command == "update" and version_of(record.version) < version_of(installed.version):
         yield "downgrade", None
+
+
+def is_offered(world: World, record: Record) -> bool:
+    """Whether every backend finds the record, or its copy, in a channel."""
+    plain = (r for r in world.available(record.name) if not (r.v3 or r.removed))
+    return any(other.dist[:5] == record.dist[:5] for other in plain)
+
+
+def _is_reopened(world: World, name: str) -> bool:
+    """Whether a backend may forget the installed record, and choose anew among the channels'."""
+    named = any(spec.takes_name(name) for spec in world.add)
+    return named or world.input.update_modifier in ("update_all", "update_deps")

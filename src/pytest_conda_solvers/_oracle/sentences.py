@@ -24,6 +24,7 @@ _BANS = {
     "downgrade": "An update does not go below {installed}",
     "features": "{records} can only come with its features",
     "v3": "{records} is under the key v3, which a backend may not read",
+    "unlisted": "No channel offers the installed {installed}",
     "removed": "{records} is marked as removed",
 }
 _FEW = 3
