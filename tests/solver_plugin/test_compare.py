@@ -1,11 +1,28 @@
 """conda-solver-tests compare, on real backends."""
 
 import json
+from argparse import ArgumentParser
 from pathlib import Path
 
 import pytest
 from cases import case, conflict, suite
+from commands import UNRULY, finished
+from tables import regressions_in
 
+from pytest_conda_solvers._cases.paths import bundled_suite
+from pytest_conda_solvers._cli import compare
+from pytest_conda_solvers._cli._choosing import choose
+from pytest_conda_solvers._solving.registry import Registry
+
+PLUGIN = """
+from conda.plugins import hookimpl
+from conda.plugins.types import CondaSolver
+from faulty_backends import {backend}
+
+@hookimpl
+def conda_solvers():
+    yield CondaSolver(name="mine", backend={backend})
+"""
 BOTH = ("--solver", "classic", "--solver", "libmamba")
 HOSTILE = "<script>alert(1)</script> | *b*"
 # Only classic says "UnsatisfiableError: The following specifications".
@@ -90,3 +107,119 @@ def test_a_comparison_of_a_newer_format_is_left_alone(write_suite, cli, option, 
     assert f"will not {verb} the file. Upgrade pytest-conda-solvers." in err
     assert "[1/1]" not in err
     assert Path("new.json").read_text(encoding="utf-8") == newer
+
+
+def test_a_backend_that_goes_wrong_shows_the_same_regressions_in_every_format(cli):
+    """Two builds of one plugin: the second has lost the pins."""
+    for module, backend in (("before", "Control"), ("after", "IgnoresPins")):
+        Path(f"{module}.py").write_text(PLUGIN.format(backend=backend))
+    args = ("compare", bundled_suite() / "pins.yaml", "-k", "PIN01 or PIN02 or PIN03 or PIN04")
+    assert finished(*args, "--solver=mine", "--plugin=before", "--json=old.json")[0] == 0
+
+    formats = ("--json=new.json", "--markdown=new.md", "--html=new.html")
+    status, out, _ = finished(
+        *args, "--solver=mine", "--plugin=after", "--baseline=old.json", *formats
+    )
+
+    files = [Path(f"new.{ending}").read_text("utf-8") for ending in ("md", "html", "json")]
+    text, *others = regressions_in(out, *files)
+    assert status == 1
+    assert "conda-solver-tests/pins.yaml::PIN01 on mine: pass -> fail" in text
+    assert others == [text] * 3
+    again = cli("diff", "old.json", "new.json", "--html=diff.html")
+    assert again[0] == 1
+    assert out.startswith(again[1])
+    assert Path("diff.html").read_text("utf-8") == files[1]
+
+
+def test_without_timings_the_json_is_the_same_on_any_number_of_workers(cli, mixed):
+    solvers = ("--solver=classic", "--solver=micromamba")
+
+    first, second = (
+        cli("compare", mixed, *solvers, "--no-timings", "--json=-", f"--jobs={jobs}")[1]
+        for jobs in (1, 2)
+    )
+
+    assert first == second
+    assert len(json.loads(first)["cases"]) == 6
+    assert "seconds" not in first
+
+
+def test_a_worker_that_dies_names_its_case(write_suite):
+    write_suite(suite(case(given={"specs_to_add": ["app", "lib"]})))
+
+    status, _, err = finished("compare", "cases.yaml", "--solver=dying", "--jobs=2", *UNRULY)
+
+    assert status == 2
+    assert 'entry "one": a backend ended its process with signal SIGABRT' in err
+
+
+@pytest.mark.parametrize(
+    ("options", "chosen"),
+    [
+        (["cases.yaml::B"], ["B"]),
+        (["cases.yaml::pin_one::test_solve[pin one]", "cases.yaml::C"], ["A", "C"]),
+        (["cases.yaml::B", "."], ["A", "B", "C"]),
+        ([".", "--conda-tag=core"], ["A", "B"]),
+        ([".", "--conda-tag=core,!pins"], ["B"]),
+        ([".", "-k", "PIN"], ["A", "C"]),
+        ([".", "-k", "not (pin and not two) and cases.yaml"], ["B", "C"]),
+        ([".", "-k", "plain or one and two"], ["B"]),
+    ],
+)
+def test_cases_are_selected_as_in_pytest(write_suite, run, options, chosen):
+    tagged = (("pin one", "A", ["core", "pins"]), ("plain", "B", "core"), ("pin two", "C", "pins"))
+    write_suite(suite(*(case(name, id=id, tags=tags) for name, id, tags in tagged)))
+
+    entries = choose_by(options)
+
+    assert [entry.spec.id for entry in entries] == chosen
+    if "::" not in options[0]:
+        listed = run("--collect-only", "-q", *options).stdout.str()
+        assert [id for name, id, _ in tagged if f"::{name.replace(' ', '_')}::" in listed] == chosen
+
+
+def choose_by(options):
+    parser = ArgumentParser()
+    compare.add_arguments(parser)
+    args = parser.parse_args(options)
+    return choose(args.paths, args.conda_tag, args.k, Registry()).entries
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("-kzebra", "leave none of 1 cases"),
+        ("-k(one", "is malformed"),
+        ("-kone two", "is malformed"),
+        ("-kone and", "is malformed"),
+        ("--conda-tag=cor", '"cor"'),
+        ("--conda-expectations=known.txt", "as NAME=FILE"),
+    ],
+)
+def test_a_selection_that_cannot_be_meant_is_an_error(write_suite, cli, option, message):
+    status, _, err = cli("compare", write_suite(suite(case(tags="core"))), *BOTH, option)
+
+    assert status == 2
+    assert message in err
+
+
+def test_a_case_that_is_not_selected_is_no_regression(write_suite, cli):
+    write_suite(suite(case("a"), case("b")))
+    cli("compare", ".", "--solver=libmamba", "--json=old.json")
+
+    status, out, _ = cli("compare", "cases.yaml::A", "--solver=libmamba", "--baseline=old.json")
+
+    assert status == 0
+    assert out.startswith("No changes; 1 result compared.\nIn the baseline, but not selected: 1")
+
+
+def test_expectations_count_for_their_backend_alone(write_suite, cli):
+    write_suite(suite(case(output=WRONG)))
+    Path("known.txt").write_text("cases.yaml::ONE other-answer on purpose")
+
+    _, out, _ = cli("compare", ".", *BOTH, "--conda-expectations=classic=known.txt", "--json=-")
+
+    results = json.loads(out)["cases"][0]["results"]
+    assert [cell["outcome"] for cell in results.values()] == ["xfail", "fail"]
+    assert results["classic"]["reason"] == "on purpose"

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from functools import cache
 from itertools import count
 from pathlib import Path
 
@@ -10,19 +11,28 @@ from commands import UNRULY, finished, living_workers, only_case, records, start
 
 from pytest_conda_solvers._cli.fuzz import safe_jobs
 from pytest_conda_solvers._search import campaign
-from pytest_conda_solvers._search.generate import generate
+from pytest_conda_solvers._search.generate import Story
+from pytest_conda_solvers._search.traits import traits_of
+from pytest_conda_solvers._solving.registry import get_backend
 from pytest_conda_solvers.models import Limits, listed
 
+UPDATE = "--conda-update-expectations"
 
+
+@cache
 def seed_with(*sizes):
     """Return the first seed whose first worlds are small and request so many specs."""
 
     def fits(given, size):
-        plain = not (given.prefix or given.channels or given.virtual_packages)
-        small = plain and len(given.packages) < 7
+        small = not traits_of(given) and len(given.packages) < 9
         return len(listed(given.specs_to_add)) == size and (small or size < 2)
 
-    return next(s for s in count() if all(fits(generate(s, i), n) for i, n in enumerate(sizes)))
+    able = get_backend("libmamba").capabilities
+    return next(
+        seed
+        for seed in count()
+        if all(fits(Story(seed, i, able).world.input, n) for i, n in enumerate(sizes))
+    )
 
 
 def written(folder):
@@ -37,16 +47,36 @@ def test_findings_fail_under_pytest_and_depend_on_the_seed_alone(cli, run):
 
     assert status == 1
     assert "seed 1: 40 cases" in out
-    assert "pytest --no-bundled-solver-tests --conda-solver=classic 'one job'" in out
+    assert (
+        "pytest --no-bundled-solver-tests --conda-solver=classic 'one job' --conda-oracle=best"
+        in out
+    )
     assert written("one job") == written("two")
-    cases = [only_case(path) for path in Path("two").iterdir()]
+    cases = [only_case(path) for path in Path("two").glob("*.yaml")]
     assert cases
     for case in cases:
         assert (case.provenance.origin, case.provenance.seed) == ("fuzz", 1)
         assert case.provenance.backend.startswith("classic 2")
         assert len(records(case)) <= 6
-    run("two", "--conda-solver=classic").assert_outcomes(failed=len(cases))
+    run("two", "--conda-solver=classic", "--conda-oracle=best").assert_outcomes(failed=len(cases))
     assert cli("check", "two")[0] == 0
+
+
+def test_a_finding_that_the_expectations_list_is_only_counted(cli, run):
+    args = ("fuzz", "--solver=py-rattler", "--seed=1", "--cases=60", "--jobs=1")
+    known = "--conda-expectations=known.txt"
+    assert cli(*args, "--out=first")[0] == 1
+    run("first", "--conda-solver=py-rattler", "--conda-oracle=best", known, UPDATE)
+
+    status, out, _ = cli(*args, known, "--out=second")
+
+    assert status == 0
+    assert out.count("is known from known.txt:") == len(list(Path("first").glob("*.yaml")))
+    assert written("second") == {}
+
+    Path("known.txt").write_text(Path("known.txt").read_text().rstrip().rpartition("\n")[0])
+    assert cli(*args, known, "--out=second")[0] == 1
+    assert len(list(Path("second").glob("*.yaml"))) == 1
 
 
 def test_a_time_budget_ends_a_run_and_older_files_are_pointed_out(cli, pytester):
@@ -99,7 +129,7 @@ def test_a_time_budget_cuts_shrinking_short_and_keeps_the_finding(cli, monkeypat
     status, _, _ = cli("fuzz", *args, "--seconds=0.001", "--jobs=1", *UNRULY)
 
     assert status == 1
-    (path,) = Path("fuzz-findings").iterdir()
+    (path,) = Path("fuzz-findings").glob("*.yaml")
     assert "crashed with KeyError" in only_case(path).description
     assert "Not fully shrunk" in only_case(path).description
     assert living_workers() == []
@@ -118,7 +148,7 @@ def test_an_interruption_keeps_a_finding_that_is_still_shrinking(stop):
     assert process.returncode == 130
     assert "Interrupted." in out
     assert "Traceback" not in err
-    (path,) = Path("fuzz-findings").iterdir()
+    (path,) = Path("fuzz-findings").glob("*.yaml")
     assert "crashed with KeyError" in only_case(path).description
     assert "Not fully shrunk" in only_case(path).description
     assert living_workers() == []

@@ -1,7 +1,6 @@
 """What the fuzzer generates, what it takes for a finding, and how far it shrinks."""
 
 import re
-from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -13,21 +12,22 @@ from pytest_conda_solvers import models
 from pytest_conda_solvers._cases.paths import bundled_suite
 from pytest_conda_solvers._cases.suite import load_suite
 from pytest_conda_solvers._judging.verdict import judge
-from pytest_conda_solvers._oracle.policy import is_broken, undisputed_state
+from pytest_conda_solvers._oracle.policy import undisputed_state
 from pytest_conda_solvers._oracle.sat import find_state
 from pytest_conda_solvers._search import relations
 from pytest_conda_solvers._search.cases import expectation_of
 from pytest_conda_solvers._search.edits import EVERYTHING
 from pytest_conda_solvers._search.faults import observe, right_answer
-from pytest_conda_solvers._search.generate import generate
+from pytest_conda_solvers._search.generate import Story
 from pytest_conda_solvers._search.groups import Groups, Lead
 from pytest_conda_solvers._search.pool import Setup, open_pool
 from pytest_conda_solvers._search.shrink import Shrinker
-from pytest_conda_solvers._search.traits import traits_of
 from pytest_conda_solvers._solving.outcome import Died, Raised, Solved
+from pytest_conda_solvers._solving.registry import get_backend
 from pytest_conda_solvers._world.world import World
 from pytest_conda_solvers.models import Package
 
+ABLE = get_backend("classic").capabilities - {"base-url"}
 REFUSED = Raised(classes=("UnsatisfiableError",), message="no", refusal=True)
 LIBS = [Package(name="lib", version="1"), Package(name="lib", version="2")]
 APP = Package(name="app", version="1", depends="lib 2")
@@ -39,42 +39,32 @@ DISPUTED = models.TestInput(
 
 @pytest.fixture(scope="module")
 def worlds():
-    return [World(generate(0, index), {}) for index in range(300)]
+    return [Story(0, index, ABLE).world for index in range(300)]
 
 
-def scripted(answer):
+def scripted(answer, oracle="valid"):
     """Return a runner whose backend is a function from a world to an outcome."""
 
     def run(case):
         world = World(case.input, {})
         outcome = answer(world)
-        return outcome, judge(case, world, outcome)
+        return outcome, judge(case, world, outcome, oracle)
 
     return SimpleNamespace(run=run)
 
 
+def solved(records):
+    return Solved(final_state=tuple(record.dist for record in records), ordered=False)
+
+
 def correct(world):
     state = find_state(world)
-    return REFUSED if state is None else Solved(final_state=tuple(r.dist for r in state))
+    return REFUSED if state is None else solved(state)
 
 
 def check(relation, given, answer):
     runner = scripted(answer)
     return relation(runner, observe(runner, World(given, {})))
-
-
-def test_worlds_depend_on_seed_and_index(worlds):
-    assert generate(0, 7) == worlds[7].input
-    assert generate(1, 7) != worlds[7].input != worlds[8].input
-
-
-def test_worlds_are_consistent_and_varied(worlds):
-    traits = Counter(trait for world in worlds for trait in traits_of(world.input))
-
-    assert not any(map(is_broken, worlds))
-    assert set(map(right_answer, worlds)) == {"solution", "refusal", "either"}
-    assert len(traits) == 10
-    assert min(traits.values()) >= 5
 
 
 def test_every_backend_that_breaks_validity_is_caught_where_classic_is_right(worlds, monkeypatch):
@@ -98,7 +88,7 @@ def test_any_valid_answer_and_any_fair_refusal_is_no_finding(worlds):
         return REFUSED if right_answer(world) == "either" else correct(world)
 
     for answer in (correct, careful):
-        for relation in (relations.on_its_own, *relations.RELATIONS[:2]):
+        for relation in (relations.on_its_own, relations.shuffled):
             assert not any(check(relation, world.input, answer) for world in worlds[:100])
 
 
@@ -143,6 +133,32 @@ def test_satisfiability_that_depends_on_nothing_of_weight_is_a_finding(relation,
     case = expectation_of(finding, name="-", id="-")
     assert not scripted(fickle).run(case)[1].passed
     assert scripted(correct).run(case)[1].passed
+
+
+def test_an_answer_that_an_unreachable_record_changes_is_a_finding():
+    def steady(world):
+        return solved(world.available("lib")[:1])
+
+    def fickle(world):
+        return solved(world.available("lib")[1:]) if world.knows("unrelated") else steady(world)
+
+    given = models.TestInput(packages=LIBS, specs_to_add="lib")
+    finding = check(relations.with_unrelated_package, given, fickle)
+
+    assert check(relations.with_unrelated_package, given, steady) is None
+    assert finding.fault.summary.endswith("-inline/linux-64::lib-1-0, +inline/linux-64::lib-2-0")
+    case = expectation_of(finding, name="-", id="-")
+    assert not scripted(fickle).run(case)[1].passed
+    assert scripted(steady).run(case)[1].passed
+
+
+@pytest.mark.parametrize(("oracle", "symptom"), [("best", "not-best-swap"), ("valid", None)])
+def test_an_old_version_is_a_finding_under_best(oracle, symptom):
+    runner = scripted(lambda world: solved(world.available("lib")[:1]), oracle)
+
+    fault = observe(runner, World(models.TestInput(packages=LIBS, specs_to_add="lib"), {})).fault
+
+    assert (fault and fault.symptom) == symptom
 
 
 @pytest.mark.parametrize(("first", "second", "found"), [(1, 0, True), (0, 1, False), (0, 0, False)])
@@ -193,6 +209,21 @@ def test_findings_are_grouped_by_what_they_need(worlds):
 
     assert set(groups) == {"crash-KeyError-with-pin", "crash-KeyError-with-installed-remove"}
     assert sum(g.count for g in groups.values()) == sum(answer(w) != correct(w) for w in worlds)
+
+
+def test_a_finding_keeps_only_the_part_of_a_spec_that_it_needs():
+    depends = ['lib >=1[when="app", extras=[gui]]']
+    given = replace(DISPUTED, packages=[*LIBS, replace(APP, depends=depends, timestamp=5)])
+
+    def answer(world):
+        crash = Raised(classes=("KeyError",), message="", refusal=False)
+        return crash if "when-dependency" in world.features else correct(world)
+
+    ((cause, group),) = file_all([World(given, {})], answer).by_cause.items()
+
+    assert cause == "crash-KeyError-with-when-spec"
+    app = group.examples[0].finding.given.packages[-1]
+    assert app == Package(name="app", version="1", depends=["lib[when=app]"])
 
 
 def test_a_limit_that_is_met_only_once_is_no_finding(worlds):

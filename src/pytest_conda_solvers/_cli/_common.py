@@ -27,6 +27,12 @@ def add_plugin_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def backend_options(args: argparse.Namespace) -> list[str]:
+    """Return the options that named new backends, for a command that the user will repeat."""
+    kinds = {"command": args.conda_solver_command, "build": args.conda_solver_build}
+    return [f"--conda-solver-{kind}={n}={v}" for kind, pairs in kinds.items() for n, v in pairs]
+
+
 def suite_files(paths: Iterable[Path]) -> Iterator[tuple[Path, bool]]:
     """Yield each YAML file once, and whether the user named it rather than its folder."""
     seen = set()

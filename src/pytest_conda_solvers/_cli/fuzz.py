@@ -8,20 +8,28 @@ import time
 from pathlib import Path
 
 from .._cases.suite import dump_suite, shown
-from .._options import positive
+from .._errors import SolverTestsError
+from .._judging.harness import Harness
+from .._judging.known import Known, load_known
+from .._options import add_backend_options, positive, registry_of
 from .._search.campaign import Campaign
 from .._search.cases import case_of
 from .._search.groups import Group, Groups
+from .._search.listed import Listed
 from .._search.pool import Setup, open_pool
-from .._solving.registry import DEFAULT_BACKEND
-from ._common import add_plugin_option, progress, write_file
+from .._search.script import script_of
+from .._solving.backend import describe_backend
+from .._solving.registry import DEFAULT_BACKEND, load_plugins
+from .._world.world import World
+from ..models import TestSpec
+from ._common import add_plugin_option, backend_options, progress, write_file
 
 DEFAULT_CASES = 2000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--solver", default=DEFAULT_BACKEND, help="the backend to test (default: %(default)s)")
+    add("--solver", "--conda-solver", help=f"the backend to test (default: {DEFAULT_BACKEND})")
     add("--seed", type=int, metavar="N", help="selects the worlds (default: a random one)")
     add(
         "--cases",
@@ -57,21 +65,41 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=1024,
         help="stop a worker that needs more memory (default: %(default)s)",
     )
+    add(
+        "--conda-oracle",
+        choices=("valid", "best"),
+        default="best",
+        help="what an answer must be (default: %(default)s)",
+    )
+    add(
+        "--conda-expectations",
+        metavar="FILE",
+        type=Path,
+        help="known failures: a finding that is like a case in FILE is only counted",
+    )
     add_plugin_option(parser)
+    add_backend_options(add)
 
 
 def run(args: argparse.Namespace) -> int:
     seed = random.randrange(10**6) if args.seed is None else args.seed
     cases = args.cases or (None if args.seconds else DEFAULT_CASES)
-    setup = Setup(args.conda_time_limit, args.conda_memory_limit, tuple(args.plugin))
-    files: dict[str, Path] = {}
+    load_plugins(args.plugin)
+    registry = registry_of(args)
+    backend = registry.get(args.solver or registry.default())
+    described = describe_backend(backend)
+    listed = _listed(args.conda_expectations)
+    limits = (args.conda_time_limit, args.conda_memory_limit)
+    setup = Setup(*limits, tuple(args.plugin), registry=registry, oracle=args.conda_oracle)
+    written: dict[str, tuple[Path, TestSpec]] = {}
     start = time.monotonic()
     interrupted = False
 
     def save(group: Group) -> None:
-        case = case_of(group, args.solver, campaign.backend, seed, setup.limits)
-        files[group.cause] = args.out / f"{case.id}.yaml"
-        write_file(files[group.cause], dump_suite([case]))
+        if not listed.place_of(group):
+            case = case_of(group, backend.name, described, seed, setup.limits)
+            written[group.cause] = args.out / f"{case.id}.yaml", case
+            write_file(written[group.cause][0], dump_suite([case]))
 
     def tick() -> None:
         done = f"{campaign.cases}/{cases}" if cases else campaign.cases
@@ -81,19 +109,34 @@ def run(args: argparse.Namespace) -> int:
     args.out.mkdir(parents=True, exist_ok=True)
     groups = Groups(save)
     with open_pool(setup) as pool:
-        campaign = Campaign(pool, args.solver, seed, groups)
+        campaign = Campaign(pool, backend, seed, groups)
         try:
             with progress() as line:
                 campaign.run(cases, args.seconds, args.jobs or safe_jobs(setup.memory_mib), tick)
         except KeyboardInterrupt:
             interrupted = True
-    _report(groups, files, args)
+    with Harness({}) as harness:
+        for path, case in written.values():
+            about = f"Found with {described}. {case.description}"
+            script = script_of(harness, World(case.input, {}), backend, about)
+            write_file(path.with_suffix(".sh"), script)
+    files = {cause: path for cause, (path, _) in written.items()}
+    _report(groups, files, listed, args.out)
+    if files:
+        print(_how_to_replay(args, backend.name))
     print(
-        f"{'Interrupted. ' * interrupted}{campaign.backend}, seed {seed}: {campaign.cases} cases "
-        f"({campaign.solved} solved), {pool.calls} solves in {time.monotonic() - start:.1f} s, "
-        f"{_tally(groups)}"
+        f"{'Interrupted. ' * interrupted}{described}, seed {seed}: {campaign.cases} cases "
+        f"({campaign.solved} solved, {campaign.steps} later steps), {pool.calls} solves in "
+        f"{time.monotonic() - start:.1f} s, {_tally(groups)}"
     )
-    return 130 if interrupted else int(bool(groups.by_cause))
+    return 130 if interrupted else int(bool(files))
+
+
+def _listed(path: Path | None) -> Listed:
+    known = load_known(path) if path else Known(Path())
+    if complaints := known.complaints():
+        raise SolverTestsError("\n".join(complaints))
+    return Listed(known)
 
 
 def safe_jobs(memory_mib: int) -> int:
@@ -108,8 +151,11 @@ def _tally(groups: Groups) -> str:
     return f"findings: {sum(group.count for group in found)}, groups: {len(found)}"
 
 
-def _report(groups: Groups, files: dict[str, Path], args: argparse.Namespace) -> None:
+def _report(groups: Groups, files: dict[str, Path], listed: Listed, out: Path) -> None:
     for cause, group in sorted(groups.by_cause.items()):
+        if cause not in files:
+            print(f"{cause} (findings: {group.count}) is known from {listed.place_of(group)}")
+            continue
         example = group.examples[0]
         remarks = [f"findings: {group.count}", f"records: {len(example.finding.given.packages)}"]
         remarks += ["not fully shrunk"] * (not example.shrunk)
@@ -118,9 +164,15 @@ def _report(groups: Groups, files: dict[str, Path], args: argparse.Namespace) ->
         print(f"  {example.finding.fault.summary}")
     if groups.hiccups:
         print(f"Solves that met a limit once but not again, and are no finding: {groups.hiccups}")
-    if older := set(args.out.glob("*.yaml")) - set(files.values()):
-        print(f"Files in {shown(args.out)} that are not from this run: {len(older)}")
-    if files:
-        options = ["--no-bundled-solver-tests", f"--conda-solver={args.solver}"]
-        when = ", once a conftest.py registers the plugin with conda" * bool(args.plugin)
-        print(f"To replay{when}: {shlex.join(['pytest', *options, shown(args.out)])}")
+    if older := set(out.glob("*.yaml")) - set(files.values()):
+        print(f"Files in {shown(out)} that are not from this run: {len(older)}")
+
+
+def _how_to_replay(args: argparse.Namespace, solver: str) -> str:
+    options = [f"--conda-solver={solver}", *backend_options(args), shown(args.out)]
+    options += ["--conda-oracle=best"] * (args.conda_oracle == "best")
+    when = ", once a conftest.py registers the plugin with conda" * bool(args.plugin)
+    return (
+        f"To replay{when}: {shlex.join(['pytest', '--no-bundled-solver-tests', *options])}\n"
+        "The .sh file beside each case shows the fault with the plain program."
+    )

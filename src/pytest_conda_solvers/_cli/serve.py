@@ -9,6 +9,7 @@ from .._cases.suite import Entry
 from .._errors import CaseError, SolverTestsError
 from .._judging.harness import Harness, InexpressibleError
 from .._options import add_backend_options, add_channels_option, registry_of
+from .._search.script import script_of
 from .._solving.backend import Backend
 from .._solving.capabilities import needs
 from .._solving.registry import DEFAULT_BACKEND, load_plugins
@@ -27,6 +28,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--solver", "--conda-solver", help=f"the backend to replay on (default: {DEFAULT_BACKEND})"
     )
     parser.add_argument("--port", type=int, default=0, help="the port (default: a free one)")
+    parser.add_argument(
+        "--script",
+        action="store_true",
+        help="serve nothing, and print a shell script that needs only the plain program",
+    )
     add_plugin_option(parser)
     add_backend_options(parser.add_argument)
     add_channels_option(parser.add_argument)
@@ -47,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with Harness(find_channels(args.conda_channels), port=args.port) as harness:
-            _serve(harness, entry, backend)
+            _serve(harness, entry, backend, args.script)
     except CaseError as error:
         raise SolverTestsError(entry.explain(error)) from None
     except KeyboardInterrupt:
@@ -55,11 +61,16 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _serve(harness: Harness, entry: Entry, backend: Backend) -> None:
+def _serve(harness: Harness, entry: Entry, backend: Backend, script: bool) -> None:
     world = World(entry.spec.input, harness.folders)
     if lacks := sorted(needs(world) - backend.capabilities):
         error = InexpressibleError(backend.name, lacks)
         raise SolverTestsError(f"{entry.locate()}: {error}. Choose another with --solver.")
+    if script:
+        about = f"{entry.spec.name}. {entry.spec.description or ''}"
+        about += " This is the first of its steps." * bool(entry.spec.steps)
+        print(script_of(harness, world, backend, about), end="")
+        return
     with harness.staged(world, backend) as stage:
         replay = backend.replay(stage)
         lines = [f"Serving {entry.locate()}"]

@@ -12,14 +12,17 @@ from collections.abc import Callable
 from functools import partial
 
 from .._errors import SolverTestsError
+from .._judging.harness import InexpressibleError
+from .._solving.backend import Backend
 from .._solving.outcome import Died
 from .._world.world import World
 from ..models import Package, TestInput
 from .cases import expectation_of
-from .faults import observe
-from .generate import generate
+from .crew import HASH_SEED
+from .faults import Seen, observe
+from .generate import Story
 from .groups import Groups, Lead
-from .pool import HASH_SEED, Pool, Runner
+from .pool import Pool, Runner
 from .relations import RELATION_SYMPTOMS, RELATIONS, Check, on_its_own
 
 GRACE_SECONDS = 30
@@ -33,13 +36,11 @@ class _OutOfTimeError(Exception):
 
 
 class Campaign:
-    def __init__(self, pool: Pool, solver: str, seed: int, groups: Groups) -> None:
-        self.backend = solver
-        """The name and, once a worker has said so, the version."""
-        self.cases = self.solved = 0
+    def __init__(self, pool: Pool, backend: Backend, seed: int, groups: Groups) -> None:
+        self.cases = self.solved = self.steps = 0
         self.activity = ""
         self._pool = pool
-        self._solver = solver
+        self._backend = backend
         self._seed = seed
         self._groups = groups
         self._next_index = 0
@@ -72,8 +73,7 @@ class Campaign:
                 self._groups.file_unshrunk(lead.index, lead.finding)
 
     def _search(self, cases: float, deadline: float) -> None:
-        with self._pool.runner(self._solver) as runner:
-            self.backend = runner.describe()
+        with self._pool.runner(self._backend.name) as runner:
             _check_limits(runner)
             while (index := self._take(cases, deadline)) is not None:
                 self._examine(runner, index)
@@ -91,24 +91,26 @@ class Campaign:
             return index
 
     def _examine(self, runner: Runner, index: int) -> None:
-        given = generate(self._seed, index)
-        seen = observe(runner, World(given, {}))
-        turn, rest = divmod(index, _RELATION_EVERY)
-        check: Check
-        if seen.fault:
-            check = on_its_own
-        elif seen.refusal and seen.answer == "either" and index % 2:
-            check = RELATIONS[index // 2 % 2]  # the oracle cannot judge this, but a relation may
-        else:
-            check = on_its_own if rest else RELATIONS[turn % len(RELATIONS)]
-        finding = check(runner, seen)
+        """Follow a story until it ends, or the backend has gone wrong."""
+        story = Story(self._seed, index, self._backend.capabilities)
+        seen = first = observe(runner, story.world)
+        steps = 0
+        while not seen.fault and (world := story.next_world(seen.state)):
+            seen = observe(runner, world)
+            steps += 1
+        check = _check_for(seen, index)
+        try:
+            finding = check(runner, seen)
+        except InexpressibleError:
+            finding = None  # the second solve of a relation needs more than the first
         with self._counting:
             if finding and finding.fault.symptom in RELATION_SYMPTOMS:
-                heapq.heappush(self._waiting, Lead(index, finding, check, given))
+                heapq.heappush(self._waiting, Lead(index, finding, check, seen.world.input))
             elif finding:
                 heapq.heappush(self._waiting, Lead(index, finding, on_its_own, finding.given))
             self.cases += 1
-            self.solved += seen.solved
+            self.steps += steps
+            self.solved += first.solved
             self._in_progress.remove(index)
 
     def _file_leads(self, runner: Runner, wait: bool) -> None:
@@ -133,13 +135,22 @@ class Campaign:
 
     def _confirm(self) -> None:
         """pytest runs with any hash seed, so prefer examples whose case fails under another too."""
-        with self._pool.runner(self._solver, HASH_SEED + 1) as runner:
+        with self._pool.runner(self._backend.name, HASH_SEED + 1) as runner:
             for group in self._groups.by_cause.values():
                 for example in [each for each in group.examples if not each.flaky]:
                     case = expectation_of(example.finding, name="-", id="-")
                     if not observe(runner, example.finding.seen.world, case).verdict.passed:
                         break
                     self._groups.demote(group, example)
+
+
+def _check_for(seen: Seen, index: int) -> Check:
+    turn, rest = divmod(index, _RELATION_EVERY)
+    if seen.fault:
+        return on_its_own
+    if seen.refusal and seen.answer == "either" and index % 2:
+        return RELATIONS[index // 2 % 2]  # the oracle cannot judge this, but a relation may
+    return on_its_own if rest else RELATIONS[turn % len(RELATIONS)]
 
 
 def _check_limits(runner: Runner) -> None:

@@ -3,10 +3,18 @@
 from typing import Any
 
 from .._oracle.policy import undisputed_state
-from ..models import DiffTestOutput, Limits, Provenance, SolveForDiffTestSpec, TestSpec
+from ..models import (
+    DiffTestOutput,
+    Limits,
+    Provenance,
+    SolveForDiffTestSpec,
+    SolveTestSpec,
+    TestOutput,
+    TestSpec,
+)
+from .crew import HASH_SEED
 from .faults import ANSWERS, DEATH, REFUSAL, RUNAWAY, stating
 from .groups import Group
-from .pool import HASH_SEED
 from .relations import RELATION_SYMPTOMS, REPEAT, Finding
 
 
@@ -15,16 +23,19 @@ def expectation_of(finding: Finding, **fields: Any) -> TestSpec:
     if finding.fault.symptom == REPEAT:
         nothing = DiffTestOutput(unlink_precs=[], link_precs=[])
         return SolveForDiffTestSpec(input=finding.given, output=nothing, **fields)
+    if finding.wanted is not None:
+        same = TestOutput(final_state=sorted(map(str, finding.wanted)), ordered=False)
+        return SolveTestSpec(input=finding.given, output=same, **fields)
     return stating(finding.seen.answer, finding.given, **fields)
 
 
 def case_of(group: Group, solver: str, backend: str, seed: int, limits: Limits) -> TestSpec:
     example = group.examples[0]
     seen = example.finding.seen
-    notes = [f"{solver} {example.finding.fault.summary}."]
-    if group.symptom not in RELATION_SYMPTOMS:
+    notes = [f"{solver} {example.finding.fault.summary.removesuffix('.')}."]
+    if group.symptom not in RELATION_SYMPTOMS and not seen.verdict.shortfalls:
         notes.append(ANSWERS[seen.answer])
-    if group.symptom != REPEAT and seen.answer == "either":
+    if seen.answer == "either" and not (seen.solved and not seen.verdict.violations):
         notes.append("If the repaired backend refuses, change the kind to unsatisfiable.")
     if group.symptom == REFUSAL:
         state = undisputed_state(seen.world) or ()

@@ -6,6 +6,7 @@ to a dropped package or channel goes with it, so that the result is still a well
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 from msgspec.structs import fields, replace
@@ -13,18 +14,28 @@ from msgspec.structs import fields, replace
 from .._world.channels import INLINE_CHANNEL, record_of
 from .._world.records import Record, parse_reference, spec_of
 from .._world.world import DEFAULT_SUBDIRS
-from ..models import Package, TestInput, listed
+from ..models import Package, Repodata, TestInput, listed
+from .rewrite import (
+    REQUEST,
+    ROOTS,
+    SPEC_LISTS,
+    entries,
+    map_records,
+    map_relations,
+    map_specs,
+    relations_of,
+    unique,
+    with_lists,
+    without_field,
+)
+from .rewrite import records_of as records_of
 
-_REQUEST = ("specs_to_add", "specs_to_remove")
-_ROOTS = (*_REQUEST, "history_specs", "pinned_packages", "pinned_file")
-_SPEC_LISTS = (*_ROOTS, "aggressive_update_packages")
-_LISTS = ("prefix", *_SPEC_LISTS, "track_features", "pip_installed")
-_RELATIONS = ("depends", "constrains")
-_SETTINGS = [f.name for f in fields(TestInput) if f.name not in ("packages", "prefix", *_ROOTS)]
+_LISTS = ("prefix", *SPEC_LISTS, "track_features", "pip_installed")
+_SETTINGS = [f.name for f in fields(TestInput) if f.name not in ("packages", "prefix", *ROOTS)]
 _DETAILS = [
     f.name
     for f in fields(Package)
-    if f.name not in ("name", "version", "build", "channel", *_RELATIONS)
+    if f.name not in ("name", "version", "build", "channel", "depends", "constrains")
 ]
 _NO_INPUT = TestInput()
 _NO_PACKAGE = Package(name="-", version="-")
@@ -36,19 +47,9 @@ class Edit:
     apply: Callable[[TestInput, set[Any]], TestInput]
 
 
-def entries(given: TestInput, key: str) -> list[Any]:
-    value = getattr(given, key)
-    return value if isinstance(value, list) else listed(value)
-
-
-def records_of(given: TestInput) -> list[Package]:
-    """Return the records that the input spells out, in its channels and in its prefix."""
-    return [*given.packages, *(e for e in entries(given, "prefix") if isinstance(e, Package))]
-
-
 def root_names(given: TestInput) -> set[str]:
     """Return the names that the request, the history and the pins mention."""
-    return {_name(text) for key in _ROOTS for text in entries(given, key)}
+    return {_name(text) for key in ROOTS for text in entries(given, key)}
 
 
 def starting_names(given: TestInput) -> set[str]:
@@ -77,43 +78,6 @@ def _key(package: Package) -> tuple[str, str, str]:
     return package.name, package.version, package.build
 
 
-def _unique(items: Iterable[Any]) -> list[Any]:
-    return list(dict.fromkeys(items))
-
-
-def _with_lists(given: TestInput, **lists: list[Any]) -> TestInput:
-    # An empty aggressive_update_packages overrides conda's default, so it is not the same as none.
-    kept_empty = ("packages", "pip_installed", "aggressive_update_packages")
-    changed = {
-        key: value if value or key in kept_empty else None
-        for key, value in lists.items()
-        if value != entries(given, key)
-    }
-    return replace(given, **changed)
-
-
-def _map_records(given: TestInput, change: Callable[[Package], Package | None]) -> TestInput:
-    prefix = [change(e) if isinstance(e, Package) else e for e in entries(given, "prefix")]
-    packages = map(change, given.packages)
-    return _with_lists(
-        given, packages=[p for p in packages if p], prefix=[entry for entry in prefix if entry]
-    )
-
-
-def _map_relations(
-    given: TestInput, change: Callable[[Package, str, str], str | None]
-) -> TestInput:
-    def of_package(package: Package) -> Package:
-        for key in _RELATIONS:
-            before = listed(getattr(package, key))
-            after = _unique(filter(None, (change(package, key, text) for text in before)))
-            if after != before:
-                package = replace(package, **{key: after or None})
-        return package
-
-    return _map_records(given, of_package)
-
-
 def _tidy(before: TestInput, given: TestInput) -> TestInput:
     """Drop the prefix entries, history and channels whose records are gone."""
     by_name: dict[str, list[Package]] = {}
@@ -126,17 +90,19 @@ def _tidy(before: TestInput, given: TestInput) -> TestInput:
         wanted = parse_reference(entry, _platform(given))
         return any(wanted.matches(_record(p, given).dist) for p in by_name.get(wanted.name, ()))
 
-    given = _with_lists(given, prefix=list(filter(is_held, entries(given, "prefix"))))
-    gone = _installed_names(before) - _installed_names(given)
+    given = with_lists(given, prefix=list(filter(is_held, entries(given, "prefix"))))
+    gone = installed_names(before) - installed_names(given)
     history = [text for text in listed(given.history_specs) if _name(text) not in gone]
     filled = {package.channel or INLINE_CHANNEL for package in given.packages}
     members = {k: [c for c in each if c in filled] for k, each in given.multichannels.items()}
     given = replace(given, multichannels={name: each for name, each in members.items() if each})
     channels = [c for c in listed(given.channels) if c in filled or c in given.multichannels]
-    return _with_lists(given, history_specs=history, channels=channels)
+    emptied = {package.channel or INLINE_CHANNEL for package in before.packages} - filled
+    served = {name: each for name, each in given.repodata.items() if name not in emptied}
+    return with_lists(replace(given, repodata=served), history_specs=history, channels=channels)
 
 
-def _installed_names(given: TestInput) -> set[str]:
+def installed_names(given: TestInput) -> set[str]:
     return starting_names(TestInput(prefix=given.prefix))
 
 
@@ -144,7 +110,8 @@ def _names(given: TestInput) -> list[str]:
     """Nearest to the request first, since the shrinker starts at the end of a list."""
     needs: dict[str, set[str]] = {}
     for package in records_of(given):
-        needs.setdefault(package.name, set()).update(listed(package.depends))
+        texts = (text for key, text in relations_of(package) if key != "constrains")
+        needs.setdefault(package.name, set()).update(texts)
     order = [*sorted(root_names(given)), *sorted(starting_names(given) - root_names(given))]
     seen = set(order)
     for name in order:
@@ -156,11 +123,10 @@ def _names(given: TestInput) -> list[str]:
 
 def _drop_names(given: TestInput, names: set[str]) -> TestInput:
     """Drop packages as if they had never existed: their records, and all specs on them."""
-    smaller = _map_records(given, lambda package: None if package.name in names else package)
-    smaller = _map_relations(smaller, lambda _, __, text: None if _name(text) in names else text)
-    lists = {k: [t for t in entries(given, k) if _name(t) not in names] for k in _SPEC_LISTS}
+    smaller = map_records(given, lambda package: None if package.name in names else package)
+    smaller = map_specs(smaller, lambda text: None if _name(text) in names else text)
     smaller = replace(smaller, add_pip=given.add_pip and "pip" not in names)
-    return _tidy(given, _with_lists(smaller, **lists))
+    return _tidy(given, smaller)
 
 
 def _record_keys(given: TestInput) -> list[int]:
@@ -169,7 +135,7 @@ def _record_keys(given: TestInput) -> list[int]:
 
 def _drop_records(given: TestInput, indexes: set[int]) -> TestInput:
     gone = {id(package) for index, package in enumerate(records_of(given)) if index in indexes}
-    return _tidy(given, _map_records(given, lambda p: None if id(p) in gone else p))
+    return _tidy(given, map_records(given, lambda p: None if id(p) in gone else p))
 
 
 def _drop_with_dependants(given: TestInput, indexes: set[int]) -> TestInput:
@@ -205,83 +171,129 @@ def _drop_list_items(given: TestInput, places: set[tuple[str, Any]]) -> TestInpu
     }
     system = given.virtual_packages.items()
     virtual = {name: value for name, value in system if ("virtual_packages", name) not in places}
-    return _tidy(given, replace(_with_lists(given, **lists), virtual_packages=virtual))
+    return _tidy(given, replace(with_lists(given, **lists), virtual_packages=virtual))
 
 
 def _relations(given: TestInput) -> Iterator[tuple[object, str, str]]:
     for package in records_of(given):
-        for key in _RELATIONS:
-            yield from ((_key(package), key, text) for text in listed(getattr(package, key)))
+        yield from ((_key(package), key, text) for key, text in relations_of(package))
 
 
 def _drop_relations(given: TestInput, chosen: set[Any]) -> TestInput:
-    return _map_relations(given, lambda p, key, t: None if (_key(p), key, t) in chosen else t)
+    return map_relations(given, lambda p, key, t: None if (_key(p), key, t) in chosen else t)
 
 
 def _edges(given: TestInput) -> list[tuple[str, str, str]]:
-    return _unique(
+    return unique(
         (package.name, key, _name(text))
         for package in records_of(given)
-        for key in _RELATIONS
-        for text in listed(getattr(package, key))
+        for key, text in relations_of(package)
     )
 
 
 def _drop_edges(given: TestInput, chosen: set[Any]) -> TestInput:
     """Drop what all records of one package demand of another package."""
-    return _map_relations(given, lambda p, key, t: None if (p.name, key, _name(t)) in chosen else t)
+    return map_relations(given, lambda p, key, t: None if (p.name, key, _name(t)) in chosen else t)
 
 
 def _narrow_specs(given: TestInput) -> list[tuple[object, str, str]]:
     """Constraints and pins are left out: with only a name, they mean something else."""
-    own = [
-        (None, key, text) for key in (*_REQUEST, "history_specs") for text in entries(given, key)
-    ]
+    own = [(None, key, text) for key in (*REQUEST, "history_specs") for text in entries(given, key)]
     depends = (item for item in _relations(given) if item[1] == "depends")
-    return _unique(item for item in (*own, *depends) if item[2] != _name(item[2]))
+    return unique(item for item in (*own, *depends) if item[2] != _name(item[2]))
 
 
 def _widen_specs(given: TestInput, chosen: set[Any]) -> TestInput:
     lists = {
         key: [_name(t) if (None, key, t) in chosen else t for t in entries(given, key)]
-        for key in _ROOTS
+        for key in ROOTS
     }
-    return _map_relations(
-        _with_lists(given, **lists), lambda p, k, t: _name(t) if (_key(p), k, t) in chosen else t
+    return map_relations(
+        with_lists(given, **lists), lambda p, k, t: _name(t) if (_key(p), k, t) in chosen else t
     )
 
 
+def _spec_fields(given: TestInput) -> list[tuple[str, str]]:
+    """A spec with one field is left to ``_widen_specs``, unless that field selects no record."""
+    own = (text for key in ROOTS for text in entries(given, key))
+    texts = unique([*own, *(text for _, _, text in _relations(given))])
+    return [
+        (text, key)
+        for text in texts
+        for key in spec_of(text).fields
+        if len(spec_of(text).fields) > 1 or key == "when"
+    ]
+
+
+def _drop_spec_fields(given: TestInput, chosen: set[Any]) -> TestInput:
+    def plainer(text: str) -> str:
+        return reduce(without_field, [k for k in spec_of(text).fields if (text, k) in chosen], text)
+
+    return map_specs(given, plainer)
+
+
 def _set_fields(keys: list[str], blank: object, holders: Iterable[object]) -> list[str]:
-    return _unique(k for h in holders for k in keys if getattr(h, k) != getattr(blank, k))
+    return unique(k for h in holders for k in keys if getattr(h, k) != getattr(blank, k))
+
+
+def _reset(package: Package, keys: Iterable[str]) -> Package:
+    return replace(package, **{key: getattr(_NO_PACKAGE, key) for key in keys})
 
 
 def _reset_details(given: TestInput, keys: set[str]) -> TestInput:
-    blank = {key: getattr(_NO_PACKAGE, key) for key in keys}
-    return _map_records(given, lambda package: replace(package, **blank))
+    """Of two copies of a record that are then alike, the later one is dropped."""
+    plain = map_records(given, lambda package: _reset(package, keys))
+    return replace(plain, packages=_distinct(plain.packages))
+
+
+def _own_details(given: TestInput) -> list[tuple[object, str]]:
+    records = records_of(given)
+    return unique(
+        (_key(p), key) for p in records for key in _set_fields(_DETAILS, _NO_PACKAGE, [p])
+    )
+
+
+def _reset_own_details(given: TestInput, chosen: set[Any]) -> TestInput:
+    return map_records(given, lambda p: _reset(p, (k for k in _DETAILS if (_key(p), k) in chosen)))
+
+
+def _distinct(packages: list[Package]) -> list[Package]:
+    firsts: dict[object, Package] = {}
+    for p in packages:
+        firsts.setdefault((*_key(p), p.channel, p.subdir, p.format), p)
+    return list(firsts.values())
 
 
 def merge_channels(given: TestInput, _: object = None) -> TestInput:
     """Put every record into one channel. Of two copies, the later one is dropped."""
-    merged = _map_records(given, lambda package: replace(package, channel=None))
-    packages = {(*_key(p), p.subdir, p.format): p for p in reversed(merged.packages)}
+    merged = map_records(given, lambda package: replace(package, channel=None))
+    merged = map_specs(merged, lambda text: without_field(text, "channel"))
     prefix = [e.rpartition("::")[2] if isinstance(e, str) else e for e in entries(merged, "prefix")]
-    merged = _with_lists(merged, packages=list(packages.values())[::-1], prefix=prefix)
-    return replace(merged, channels=None, multichannels={}, channel_priority=None)
+    merged = with_lists(merged, packages=_distinct(merged.packages), prefix=prefix)
+    ways = (replace(each, channel_relations=None) for each in given.repodata.values())
+    way = next((each for each in ways if each != Repodata()), None)
+    served = {INLINE_CHANNEL: way} if way else {}
+    return replace(merged, channels=None, multichannels={}, channel_priority=None, repodata=served)
 
 
 NAMES = Edit(_names, _drop_names)
 RECORDS_WITH_DEPENDANTS = Edit(_record_keys, _drop_with_dependants)
 RECORDS = Edit(_record_keys, _drop_records)
 LIST_ITEMS = Edit(_list_items, _drop_list_items)
-DEMANDS = Edit(lambda given: [i for i in _list_items(given) if i[0] in _ROOTS], _drop_list_items)
+DEMANDS = Edit(lambda given: [i for i in _list_items(given) if i[0] in ROOTS], _drop_list_items)
 EDGES = Edit(_edges, _drop_edges)
-RELATIONS = Edit(lambda given: _unique(_relations(given)), _drop_relations)
+RELATIONS = Edit(lambda given: unique(_relations(given)), _drop_relations)
 SPECS = Edit(_narrow_specs, _widen_specs)
 SETTINGS = Edit(
     lambda given: _set_fields(_SETTINGS, _NO_INPUT, [given]),
     lambda given, keys: replace(given, **{key: getattr(_NO_INPUT, key) for key in keys}),
 )
 DETAILS = Edit(lambda given: _set_fields(_DETAILS, _NO_PACKAGE, records_of(given)), _reset_details)
+OWN_DETAILS = Edit(_own_details, _reset_own_details)
+SPEC_FIELDS = Edit(_spec_fields, _drop_spec_fields)
 CHANNELS = Edit(lambda given: [None] * (merge_channels(given) != given), merge_channels)
 
-EVERYTHING = (NAMES, RECORDS, LIST_ITEMS, RELATIONS, CHANNELS, SETTINGS, DETAILS, SPECS)
+EVERYTHING = (
+    *(NAMES, RECORDS, LIST_ITEMS, RELATIONS, CHANNELS, SETTINGS, DETAILS, SPECS),
+    *(SPEC_FIELDS, OWN_DETAILS),
+)

@@ -8,7 +8,8 @@ from typing import Any, Literal
 from .._judging.verdict import Verdict, judge
 from .._oracle.policy import undisputed_state
 from .._oracle.sat import find_state
-from .._solving.outcome import Died, Outcome, Raised, Solved
+from .._solving.outcome import PLAIN_REFUSAL, Died, Outcome, Raised, Solved
+from .._world.records import Dist
 from .._world.world import World
 from ..models import (
     SolveTestSpec,
@@ -31,8 +32,10 @@ ANSWERS = {
 REFUSAL = "refusal"
 RUNAWAY = "runaway"
 DEATH = "death"
+NOT_BEST = "not-best"
 # One wrong answer often breaks several rules. The first of these names it.
 _RULES = ("unknown", "duplicate", "removal", "request", "pin", "dependency", "constraint")
+_RANKS = {rule: rank for rank, rule in enumerate(_RULES)}
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,10 @@ class Seen:
         return isinstance(self.outcome, Solved)
 
     @property
+    def state(self) -> tuple[Dist, ...] | None:
+        return self.outcome.final_state if isinstance(self.outcome, Solved) else None
+
+    @property
     def refusal(self) -> str | None:
         """The class of the exception with which the backend refused, if it did."""
         outcome = self.outcome
@@ -75,14 +82,20 @@ class Seen:
             return Fault(symptom, outcome.message.splitlines()[0])
         if self.refusal:
             wrong = self.answer == "solution"
-            return Fault(REFUSAL, f"refused with {self.refusal}") if wrong else None
+            how = "" if self.refusal == PLAIN_REFUSAL else f" with {self.refusal}"
+            return Fault(REFUSAL, f"refused{how}") if wrong else None
         if isinstance(outcome, Raised):
             parts = [outcome.classes[0], *re.findall(r", line \d+, in (\S+)", outcome.frames)[-1:]]
             words = re.findall(r"[A-Za-z0-9]+", " ".join(["crash", *parts]))
             return Fault("-".join(words), f"crashed with {' in '.join(parts)}")
         if self.verdict.violations:
-            first = min(self.verdict.violations, key=lambda violation: _RULES.index(violation.rule))
+            first = min(
+                self.verdict.violations, key=lambda each: _RANKS.get(each.rule, len(_RANKS))
+            )
             return Fault(f"invalid-{first.rule}", f"gave an invalid answer: {first.message}")
+        if self.verdict.shortfalls:
+            first = self.verdict.shortfalls[0]
+            return Fault(f"{NOT_BEST}-{first.rule}", f"missed a better answer: {first.message}")
         return None
 
 

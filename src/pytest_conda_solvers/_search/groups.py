@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from .._errors import CaseError
+from .._judging.harness import InexpressibleError
 from .._oracle.policy import is_broken
 from .._solving.outcome import Solved
 from .._world.channels import record_of
@@ -14,7 +15,7 @@ from .faults import REFUSAL, RUNAWAY, Seen, observe, right_answer
 from .pool import Runner
 from .relations import Check, Finding, on_its_own
 from .shrink import Shrinker
-from .traits import traits_of, without
+from .traits import only_with, traits_of
 
 Traits = tuple[str, ...]
 
@@ -128,24 +129,30 @@ class _Search:
         self._given = lead.given
         self._runner = runner
         self._check = lead.check
+        self._oddities = _oddities(World(lead.given, {}))
 
     def steps(self, guesses: list[Traits]) -> Iterator[TestInput]:
         """Yield ever smaller inputs. A right guess at the traits saves most of the solves."""
         start = self._given
         for traits in guesses:
-            if self._accepts(without(start, [t for t in traits_of(start) if t not in traits])):
+            if self._accepts(only_with(start, traits)):
                 yield self._given
                 break
         # Most records play no part in an invalid answer.
-        invalid = self._check is on_its_own and self.finding.seen.solved
+        invalid = self._check is on_its_own and self.finding.seen.verdict.violations
         if invalid and self._accepts(_only_used(self.finding.seen)):
             yield self._given
         if self.repeated or self._accepts(start):
             yield from Shrinker(self._given, self._accepts, EVERYTHING).steps()
 
     def _accepts(self, given: TestInput) -> bool:
-        world = _plausible_world(given)
-        if world is None:
+        try:
+            return self._shows_symptom(World(given, {}))
+        except (CaseError, InexpressibleError):
+            return False  # the edit has left no case, or none for this backend
+
+    def _shows_symptom(self, world: World) -> bool:
+        if not _oddities(world) <= self._oddities:
             return False
         symptom, alone = self.finding.fault.symptom, self._check is on_its_own
         if alone and (answer := right_answer(world)) != "solution":
@@ -157,7 +164,7 @@ class _Search:
         finding = self._check(self._runner, seen) if alone or not seen.fault else None
         if finding is None or finding.fault.symptom != symptom:
             return False
-        self.finding, self._given, self.repeated = finding, given, True
+        self.finding, self._given, self.repeated = finding, world.input, True
         return True
 
 
@@ -171,20 +178,19 @@ def _only_used(seen: Seen) -> TestInput:
     return RECORDS.apply(world.input, unused)
 
 
-def _plausible_world(given: TestInput) -> World | None:
-    """Return the world, if it is one that the generator could make and ``conda`` would accept."""
-    try:
-        world = World(given, {})
-    except CaseError:
-        return None
+def _oddities(world: World) -> set[str]:
+    """Return what is unusual about a world. Shrinking adds none, or it might find another fault."""
+    given = world.input
     updating, everything = given.command == "update", given.update_modifier == "update_all"
-    targets = [*world.remove, *(world.add if updating else ())]
-    plausible = (
-        bool(world.add or world.remove or everything)
-        and (not everything or (updating and bool(world.installed)))
-        and bool(world.channels)
-        and all(spec.name in world.installed for spec in (*targets, *world.history))
-        and all(world.candidates(spec.name) for spec in world.add)
-        and not is_broken(world)
-    )
-    return world if plausible else None
+    targets = [*world.remove, *(world.add if updating else ()), *world.history]
+    facts = {
+        "no request": not (world.add or world.remove or everything),
+        "nothing to update": everything and not world.installed,
+        "update-all by another command": everything and not updating,
+        "channels in no stated order": len(world.channels) > 1 and not given.channels,
+        "no channel": not world.channels,
+        "not installed": not all(any(map(s.takes_name, world.installed)) for s in targets),
+        "no such package": not all(world.candidates(spec.name) for spec in world.add),
+        "broken prefix": is_broken(world),
+    }
+    return {name for name, holds in facts.items() if holds}

@@ -1,34 +1,29 @@
-"""Worker processes that each hold a harness, and the threads that feed them.
+"""Workers that each hold a harness, and solve and judge one case at a time.
 
 A harness changes conda's process-wide context, so the whole path from a case to its verdict
-runs in the worker, under its limits. The workers keep their files in a folder of the pool, so
-one that dies leaves nothing behind.
+runs in the worker, under its limits.
 """
 
 import gc
-import signal
-import tempfile
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 from .._errors import SolverTestsError
 from .._judging.harness import Harness
-from .._judging.verdict import Verdict
+from .._judging.verdict import OracleMode, Verdict
 from .._solving.backend import Backend, describe_backend
 from .._solving.outcome import Died, Outcome
-from .._solving.registry import get_backend, load_plugins
+from .._solving.registry import Registry, load_plugins
 from .._solving.worker import Worker, WorkerDiedError
 from ..models import Limits, TestSpec
+from .crew import HASH_SEED, Crew, crew_folder
 
 T = TypeVar("T")
 
-HASH_SEED = 0
 _START_SECONDS = 300.0
 _START_MEMORY_MIB = 4096
 # conda and the backends keep a little of every solve. A new process gives that back.
@@ -47,6 +42,8 @@ class Setup:
     memory_mib: int
     plugins: tuple[str, ...] = ()
     folders: tuple[tuple[str, Path], ...] = ()
+    registry: Registry = field(default_factory=Registry)
+    oracle: OracleMode = "valid"
 
     @property
     def limits(self) -> Limits:
@@ -57,8 +54,8 @@ class Setup:
 def _load(setup: Setup, solver: str) -> tuple[Harness, Backend]:
     """Return the worker's harness and backend, which last as long as its process."""
     load_plugins(setup.plugins)
-    backend = get_backend(solver)
-    harness = Harness(dict(setup.folders), confined=True)
+    backend = setup.registry.get(solver)
+    harness = Harness(dict(setup.folders), oracle=setup.oracle, confined=True)
     backend.prepare()
     harness.server.get_base_url()  # starts the server before the limits of a solve apply
     gc.freeze()  # or each full collection would walk through all that has been imported
@@ -78,11 +75,11 @@ def _run(setup: Setup, solver: str, case: TestSpec) -> tuple[Outcome, Verdict]:
 class Runner:
     """The parent's side of one worker. It belongs to the thread that first calls it."""
 
-    def __init__(self, pool: "Pool", solver: str, hash_seed: int) -> None:
+    def __init__(self, pool: "Pool", solver: str, worker: Worker) -> None:
         self.solver = solver
         self.calls = 0
         self._pool = pool
-        self.worker = Worker({"TMPDIR": pool.scratch, "PYTHONHASHSEED": str(hash_seed)})
+        self.worker = worker
         self._description = ""
         self._calls_left = 0
 
@@ -123,11 +120,10 @@ class Runner:
             raise
 
 
-class Pool:
+class Pool(Crew):
     def __init__(self, setup: Setup, scratch: str) -> None:
+        super().__init__(scratch)
         self.setup = setup
-        self.scratch = scratch
-        self.stopping = threading.Event()
         self._runners: list[Runner] = []
 
     @property
@@ -136,44 +132,13 @@ class Pool:
 
     @contextmanager
     def runner(self, solver: str, hash_seed: int = HASH_SEED) -> Iterator[Runner]:
-        """Yield a runner for the calling thread. A fixed hash seed keeps a search repeatable."""
-        runner = Runner(self, solver, hash_seed)
-        self._runners.append(runner)
-        try:
+        """Yield a runner for the calling thread."""
+        with self.worker(hash_seed) as worker:
+            self._runners.append(runner := Runner(self, solver, worker))
             yield runner
-        finally:
-            runner.worker.close()
-
-    def run(self, tasks: Sequence[Callable[[], None]], jobs: int, tick: Callable[[], None]) -> None:
-        """Run the tasks on ``jobs`` threads, and call ``tick`` several times a second.
-
-        An error in one task, or Ctrl-C, ends them all. No worker is left when this returns.
-        """
-        with ThreadPoolExecutor(jobs) as threads:
-            futures = []
-            try:
-                futures += [threads.submit(task) for task in tasks]
-                while True:
-                    done, pending = wait(futures, 0.1, FIRST_EXCEPTION)
-                    for future in done:
-                        future.result()
-                    if not pending:
-                        return
-                    tick()
-            except BaseException:
-                self.stopping.set()
-                while wait(futures, 0.02).not_done:
-                    for runner in self._runners:
-                        runner.worker.kill()
-                raise
 
 
 @contextmanager
 def open_pool(setup: Setup) -> Iterator[Pool]:
-    """Yield a pool. While it is open, SIGTERM (a CI job that is cancelled) acts as Ctrl-C."""
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        with tempfile.TemporaryDirectory(prefix="solver-pool-") as scratch:
-            yield Pool(setup, scratch)
-    finally:
-        signal.signal(signal.SIGTERM, before)
+    with crew_folder() as scratch:
+        yield Pool(setup, scratch)

@@ -8,14 +8,15 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from conda.models.version import VersionOrder
 from msgspec.structs import replace
 
 from .._solving.outcome import Solved
+from .._specs import version_of
 from .._world.records import Dist
 from .._world.world import World
-from ..models import Package, TestInput, listed
+from ..models import Package, Request, StepInput, TestInput, listed
 from .faults import Fault, Seen, observe
+from .generate import after
 from .pool import Runner
 
 RELATION_SYMPTOMS = ORDER, UNRELATED, REPEAT = "order", "unrelated", "repeat"
@@ -26,6 +27,8 @@ class Finding:
     fault: Fault
     seen: Seen
     """The solve in which the backend is wrong."""
+    wanted: tuple[Dist, ...] | None = None
+    """The state that it should have given, if only one will do."""
 
     @property
     def given(self) -> TestInput:
@@ -57,7 +60,7 @@ def shuffled(runner: Runner, seen: Seen) -> Finding | None:
 
 
 def with_unrelated_package(runner: Runner, seen: Seen) -> Finding | None:
-    """A package that nothing asks for does not change satisfiability, whatever it demands."""
+    """A package that nothing asks for changes no answer, whatever it demands."""
     given = seen.world.input
     first = given.packages[0]
     unrelated = Package(
@@ -68,6 +71,10 @@ def with_unrelated_package(runner: Runner, seen: Seen) -> Finding | None:
         channel=first.channel,
     )
     second = observe(runner, World(replace(given, packages=[unrelated, *given.packages]), {}))
+    both = seen.state is not None and second.state is not None
+    if both and not second.fault and (changes := _changes(seen.state or (), second.state or ())):
+        summary = f"changed its answer for a package that nothing can reach: {changes}"
+        return Finding(Fault(UNRELATED, summary), second, seen.state)
     difference = f"{'with' if seen.refusal else 'without'} an unrelated package in the channel"
     return _same_satisfiability(runner, seen, second, UNRELATED, difference)
 
@@ -92,42 +99,46 @@ def repeated(runner: Runner, seen: Seen) -> Finding | None:
     """
     world, given = seen.world, seen.world.input
     requested = {spec.name for spec in world.add}
-    installs = requested and given.command is None and given.update_modifier != "update_deps"
-    if not installs or not isinstance(seen.outcome, Solved):
+    if not requested or _asks_for_change(given) or not isinstance(seen.outcome, Solved):
         return None
     before = seen.outcome.final_state
-    others = {dist.name for dist in before} - requested
-    again = replace(
-        given,
-        prefix=[_reference(dist, given) for dist in before],
-        history_specs=[
-            s.text for s in (*(s for s in world.history if s.name in others), *world.add)
-        ],
-    )
-    second = observe(runner, World(again, {}))
+    request = StepInput(**{key: getattr(given, key) for key in Request.__struct_fields__})
+    second = observe(runner, World(after(world, before, request), {}))
     if second.fault or not isinstance(second.outcome, Solved):
         return on_its_own(runner, second)
-    old, new = set(map(str, before)), set(map(str, second.outcome.final_state))
-    if old == new or _improves(before, second.outcome.final_state, requested):
+    changes = _changes(before, second.outcome.final_state)
+    if not changes or _improves(before, second.outcome.final_state, requested):
         return None
-    changes = [*(f"-{dist}" for dist in sorted(old - new)), *(f"+{d}" for d in sorted(new - old))]
-    summary = f"changed its own answer when the request was repeated: {', '.join(changes)}"
+    summary = f"changed its own answer when the request was repeated: {changes}"
     return Finding(Fault(REPEAT, summary), second)
+
+
+def _asks_for_change(given: TestInput) -> bool:
+    """Whether a request may do something although the prefix already meets it."""
+    return bool(
+        given.command
+        or given.update_modifier in ("update_deps", "update_all")
+        or given.specs_to_remove
+        or given.deps_modifier
+        or given.force_reinstall
+        or given.aggressive_update_packages
+        or given.set_sys_prefix
+    )
+
+
+def _changes(before: tuple[Dist, ...], now: tuple[Dist, ...]) -> str:
+    old, new = set(map(str, before)), set(map(str, now))
+    return ", ".join([*(f"-{d}" for d in sorted(old - new)), *(f"+{d}" for d in sorted(new - old))])
 
 
 def _improves(before: tuple[Dist, ...], after: tuple[Dist, ...], requested: set[str]) -> bool:
     """Whether a requested package has moved to a newer version, another build or channel."""
     old = {dist.name: dist for dist in before if dist.name in requested}
     return any(
-        new.channel != was.channel or VersionOrder(new.version) >= VersionOrder(was.version)
+        new.channel != was.channel or version_of(new.version) >= version_of(was.version)
         for new in after
         if (was := old.get(new.name)) and was != new
     )
-
-
-def _reference(dist: Dist, given: TestInput) -> str:
-    short = f"{dist.name}-{dist.version}-{dist.build}"
-    return f"{dist.channel}::{short}" if given.channels else short
 
 
 RELATIONS: tuple[Check, ...] = (shuffled, with_unrelated_package, repeated)

@@ -68,7 +68,7 @@ function caseBody(entry, backend) {
     dossier.description && html("p", {}, dossier.description),
     fact("Rule", dossier.rule), fact("Source", source), fact("File", dossier.place), labels,
     part("Dependencies", graphPart(dossier)),
-    dossier.why && part("Why no valid state exists", html("ul", { class: "why" }, dossier.why.map((line) => html("li", {}, line)))),
+    dossier.why && part("The conflict, as the oracle sees it", html("ul", { class: "why" }, dossier.why.map((line) => html("li", {}, line)))),
     part("Answers", html("div", { class: "answers" }, expected, answerCards(results))),
     part("Reproduce", html("pre", { class: "code command" }, commands(dossier, results, backend))),
     part("YAML", html("pre", { class: "code yaml" }, dossier.yaml)));

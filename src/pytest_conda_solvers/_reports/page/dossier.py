@@ -10,9 +10,10 @@ from msgspec import Struct
 from ..._cases.paths import bundled_suite
 from ..._cases.suite import Entry, dump_suite
 from ..._errors import CaseError
+from ..._oracle.why import Explanation, Inquiry
 from ..._world.channels import Channel
 from ..._world.world import World
-from ...models import TestSpec
+from ...models import TestSpec, UnsatisfiableTestSpec
 from ..rows import portable
 from .graph import Graph, graph_of
 
@@ -55,8 +56,17 @@ def dossier_of(entry: Entry, folders: Mapping[str, Channel]) -> Dossier:
     except CaseError as error:
         dossier.problem = entry.explain(error)
     else:
-        dossier.graph = graph_of(world, ())
+        why = _conflict(spec, world)
+        dossier.graph = graph_of(world, why.names if why else ())
+        dossier.why = why.sentences if why else []
     return dossier
+
+
+def _conflict(spec: TestSpec, world: World) -> Explanation | None:
+    """Where a valid state exists and a refusal is expected, it is policy that stands in the way."""
+    inquiry = Inquiry(world)
+    refusal = isinstance(spec, UnsatisfiableTestSpec)
+    return inquiry.conflict() or (inquiry.conflict_with_policy() if refusal else None)
 
 
 def _expected(spec: TestSpec) -> str:

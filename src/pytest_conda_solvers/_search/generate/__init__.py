@@ -1,0 +1,130 @@
+"""Make small random worlds that are rich in conflicts, and the steps that follow them.
+
+A world depends on its seed, its index and the backend's capabilities alone, so any number of
+workers sees the same worlds. Each is one that a user could be in, and that the backend can be
+asked. No choice aims at a known fault. Two favour real conflicts over dead ends: most specs match
+some record, and most requests are drawn until their specs clash with each other or with what is
+installed.
+"""
+
+from collections.abc import Iterable, Set
+from typing import Any
+
+from msgspec.structs import asdict, replace
+
+from ..._cases.steps import steps_of
+from ..._errors import CaseError, SolverTestsError
+from ..._solving.capabilities import CAPABILITIES, needs
+from ..._world.channels import INLINE_CHANNEL
+from ..._world.records import Dist
+from ..._world.steps import continued
+from ..._world.world import World
+from ...models import SolveTestSpec, Step, StepInput, StepOutput, TestInput, TestOutput
+from ..rewrite import entries
+from .dice import dice_of
+from .packages import Vocabulary
+from .requests import installed_in, request_in
+from .twists import OF_CHANNELS, SINCE, twisted
+
+EVERY_CAPABILITY = frozenset(CAPABILITIES)
+_ATTEMPTS = 200
+_OVERRIDES = {"__cuda": "override_cuda", "__glibc": "override_glibc"}
+
+
+class Story:
+    """A first world, and the steps that may follow from what a backend answers."""
+
+    def __init__(self, seed: int, index: int, capabilities: Set[str] = EVERY_CAPABILITY) -> None:
+        self._capabilities = capabilities
+        self._dice = dice_of(f"{seed}/{index}", capabilities)
+        self._steps_left = self._dice.choice((1, 2)) if self._dice.chance(0.1, "installed") else 0
+        for _ in range(_ATTEMPTS):
+            self._words = Vocabulary(self._dice)
+            if world := self._first():
+                self.world = world
+                return
+        raise SolverTestsError(
+            f"the backend can be asked none of {_ATTEMPTS} random worlds. Declare its capabilities."
+        )
+
+    def next_world(self, final_state: Iterable[Dist] | None) -> World | None:
+        """Return the world of the step after an answer or a refusal (None), if one follows."""
+        if not self._steps_left:
+            return None
+        self._steps_left -= 1
+        dice, words = self._dice, self._words
+        change: dict[str, Any] = {}
+        if self._steps_left == 0 and dice.chance(0.5):
+            change["packages"] = [words.later_build()]
+        if dice.chance(0.2, "pins"):
+            change["pinned_file"] = [words.spec(dice.choice(words.names), 0)]
+        if len(self.world.channels) > 1 and dice.chance(0.3):
+            change["channels"] = self.world.channels[::-1]
+        if self.world.input.virtual_packages and dice.chance(0.3):
+            change["virtual_packages"] = self._virtual()
+        given = after(self.world, final_state, StepInput(**change))
+        world = self._asking(given)
+        self.world = world or self.world
+        return world
+
+    def _first(self) -> World | None:
+        dice, words = self._dice, self._words
+        packages = words.packages()
+        fields: dict[str, Any] = {"packages": packages, "add_pip": "pip" in words.names}
+        if words.virtual and dice.chance(0.8):
+            virtual = self._virtual()
+            if virtual.keys() <= _OVERRIDES.keys() and dice.chance(0.2):
+                fields |= {_OVERRIDES[name]: version for name, version in virtual.items()}
+            elif "__cuda_arch" in virtual and dice.chance(0.5):
+                fields |= {"override_cuda": "12.4", "override_cuda_arch": virtual["__cuda_arch"]}
+            else:
+                fields["virtual_packages"] = virtual
+        elif not words.virtual and dice.chance(0.04):
+            fields["subdirs"] = [dice.choice(("osx-arm64", "win-64", "linux-aarch64")), "noarch"]
+        channels = sorted({package.channel or INLINE_CHANNEL for package in packages})
+        if len(channels) > 1:
+            fields["channels"] = dice.sample(channels, len(channels))
+            fields["channel_priority"] = dice.choice((None, "strict", "disabled"))
+        given = twisted(dice, TestInput(**fields), OF_CHANNELS)
+
+        state = installed_in(words, World(given, {})) if dice.chance(0.6, "installed") else []
+        if state:
+            history = [words.spec_for(record, 0.6) for record in dice.some(state, 3)]
+            given = replace(
+                given,
+                prefix=[_short(str(record), given) for record in state],
+                history_specs=history,
+            )
+        if dice.chance(0.2, "pins"):
+            name = dice.choice(words.names)
+            held = [words.spec_for(record, 0.1) for record in state if record.name == name]
+            key = dice.choice(("pinned_packages", "pinned_file"))
+            given = replace(given, **{key: held or [words.spec(name, 0)]})
+        return self._asking(twisted(dice, given, SINCE))
+
+    def _virtual(self) -> dict[str, str]:
+        words = self._words
+        return {name: self._dice.choice(words.ladders[name]) for name in words.virtual}
+
+    def _asking(self, given: TestInput) -> World | None:
+        """Add a request. Return nothing if the parts do not make a case for this backend."""
+        try:
+            world = World(replace(given, **request_in(self._words, World(given, {}))), {})
+        except CaseError:
+            return None
+        return world if needs(world) <= self._capabilities else None
+
+
+def after(world: World, final_state: Iterable[Dist] | None, step: StepInput) -> TestInput:
+    """Return the input that ``steps`` gives a later step, as one that stands on its own."""
+    steps = [Step(input=step, output=StepOutput())]
+    case = SolveTestSpec(name="-", id="-", input=world.input, output=TestOutput(), steps=steps)
+    given = TestInput(**asdict(continued(steps_of(case)[1], world, final_state).input))
+    prefix = [_short(text, given) for text in entries(given, "prefix")]
+    return replace(given, prefix=prefix or None, history_specs=given.history_specs or None)
+
+
+def _short(reference: str, given: TestInput) -> str:
+    """Leave out the subdir and the format, so that shrinking is free to change them."""
+    place, _, record = reference.removesuffix(".conda").removesuffix(".tar.bz2").partition("::")
+    return f"{place.rpartition('/')[0]}::{record}" if given.channels else record

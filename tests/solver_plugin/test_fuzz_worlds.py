@@ -1,0 +1,81 @@
+"""What the fuzzer generates."""
+
+from collections import Counter
+
+import msgspec
+import pytest
+
+from pytest_conda_solvers import models
+from pytest_conda_solvers._errors import SolverTestsError
+from pytest_conda_solvers._oracle.policy import is_broken
+from pytest_conda_solvers._oracle.sat import find_state
+from pytest_conda_solvers._search import generate
+from pytest_conda_solvers._search.faults import right_answer
+from pytest_conda_solvers._search.generate import Story
+from pytest_conda_solvers._search.traits import only_with, traits_of
+from pytest_conda_solvers._solving.capabilities import FEATURES, needs
+from pytest_conda_solvers._solving.registry import get_backend
+
+
+@pytest.fixture(scope="module")
+def worlds():
+    return [Story(0, index).world for index in range(800)]
+
+
+def test_a_world_depends_on_seed_and_index(worlds):
+    assert Story(0, 7).world.input == worlds[7].input
+    assert Story(1, 7).world.input != worlds[7].input != worlds[8].input
+
+
+def test_worlds_have_each_kind_of_answer_and_a_sound_prefix(worlds):
+    answers = Counter(map(right_answer, worlds[:200]))
+
+    assert min(answers[each] for each in ("solution", "refusal", "either")) > 20
+    assert not any(is_broken(world) for world in worlds if not world.input.pip_installed)
+
+
+def test_worlds_use_all_that_a_case_can_say(worlds):
+    def unused(model, holders):
+        used = {key for holder in holders for key in msgspec.to_builtins(holder)}
+        return set(model.__struct_fields__) - used
+
+    inputs = [world.input for world in worlds]
+
+    # The first belongs to another kind of case. The second follows from noarch and subdirs.
+    assert unused(models.TestInput, inputs) == {"solution_records"}
+    assert unused(models.Package, (p for each in inputs for p in each.packages)) == {"subdir"}
+    assert not unused(models.Repodata, (r for each in inputs for r in each.repodata.values()))
+    assert {feature for world in worlds for feature in world.features} == FEATURES.keys()
+
+
+@pytest.mark.parametrize("solver", ["micromamba", "pixi"])
+def test_a_backend_gets_only_worlds_that_it_can_be_asked(solver):
+    able = get_backend(solver).capabilities
+
+    needed = set().union(*(needs(Story(0, index, able).world) for index in range(100)))
+
+    assert {"installed", "pins", "strict-priority"} <= needed <= able
+
+
+def test_a_backend_that_can_be_asked_nothing_is_an_error(monkeypatch):
+    monkeypatch.setattr(generate, "needs", lambda world: {"more"})
+
+    with pytest.raises(SolverTestsError, match="can be asked none"):
+        Story(0, 0)
+
+
+def test_a_later_step_starts_from_the_answer():
+    changes = Counter()
+    for index in range(200):
+        story = Story(0, index)
+        first, state = story.world, find_state(story.world)
+        if state and (later := story.next_world([record.dist for record in state])):
+            assert sorted(map(str, later.installed.values())) == sorted(map(str, state))
+            changes["published"] += len(later.input.packages) > len(first.input.packages)
+            changes["pinned"] += later.input.pinned_file != first.input.pinned_file
+
+    assert changes["published"] > 0 < changes["pinned"]
+
+
+def test_every_trait_can_be_taken_away(worlds):
+    assert {traits_of(only_with(world.input, ())) for world in worlds[:300]} == {()}
