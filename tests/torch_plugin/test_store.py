@@ -78,3 +78,19 @@ def test_a_write_to_a_large_weights_data_is_found_and_undone(make_tensor):
     with pytest.raises(pt.CheckFailure, match="a call in eval mode changed weight"):
         pt.check_inference_contract(model, x, checks=["no_state_mutation"])
     assert torch.equal(model.weight, before)
+
+
+def test_each_run_starts_from_the_first_weights_though_the_model_writes_to_their_data(make_tensor):
+    class Drifts(nn.Linear):
+        def forward(self, x):
+            self.bias.data += 1
+            return super().forward(x)
+
+    x = make_tensor(4, 3)
+
+    report = pt.check_inference_contract(
+        Drifts(3, 3).to(x.device).eval(), x, raise_on_failure=False
+    )
+
+    assert "[PASS] batch_invariance" in report.format()
+    assert "[FAIL] no_state_mutation" in report.format()

@@ -51,7 +51,7 @@ def weights_and_attention(subject: Subject) -> list[Condition]:
             try:
                 if not switch():
                     continue
-                other = Subject(subject.model, subject.inputs, subject.device)
+                other = subject.anew()
                 other.expected  # noqa: B018  (it raises if the model does not run this way)
             except ModelError:
                 continue

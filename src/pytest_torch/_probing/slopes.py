@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.autograd.graph import get_gradient_edge
 
 from pytest_torch._running.boundary import attempt
+from pytest_torch._running.store import Kept
 from pytest_torch._values.compare import numbers, ordinary
 from pytest_torch._values.tree import Tensors, is_dense
 
@@ -18,7 +19,7 @@ STEPS = (1e-6, 1e-7, 1e-8)
 ROUNDING = 1e-8
 """Of the size of the terms: what float64's 1e-16 becomes when divided by the smallest step."""
 
-Moved = list[tuple[Tensor, Tensor]]
+Moved = list[tuple[Tensor, Tensor | Kept]]
 """Each tensor that was moved, with its direction."""
 Along = Callable[[float], tuple[Tensors, Moved]]
 """A function's outputs at a step along a direction."""
@@ -55,6 +56,11 @@ def random_direction(tensor: Tensor, generator: torch.Generator) -> Tensor:
     return noise.to(tensor) * (float(size) or 1)
 
 
+def _dot(grad: Tensor, direction: Tensor | Kept) -> float:
+    pairs = direction.beside(grad) if isinstance(direction, Kept) else [(grad, direction)]
+    return sum(float((a * b.to(a.device)).sum().real) for a, b in pairs)
+
+
 def slopes(along: Along, scale: float = 1) -> Slopes:
     """The slopes of a random mix of the outputs, times `scale`."""
     outputs, moved = along(0)
@@ -76,7 +82,8 @@ def slopes(along: Along, scale: float = 1) -> Slopes:
     total = here.sum()
     attempt(torch.autograd.backward, [get_gradient_edge(total)], [torch.ones_like(total)])
     pairs = [(t.grad.to_dense().conj(), direction) for t, direction in moved if t.grad is not None]
-    slope = sum(float((grad * direction).sum().real) for grad, direction in pairs)
+    slope = sum(_dot(*pair) for pair in pairs)
+    del pairs, outputs
     found = Slopes(slope, [], ROUNDING * float(here.detach().norm()))
     for step in STEPS:
         up, down = (terms(along(each)[0]).detach() for each in (step, -step))

@@ -81,7 +81,7 @@ def _woken(subject: Subject) -> Subject | None:
         subject.snapshot.restore()
         for parameter, values in weights:
             parameter.data = values
-        woken = Subject(subject.model, subject.inputs, subject.device)
+        woken = subject.anew()
         return woken if _nonfinite(woken) <= _nonfinite(subject) else None
     except ModelError:
         return None

@@ -59,7 +59,7 @@ class _SavedTensor:
         untouched = self.place.kind == "parameter" and version(tensor) == self.version
         if (thorough or not untouched) and self.changed():
             with torch.inference_mode(tensor.is_inference()):
-                self.values.copy_to(self.data)
+                self.values.copy_to(tensor.detach())  # Counts as a write, for other snapshots.
         self.version = version(tensor)
         if self.grad is not None and self.grad_data is not None:
             self.grad.data = self.grad_data  # Module.to converts gradients in place.
@@ -174,6 +174,7 @@ class Snapshot(Holdings):
         super().__init__(model)
         self.random = RandomState(device)
         self._tensors = [_SavedTensor(*pair) for pair in self.found]
+        self._wary = False
 
     def tensors(self) -> Iterator[tuple[Place, Tensor]]:
         return iter(self.found)
@@ -182,6 +183,11 @@ class Snapshot(Holdings):
         """Whether `restore` would have anything to undo, apart from the random state."""
         held = [(now, then) for *_, now, then in (*self._slots, *self._containers)]
         return not all(_holds(*pair) for pair in held) or any(t.touched() for t in self._tensors)
+
+    def notice_hidden_writes(self) -> None:
+        """If the last call wrote to a parameter's `.data`, make every restore look for that."""
+        parameters = [each for each in self._tensors if each.place.kind == "parameter"]
+        self._wary |= any(not each.touched() and each.changed() for each in parameters)
 
     def changes(self) -> list[Place]:
         """The parameters, buffers and attributes that no longer hold what they did."""
@@ -204,7 +210,7 @@ class Snapshot(Holdings):
                 container.clear()
                 (container.update if isinstance(container, dict | set) else container.extend)(held)
         for saved in self._tensors:
-            saved.restore(thorough)
+            saved.restore(thorough or self._wary)
         self.random.restore()
 
 

@@ -61,7 +61,7 @@ class Kept:
             values.copy_(piece)
             self._file.handle.write(raw)
 
-    def _beside(self, tensor: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+    def beside(self, tensor: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
         """Each piece of a tensor, with the values that were kept for it."""
         if self._copy is not None:
             yield tensor, self._copy
@@ -73,10 +73,10 @@ class Kept:
 
     def equals(self, tensor: Tensor) -> bool:
         alike = (tensor.shape, tensor.dtype, tensor.device) == self._like
-        return alike and all(same_values(a.cpu(), b) for a, b in self._beside(tensor.detach()))
+        return alike and all(same_values(a.cpu(), b) for a, b in self.beside(tensor.detach()))
 
     def copy_to(self, tensor: Tensor) -> Tensor:
-        for piece, values in self._beside(tensor):
+        for piece, values in self.beside(tensor):
             piece.copy_(values)
         return tensor
 

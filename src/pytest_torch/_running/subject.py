@@ -74,6 +74,12 @@ class Subject:
     def draws_random_numbers(self) -> bool:
         return _baseline(self).draws_random_numbers
 
+    def anew(self, inputs: Inputs | None = None) -> "Subject":
+        """The model as it is now, perhaps on made-up inputs, with facts of its own."""
+        other = Subject(self.model, inputs or self.inputs, self.device)
+        other._rehearsal = self._rehearsal
+        return other
+
     def enter(self, resource: AbstractContextManager[T]) -> T:
         """Hold a resource until the check and its sub-checks have ended."""
         return self.resources.enter_context(resource)
@@ -124,7 +130,7 @@ class Subject:
         """Set aside what has been done to the model so far, and bring it back afterwards."""
         with ExitStack() as undo:
             if self.snapshot.touched():
-                undo.callback(Snapshot(self.model, self.device).restore, thorough=True)
+                undo.callback(Snapshot(self.model, self.device).restore)
             else:
                 undo.callback(RandomState(self.device).restore)
             self.snapshot.restore()
@@ -166,6 +172,7 @@ def _baseline(subject: Subject) -> _Baseline:
     def under(grad_mode: Setting) -> _Baseline:
         with subject.restoring():
             first = outputs(grad_mode)
+            subject.snapshot.notice_hidden_writes()
             # Layer drop draws a number in eval mode too, and ignores it.
             rule = Rule("deterministic", subject.precision)
             random = subject.snapshot.random.consumed() and compare(outputs(grad_mode), first, rule)

@@ -105,11 +105,7 @@ def _roundtrips(
 
     def roundtrip(when: str, cause: str) -> None:
         model.eval()
-        saved = (
-            Subject(model, subject.inputs, subject.device)
-            if subject.snapshot.touched()
-            else subject
-        )
+        saved = subject.anew() if subject.snapshot.touched() else subject
         with seeded((torch.initial_seed() + 1) % 2**63):
             other = attempt(make_model)
         if other is model:

@@ -41,9 +41,7 @@ def edge_inputs(subject: Subject, loss_fn: LossFn) -> Result:
             bad = [name for name, p in found if p.grad is not None and not is_finite(p.grad)]
         if bad:
             whose = f"with {words}, the loss is finite and the gradient of {listing(bad[::-1], 1)}"
-            return nonfinite_gradient(
-                Subject(subject.model, inputs, subject.device), loss_fn, whose
-            )
+            return nonfinite_gradient(subject.anew(inputs), loss_fn, whose)
     return Passed(", ".join(tried)) if tried else NotApplicable("the model takes no edge input")
 
 
@@ -77,7 +75,7 @@ def _empty_samples(subject: Subject) -> Iterator[tuple[str, Inputs]]:
     # Axes are found in eval mode, where dropout and batch statistics do not blur them.
     with subject.restoring():
         subject.model.eval()
-        resting = Subject(subject.model, subject.inputs, subject.device)
+        resting = subject.anew()
         try:
             masks = read_masks(resting, None, None, resting.rule("batch_invariance"))
         except ModelError:

@@ -23,6 +23,7 @@ from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.locate import describe_call, summary
 from pytest_torch._running.precision import float64
 from pytest_torch._running.state import Snapshot
+from pytest_torch._running.store import keep
 from pytest_torch._running.subject import Subject
 from pytest_torch._running.trace import Call, Trace
 from pytest_torch._values.inputs import Inputs
@@ -41,7 +42,7 @@ class _Function:
         self._parameters = [p for p in module.parameters() if p.requires_grad]
         generator = torch.Generator().manual_seed(0)
         moving = [*self._parameters, *(t for t in inputs.tensors.values() if t.requires_grad)]
-        self._directions = {id(tensor): random_direction(tensor, generator) for tensor in moving}
+        self._directions = {id(each): keep(random_direction(each, generator)) for each in moving}
         self._choices, self._bridges = HeldChoices(), _Bridges()
 
     def along(self, step: float) -> tuple[Tensors, Moved]:
@@ -49,13 +50,16 @@ class _Function:
         moved: Moved = []
         for parameter in self._parameters:
             parameter.grad = None
-            parameter.data = parameter.data + step * self._directions[id(parameter)]
+            if step:  # In place, as a second copy of the weights in float64 may not fit.
+                for piece, direction in self._directions[id(parameter)].beside(parameter.detach()):
+                    piece.add_(direction.to(piece.device), alpha=step)
             moved.append((parameter, self._directions[id(parameter)]))
 
         def move(_: str, tensor: Tensor) -> Tensor:
             if not tensor.requires_grad:
                 return tensor.clone()
-            leaf = (tensor.detach() + step * self._directions[id(tensor)]).requires_grad_()
+            direction = self._directions[id(tensor)].load().to(tensor.device)
+            leaf = (tensor.detach() + step * direction).requires_grad_()
             moved.append((leaf, self._directions[id(tensor)]))
             return leaf.clone()
 

@@ -184,7 +184,7 @@ class _Lesson:
             diverged = nonfinite_loss(subject, loss_fn, what)
         subject.snapshot.restore(thorough=True)
         subject.model.train()
-        training = Subject(subject.model, subject.inputs, subject.device)
+        training = subject.anew()
         with training.restoring():
             finite_gradients(training, loss_fn)
         if not math.isfinite(best.final):
