@@ -13,9 +13,11 @@ from pytest_conda_solvers._cli.fuzz import safe_jobs
 from pytest_conda_solvers._search import campaign
 from pytest_conda_solvers._search.generate import Story
 from pytest_conda_solvers._search.traits import traits_of
+from pytest_conda_solvers._solving.capabilities import FEATURES
 from pytest_conda_solvers._solving.registry import get_backend
 from pytest_conda_solvers.models import Limits, listed
 
+PLAIN = ("--without", *FEATURES)
 UPDATE = "--conda-update-expectations"
 
 
@@ -27,7 +29,7 @@ def seed_with(*sizes):
         small = not traits_of(given) and len(given.packages) < 9
         return len(listed(given.specs_to_add)) == size and (small or size < 2)
 
-    able = get_backend("libmamba").capabilities
+    able = get_backend("libmamba").capabilities - FEATURES.keys()
     return next(
         seed
         for seed in count()
@@ -40,7 +42,7 @@ def written(folder):
 
 
 def test_findings_fail_under_pytest_and_depend_on_the_seed_alone(cli, run):
-    args = ("fuzz", "--solver=classic", "--seed=1", "--cases=40")
+    args = ("fuzz", "--solver=classic", "--seed=1", "--cases=40", *PLAIN)
 
     status, out, _ = cli(*args, "--jobs=1", "--out=one job")
     cli(*args, "--jobs=2", "--out=two")
@@ -63,10 +65,12 @@ def test_findings_fail_under_pytest_and_depend_on_the_seed_alone(cli, run):
 
 
 def test_a_finding_that_the_expectations_list_is_only_counted(cli, run):
-    args = ("fuzz", "--solver=py-rattler", "--seed=1", "--cases=60", "--jobs=1")
+    args = ("fuzz", "--solver=libmamba", "--seed=1", "--cases=1", "--jobs=1")
     known = "--conda-expectations=known.txt"
-    assert cli(*args, "--out=first")[0] == 1
-    run("first", "--conda-solver=py-rattler", "--conda-oracle=best", known, UPDATE)
+    status, out, _ = cli(*args, "--out=first")
+    assert status == 1
+    assert "Its plainest use fails, so no world had: " in out
+    run("first", "--conda-oracle=best", known, UPDATE)
 
     status, out, _ = cli(*args, known, "--out=second")
 
@@ -82,7 +86,7 @@ def test_a_finding_that_the_expectations_list_is_only_counted(cli, run):
 def test_a_time_budget_ends_a_run_and_older_files_are_pointed_out(cli, pytester):
     pytester.mkdir("fuzz-findings").joinpath("old.yaml").write_text("mine")
 
-    status, out, err = cli("fuzz", f"--seed={seed_with(1)}", "--seconds=0.001", "--jobs=1")
+    status, out, err = cli("fuzz", f"--seed={seed_with(1)}", "--seconds=0.001", "--jobs=1", *PLAIN)
 
     assert status == 0
     assert "1 cases" in out
@@ -96,7 +100,7 @@ def test_a_runaway_is_a_finding_and_its_worker_is_replaced():
     seed = seed_with(2, 1)
 
     status, out, _ = finished(
-        "fuzz", "--solver=greedy", f"--seed={seed}", "--cases=2", "--jobs=1", *UNRULY
+        "fuzz", "--solver=greedy", f"--seed={seed}", "--cases=2", "--jobs=1", *UNRULY, *PLAIN
     )
 
     assert status == 1
@@ -114,7 +118,7 @@ def test_a_hang_is_a_finding_that_keeps_its_time_limit():
     seed = seed_with(2)
     args = ("--solver=stuck", f"--seed={seed}", "--cases=1", "--conda-time-limit=2")
 
-    status, out, _ = finished("fuzz", *args, *UNRULY)
+    status, out, _ = finished("fuzz", *args, *UNRULY, *PLAIN)
 
     assert status == 1
     assert "gave no answer within the limit of 2 s" in out
@@ -126,7 +130,7 @@ def test_a_time_budget_cuts_shrinking_short_and_keeps_the_finding(cli, monkeypat
     monkeypatch.setattr(campaign, "GRACE_SECONDS", 0)
     args = ("--solver=crashingthenstuck", f"--seed={seed_with(2)}", "--conda-time-limit=300")
 
-    status, _, _ = cli("fuzz", *args, "--seconds=0.001", "--jobs=1", *UNRULY)
+    status, _, _ = cli("fuzz", *args, "--seconds=0.001", "--jobs=1", *UNRULY, *PLAIN)
 
     assert status == 1
     (path,) = Path("fuzz-findings").glob("*.yaml")
@@ -140,7 +144,7 @@ def test_a_time_budget_cuts_shrinking_short_and_keeps_the_finding(cli, monkeypat
 def test_an_interruption_keeps_a_finding_that_is_still_shrinking(stop):
     args = ("--solver=crashingthenstuck", f"--seed={seed_with(2)}", "--conda-time-limit=300")
 
-    with started("fuzz", *args, "--jobs=1", *UNRULY) as process:
+    with started("fuzz", *args, "--jobs=1", *UNRULY, *PLAIN) as process:
         wait_until(Path("stuck").exists)
         process.send_signal(stop)
         out, err = process.communicate(timeout=120)
@@ -159,7 +163,7 @@ def test_an_interruption_keeps_a_finding_that_is_still_shrinking(stop):
 def test_no_worker_outlives_a_command_that_is_killed():
     args = ("--solver=stuck", f"--seed={seed_with(2)}", "--conda-time-limit=300", "--jobs=1")
 
-    with started("fuzz", *args, *UNRULY) as process:
+    with started("fuzz", *args, *UNRULY, *PLAIN) as process:
         wait_until(Path("stuck").exists)
         assert living_workers()
         process.kill()

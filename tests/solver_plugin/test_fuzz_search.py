@@ -223,7 +223,7 @@ def test_a_finding_keeps_only_the_part_of_a_spec_that_it_needs():
 
     assert cause == "crash-KeyError-with-when-spec"
     app = group.examples[0].finding.given.packages[-1]
-    assert app == Package(name="app", version="1", depends=["lib[when='app']"])
+    assert app == Package(name="app", version="1", depends=['lib[when="app"]'])
 
 
 def test_a_limit_that_is_met_only_once_is_no_finding(worlds):

@@ -19,6 +19,7 @@ from .._search.listed import Listed
 from .._search.pool import Setup, open_pool
 from .._search.script import script_of
 from .._solving.backend import describe_backend
+from .._solving.capabilities import CAPABILITIES
 from .._solving.registry import DEFAULT_BACKEND, load_plugins
 from .._world.world import World
 from ..models import TestSpec
@@ -72,6 +73,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="what an answer must be (default: %(default)s)",
     )
     add(
+        "--without",
+        metavar="CAPABILITY",
+        nargs="+",
+        action="extend",
+        choices=CAPABILITIES,
+        default=[],
+        help="make no world that needs one of these capabilities, such as pins",
+    )
+    add(
         "--conda-expectations",
         metavar="FILE",
         type=Path,
@@ -109,7 +119,9 @@ def run(args: argparse.Namespace) -> int:
     args.out.mkdir(parents=True, exist_ok=True)
     groups = Groups(save)
     with open_pool(setup) as pool:
-        campaign = Campaign(pool, backend, seed, groups)
+        campaign = Campaign(
+            pool, backend.name, backend.capabilities - {*args.without}, seed, groups
+        )
         try:
             with progress() as line:
                 campaign.run(cases, args.seconds, args.jobs or safe_jobs(setup.memory_mib), tick)
@@ -122,6 +134,8 @@ def run(args: argparse.Namespace) -> int:
             write_file(path.with_suffix(".sh"), script)
     files = {cause: path for cause, (path, _) in written.items()}
     _report(groups, files, listed, args.out)
+    if campaign.left_out:
+        print(f"Its plainest use fails, so no world had: {', '.join(campaign.left_out)}")
     if files:
         print(_how_to_replay(args, backend.name))
     print(

@@ -11,9 +11,9 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from .._errors import SolverTestsError
+from .._errors import CaseError, SolverTestsError
 from .._judging.harness import InexpressibleError
-from .._solving.backend import Backend
+from .._solving.capabilities import needs
 from .._solving.outcome import Died
 from .._world.world import World
 from ..models import Package, TestInput
@@ -23,6 +23,7 @@ from .faults import Seen, observe
 from .generate import Story
 from .groups import Groups, Lead
 from .pool import Pool, Runner
+from .probes import PROBES
 from .relations import RELATION_SYMPTOMS, RELATIONS, Check, on_its_own
 
 GRACE_SECONDS = 30
@@ -36,11 +37,19 @@ class _OutOfTimeError(Exception):
 
 
 class Campaign:
-    def __init__(self, pool: Pool, backend: Backend, seed: int, groups: Groups) -> None:
+    def __init__(
+        self, pool: Pool, solver: str, able: frozenset[str], seed: int, groups: Groups
+    ) -> None:
+        """``able`` has the capabilities that the worlds may need."""
         self.cases = self.solved = self.steps = 0
         self.activity = ""
+        self.left_out: list[str] = []
+        """The standards whose plainest use the backend fails."""
+        self._usable: frozenset[str] | None = None
+        self._probing = threading.Lock()
         self._pool = pool
-        self._backend = backend
+        self._solver = solver
+        self._able = able
         self._seed = seed
         self._groups = groups
         self._next_index = 0
@@ -73,12 +82,33 @@ class Campaign:
                 self._groups.file_unshrunk(lead.index, lead.finding)
 
     def _search(self, cases: float, deadline: float) -> None:
-        with self._pool.runner(self._backend.name) as runner:
-            _check_limits(runner)
+        with self._pool.runner(self._solver) as runner:
+            self._probe(runner)
             while (index := self._take(cases, deadline)) is not None:
-                self._examine(runner, index)
+                try:
+                    self._examine(runner, index)
+                except CaseError as error:
+                    raise SolverTestsError(
+                        f"world {index} of seed {self._seed} could not be run: {error}\n"
+                        "This is a fault of the fuzzer. Report it, and try another seed."
+                    ) from None
                 self._file_leads(runner, wait=len(self._waiting) > _MOST_WAITING)
             self._file_leads(runner, wait=True)
+
+    def _probe(self, runner: Runner) -> None:
+        """The first worker finds out what the worlds may use, while the others wait."""
+        with self._probing:
+            if self._usable is not None:
+                return
+            _check_limits(runner)
+            for index, (capability, given) in enumerate(PROBES.items(), -len(PROBES)):
+                world = World(given, {})
+                if needs(world) <= self._able and (
+                    finding := on_its_own(runner, observe(runner, world))
+                ):
+                    heapq.heappush(self._waiting, Lead(index, finding, on_its_own, given))
+                    self.left_out.append(capability)
+            self._usable = self._able - set(self.left_out)
 
     def _take(self, cases: float, deadline: float) -> int | None:
         with self._counting:
@@ -92,7 +122,7 @@ class Campaign:
 
     def _examine(self, runner: Runner, index: int) -> None:
         """Follow a story until it ends, or the backend has gone wrong."""
-        story = Story(self._seed, index, self._backend.capabilities)
+        story = Story(self._seed, index, self._usable or frozenset())
         seen = first = observe(runner, story.world)
         steps = 0
         while not seen.fault and (world := story.next_world(seen.state)):
@@ -135,7 +165,7 @@ class Campaign:
 
     def _confirm(self) -> None:
         """pytest runs with any hash seed, so prefer examples whose case fails under another too."""
-        with self._pool.runner(self._backend.name, HASH_SEED + 1) as runner:
+        with self._pool.runner(self._solver, HASH_SEED + 1) as runner:
             for group in self._groups.by_cause.values():
                 for example in [each for each in group.examples if not each.flaky]:
                     case = expectation_of(example.finding, name="-", id="-")

@@ -41,7 +41,7 @@ def case_of(group: Group, solver: str, backend: str, seed: int, limits: Limits) 
         state = undisputed_state(seen.world) or ()
         notes.append(f"It is: {', '.join(sorted(map(str, state))) or 'an empty environment'}.")
     shrunk = "Shrunk" if example.shrunk else "Not fully shrunk,"
-    notes.append(f"{shrunk} from world {example.index}.")
+    notes.append(f"{shrunk} from {f'world {example.index}' if example.index >= 0 else 'a probe'}.")
     if example.flaky:
         notes.append(
             f"It does not fail on every try, and was found with PYTHONHASHSEED={HASH_SEED}."

@@ -1,6 +1,7 @@
 """Tell whether an outcome is certainly wrong, and what the right answer is."""
 
 import re
+import textwrap
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -87,7 +88,8 @@ class Seen:
         if isinstance(outcome, Raised):
             parts = [outcome.classes[0], *re.findall(r", line \d+, in (\S+)", outcome.frames)[-1:]]
             words = re.findall(r"[A-Za-z0-9]+", " ".join(["crash", *parts]))
-            return Fault("-".join(words), f"crashed with {' in '.join(parts)}")
+            said = _gist(outcome.message) if not outcome.frames else ""
+            return Fault("-".join(words), f"crashed with {' in '.join(parts)}{said}")
         if self.verdict.violations:
             first = min(
                 self.verdict.violations, key=lambda each: _RANKS.get(each.rule, len(_RANKS))
@@ -97,6 +99,11 @@ class Seen:
             first = self.verdict.shortfalls[0]
             return Fault(f"{NOT_BEST}-{first.rule}", f"missed a better answer: {first.message}")
         return None
+
+
+def _gist(message: str) -> str:
+    """A program has no exception to name, so the start of what it said stands in."""
+    return f" ({textwrap.shorten(message, 120)})" if message.strip() else ""
 
 
 def observe(runner: Runner, world: World, case: TestSpec | None = None) -> Seen:

@@ -88,9 +88,12 @@ def without_field(text: str, key: str) -> str:
     spec = spec_of(text)
     if key not in spec.fields:
         return text
-    pairs = [
-        f"{other}={value}" if value.startswith("[") else f'{other}="{value}"'
-        for other, value in spec.fields.items()
-        if other != key
-    ]
-    return spec_of(f"{spec.name}[{','.join(pairs)}]").canonical if pairs else spec.name
+    fields = {other: value for other, value in spec.fields.items() if other != key}
+    # Older clients read only this form of a version and a build in a record.
+    build = fields.pop("build", "")
+    version = fields.pop("version", "*" if build else "")
+    head = " ".join(filter(None, [spec.name, version, build]))
+    if channel := fields.pop("channel", ""):
+        head = f"{channel}::{head}"
+    pairs = (f"{k}={v}" if v.startswith("[") else f'{k}="{v}"' for k, v in fields.items())
+    return f"{head}[{', '.join(pairs)}]" if fields else head

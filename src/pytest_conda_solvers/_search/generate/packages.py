@@ -97,8 +97,7 @@ class Vocabulary:
         exact = dice.choice((low, mid, high))
         ranges = (f">={mid}", f">={high}", f"<{mid}", f"<{high}", f">{low},<{high}")
         points = (f"=={exact}", f"!={exact}", f"{exact}.*", f"{low}|{high}")
-        version = dice.choice((*ranges, *points))
-        return f'{name}[version="{version}"]' if dice.chance(0.03) else f"{name} {version}"
+        return f"{name} {dice.choice((*ranges, *points))}"
 
     def spec_for(self, record: Record, bare: float) -> str:
         """Return a spec that the record matches."""

@@ -55,6 +55,8 @@ def request_in(words: Vocabulary, world: World) -> dict[str, Any]:
         return request | {"command": "update", "update_modifier": "update_all"}
 
     specs = _clashing(words, world) if dice.chance(0.6) else _specs(words)
+    if dice.chance(0.05):
+        specs = [spec_of(text).canonical for text in specs]
     if dice.chance(0.04, "when-request"):
         specs.append(words.conditional(words.likely(dice.choice(words.names), 0.5), words.names))
     if len(world.searched) > 1 and dice.chance(0.15, "channel-in-request"):
