@@ -22,6 +22,7 @@ COMMANDS = {
     "capture": "write a conda command, with all that its solve can see, as one case",
     "fuzz": "look for faults of a backend in random small worlds",
     "reduce": "shrink a case while it keeps failing in the same way",
+    "why": "explain a conflict, why a version is held back, or what brought a package in",
     "schema": "print the JSON Schema of a suite, for editors",
     "serve": "serve the channels of a case, and print the command that replays it",
     "standards": "print how far each backend of a stored comparison meets each CEP",

@@ -33,7 +33,7 @@ def check_possible(spec: TestSpec, folders: Mapping[str, Channel]) -> None:
             raise in_step(index, error, spec) from None
         state = None
         if isinstance(step, StateSpec):
-            exact = _exact_state(step, world)
+            exact = exact_state(step, world)
             if exact is None or any(len({r.dist[:5] for r in rs}) > 1 for rs in exact.values()):
                 return
             state = [records[0].dist for records in exact.values()]
@@ -57,7 +57,7 @@ def _check_step(spec: TestSpec, world: World) -> None:
 def _check_solution(spec: StateSpec, world: World) -> None:
     required = [spec_of(text) for text in listed(spec.output.includes)]
     banned = [spec_of(text) for text in listed(spec.output.excludes)]
-    exact = _exact_state(spec, world)
+    exact = exact_state(spec, world)
 
     def admit(record: Record) -> bool:
         if any(world.matches(each, record) for each in banned):
@@ -76,7 +76,7 @@ def _check_solution(spec: StateSpec, world: World) -> None:
     raise CaseError(f"no correct backend can deliver this output: {reason}. {_WAY_OUT}", "output")
 
 
-def _exact_state(spec: StateSpec, world: World) -> dict[str, list[Record]] | None:
+def exact_state(spec: StateSpec, world: World) -> dict[str, list[Record]] | None:
     """Return the records that each package may have, if the case fixes the whole state."""
 
     def resolve(references: list[Reference]) -> dict[str, list[Record]]:
