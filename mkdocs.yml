@@ -22,6 +22,8 @@ nav:
       - Dataset: solvers/dataset.md
       - Oracle: solvers/oracle.md
       - Commands: solvers/commands.md
+      - Comparing: solvers/comparing.md
+      - Scoreboard: solvers/scoreboard.html
       - Fuzzing: solvers/fuzzing.md
       - Capture: solvers/capture.md
       - Switching: solvers/switching.md

@@ -1,14 +1,19 @@
 """Measure the fuzzer: its throughput, or with --campaigns its findings and its memory.
 
 The bare loop serves each world, writes its prefix and solves it, all in one process. It is given
-the worlds ready-made, and has no oracle, second solves, shrinking or workers.
+the worlds ready-made, and has no oracle, second solves, shrinking or workers. A solve that runs
+away ends its process, as it ends a worker of the fuzzer, and another goes on with the next world.
 """
 
+import argparse
+import contextlib
 import json
 import pickle
+import re
 import resource
 import signal
 import statistics
+import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -16,24 +21,40 @@ from pathlib import Path
 
 from measure import Command, Cost, run
 
+from pytest_conda_solvers._solving.registry import WELL_KNOWN, get_backend
+
 CASES = 2000
-MANY_CASES = 20_000
 SEEDS = (1, 2, 3, 4, 5)
 
 
-def bare_loop(solver: str) -> None:
+def bare_loop(solver: str, start: str) -> None:
     from pytest_conda_solvers._judging.harness import Harness
-    from pytest_conda_solvers._solving.registry import get_backend
     from pytest_conda_solvers._world.world import World
 
-    resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
-    signal.alarm(1800)
     backend = get_backend(solver)
+    backend.prepare()
+    worlds = pickle.loads(Path("worlds.pickle").read_bytes())
     with Harness({}) as harness:
-        for given in pickle.loads(Path("worlds.pickle").read_bytes()):
-            with harness.staged(World(given, {}), backend) as stage:
+        harness.server.get_base_url()
+        resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
+        for index in range(int(start), len(worlds)):
+            print(f"world {index}", flush=True)
+            signal.alarm(10)
+            with harness.staged(World(worlds[index], {}), backend) as stage:
                 backend.solve(stage)
-    print("finished")
+        signal.alarm(0)
+
+
+def bare_loops(solver: str) -> None:
+    start = 0
+    while True:
+        args = [sys.executable, __file__, "loop", solver, str(start)]
+        done = subprocess.run(args, capture_output=True, text=True)
+        if not done.returncode:
+            return print("finished")
+        if done.returncode > 0 and "MemoryError" not in done.stderr:
+            sys.exit(done.stderr)
+        start = int(re.findall(r"^world (\d+)$", done.stdout, re.MULTILINE)[-1]) + 1
 
 
 def fuzz(solver: str, seed: str, cases: str) -> None:
@@ -41,69 +62,96 @@ def fuzz(solver: str, seed: str, cases: str) -> None:
     from pytest_conda_solvers._cli import main
 
     out = f"{solver}-{seed}-{cases}"
-    main(["fuzz", "--jobs=1", "--solver", solver, "--seed", seed, "--cases", cases, "--out", out])
+    args = ["--jobs=1", "--solver", solver, "--seed", seed, "--cases", cases, "--out", out]
+    with open(f"{out}.log", "w") as log, contextlib.redirect_stdout(log):
+        main(["fuzz", *args])
+    print(Path(f"{out}.log").read_text())
     peaks = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
     Path(f"{out}.json").write_text(json.dumps([usage.ru_maxrss / 1024 for usage in peaks]))
 
 
-def run_fuzz(folder: Path, solver: str, seed: int, cases: int = CASES) -> Cost:
+def run_fuzz(folder: Path, solver: str, seed: int, cases: int) -> Cost:
     args = [sys.executable, __file__, "fuzz", solver, str(seed), str(cases)]
     return run(Command(args, folder, expect=f"seed {seed}: {cases} cases ("))
 
 
-def throughput(folder: Path) -> None:
-    from pytest_conda_solvers._search.generate import generate
+def worlds_of(folder: Path, solver: str, cases: int) -> list[object]:
+    """Return the fuzzer's worlds. In a later step, the oracle's answer stands for the backend's."""
+    from pytest_conda_solvers._oracle.sat import find_state
+    from pytest_conda_solvers._search.generate import Story
 
-    worlds = [generate(SEEDS[0], index) for index in range(CASES)]
-    (folder / "worlds.pickle").write_bytes(pickle.dumps(worlds))
-    for solver in ("classic", "libmamba"):
+    log = (folder / f"{solver}-{SEEDS[0]}-1.log").read_text()
+    left_out = "".join(re.findall("no world had: (.*)", log)).split(", ")
+    able = get_backend(solver).capabilities - set(left_out)
+    worlds = []
+    for index in range(cases):
+        story = Story(SEEDS[0], index, able)
+        world = story.world
+        while world:
+            worlds.append(world.input)
+            state = find_state(world)
+            world = story.next_world(state and [record.dist for record in state])
+    return worlds
+
+
+def throughput(folder: Path, solvers: list[str], cases: int) -> None:
+    for solver in solvers:
+        run_fuzz(folder, solver, SEEDS[0], 1)  # shows which standards the worlds will leave out
+        (folder / "worlds.pickle").write_bytes(pickle.dumps(worlds_of(folder, solver, cases)))
         bare = Command([sys.executable, __file__, "bare", solver], folder, expect="finished")
         with ThreadPoolExecutor(2) as both:  # side by side, so that both meet the same load
-            futures = both.submit(run, bare), both.submit(run_fuzz, folder, solver, SEEDS[0])
+            futures = both.submit(run, bare), both.submit(run_fuzz, folder, solver, SEEDS[0], cases)
         loop, fuzzer = (future.result() for future in futures)
-        print(f"{solver}, {CASES} worlds\n  bare loop: {loop}\n  fuzz: {fuzzer}")
-        print(f"  cases per CPU second: {CASES / fuzzer.cpu:.1f}")
+        print(f"{solver}, {cases} worlds\n  bare loop: {loop}\n  fuzz: {fuzzer}")
+        print(f"  cases per CPU second: {cases / fuzzer.cpu:.1f}")
         print(f"  throughput: {loop.cpu / fuzzer.cpu:.0%} (target: at least 70%)", flush=True)
 
 
-def campaigns(folder: Path) -> None:
+def campaigns(folder: Path, solvers: list[str], cases: int) -> None:
     from pytest_conda_solvers._cases.suite import load_suite
 
     sizes = []
-    runs = [(solver, seed) for solver in ("classic", "libmamba", "rattler") for seed in SEEDS]
+    runs = [(solver, seed, cases) for solver in solvers for seed in SEEDS]
     with ThreadPoolExecutor(2) as threads:
-        long = threads.submit(run_fuzz, folder, "libmamba", SEEDS[0], MANY_CASES)
+        long = threads.submit(run_fuzz, folder, solvers[0], SEEDS[0], 10 * cases)
         costs = threads.map(lambda each: run_fuzz(folder, *each), runs)
-        for (solver, seed), cost in zip(runs, costs, strict=True):
-            files = sorted((folder / f"{solver}-{seed}-{CASES}").iterdir())
-            cases = [entry.spec for file in files for entry in load_suite(file) or ()]
-            sizes += [len(case.input.packages) for case in cases]
-            print(f"{solver}, seed {seed}: {len(cases)} groups, {cost}")
-            print(*(f"  {case.name}" for case in cases), sep="\n", flush=True)
+        for (solver, seed, _), cost in zip(runs, costs, strict=True):
+            files = sorted((folder / f"{solver}-{seed}-{cases}").glob("*.yaml"))
+            found = [entry.spec for file in files for entry in load_suite(file) or ()]
+            sizes += [len(case.input.packages) for case in found]
+            print(f"{solver}, seed {seed}: {len(found)} groups, {cost}")
+            print(*(f"  {case.name}" for case in found), sep="\n", flush=True)
         long.result()
     print(
         f"records per case: median {statistics.median(sizes):g}, most {max(sizes)} "
         "(target: typically at most 6)"
     )
-    for cases in (CASES, MANY_CASES):
-        parent, worker = json.loads((folder / f"libmamba-{SEEDS[0]}-{cases}.json").read_text())
-        print(f"peak at {cases} cases: {parent:.0f} MiB, worker {worker:.0f} MiB (target: flat)")
+    for count in (cases, 10 * cases):
+        parent, worker = json.loads((folder / f"{solvers[0]}-{SEEDS[0]}-{count}.json").read_text())
+        print(f"peak at {count} cases: {parent:.0f} MiB, worker {worker:.0f} MiB (target: flat)")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--campaigns", action="store_true")
+    parser.add_argument("folder", type=Path, nargs="?", help="a new folder to keep the findings in")
+    parser.add_argument("--solver", action="append", help="repeatable (default: all seven)")
+    parser.add_argument("--cases", type=int, default=CASES)
+    args = parser.parse_args()
+    if args.folder:
+        args.folder.mkdir(parents=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        measure = campaigns if args.campaigns else throughput
+        measure(args.folder or Path(scratch), args.solver or list(WELL_KNOWN), args.cases)
 
 
 if __name__ == "__main__":
     match sys.argv[1:]:
         case ["bare", solver]:
-            bare_loop(solver)
+            bare_loops(solver)
+        case ["loop", *args]:
+            bare_loop(*args)
         case ["fuzz", *args]:
             fuzz(*args)
-        case ["--campaigns", folder]:
-            Path(folder).mkdir(parents=True)
-            campaigns(Path(folder))
-        case ["--campaigns"]:
-            with tempfile.TemporaryDirectory() as scratch:
-                campaigns(Path(scratch))
-        case []:
-            with tempfile.TemporaryDirectory() as scratch:
-                throughput(Path(scratch))
         case _:
-            sys.exit("usage: solver_fuzz.py [--campaigns [NEW_FOLDER]]")
+            main()
