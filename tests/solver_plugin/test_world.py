@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import sys
+import threading
 import urllib.error
 import urllib.request
 
@@ -169,6 +170,8 @@ def test_broken_repodata_is_no_expected_failure(write_suite, run, channels):
 def test_the_server_is_on_loopback_and_serves_only_repodata(channels):
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
+    threads = set(threading.enumerate())
+
     with Harness({"mine": channels / "mine"}) as harness, Harness({}) as other:
         server = harness.server
 
@@ -195,6 +198,8 @@ def test_the_server_is_on_loopback_and_serves_only_repodata(channels):
         ):
             assert status(path) == 404, path
 
+    for thread in set(threading.enumerate()) - threads:
+        thread.join(timeout=30)
     with socket.socket() as client:
         assert client.connect_ex((server.host, server.port)) != 0
 

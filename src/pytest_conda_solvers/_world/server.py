@@ -1,10 +1,8 @@
 """Serve the repodata of channels over HTTP on the loopback interface."""
 
-import asyncio
 import socket
 import threading
 from collections.abc import Iterator, Mapping
-from concurrent.futures import Future
 from contextlib import contextmanager
 from urllib.parse import quote
 
@@ -13,23 +11,6 @@ from fastapi import FastAPI, Request, Response
 
 from .._specs import KNOWN_SUBDIRS
 from .channels import Channel
-
-
-class _Uvicorn(uvicorn.Server):
-    """Stops at once. uvicorn itself polls for the request and then waits, 0.2 s in all."""
-
-    def __init__(self, config: uvicorn.Config) -> None:
-        super().__init__(config)
-        self.stopped: Future[None] = Future()
-
-    async def main_loop(self) -> None:
-        await asyncio.wrap_future(self.stopped)
-
-    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        for server in self.servers:
-            server.close()
-        for connection in list(self.server_state.connections):
-            connection.shutdown()
 
 
 class ChannelServer:
@@ -43,6 +24,7 @@ class ChannelServer:
 
     def __init__(self, channels: Mapping[str, Channel], port: int = 0) -> None:
         self._channels = channels
+        self._port_is_wanted = bool(port)
         self._worlds: dict[str, Mapping[str, Channel]] = {}
         # asyncio turns Nagle's algorithm off only if the protocol is spelt out. With it on,
         # each response waits 40 ms for an acknowledgement.
@@ -64,10 +46,8 @@ class ChannelServer:
             loop="asyncio",
             ws="none",
         )
-        self._server = _Uvicorn(config)
-        self._thread = threading.Thread(
-            target=self._server.run, args=([self._socket],), name="channel-server", daemon=True
-        )
+        self._server = uvicorn.Server(config)
+        self._thread = threading.Thread(target=self._serve, name="channel-server", daemon=True)
         self._thread.start()
 
     def get_base_url(self) -> str:
@@ -87,9 +67,14 @@ class ChannelServer:
             del self._worlds[key]
 
     def close(self) -> None:
-        self._server.stopped.set_result(None)
-        self._thread.join(timeout=5)
-        self._socket.close()
+        """Stop serving. uvicorn takes 0.2 s, which is waited for only to free a chosen port."""
+        self._server.should_exit = True
+        if self._port_is_wanted:
+            self._thread.join(timeout=5)
+
+    def _serve(self) -> None:
+        with self._socket:
+            self._server.run([self._socket])
 
     def _app(self) -> FastAPI:
         app = FastAPI(openapi_url=None, redirect_slashes=False)
