@@ -107,12 +107,20 @@ def _add_bundled_suite(config: pytest.Config) -> None:
         config.args.append(str(bundled))
 
 
-def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    if not detect.is_yaml(file_path) or not detect.may_be_suite(detect.read_head(file_path)):
-        return None
+@pytest.hookimpl(wrapper=True)
+def pytest_collect_file(
+    file_path: Path, parent: pytest.Collector
+) -> Generator[None, list[pytest.Collector], list[pytest.Collector]]:
+    nodes = yield
+    if not detect.is_yaml(file_path):
+        return nodes
+    # A file on the command line that no other plugin takes can only be meant for this one.
+    named = not nodes and parent.session.isinitpath(file_path)
+    if not named and not detect.may_be_suite(detect.read_head(file_path)):
+        return nodes
     from ._integration.collect import claim
 
-    return claim(file_path, parent)
+    return [*nodes, *filter(None, [claim(file_path, parent, named)])]
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:

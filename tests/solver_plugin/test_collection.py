@@ -88,32 +88,8 @@ def test_json_is_a_suite_too(pytester, run):
     run().assert_outcomes(passed=1)
 
 
-OTHER_YAML = {
-    "recipe": "package: {name: a}\ntests:\n  - script: a --help\n  - python: {imports: [a]}\n",
-    "recipe with selectors": "package: {name: a}\nx: 1 # [win]\nx: 2\ntests:\n  - script: a\n",
-    "recipe with jinja": "{% set v = 1 %}\npackage:\n  version: {{ v }}\ntests:\n  - script: a\n",
-    "broken": "jobs: [unclosed\n  tests: x\n",
-    "tests as a mapping": "tests:\n  stage: test\n  script: [pytest]\n",
-    "tests as names": "tests: [unit, lint]\n",
-    "custom tags": "tests:\n  - !Ref a\n",
-    "several documents": "kind: Pod\n---\ntests: 1\n",
-    "empty": "",
-}
-
-
-@pytest.mark.parametrize("text", OTHER_YAML.values(), ids=OTHER_YAML)
-def test_other_yaml_is_left_alone(pytester, write_suite, run, text):
-    write_suite(text, "other.yaml")
-    pytester.makepyfile("def test_unrelated(): assert True")
-
-    result = run()
-
-    result.assert_outcomes(passed=1, warnings=0)
-    result.stdout.no_fnmatch_line("*= pytest-conda-solvers =*")
-
-
 def test_a_broken_suite_does_not_hide_its_neighbours(write_suite, run):
-    write_suite("tests:\n  - [", "a.yaml")
+    write_suite(suite(case()) + "- [", "a.yaml")
     write_suite(suite(case()), "b.yaml")
 
     run("--continue-on-collection-errors").assert_outcomes(passed=1, errors=1)

@@ -102,7 +102,7 @@ def test_a_malformed_entry_is_a_collection_error(write_suite, run, entry, at, me
 ONE = "{name: a, id: A, kind: solve, input: {}, output: {}}"
 BAD_FILES = {
     "does not parse": (f"tests:\n  - {ONE}\n  - name: [\n", "cases.yaml:4: invalid YAML*"),
-    "tab": ("tests:\n\t- name: a\n", "cases.yaml:2: invalid YAML*"),
+    "tab": (f"tests:\n\t- {ONE}\n", "cases.yaml:2: invalid YAML*"),
     "duplicate id": (
         f"tests:\n  - {ONE}\n  - {ONE.replace('name: a', 'name: b')}\n",
         'cases.yaml:3: entry "b": duplicate id "A": the entry on line 2 has it too*',
@@ -136,11 +136,14 @@ BAD_FILES = {
     "alias bomb": (
         "a0: &a0 [x, x]\n"
         + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 60))
-        + "tests: *a59\n",
+        + f"tests: [{ONE}, *a59]\n",
         "*aliases expand to over the limit of 5,000,000 values*",
     ),
-    "alias of itself": ("tests: &a [*a]\n", "cases.yaml:1: *no anchor of that name ends before*"),
-    "deep nesting": ("tests: " + "[" * 200, "cases.yaml:1: nested over 100 levels*"),
+    "alias of itself": (
+        f"tests: &a [{ONE}, *a]\n",
+        "cases.yaml:1: *no anchor of that name ends before*",
+    ),
+    "deep nesting": (f"tests: [{ONE}, " + "[" * 200, "cases.yaml:1: nested over 100 levels*"),
 }
 
 

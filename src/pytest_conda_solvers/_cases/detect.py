@@ -1,6 +1,6 @@
-"""Tell a solver suite from other YAML, such as a build recipe with its own ``tests:`` list.
+"""A first look at the bytes of a YAML file, so that a project's unrelated YAML costs no parser.
 
-The first look is at the bytes, so that a project's unrelated YAML costs no parser.
+``claim.py`` decides about a file that parses. One that does not is judged here.
 """
 
 import re
@@ -9,11 +9,15 @@ from pathlib import Path
 SUFFIXES = (".yaml", ".yml")
 MAX_FILE_BYTES = 64 * 2**20
 
-_LINE_START = rb"(?:\A(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?|[\r\n])"
-_TESTS_KEY = re.compile(rb"[\"']?tests[\"']?[ \t]*:")
-_TESTS_LINE = re.compile(_LINE_START + _TESTS_KEY.pattern)
-_RECIPE_LINE = re.compile(_LINE_START + rb"(?:package|recipe|outputs):")
-_OUR_KIND = re.compile(rb"kind[\"']?\s*:\s*[\"']?(?:solve|unsatisfiable|determine_constricting)")
+OWN_KEYS = frozenset(
+    {"specs_to_add", "specs_to_remove", "history_specs", "solution_records", "update_modifier"}
+    | {"link_precs", "unlink_precs", "xfail_solvers"}
+)
+"""The keys that an entry of no other format has."""
+
+_OUR_KIND = re.compile(
+    rb"""\b(?:solve(?:_for_diff)?|unsatisfiable|determine_constricting_specs)["']?[ \t]*[,}\r\n]"""
+)
 
 
 def is_yaml(path: Path) -> bool:
@@ -27,19 +31,28 @@ def read_head(path: Path) -> bytes:
 
 
 def may_be_suite(data: bytes) -> bool:
-    return bool(_TESTS_LINE.search(_narrow(data))) or names_a_kind(data)
+    text = _narrow(data)
+    return _has(text, *OWN_KEYS) or _shape(text) >= 3
 
 
 def claims_to_be_suite(data: bytes) -> bool:
     """Whether a file that cannot be parsed is ours to complain about."""
-    text = _narrow(data)
-    if names_a_kind(data):
-        return bool(_TESTS_KEY.search(text))
-    return bool(_TESTS_LINE.search(text)) and not _RECIPE_LINE.search(text)
+    text = re.sub(rb"(?:^|(?<=\s))#[^\r\n]*", b"", _narrow(data))
+    if _has(text, *OWN_KEYS):
+        return _has(text, "input", "kind")
+    # A case without a request has none of those, and one slip can hide any of these marks.
+    kind = bool(_OUR_KIND.search(text))
+    return 2 * kind + _has(text, "prefix") + _shape(text) >= 6
 
 
-def names_a_kind(data: bytes) -> bool:
-    return bool(_OUR_KIND.search(_narrow(data)))
+def _shape(text: bytes) -> int:
+    """Return how many of the five keys that every entry has are there."""
+    return sum(_has(text, key) for key in ("name", "id", "kind", "input", "output|error"))
+
+
+def _has(text: bytes, *keys: str) -> bool:
+    """Whether one of the words stands before a colon."""
+    return bool(re.search(rf"""\b(?:{"|".join(keys)})["']?[ \t]*:""".encode(), text))
 
 
 def _narrow(data: bytes) -> bytes:

@@ -7,7 +7,7 @@ import os
 import re
 import sys
 import typing
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,10 +18,10 @@ import yaml
 from .._errors import CaseError, SuiteError
 from ..models import FORMAT_VERSION, TestFunction, TestSpec, listed
 from . import detect, parsing
-from .decode import KINDS, TYPED_KEYS, decode_spec
+from .claim import cases_in
+from .decode import TYPED_KEYS, decode_spec
 
 TEST_FUNCTIONS: tuple[str, ...] = typing.get_args(TestFunction)
-_ENTRY_KEYS = frozenset({"kind", "input", "output", "error", "provenance"})
 NameProblem = Callable[[str], str | None]
 """Says what is wrong with the name of a backend, if anything."""
 _MAX_REPORTED = 20
@@ -49,6 +49,9 @@ class Entry:
     def explain(self, error: CaseError) -> str:
         return f"{self.locate(*error.where)}: {error}"
 
+    def warn(self, doubt: CaseError) -> str:
+        return f"{self.locate(*doubt.where)}: warning: {doubt}"
+
     def skip_reason(self, solver: str) -> str | None:
         allowed = listed(self.spec.solvers)
         if allowed and solver not in allowed:
@@ -64,10 +67,15 @@ class Entry:
         return reason or f"expected to fail on {solver}"
 
 
-def load_suite(path: Path, name_problem: NameProblem | None = None) -> list[Entry] | None:
-    """Return the entries of a suite, or None if the file is some other YAML."""
+def load_suite(
+    path: Path, name_problem: NameProblem | None = None, *, named: bool = False
+) -> list[Entry] | None:
+    """Return the entries of a suite, or None if the file is some other YAML.
+
+    A file that the user ``named`` is taken for a suite, whatever it looks like.
+    """
     data = detect.read_head(path)
-    if not detect.may_be_suite(data):
+    if not named and not detect.may_be_suite(data):
         return None
     try:
         if len(data) > detect.MAX_FILE_BYTES:
@@ -75,13 +83,19 @@ def load_suite(path: Path, name_problem: NameProblem | None = None) -> list[Entr
             raise parsing.YamlError(1, f"the file is over the limit of {limit} MiB. Split it.")
         parsed = parsing.parse(data, TYPED_KEYS)
     except parsing.YamlError as error:
-        if detect.claims_to_be_suite(data):
+        if named or detect.claims_to_be_suite(data):
             raise SuiteError(f"{shown(path)}:{error.line}: {error}") from None
         return None
     # A flaw such as a second "tests:" key can keep the cases out of the documents.
-    hidden = parsed.flaws and detect.claims_to_be_suite(data) and detect.names_a_kind(data)
-    if not hidden and not any(map(_holds_cases, parsed.documents)):
-        return None
+    if not any(cases_in(parsed.documents, 4)) and not (
+        parsed.flaws and detect.claims_to_be_suite(data)
+    ):
+        if not named:
+            return None
+        if not any(isinstance(root, dict) and root.get("tests") for root in parsed.documents):
+            raise SuiteError(
+                f'{shown(path)}:1: not a solver suite. It needs a top-level "tests:" list of cases.'
+            )
 
     tests = _tests_list(path, parsed)
     problems = [_locate_flaw(path, tests, line, flaw) for line, flaw in parsed.flaws]
@@ -131,30 +145,6 @@ def shown(path: Path) -> str:
     return os.path.relpath(path) if path.absolute().is_relative_to(Path.cwd()) else str(path)
 
 
-def _holds_cases(document: Any) -> bool:
-    """Whether a document holds solver cases, even if they are under the wrong key."""
-    if isinstance(document, dict) and "tests" in document:
-        tests = document["tests"]
-        if isinstance(tests, list) and any(map(_resembles_entry, tests)):
-            return True
-    return any(mapping.get("kind") in KINDS and "input" in mapping for mapping in _top(document, 2))
-
-
-def _resembles_entry(item: Any) -> bool:
-    return isinstance(item, dict) and bool(
-        _ENTRY_KEYS & item.keys() or {"name", "id"} <= item.keys()
-    )
-
-
-def _top(node: Any, depth: int) -> Iterator[dict[str, Any]]:
-    """Yield the mappings with a textual ``kind`` at most ``depth`` levels below a node."""
-    if isinstance(node, dict) and isinstance(node.get("kind"), str):
-        yield node
-    if depth and isinstance(node, dict | list):
-        for child in node.values() if isinstance(node, dict) else node:
-            yield from _top(child, depth - 1)
-
-
 def _tests_list(path: Path, parsed: parsing.Parsed) -> parsing.Sequence:
     root, *others = (document for document in parsed.documents if document is not None)
     if others:
@@ -176,7 +166,7 @@ def _tests_list(path: Path, parsed: parsing.Parsed) -> parsing.Sequence:
             + ("Update pytest-conda-solvers." if newer else "Write that number, without quotes.")
         )
     for key, value in root.items():
-        stray = key != "tests" and isinstance(value, list) and list(_top(value, 1))
+        stray = key != "tests" and isinstance(value, list) and list(cases_in(value, 1))
         if stray and any(all(case is not used for used in tests) for case in stray):
             raise SuiteError(
                 f'{shown(path)}:{root.lines[key]}: the cases under "{key}" would never run. '

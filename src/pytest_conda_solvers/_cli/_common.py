@@ -11,7 +11,7 @@ from pathlib import Path
 from .._cases.detect import is_yaml
 from .._cases.paths import bundled_suite
 from .._cases.suite import Entry, load_suite, shown
-from .._errors import SolverTestsError, SuiteError, did_you_mean
+from .._errors import SolverTestsError, did_you_mean
 from .._files import write_file as write_file
 from .._solving.registry import Registry
 
@@ -54,12 +54,7 @@ def suite_files(paths: Iterable[Path]) -> Iterator[tuple[Path, bool]]:
 
 
 def entries_of(path: Path, named: bool = True, registry: Registry | None = None) -> list[Entry]:
-    entries = load_suite(path, (registry or Registry()).name_problem)
-    if entries is None and named:
-        raise SuiteError(
-            f'{path}:1: not a solver suite. It needs a top-level "tests:" list of cases.'
-        )
-    return entries or []
+    return load_suite(path, (registry or Registry()).name_problem, named=named) or []
 
 
 def find_case(reference: str, registry: Registry | None = None) -> Entry:

@@ -33,11 +33,11 @@ def _fresh_base_module() -> ModuleType:
     return module
 
 
-def claim(path: Path, parent: pytest.Collector) -> "SolverSuite | None":
+def claim(path: Path, parent: pytest.Collector, named: bool) -> "SolverSuite | None":
     """Return a node for the file, unless it is YAML of some other kind."""
     loaded: list[Entry] | SuiteError | None
     try:
-        loaded = load_suite(path, parent.config.stash[RUN].registry.name_problem)
+        loaded = load_suite(path, parent.config.stash[RUN].registry.name_problem, named=named)
     except SuiteError as error:
         # Raised here, it would be reported against the folder and hide the files next to it.
         loaded = error
