@@ -18,6 +18,7 @@ nav:
   - pytest-conda-solvers:
       - First steps: solvers/first-steps.md
       - Recipes: solvers/recipes.md
+      - What a case can say: solvers/cases.md
       - Reference: solvers/reference.md
       - Dataset: solvers/dataset.md
       - Oracle: solvers/oracle.md

@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
             unchecked += bool(entry.spec.skip_oracle)
             try:
                 for warning in typos(entry.spec, channels):
-                    print(f"{entry.locate(*warning.where)}: warning: {warning}")
+                    print(entry.warn(warning))
                     warnings += 1
                 check_possible(entry.spec, channels)
             except CaseError as error:

@@ -73,7 +73,7 @@ class Run:
         def values(key: str) -> list[Any]:
             return [case[key] for case in self.cases if key in case]
 
-        lines = sorted(set(values("solver_notice")))
+        lines = sorted({*values("solver_notice"), *values("solver_warnings")})
         if seconds := values("solver_seconds"):
             lines.append(
                 f"cases run on {values('solver_backend')[0]}: {len(seconds)}, "
@@ -117,6 +117,7 @@ def check_case(
     properties = {
         **_properties(report, entry, backend),
         "solver_notice": harness.notice or None,
+        "solver_warnings": _warnings(entry, harness) if report.status != "error" else None,
         "solver_case": known and known.key(entry),
         "solver_outcome": known and report.line and report.line.outcome,
         "solver_reason": known and report.line and report.line.reason,
@@ -134,6 +135,19 @@ def check_case(
     # Without a list of the backend's own, the strict mark of the case fails an unexpected pass.
     elif report.status == "error" or (report.status == "xpass" and known):
         pytest.fail(report.text, pytrace=False)
+
+
+def _warnings(entry: "Entry", harness: "Harness") -> str | None:
+    """Return the typos of a user's case. As pytest warnings they would fail ``-W error``."""
+    from .._errors import CaseError
+    from .._judging.known import is_bundled
+    from .._judging.typos import typos
+
+    try:
+        found = [] if is_bundled(entry.path) else typos(entry.spec, harness.folders)
+    except CaseError as error:  # in a case or a step that this run did not reach
+        found = [error]
+    return "\n".join(map(entry.warn, found)) or None
 
 
 def expected_to_fail(reason: str) -> pytest.MarkDecorator:

@@ -1,15 +1,17 @@
 """What of a world can bear on a solve, and which of the newer standards that part uses."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from .._errors import CaseError
-from .._specs import Spec, SpecError, spec_of
+from .._specs import Spec, SpecError, spec_of, version_of
 from .records import Record
 
 if TYPE_CHECKING:
     from .world import World
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -35,20 +37,19 @@ def reach_of(world: "World") -> Reach:
             names.add(name)
             for record in world.candidates(name):
                 records.append(record)
+                _parsed(version_of, record.version, record)
                 for text in record.spec_texts():
                     if text not in specs:
-                        specs[text] = _parsed(text, record)
+                        specs[text] = _parsed(spec_of, text, record)
                         pending.append(specs[text])
     return Reach(records, list(specs.values()))
 
 
-def _parsed(text: str, record: Record) -> Spec:
+def _parsed(parse: Callable[[str], T], text: str, record: Record) -> T:
     try:
-        return spec_of(text)
+        return parse(text)
     except SpecError as error:
-        message = (
-            f'{record} has "{text}", which is not a match spec ({error}). Correct the channel.'
-        )
+        message = f'{record} has "{text}", which is malformed ({error}). Correct the channel.'
         raise CaseError(message, "input", "channels") from None
 
 
@@ -78,5 +79,4 @@ def _facts(world: "World") -> Iterator[tuple[str, object]]:
     yield "channel-labels", any("/" in channel.name for channel in world.searched)
     given = {m for name in world.channels + world.asked_for for m in world.catalog.members(name)}
     brought = {channel.name for channel in world.searched} - given - world.catalog.stand_ins.keys()
-    declared = any(each.channel_relations for each in world.input.repodata.values())
-    yield "channel-relations", declared or brought or world.channel_error
+    yield "channel-relations", brought or world.channel_error

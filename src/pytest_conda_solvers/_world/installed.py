@@ -10,7 +10,8 @@ from .catalog import Catalog
 from .channels import Channel, checked_record
 from .records import Record, Reference, check_version, parse_reference, parse_spec
 
-_CONDA_NAMES = {"graphviz": "python-graphviz"}
+# conda renames this one where it is required, though not where it is installed.
+_REQUIRED_AS = {"graphviz": "python-graphviz"}
 
 
 class Installed:
@@ -86,13 +87,15 @@ class Installed:
 def _pip_record(package: PipPackage, *where: str | int) -> Record:
     """Return the record that conda makes of a distribution in site-packages."""
     check_version(package.version, *where, "version")
-    specs = (parse_spec(text, *where, "requires") for text in listed(package.requires))
-    depends = [_conda_name(spec.name) + spec.text.strip()[len(spec.name) :] for spec in specs]
+    depends = []
+    for text in listed(package.requires):
+        written = parse_spec(text, *where, "requires").name
+        name = _conda_name(written)
+        depends.append(_REQUIRED_AS.get(name, name) + text.strip()[len(written) :])
     fields = {"name": _conda_name(package.name), "version": package.version, "build": "pypi_0"}
     return Record("pypi", "pypi", "", {**fields, "depends": depends})
 
 
 def _conda_name(name: str) -> str:
     """Follow conda's loader of site-packages, which unlike PEP 503 keeps a run of separators."""
-    name = re.sub(r"[._]", "-", name).lower()
-    return _CONDA_NAMES.get(name, name)
+    return re.sub(r"[._]", "-", name).lower()

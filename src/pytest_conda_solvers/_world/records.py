@@ -146,6 +146,16 @@ class Record(Struct, frozen=True, eq=False):
                 yield (*keys, index), text
 
 
+def without_twins(records: list[Record]) -> list[Record]:
+    """Leave out each ``.tar.bz2`` file that has a ``.conda`` twin which every client sees."""
+    hidden = {
+        (r.channel, r.subdir, r.fn.removesuffix(".conda") + ".tar.bz2")
+        for r in records
+        if r.fn.endswith(".conda") and not (r.v3 or r.removed)
+    }
+    return [r for r in records if (r.channel, r.subdir, r.fn) not in hidden] if hidden else records
+
+
 def parse_spec(text: str, *where: str | int) -> Spec:
     try:
         return spec_of(text)

@@ -76,9 +76,21 @@ class Document(msgspec.Struct, omit_defaults=True):
         return msgspec.structs.replace(self, info=info, repodata_version=version)
 
 
-class _ShardIndex(msgspec.Struct):
+class ShardIndex(msgspec.Struct):
     info: dict[str, Any]
     shards: dict[str, bytes]
+
+    def place_of(self, name: str) -> str:
+        """Return the URL of a package's shard, which may be relative to the subdir."""
+        below = self.info.get("shards_base_url") or "."
+        return f"{below.rstrip('/')}/{self.shards[name].hex()}.msgpack.zst".removeprefix("./")
+
+    def plain_info(self) -> dict[str, Any]:
+        """Return ``info`` as in ``repodata.json``, which need not spell out its own place."""
+        info = {key: value for key, value in self.info.items() if key != "shards_base_url"}
+        if info.get("base_url") in ("", ".", "./"):
+            del info["base_url"]
+        return info
 
 
 def document_of(subdir: str, records: Iterable[Record], gone: Iterable[str] = ()) -> Document:
@@ -125,9 +137,9 @@ def read_index(path: Path) -> tuple[bytes, Document]:
     """Return an index file of any form as JSON, and as a document whose types are checked."""
     place = ""
     try:
-        data = _from_shards(path) if path.name == SHARD_INDEX else _unpacked(path)
-        data = data.removeprefix(BOM_UTF8).strip() or b'{"packages": {}}'  # CEP 36 allows no bytes
-        document = msgspec.json.decode(data, type=Document)
+        data = _as_json(path).removeprefix(BOM_UTF8)
+        # CEP 36 allows a file without bytes. It is served as it is.
+        document = msgspec.json.decode(data or b"{}", type=Document)
         place = "info: "
         msgspec.convert(document.info or {}, Info)
         for fn, fields, _ in document.entries():
@@ -139,32 +151,37 @@ def read_index(path: Path) -> tuple[bytes, Document]:
     return data, document
 
 
-def _unpacked(path: Path) -> bytes:
+def read_shard_index(data: bytes) -> ShardIndex:
+    return msgspec.msgpack.decode(_decompressed(data), type=ShardIndex)
+
+
+def read_shard(data: bytes) -> Document:
+    """Return a shard with its digests as text, as in ``repodata.json``."""
+    shard = msgspec.msgpack.decode(_decompressed(data), type=Document)
+    for _, fields, _ in shard.entries():
+        fields.update({k: v.hex() for k, v in fields.items() if isinstance(v, bytes)})
+    return shard
+
+
+def _decompressed(data: bytes) -> bytes:
+    """Read every frame. The library's own readers take a file that is cut short for a whole one."""
+    frame = zstandard.ZstdDecompressor().decompressobj()
+    content = frame.decompress(data)
+    if not frame.eof:
+        raise zstandard.ZstdError("the file is cut short")
+    return content + _decompressed(frame.unused_data) if frame.unused_data else content
+
+
+def _as_json(path: Path) -> bytes:
     data = path.read_bytes()
-    if path.suffix == ".zst":
-        return zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True).read()
-    return bz2.decompress(data) if path.suffix == ".bz2" else data
-
-
-def _from_shards(path: Path) -> bytes:
-    index = msgspec.msgpack.decode(_unpacked(path), type=_ShardIndex)
-    below = index.info.pop("shards_base_url", "")
-    if "://" in below:
-        raise ValueError(f"its shards are not in the folder, but at {below}")
-    entries = []
-    removed: list[str] = []
-    for digest in index.shards.values():
-        file = path.parent / below / f"{digest.hex()}.msgpack.zst"
-        shard = msgspec.msgpack.decode(_unpacked(file), type=Document)
-        removed += shard.removed or ()
-        for fn, fields, v3 in shard.entries():
-            digests = {k: fields[k].hex() for k in _DIGESTS if isinstance(fields.get(k), bytes)}
-            entries.append((fn, fields | digests, v3))
-    document = _sections(entries)
-    document.removed = removed
-    if index.info.get("base_url") in ("", ".", "./"):
-        del index.info["base_url"]  # an index of shards has to spell out the default
-    return msgspec.json.encode(document.with_info(index.info))
+    if path.name != SHARD_INDEX:
+        unpack = {".zst": _decompressed, ".bz2": bz2.decompress}.get(path.suffix, bytes)
+        return unpack(data)
+    index = read_shard_index(data)
+    shards = [read_shard((path.parent / index.place_of(n)).read_bytes()) for n in index.shards]
+    document = _sections(entry for shard in shards for entry in shard.entries())
+    document.removed = [fn for shard in shards for fn in shard.removed or ()]
+    return msgspec.json.encode(document.with_info(index.plain_info()))
 
 
 def download_url(subdir_url: str, info: Info, fn: str) -> str:

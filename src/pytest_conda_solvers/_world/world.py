@@ -19,7 +19,7 @@ from .catalog import Catalog, split_subdir
 from .channels import Channel, check_subdir
 from .features import Reach, features_of, reach_of
 from .installed import Installed
-from .records import Dist, Record, parse_spec
+from .records import Dist, Record, parse_spec, without_twins
 from .repodata import download_url
 from .virtual import virtual_records
 
@@ -141,13 +141,7 @@ class World:
                 records = [record for record in records if (record.published or 0) <= limit]
             if self.input.use_only_tar_bz2:
                 records = [record for record in records if not record.fn.endswith(".conda")]
-            # A record that only some clients see hides nothing from the others.
-            twins = {
-                (r.channel, r.subdir, r.fn.removesuffix(".conda") + ".tar.bz2")
-                for r in records
-                if r.fn.endswith(".conda") and not (r.v3 or r.removed)
-            }
-            self._available[name] = [r for r in records if (r.channel, r.subdir, r.fn) not in twins]
+            self._available[name] = without_twins(records)
         return self._available[name]
 
     def candidates(self, name: str) -> list[Record]:
