@@ -3,8 +3,7 @@
 import io
 import shlex
 import tempfile
-import typing
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing, redirect_stdout
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,7 +13,7 @@ import msgspec
 
 from .._cases.suite import dump_suite, load_suite
 from .._errors import CaseError, SolverTestsError, SuiteError
-from .._judging.harness import Harness
+from .._judging.harness import Harness, InexpressibleError, Result
 from .._judging.verdict import describe
 from .._solving.backend import describe_backend
 from .._solving.outcome import Died, Outcome, Raised, Solved
@@ -22,12 +21,10 @@ from .._solving.registry import get_backend
 from .._solving.worker import Worker, WorkerDiedError
 from ..models import (
     DiffTestOutput,
-    ExceptionName,
     Limits,
     Provenance,
     SolveForDiffTestSpec,
     SolveTestSpec,
-    TestError,
     TestInput,
     TestOutput,
     TestSpec,
@@ -36,6 +33,7 @@ from ..models import (
 )
 from . import _live
 from ._read import Reading, read
+from ._steps import error_of, with_steps
 from ._user import Command, without_credentials
 
 T = TypeVar("T")
@@ -51,6 +49,8 @@ class Captured:
     live: Outcome
     text: str
     """The suite, as it is to be written."""
+    last: Outcome | None = None
+    """How the last step ended, if there are steps."""
     differences: list[str] = field(default_factory=list)
     """How the replay of the text departs from the live solve."""
     violations: list[str] = field(default_factory=list)
@@ -58,10 +58,15 @@ class Captured:
 
 
 def capture(
-    command: Command, seconds: float, memory_mib: int, say: Callable[[str], None]
+    command: Command,
+    seconds: float,
+    memory_mib: int,
+    say: Callable[[str], None],
+    then: Sequence[Command] = (),
 ) -> Captured:
     """Read, solve and replay. Each solve runs under the limits; ``say`` announces the steps."""
     limits = Limits(seconds=seconds, memory_mib=memory_mib)
+    later = [text for each in then for text in each.specs]
     # The scratch folder belongs to this process, because a child at its limit cannot clean up.
     with (
         tempfile.TemporaryDirectory(prefix="capture-") as scratch,
@@ -71,7 +76,10 @@ def capture(
         readings: dict[str, Reading] = {}
         for attempt in _call(worker, _live.attempts, command):
             fn = attempt.repodata_fn
-            reading = readings[fn] = readings.get(fn) or _call(worker, read, command, fn, False)
+            if fn not in readings:
+                # A step may update any package, so it needs the records that no spec matches yet.
+                readings[fn] = _call(worker, read, command, fn, bool(then), later)
+            reading = readings[fn]
             say(f"Solving with {reading.solver} ({fn}, {attempt.modifier})")
             try:
                 arguments = (command, attempt, reading.channels)
@@ -83,8 +91,8 @@ def capture(
         assert live is not None
 
         say(f"Replaying the case with {len(reading.input.packages):,} records")
-        captured = _replayed(reading, attempt.modifier, live, limits)
-        if captured.differences:
+        captured = _replayed(reading, attempt.modifier, live, limits, then)
+        if captured.differences and not then:
             wider = _call(worker, read, command, fn, True)
             if wider.input != reading.input:
                 say(f"The outcome differs. Replaying with {len(wider.input.packages):,} records")
@@ -100,31 +108,41 @@ def _call(worker: Worker, function: Callable[..., T], *args: object) -> T:
         raise SolverTestsError(without_credentials(f"conda {death}")) from None
 
 
-def _replayed(reading: Reading, modifier: str, live: Outcome, limits: Limits) -> Captured:
+def _replayed(
+    reading: Reading, modifier: str, live: Outcome, limits: Limits, then: Sequence[Command] = ()
+) -> Captured:
     """Run the very text that the user gets, away from their settings and channels."""
     backend = get_backend(reading.solver)
     described = describe_backend(backend)
     # Converted anew, because msgspec no longer knows a default value once it has been pickled.
     fields = {**msgspec.to_builtins(reading.input), "update_modifier": modifier}
-    given = msgspec.convert(fields, TestInput)
-    captured = Captured(
-        reading, described, live, dump_suite([_case(given, live, described, limits)])
-    )
+    spec = _case(msgspec.convert(fields, TestInput), live, described, limits)
+    captured = Captured(reading, described, live, dump_suite([spec]))
     with tempfile.TemporaryDirectory(prefix="capture-") as scratch, Harness({}, limits) as harness:
         path = Path(scratch, "case.yaml")
-        path.write_text(captured.text, encoding="utf-8")
-        try:
+
+        def run(case: TestSpec) -> Result:
+            path.write_text(dump_suite([case]), encoding="utf-8")
             (entry,) = load_suite(path) or []
             with redirect_stdout(io.StringIO()):
-                result = harness.run(entry.spec, backend)
-        except (SuiteError, CaseError) as error:
+                return harness.run(entry.spec, backend)
+
+        try:
+            result = run(spec)
+        except (SuiteError, CaseError, InexpressibleError) as error:
             problem = str(error).replace(f"{path}:", "line ")
             return replace(captured, differences=[f"The case cannot be run: {problem}"])
+        solved = isinstance(live, Solved)
+        differences = result.verdict.differences if solved else _other_failure(live, result.outcome)
+        if then and not differences:
+            steps = [replace(each, specs=[reading.later[s] for s in each.specs]) for each in then]
+            spec = with_steps(spec, steps, run)
+            result = run(spec)
     return replace(
         captured,
-        differences=result.verdict.differences
-        if isinstance(live, Solved)
-        else _other_failure(live, result.outcome),
+        text=dump_suite([spec]),
+        last=result.outcome if spec.steps else None,
+        differences=differences,
         violations=[f"{each.rule}: {each.message}" for each in result.verdict.violations],
     )
 
@@ -146,9 +164,7 @@ def _case(given: TestInput, live: Outcome, backend: str, limits: Limits) -> Test
         state = TestOutput(final_state=sorted(map(str, live.final_state)), ordered=False)
         return SolveTestSpec(**common, output=state)
     if isinstance(live, Raised) and live.refusal:
-        known = typing.get_args(ExceptionName)
-        exception: Any = next(name for name in live.classes if name in known)
-        return UnsatisfiableTestSpec(**common, error=TestError(exception=exception))
+        return UnsatisfiableTestSpec(**common, error=error_of(live))
     # A crash or a runaway is never the right answer, so the case asks for a solution and fails.
     cause = live.cause if isinstance(live, Died) else "crash"
     what = "crashed" if cause == "crash" else f"ran into the {cause} limit"

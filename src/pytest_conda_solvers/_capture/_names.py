@@ -1,9 +1,12 @@
 """Neutral names for the user's channels, whose URLs may hold tokens, hosts and home paths."""
 
+import re
 from urllib.parse import unquote
 
 from conda.models.channel import Channel, MultiChannel
 from conda.models.match_spec import MatchSpec
+
+from .._specs import SpecError, spec_of
 
 _PLACE_FIELDS = {"channel", "url", "fn"}
 
@@ -14,28 +17,39 @@ def address(channel: Channel) -> str:
 
 
 class Names:
-    """Numbers channels in the order in which they are met."""
+    """Numbers channels in the order in which they are met. A label stays one of its channel."""
 
     def __init__(self) -> None:
         self.by_address: dict[str, str] = {}
         self.multichannels: dict[str, list[str]] = {}
         self._channels: dict[str, Channel] = {}
         self._groups: dict[str, str] = {}
+        self._parents: dict[str, str] = {}
 
     def of(self, channel: Channel) -> str:
         if isinstance(channel, MultiChannel):
             name = self._groups.setdefault(channel.name, f"multichannel-{len(self._groups) + 1}")
             self.multichannels[name] = [self.of(member) for member in channel.channels]
             return name
-        name = self.by_address.setdefault(address(channel), f"channel-{len(self.by_address) + 1}")
+        if not (name := self.by_address.get(address(channel), "")):
+            parent, _, label = address(channel).partition("/label/")
+            name = self._parents.setdefault(parent, f"channel-{len(self._parents) + 1}")
+            if label:
+                number = sum(each.startswith(f"{name}/") for each in self._channels) + 1
+                name += "/label/main" if label == "main" else f"/label/label-{number}"
+            self.by_address[address(channel)] = name
         self._channels.setdefault(name, channel)
         return name
 
     def in_spec(self, text: str) -> str:
         """Return a match spec with its channel renamed and without its comment."""
         text = text.partition("#")[0].strip()
-        if not any(mark in text for mark in (":", "/", "[")):
+        if not re.search(r"/|:.*:|channel\s*=|url\s*=", text):
             return text
+        if (when := spec_of(text).when) and any(
+            self.in_spec(s.text) != s.text for s in when.leaves()
+        ):
+            raise SpecError("a case cannot hold a channel inside a condition")
         spec = MatchSpec(text)
         values = {field: spec.get_raw_value(field) for field in MatchSpec.FIELD_NAMES}
         if not values["channel"] and not values["url"]:

@@ -1,24 +1,21 @@
 """Find the records that a request can reach, in repodata that is too big to keep whole."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from fnmatch import filter as matching
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import count
 from typing import Any
 
 import msgspec
-from conda import CondaError
 from conda.models.match_spec import MatchSpec
 
 from .._errors import SolverTestsError
-from .._world.records import Record, spec_of
+from .._specs import Spec, SpecError, spec_of
+from .._world.records import Record, without_twins
+from .._world.repodata import Document
+from ._fetch import Fetched
 
 _PIP_PAIR = {"python": "pip", "pip": "python"}
-
-
-class _Repodata(msgspec.Struct):
-    packages: dict[str, msgspec.Raw] = {}
-    conda: dict[str, msgspec.Raw] = msgspec.field(default={}, name="packages.conda")
 
 
 class _Head(msgspec.Struct):
@@ -37,38 +34,58 @@ class Index:
     def __init__(self, only_tar_bz2: bool, add_pip: bool) -> None:
         self._only_tar_bz2 = only_tar_bz2
         self._add_pip = add_pip
-        self._raw: dict[str, list[tuple[int, str, str, str, msgspec.Raw]]] = defaultdict(list)
+        self._sources: dict[str, list[tuple[int, Callable[[], Iterable[Record]]]]] = defaultdict(
+            list
+        )
+        self._numbers = count()
         self._decoded: dict[str, list[Record]] = {}
-        self._position: dict[Record, int] = {}
+        self._position: dict[Record, tuple[int, int]] = {}
         self._trackers: dict[str, set[str]] = defaultdict(set)
         self.size = 0
+        """How many records were seen."""
 
-    def add(self, channel: str, subdir: str, repodata: Path) -> None:
-        """Add one subdir. Of a record in both formats, only the one that conda prefers counts."""
-        head = msgspec.json.Decoder(_Head)
+    def add(self, channel: str, subdir: str, fetched: Fetched) -> None:
+        head, listing = msgspec.json.Decoder(_Head), fetched.listing
+        removed = set(listing.removed or ())
+
+        def decode(fn: str, raw: msgspec.Raw, v3: bool) -> list[Record]:
+            return [Record(channel, subdir, fn, msgspec.json.decode(raw), v3, fn in removed)]
+
+        def of_shard(get: Callable[[], Document]) -> list[Record]:
+            records = list(get().records(channel, subdir))
+            self.size += len(records)
+            return records
+
+        revised = {
+            f"{stem}.{e}": raw for e, each in listing.v3.items() for stem, raw in each.items()
+        }
         try:
-            parsed = msgspec.json.decode(repodata.read_bytes() or b"{}", type=_Repodata)
-            newer = {} if self._only_tar_bz2 else parsed.conda
-            for fn, raw in (*parsed.packages.items(), *newer.items()):
-                if f"{fn.removesuffix('.tar.bz2')}.conda" not in newer:
+            for v3, section in ((False, listing.packages), (False, listing.conda), (True, revised)):
+                self.size += len(section)
+                for fn, raw in section.items():
                     record = head.decode(raw)
-                    self._raw[record.name].append((self.size, channel, subdir, fn, raw))
-                    self.size += 1
+                    source = (next(self._numbers), partial(decode, fn, raw, v3))
+                    self._sources[record.name].append(source)
                     for feature in words(record.track_features):
                         self._trackers[feature].add(record.name)
         except msgspec.DecodeError as error:
             raise SolverTestsError(
                 f"the {subdir} repodata of {channel} is broken ({error}). Index that channel again."
             ) from None
+        for name, get in fetched.shards.items():
+            self._sources[name].append((next(self._numbers), partial(of_shard, get)))
 
     def named(self, name: str) -> list[Record]:
+        """Of a record in both formats, only the one that conda prefers counts."""
         if name not in self._decoded:
             positions = {
-                Record(channel, subdir, fn, msgspec.json.decode(raw)): position
-                for position, channel, subdir, fn, raw in self._raw.get(name, ())
+                record: (number, within)
+                for number, source in self._sources.get(name, ())
+                for within, record in enumerate(source())
             }
-            self._decoded[name] = list(positions)
             self._position.update(positions)
+            usable = [r for r in positions if not (self._only_tar_bz2 and r.fn.endswith(".conda"))]
+            self._decoded[name] = without_twins(usable)
         return self._decoded[name]
 
     def reach(self, specs: Iterable[str], whole_packages: bool) -> list[Record]:
@@ -84,18 +101,24 @@ class Index:
         while pending:
             try:
                 spec = spec_of(pending.pop())
-            except (CondaError, ValueError):
+            except SpecError:
                 continue  # the record that has it is reported when it is converted
-            for name in matching(self._raw, spec.name) if "*" in spec.name else [spec.name]:
+            needs: list[str] = []
+            for name in (
+                filter(spec.takes_name, list(self._sources)) if spec.is_pattern else [spec.name]
+            ):
                 candidates, left[name] = left.get(name, self.named(name)), []
                 for record in candidates:
-                    if whole_packages or _matches(spec.text, record):
+                    if whole_packages or _matches(spec, record):
                         kept.append(record)
-                        new = set(self._needs(record)) - seen
-                        seen |= new
-                        pending += new
+                        needs += self._needs(record)
                     else:
                         left[name].append(record)
+                for extra in spec.extras:
+                    for record in self.named(name):
+                        needs += record.extra_depends.get(extra, ())
+            pending += set(needs) - seen
+            seen.update(needs)
         # That a channel has a package at all decides under channel priority, and tells a
         # conflict from a missing package. One record says so.
         present = {(record.channel, record.name) for record in kept}
@@ -112,10 +135,10 @@ class Index:
             yield from self._trackers[feature]
 
 
-def _matches(text: str, record: Record) -> bool:
+def _matches(spec: Spec, record: Record) -> bool:
     try:
-        return spec_of(text).matches(record)
-    except (CondaError, ValueError):
+        return spec.matches(record)
+    except SpecError:
         return False
 
 

@@ -4,18 +4,16 @@ Records and settings are copied field by field from a fixed list, and every spec
 ``Names``. That, and no search for secrets, is what keeps URLs and paths out of the file.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
+from urllib.parse import urljoin
 
 import msgspec
 from conda import CondaError
 from conda.base.constants import KNOWN_SUBDIRS, REPODATA_FN
 from conda.base.context import context
 from conda.core.prefix_data import PrefixData
-from conda.core.subdir_data import SubdirData
-from conda.exceptions import UnavailableInvalidChannel
 from conda.history import History
 from conda.models.channel import Channel
 from conda.models.match_spec import MatchSpec
@@ -25,17 +23,19 @@ from .._errors import CaseError, SolverTestsError
 from .._world.channels import REPODATA_FILES
 from .._world.records import Record, check_version, parse_spec, spec_of
 from .._world.virtual import virtual_records
-from ..models import Package, PipPackage, TestInput, listed
-from ._names import Names
+from ..models import ChannelRelations, Package, PipPackage, Repodata, TestInput, listed
+from ._fetch import Fetched, fetch
+from ._names import Names, address
 from ._reach import Index, fields_matched_on, words
 from ._user import Command, Job, as_user, without_credentials
 
-_SOLVER_FIELDS = ("name", "version", "build", "build_number", "python_site_packages_path")
+_SOLVER_FIELDS = ("name", "version", "build", "build_number", "flags", "python_site_packages_path")
 _MATCHABLE_FIELDS = {"md5", "sha256", "license", "license_family"}
 # A channel of a case exists through its packages.
 _FILLER = "nothing-reachable"
 # Switches that can sway a solve, and that are off in every case.
 _UNHELD_SETTINGS = ("offline", "solver_ignore_timestamps")
+_UNFOLLOWED = "{} has the relation {}: {}. conda does not follow it, so the case leaves it out."
 
 
 @dataclass(frozen=True)
@@ -46,13 +46,18 @@ class Reading:
     """The neutral name of each channel, by its address."""
     offered: int
     """How many records the channels hold in all."""
+    later: dict[str, str]
+    """Each spec of the steps, with neutral names."""
     notes: list[str]
     """What the case leaves out, for the user."""
 
 
-def read(command: Command, repodata_fn: str, whole_packages: bool) -> Reading:
+def read(
+    command: Command, repodata_fn: str, whole_packages: bool, later: Sequence[str] = ()
+) -> Reading:
+    """``later`` has the specs that steps will add, whose records are needed too."""
     with as_user(command) as job:
-        return _Reader(command, job, repodata_fn).read(whole_packages)
+        return _Reader(command, job, repodata_fn).read(whole_packages, later)
 
 
 class _Reader:
@@ -60,14 +65,21 @@ class _Reader:
         self._command, self._job, self._repodata_fn = command, job, repodata_fn
         self._names = Names()
         self._index = Index(bool(context.use_only_tar_bz2), context.add_pip_as_python_dependency)
+        self._subdirs: dict[tuple[str, str], Repodata] = {}
         self._extra_fields: set[str] = set()
         self._notes = [
             f"A case cannot hold the setting {name}."
             for name in _UNHELD_SETTINGS
             if getattr(context, name)
         ]
+        self._notes += (
+            f"This machine cannot tell the version of {name}, so the solve and the case have "
+            f"{version}. To choose another, set CONDA_OVERRIDE_{name[2:].upper()}; conda itself "
+            "would take 0."
+            for name, version in job.assumed.items()
+        )
 
-    def read(self, whole_packages: bool) -> Reading:
+    def read(self, whole_packages: bool, later: Sequence[str]) -> Reading:
         job, names = self._job, self._names
         configured = [Channel(each) for each in context.channels]
         asked_for = filter(None, (MatchSpec(text).get_exact_value("channel") for text in job.add))
@@ -92,7 +104,12 @@ class _Reader:
         specs["aggressive_update_packages"] = specs["aggressive_update_packages"] or []
         all_specs = [text for texts in specs.values() for text in listed(texts)]
         self._extra_fields = fields_matched_on(all_specs) & _MATCHABLE_FIELDS
-        roots = self._roots(specs, installed)
+        neutral = {text: names.in_spec(text) for text in later}
+        for text, renamed in neutral.items():
+            if parse_spec(renamed).channel not in (None, *searched, *names.multichannels):
+                message = f'"{text}" names a channel that the first command lacks. Add it with -c.'
+                raise SolverTestsError(without_credentials(message))
+        roots = [*self._roots(specs, installed), *neutral.values()]
         packages = self._packages(self._index.reach(roots, whole_packages))
         filled = {package.channel for package in packages}
         packages += [
@@ -110,25 +127,58 @@ class _Reader:
                 for name, members in names.multichannels.items()
                 if set(members) <= set(searched)
             },
+            repodata=self._repodata(),
             **specs,
             **self._settings(),
         )
-        return Reading(given, context.solver, names.by_address, self._index.size, self._notes)
+        return Reading(
+            given, context.solver, names.by_address, self._index.size, neutral, self._notes
+        )
 
     def _fetch(self, channels: list[Channel]) -> list[str]:
         """Index the channels through conda's cache, and return their neutral names."""
-        fetched: list[str] = []
+        members: dict[str, Channel] = {}
         for channel in channels:
             self._names.of(channel)
-            for member in channel.channels:
-                if (name := self._names.of(member)) in fetched:
-                    continue
-                fetched.append(name)
-                for subdir in dict.fromkeys([*context.subdirs, "noarch"]):
-                    (url,) = member.urls(with_credentials=True, subdirs=[subdir])
-                    if (path := _cached(Channel(url), self._repodata_fn)).exists():
-                        self._index.add(name, subdir, path)
-        return fetched
+            members = {self._names.of(member): member for member in channel.channels} | members
+        members = {name: members[name] for name in self._names.by_address.values()}
+        for name, member in members.items():
+            for subdir in dict.fromkeys([*context.subdirs, "noarch"]):
+                (url,) = member.urls(with_credentials=True, subdirs=[subdir])
+                fetched = fetch(url, self._repodata_fn)
+                self._index.add(name, subdir, fetched)
+                self._subdirs[name, subdir] = self._presented(member, subdir, fetched)
+        return list(members)
+
+    def _presented(self, channel: Channel, subdir: str, fetched: Fetched) -> Repodata:
+        """Return how a subdir is served. Of ``base_url`` only the kind is kept."""
+        name, info = self._names.of(channel), fetched.info
+        relations = {}
+        for key, reference in msgspec.to_builtins(info.channel_relations or {}).items():
+            target = reference and urljoin(f"{address(channel)}/", f"{reference}/").rstrip("/")
+            if other := self._names.by_address.get(target):
+                # Always by way of the parent folder, as CEP 42 demands.
+                relations[key] = "../" * (name.count("/") + 1) + other
+            elif reference and (note := _UNFOLLOWED.format(name, key, target)) not in self._notes:
+                self._notes.append(note)
+        base_url = None
+        if info.base_url:
+            absolute = "://" in info.base_url
+            base_url = f"https://packages.invalid/{name}/{subdir}/" if absolute else "../pool/"
+        return Repodata(
+            served_as=None if fetched.served_as == ["json"] else fetched.served_as,
+            base_url=base_url,
+            channel_relations=ChannelRelations(**relations) if relations else None,
+        )
+
+    def _repodata(self) -> dict[str, Repodata]:
+        """Return the key ``repodata``: by channel where its subdirs agree, else by subdir."""
+        settings = {}
+        for (name, subdir), own in self._subdirs.items():
+            alike = all(own == other for key, other in self._subdirs.items() if key[0] == name)
+            if own != Repodata():
+                settings[name if alike else f"{name}/{subdir}"] = own
+        return settings
 
     def _roots(self, specs: Mapping[str, Any], installed: list[PrefixRecord]) -> list[str]:
         """Return the specs from which a backend may start to look for records."""
@@ -148,28 +198,41 @@ class _Reader:
         refused = []
         for record in records:
             try:
-                packages.setdefault(record.dist, self._package(record))
+                packages.setdefault((record.dist, record.v3), self._package(record))
             except (CaseError, CondaError, KeyError, ValueError):
                 refused.append(record.fn)
         if refused:
             self._notes.append(
-                f"Left out for a malformed name, version or spec: {', '.join(refused[:5])}"
+                f"Left out for a malformed name, version, spec or format: "
+                f"{', '.join(refused[:5])}"
                 f"{f' and {len(refused) - 5} more' if refused[5:] else ''}."
             )
         return list(packages.values())
 
     def _package(self, record: Record) -> Package:
         source = record.fields
+        if record.v3 and not record.dist.extension:
+            raise ValueError("a case holds conda's two package formats only")
         fields = {key: source.get(key) for key in (*_SOLVER_FIELDS, *self._extra_fields)}
-        for key in ("depends", "constrains"):
-            texts = source.get(key) or ()
-            fields[key] = [parse_spec(self._names.in_spec(text)).text for text in texts]
+
+        def neutral(texts: Iterable[str]) -> list[str]:
+            return [parse_spec(self._names.in_spec(text)).text for text in texts]
+
+        fields["depends"], fields["constrains"] = (
+            neutral(record.depends),
+            neutral(record.constrains),
+        )
+        fields["extra_depends"] = {k: neutral(v) for k, v in record.extra_depends.items()}
         for key in ("track_features", "features"):
             fields[key] = words(source.get(key))
         noarch = source.get("noarch")
         fields.update(
             noarch=noarch if noarch in (None, "python") else noarch and "generic",
             timestamp=int(source.get("timestamp") or 0),
+            indexed_timestamp=int(source.get("indexed_timestamp") or 0),
+            v3=record.v3,
+            removed=record.removed,
+            still_listed=record.removed,
             channel=record.channel,
             format="conda" if record.fn.endswith(".conda") else None,
         )
@@ -222,16 +285,6 @@ class _Reader:
             "force_remove": (verb == "remove" and context.force_remove) or None,
             "force_reinstall": (verb != "remove" and context.force_reinstall) or None,
         }
-
-
-def _cached(subdir: Channel, repodata_fn: str) -> Path:
-    """Fetch repodata into conda's cache. As in conda, the full file stands in for any other."""
-    try:
-        return SubdirData(subdir, repodata_fn=repodata_fn).repo_fetch.fetch_latest_path()[0]
-    except UnavailableInvalidChannel:
-        if repodata_fn == REPODATA_FN:
-            raise
-        return _cached(subdir, REPODATA_FN)
 
 
 def _texts(specs: Iterable[MatchSpec]) -> list[str]:

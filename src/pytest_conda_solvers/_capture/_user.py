@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
+from unittest.mock import patch
 
 from conda import CondaError
 from conda.base.context import context, reset_context
@@ -19,6 +20,8 @@ from conda.models.match_spec import MatchSpec
 from .._errors import SolverTestsError, did_you_mean
 from .._solving import conda_state
 from .._solving.registry import load_plugins
+from .._world.virtual import virtual_records
+from ..models import TestInput
 from ._files import Request, read_request
 from ._stand_in import cache_outside, copy_prefix
 
@@ -45,6 +48,8 @@ class Job:
     is_base: bool
     add: list[str]
     remove: list[str]
+    assumed: dict[str, str]
+    """The versions that stand in for those of a system that is not this machine's."""
 
 
 @contextmanager
@@ -60,13 +65,33 @@ def as_user(command: Command) -> Iterator[Job]:
                 is_base = _configure(command, requests, prefix)
                 specs = _specs(command, requests, prefix)
                 add, remove = ([], specs) if command.verb == "remove" else (specs, [])
-                yield Job(prefix, is_base, add, remove)
+                assumed = _assumed_versions()
+                overrides = {_override_of(name): version for name, version in assumed.items()}
+                with patch.dict(os.environ, overrides):
+                    yield Job(prefix, is_base, add, remove, assumed)
             finally:
                 conda_state.forget_prefix(prefix)
     except CondaError as error:
         raise SolverTestsError(f"conda says: {_text_of(error)}") from None
     finally:
         sys.prefix = own_prefix
+
+
+def _assumed_versions() -> dict[str, str]:
+    """conda gives a foreign system the version 0, on which no real machine would solve."""
+    if context.subdir.partition("-")[0] == context.platform:
+        return {}
+    return {
+        record.name: record.version
+        for record in virtual_records(TestInput(), context.subdir)
+        if record.name in ("__glibc", "__linux", "__osx", "__win")
+        and _override_of(record.name) not in os.environ
+        and record.name[2:] not in context.override_virtual_packages
+    }
+
+
+def _override_of(name: str) -> str:
+    return f"CONDA_OVERRIDE_{name[2:].upper()}"
 
 
 def without_credentials(text: str) -> str:

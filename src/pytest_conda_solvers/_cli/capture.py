@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .._capture._case import Captured, capture
+from .._capture._steps import STEP_FLAGS
 from .._capture._user import Command
 from .._cases.detect import is_yaml
 from .._errors import SolverTestsError
@@ -77,6 +78,13 @@ def _add_options(parser: argparse.ArgumentParser, verb: str) -> None:
         default=8192,
         help="stop a solve that needs more memory (default: %(default)s)",
     )
+    parser.add_argument(
+        "--then",
+        metavar="COMMAND",
+        action="append",
+        default=[],
+        help='a conda command that follows, such as "update --all", as a step (repeatable)',
+    )
     add_plugin_option(parser)
     group = parser.add_argument_group(f'options that mean what they do for "conda {verb}"')
     target = group.add_mutually_exclusive_group()
@@ -102,18 +110,42 @@ def run(args: argparse.Namespace) -> int:
         raise SolverTestsError(f"pytest would not collect {args.out}. End its name in .yaml.")
     if args.out.exists():
         raise SolverTestsError(f"{args.out} exists. Remove it, or name another file with --out.")
-    flags = {k: v for k, v in vars(args).items() if k in _CONDA_FLAGS and v is not None}
-    command = Command(args.verb, args.specs, vars(args).get("file") or [], flags, args.plugin)
+    then = [_later_command(line) for line in args.then]
     load_plugins(args.plugin)
     captured = capture(
-        command,
+        _command_of(args),
         args.conda_time_limit,
         args.conda_memory_limit,
         lambda step: print(f"{step} ...", file=sys.stderr, flush=True),
+        then,
     )
     write_file(args.out, captured.text)
     print("\n".join(_report(captured, args.out)))
     return 1 if captured.differences else 0
+
+
+def _command_of(args: argparse.Namespace) -> Command:
+    flags = {k: v for k, v in vars(args).items() if k in _CONDA_FLAGS and v is not None}
+    return Command(args.verb, args.specs, vars(args).get("file") or [], flags, args.plugin)
+
+
+def _later_command(line: str) -> Command:
+    parser = argparse.ArgumentParser(prog="--then")
+    add_arguments(parser)
+    try:
+        words = shlex.split(line)
+    except ValueError as error:
+        raise SolverTestsError(f"--then {line}: {error}. Correct the quotes.") from None
+    args = parser.parse_args(words[1:] if words[:1] == ["conda"] else words)
+    command = _command_of(args)
+    is_empty = not command.specs and "update_all" not in command.flags.values()
+    others = command.files or args.then or command.flags.keys() - STEP_FLAGS
+    if command.verb == "create" or is_empty or others:
+        raise SolverTestsError(
+            f'--then "{line}": a step is install, update or remove, with specs and the switches of '
+            "its own solve. The environment, channels and settings are those of the first command."
+        )
+    return command
 
 
 def _report(captured: Captured, out: Path) -> Iterator[str]:
@@ -138,6 +170,10 @@ def _report(captured: Captured, out: Path) -> Iterator[str]:
         yield "Something that a case cannot hold decides this solve, or a channel just changed."
         return
     yield "The case replays offline to the same outcome."
+    if captured.last:
+        live = captured.last
+        first, *rest = ["found a solution."] if isinstance(live, Solved) else describe(live)
+        yield from (f"The steps were solved offline. In the last, the backend {first}", *rest)
     if captured.violations:
         yield "That answer is not a valid environment, so the case fails as it stands:"
         yield from (f"  {line}" for line in captured.violations)

@@ -1,0 +1,109 @@
+"""Fetch the index of one subdir through conda, with the user's credentials and proxies."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import msgspec
+import zstandard
+from conda.base.constants import REPODATA_FN
+from conda.base.context import context
+from conda.core.subdir_data import SubdirData
+from conda.exceptions import UnavailableInvalidChannel
+from conda.gateways.connection.session import get_session
+from conda.models.channel import Channel
+
+from .._cases.paths import SHARD_INDEX
+from .._errors import SolverTestsError
+from .._world.repodata import Document, Info, ShardIndex, read_shard, read_shard_index
+from ..models import Encoding
+from ._user import without_credentials
+
+
+class Listing(msgspec.Struct):
+    """A ``repodata.json`` whose records are not decoded yet."""
+
+    info: Info | None = None
+    packages: dict[str, msgspec.Raw] = {}
+    conda: dict[str, msgspec.Raw] = msgspec.field(default={}, name="packages.conda")
+    v3: dict[str, dict[str, msgspec.Raw]] = {}
+    removed: list[str] | None = None
+
+
+@dataclass(frozen=True)
+class Fetched:
+    listing: Listing
+    shards: dict[str, Callable[[], Document]]
+    """How to get the records of each package, if the subdir has nothing but shards."""
+    served_as: list[Encoding]
+
+    @property
+    def info(self) -> Info:
+        return self.listing.info or Info()
+
+
+def fetch(url: str, repodata_fn: str) -> Fetched:
+    """Fetch a subdir. ``url`` may hold credentials."""
+    try:
+        index = _shard_index(url)
+        try:
+            path, has_zst = _cached(Channel(url), repodata_fn)
+            data = path.read_bytes() if path.exists() else b""
+        except UnavailableInvalidChannel:
+            if index is None:
+                raise
+            data, has_zst = b"", False
+        listing = msgspec.json.decode(data or b"{}", type=Listing)
+        if index and not (listing.info or listing.packages or listing.conda or listing.v3):
+            shards = {name: partial(_shard, url, index, name) for name in index.shards}
+            listing = Listing(msgspec.convert(index.plain_info(), Info))
+            return Fetched(listing, dict(shards), ["shards"])
+    except (msgspec.DecodeError, zstandard.ZstdError) as error:
+        raise _broken(url, error) from None
+    forms: dict[Encoding, object] = {"json": True, "zst": has_zst, "shards": index}
+    return Fetched(listing, {}, [form for form, offered in forms.items() if offered])
+
+
+def _cached(subdir: Channel, repodata_fn: str) -> tuple[Path, bool]:
+    """Fetch repodata into conda's cache. As in conda, the full file stands in for any other."""
+    try:
+        path, state = SubdirData(subdir, repodata_fn=repodata_fn).repo_fetch.fetch_latest_path()
+    except UnavailableInvalidChannel:
+        if repodata_fn == REPODATA_FN:
+            raise
+        return _cached(subdir, REPODATA_FN)
+    has_zst, checked = state.has_format("zst")
+    return path, bool(has_zst and checked)
+
+
+def _shard_index(url: str) -> ShardIndex | None:
+    data = context.repodata_use_shards and not context.offline and _get(f"{url}/{SHARD_INDEX}")
+    return read_shard_index(data) if data else None
+
+
+def _shard(url: str, index: ShardIndex, name: str) -> Document:
+    place = index.place_of(name)
+    data = _get(place if "://" in place else f"{url}/{place}")
+    try:
+        if data is not None:
+            return read_shard(data)
+    except (msgspec.DecodeError, zstandard.ZstdError) as error:
+        raise _broken(url, error) from None
+    raise _broken(url, f"the shard of {name} cannot be fetched")
+
+
+def _get(url: str) -> bytes | None:
+    """Return a file, or None if it cannot be had. conda explains that when it asks itself."""
+    session = get_session(url)
+    timeout = (context.remote_connect_timeout_secs, context.remote_read_timeout_secs)
+    try:
+        response = session.get(url, proxies=session.proxies, timeout=timeout)
+    except OSError:
+        return None
+    return response.content if response.ok else None
+
+
+def _broken(url: str, cause: object) -> SolverTestsError:
+    message = f"the repodata of {url} is broken ({cause}). Index that channel again."
+    return SolverTestsError(without_credentials(message))
