@@ -90,11 +90,13 @@ def _known(config: pytest.Config) -> "Known | None":
 @pytest.hookimpl(tryfirst=True)
 def pytest_sessionstart(session: pytest.Session) -> None:
     config, run = session.config, session.config.stash[RUN]
-    if config.getoption("conda_solver") or run.registry.named:
-        try:
+    try:
+        if run.solver in run.registry.named:
+            run.backend()  # a command or path that does not work is said once, and at once
+        elif config.getoption("conda_solver"):
             run.registry.require(run.solver)
-        except SolverTestsError as error:
-            raise pytest.UsageError(f"--conda-solver: {error}") from None
+    except SolverTestsError as error:
+        raise pytest.UsageError(f"--conda-solver: {error}") from None
     if not config.getoption("no_bundled_solver_tests"):
         _add_bundled_suite(config)
 
@@ -153,7 +155,7 @@ def solver_backend(pytestconfig: pytest.Config) -> "type[Solver] | Backend":
     run = pytestconfig.stash[RUN]
     try:
         with rare_collections():
-            backend = run.registry.get(run.solver)
+            backend = run.backend()
     except SolverTestsError as error:
         message = (
             f"{error}\nTo run other tests without the dataset, pass --no-bundled-solver-tests."

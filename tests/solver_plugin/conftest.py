@@ -5,11 +5,13 @@ import pytest
 # pytester unloads the modules that an in-process run imports. conda's native parts cannot be
 # loaded twice, and loading them once is far quicker, so they are imported before any such run.
 import pytest_conda_solvers._integration.collect
+import pytest_conda_solvers._integration.inside
 import pytest_conda_solvers._judging.report  # noqa: F401
 from pytest_conda_solvers._cli import main
-from pytest_conda_solvers._solving.registry import registered_backends
+from pytest_conda_solvers._solving.registry import WELL_KNOWN, get_backend
 
-registered_backends()
+for name in WELL_KNOWN:
+    get_backend(name)
 
 
 @pytest.fixture

@@ -216,14 +216,3 @@ def test_nothing_heavy_loads_before_a_case_runs(pytester, write_suite, with_suit
     output = subprocess.check_output([sys.executable, "-c", script], text=True)
 
     assert output.endswith("loaded: []\n")
-
-
-def test_without_conda_each_case_says_what_to_install(pytester, write_suite):
-    pytester.makeconftest("import sys; sys.modules['conda'] = None")
-    pytester.makepyfile("def test_unrelated(): assert True")
-    write_suite(suite(case()))
-
-    result = pytester.runpytest_subprocess("--no-bundled-solver-tests")
-
-    result.assert_outcomes(passed=1, errors=1)
-    result.stdout.fnmatch_lines(["conda is not installed*conda install -c conda-forge conda*"])

@@ -28,6 +28,11 @@ class Run:
     known: "Known | None"
     cases: list[dict[str, Any]] = field(default_factory=list)
     closing_words: list[str] = field(default_factory=list)
+    _backend: "Backend | None" = None
+
+    def backend(self) -> "Backend":
+        self._backend = self._backend or self.registry.get(self.solver)
+        return self._backend
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         properties = dict(report.user_properties)

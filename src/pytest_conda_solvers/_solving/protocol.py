@@ -81,4 +81,4 @@ class Failure(Struct, tag_field="result", tag="failure"):
 
 
 Answer = Solution | Refusal | Failure
-Line = Annotated[Hello | Question | Answer, Meta(title=f"Solver protocol, version {VERSION}")]
+LINES = (Hello, Question, Solution, Refusal, Failure)

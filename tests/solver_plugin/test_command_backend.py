@@ -1,0 +1,133 @@
+"""A solver that joins as a process, through JSON lines."""
+
+import json
+import shlex
+import sys
+from pathlib import Path
+
+import jsonschema
+import pytest
+from cases import case, conflict, suite
+
+ROOT = Path(__file__).parents[2]
+SCHEMA = ROOT / "docs" / "solvers" / "protocol.schema.json"
+STORED = Path(__file__).parent / "stored" / "v1" / "protocol.jsonl"
+HELLO = {"protocol": 1, "version": "0.1", "capabilities": []}
+
+# It installs version 1 of what is asked for, unless the name tells it to misbehave.
+SOLVER = """
+import json, os, sys, time
+print(sys.argv[1], flush=True)
+for line in sys.stdin:
+    print(line, end="", file=open("questions.jsonl", "a"))
+    question = json.loads(line)
+    (name,) = question["add"]
+    record = {"channel": "inline", "subdir": "linux-64", "name": name, "version": "1", "build": "0"}
+    answer = {"id": question["id"], "result": "solution", "records": [record]}
+    if name == "hang":
+        time.sleep(60)
+    if name == "greedy":
+        hoard = [bytearray(50 * 2**20) for _ in range(40)]
+    if name == "crash":
+        sys.exit("out of luck")
+    if name == "chatty":
+        print("solving...")
+    if name == "stale":
+        answer["id"] -= 1
+    if name == "partial":
+        del record["build"]
+    if name in ("refusal", "failure"):
+        answer = {"id": question["id"], "result": name, "message": "no way"}
+    print(json.dumps(answer), flush=True)
+"""
+
+
+@pytest.fixture
+def run_with(pytester, run):
+    def call(*args, hello=HELLO):
+        script = pytester.path / "my solver.py"
+        script.write_text(SOLVER)
+        command = shlex.join([sys.executable, script.name, json.dumps(hello)])
+        return run(f"--conda-solver-command=mine={command}", *args)
+
+    return call
+
+
+def asking(name, label=None, **fields):
+    given = {"packages": [{"name": name, "version": "1"}], "specs_to_add": name}
+    return case(label or name, given=given, **fields)
+
+
+def test_a_fault_is_the_backends_and_the_next_case_still_runs(write_suite, run_with):
+    faults = {
+        "hang": "*no answer within the limit of 3 s",
+        "greedy": "*the memory limit of 400 MiB",
+        "crash": "out of luck",
+        "chatty": "*The line was b'solving...'",
+        "stale": "*the answer has the id *, and the question *",
+        "partial": "*missing required field `build`*",
+        "failure": "  no way",
+    }
+    pairs = ((asking(name), asking("app", f"after {name}")) for name in faults)
+    write_suite(suite(*(each for pair in pairs for each in pair)))
+
+    result = run_with("--conda-time-limit=3", "--conda-memory-limit=400")
+
+    result.assert_outcomes(failed=len(faults), passed=len(faults))
+    result.stdout.fnmatch_lines(list(faults.values()))
+
+
+def test_only_a_refusal_meets_an_expected_error(write_suite, run_with):
+    write_suite(suite(*(asking(name, kind="unsatisfiable") for name in ("refusal", "failure"))))
+
+    result = run_with()
+
+    result.assert_outcomes(passed=1, failed=1)
+    result.stdout.fnmatch_lines(["*(FAILURE) fails on mine 0.1."])
+
+
+def test_one_process_is_asked_only_what_it_can_do_in_the_schemas_terms(write_suite, run_with):
+    pinned = case("pinned", given={"pinned_packages": "lib 1"})
+    write_suite(suite(asking("a", solvers="mine"), pinned, asking("b")))
+
+    run_with().assert_outcomes(passed=2, skipped=1)
+
+    questions = [json.loads(line) for line in Path("questions.jsonl").read_text().splitlines()]
+    assert [(each["id"], each["add"]) for each in questions] == [(1, ["a"]), (2, ["b"])]
+    for question in questions:
+        jsonschema.validate(question, json.loads(SCHEMA.read_bytes()))
+
+
+@pytest.mark.parametrize(
+    ("hello", "said"),
+    [
+        ({**HELLO, "protocol": 2}, "*gave no greeting*protocol*"),
+        ("hi", "*gave no greeting*"),
+        ({**HELLO, "capabilities": ["pin"]}, '*unknown capability "pin". Did you mean "pins"?'),
+    ],
+)
+def test_a_bad_greeting_is_one_usage_error(write_suite, run_with, hello, said):
+    write_suite(suite(case(), conflict("two")))
+
+    result = run_with(hello=hello)
+
+    assert result.ret == pytest.ExitCode.USAGE_ERROR
+    result.stderr.fnmatch_lines([said])
+
+
+def test_a_command_that_does_not_exist_is_named(run):
+    run("--conda-solver-command=mine=./absent --fast").stderr.fnmatch_lines(["*did not start*"])
+
+
+def test_the_published_schema_is_current_and_takes_the_stored_exchange(cli):
+    schema = json.loads(SCHEMA.read_bytes())
+
+    assert json.loads(cli("schema", "--protocol")[1]) == schema
+    for line in STORED.read_text().splitlines():
+        jsonschema.validate(json.loads(line), schema)
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate({"id": 1, "result": "solution"}, schema)
+
+
+def test_the_example_adapter_is_short():
+    assert len((ROOT / "examples/solver_adapter/adapter.py").read_text().splitlines()) < 100
