@@ -16,14 +16,15 @@ from ..._cases.steps import steps_of
 from ..._errors import CaseError, SolverTestsError
 from ..._solving.capabilities import CAPABILITIES, needs
 from ..._world.channels import INLINE_CHANNEL
-from ..._world.records import Dist
+from ..._world.records import Dist, Record
 from ..._world.steps import continued
 from ..._world.world import World
 from ...models import SolveTestSpec, Step, StepInput, StepOutput, TestInput, TestOutput
 from ..rewrite import entries
 from .dice import dice_of
+from .ground import Ground
 from .packages import Vocabulary
-from .requests import installed_in, request_in
+from .requests import request_in
 from .twists import OF_CHANNELS, SINCE, twisted
 
 EVERY_CAPABILITY = frozenset(CAPABILITIES)
@@ -63,7 +64,9 @@ class Story:
         if self.world.input.virtual_packages and dice.chance(0.3):
             change["virtual_packages"] = self._virtual()
         given = after(self.world, final_state, StepInput(**change))
-        world = self._asking(given)
+        ground = Ground(given, words.names)
+        state = [r for r in ground.world.installed.values() if r.channel != "pypi"]
+        world = self._asking(given, ground, state)
         self.world = world or self.world
         return world
 
@@ -87,7 +90,8 @@ class Story:
             fields["channel_priority"] = dice.choice((None, "strict", "disabled"))
         given = twisted(dice, TestInput(**fields), OF_CHANNELS)
 
-        state = installed_in(words, World(given, {})) if dice.chance(0.6, "installed") else []
+        ground = Ground(given, words.names)
+        state = ground.some_state(dice) if dice.chance(0.6, "installed") else []
         if state:
             history = [words.spec_for(record, 0.6) for record in dice.some(state, 3)]
             given = replace(
@@ -100,16 +104,16 @@ class Story:
             held = [words.spec_for(record, 0.1) for record in state if record.name == name]
             key = dice.choice(("pinned_packages", "pinned_file"))
             given = replace(given, **{key: held or [words.spec(name, 0)]})
-        return self._asking(twisted(dice, given, SINCE))
+        return self._asking(twisted(dice, given, SINCE), ground, state)
 
     def _virtual(self) -> dict[str, str]:
         words = self._words
         return {name: self._dice.choice(words.ladders[name]) for name in words.virtual}
 
-    def _asking(self, given: TestInput) -> World | None:
+    def _asking(self, given: TestInput, ground: Ground, state: list[Record]) -> World | None:
         """Add a request. Return nothing if the parts do not make a case for this backend."""
         try:
-            world = World(replace(given, **request_in(self._words, World(given, {}))), {})
+            world = World(replace(given, **request_in(self._words, given, ground, state)), {})
         except CaseError:
             return None
         return world if needs(world) <= self._capabilities else None

@@ -5,7 +5,6 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..._specs import Reading, spec_of
-from ..._world.channels import record_of
 from ..._world.records import Record
 from ...models import Package
 from .dice import Dice
@@ -110,7 +109,7 @@ class Vocabulary:
         """Return a spec that most often has a match in the channels. It may choose a variant."""
         dice, target = self.dice, self.dice.choice(self._bare[name])
         matching = dice.chance(0.9)
-        text = self.spec_for(record_of(target, ""), bare) if matching else self.spec(name, bare)
+        text = self.spec_for(_identity(target), bare) if matching else self.spec(name, bare)
         if name in self._with_extras and dice.chance(0.6):
             text = _with(text, f"extras=[{','.join(sorted(dice.some(_EXTRAS, 2)))}]")
         if name in self._with_flags and dice.chance(0.6):
@@ -154,6 +153,11 @@ class Vocabulary:
             for rung in sorted(dice.sample(range(3), dice.choice((1, 2, 2, 3))))
             for build in (sorted(dice.some(_BUILDS, 2)) if varied else "0")
         ]
+
+
+def _identity(package: Package) -> Record:
+    fields = {"name": package.name, "version": package.version, "build": package.build}
+    return Record("", "", "", fields)
 
 
 def _with(text: str, pair: str) -> str:

@@ -1,16 +1,16 @@
-"""What is installed in a random world, and what its user asks for."""
+"""What the user of a random world asks for."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from ..._oracle.facts import Catalogue, Demand, facts_of
-from ..._oracle.rules import Rules
-from ..._oracle.sat import Encoding, find_state
-from ..._specs import Reading, spec_of
+from ..._specs import spec_of
+from ..._world.channels import INLINE_CHANNEL
 from ..._world.records import Record
-from ..._world.world import World
+from ...models import TestInput
+from .ground import Ground
 from .packages import Vocabulary
 
-_DRAWS = 8
+_DRAWS = 6
 _MODIFIERS = (
     (0.15, "freeze-installed", "update_modifier", "freeze_installed"),
     (0.15, "update-deps", "update_modifier", "update_deps"),
@@ -23,23 +23,13 @@ _MODIFIERS = (
 )
 
 
-def installed_in(words: Vocabulary, world: World) -> list[Record]:
-    """Return a valid state that an earlier request may have left, or none."""
-    dice = words.dice
-    for size in (4, 3, 2, 1):
-        wanted = [spec_of(name) for name in dice.sample(words.names, min(size, len(words.names)))]
-        # Without some records, the search does not always take the same ones.
-        kept = {r for n in words.names if (a := world.available(n)) for r in dice.some(a, len(a))}
-        if state := find_state(world, wanted, {*kept, *world.virtual}.__contains__, Reading.EVERY):
-            return state
-    return []
-
-
-def request_in(words: Vocabulary, world: World) -> dict[str, Any]:
-    """Only installed packages are updated or removed."""
-    dice = words.dice
-    installed = [name for name in world.installed if name in words.names]
-    request: dict[str, Any] = {"ignore_pinned": True} if world.pins and dice.chance(0.1) else {}
+def request_in(
+    words: Vocabulary, given: TestInput, ground: Ground, state: Sequence[Record]
+) -> dict[str, Any]:
+    """``state`` is the prefix. Only installed packages are updated or removed."""
+    dice, installed = words.dice, [record.name for record in state]
+    pinned = given.pinned_packages or given.pinned_file
+    request: dict[str, Any] = {"ignore_pinned": True} if pinned and dice.chance(0.1) else {}
     if installed and dice.chance(0.12, "specs-to-remove"):
         names = dice.some(installed, 2)
         if dice.chance(0.1, "name-globs"):
@@ -54,40 +44,19 @@ def request_in(words: Vocabulary, world: World) -> dict[str, Any]:
     if installed and dice.chance(0.1, "update-all"):
         return request | {"command": "update", "update_modifier": "update_all"}
 
-    specs = _clashing(words, world) if dice.chance(0.6) else _specs(words)
+    draws = [
+        [words.likely(name, 0.65) for name in dice.some(words.names, 3)]
+        for _ in range(_DRAWS if dice.chance(0.6) else 1)
+    ]
+    specs = ground.first_clash(draws, state) if draws[1:] else draws[0]
     if dice.chance(0.05):
         specs = [spec_of(text).canonical for text in specs]
     if dice.chance(0.04, "when-request"):
         specs.append(words.conditional(words.likely(dice.choice(words.names), 0.5), words.names))
-    if len(world.searched) > 1 and dice.chance(0.15, "channel-in-request"):
-        specs[0] = f"{dice.choice(world.searched).name}::{specs[0]}"
+    if given.channels and dice.chance(0.15, "channel-in-request"):
+        specs[0] = f"{dice.choice(given.packages).channel or INLINE_CHANNEL}::{specs[0]}"
     for probability, capability, key, value in _MODIFIERS:
         if (installed or key == "deps_modifier") and dice.chance(probability, capability):
             request[key] = value
             break
     return request | {"specs_to_add": specs}
-
-
-def _specs(words: Vocabulary) -> list[str]:
-    return [words.likely(name, 0.65) for name in words.dice.some(words.names, 3)]
-
-
-def _clashing(words: Vocabulary, world: World) -> list[str]:
-    """Draw until each spec can be met, but not all of them beside the installed records."""
-    catalogue = Catalogue(Rules(world))
-    encoding = Encoding(catalogue)
-    draws = [_specs(words) for _ in range(_DRAWS)]
-    texts = dict.fromkeys([*(text for specs in draws for text in specs), *world.installed])
-    demands = {text: Demand("goal", spec_of(text)) for text in texts}
-
-    def replaces(record: Record) -> list[tuple[str, None]]:
-        return [("goal", None)] * (world.installed.get(record.name, record) is not record)
-
-    facts = facts_of(catalogue, list(demands.values()), replaces)[len(demands) :]
-    free = [fact for fact in facts if fact.kind != "goal"]
-    for specs in draws:
-        everything = [demands[text] for text in (*specs, *world.installed)]
-        clash = len(everything) > 1 and encoding.conflict([*everything, *facts])
-        if clash and not any(encoding.conflict([demands[text], *free]) for text in specs):
-            break
-    return specs
