@@ -189,3 +189,11 @@ def test_a_wrong_expectation_cannot_hide_an_invalid_answer(pytester, write_suite
             "cases that opted out of the validity check (skip_oracle): 1",
         ]
     )
+
+
+def test_a_multichannel_of_one_case_does_not_reach_the_next(write_suite, run):
+    request = {"specs_to_add": "inline::lib >0.1"}
+    grouped = {"multichannels": {"both": ["inline"]}, "channels": "both"}
+    write_suite(suite(case("first", given=request | grouped), case("second", given=request)))
+
+    run().assert_outcomes(passed=2)

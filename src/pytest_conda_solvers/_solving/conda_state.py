@@ -20,7 +20,7 @@ from conda.core.solve import Solver
 from conda.core.subdir_data import SubdirData
 from conda.gateways.connection.session import CondaSession, get_session
 from conda.models.channel import Channel
-from conda.models.match_spec import MatchSpec
+from conda.models.match_spec import _PARSE_CACHE, MatchSpec
 from conda.plugins import hookimpl
 from conda.plugins.types import CondaVirtualPackage
 
@@ -78,6 +78,9 @@ def _forget_context_caches() -> None:
     matchers = MatchSpec._MATCHER_CACHE
     for key in [key for key in matchers if key[0] == "channel"]:
         del matchers[key]
+    # A parsed spec names its channel by the multichannel that held it at the time.
+    for text in [text for text, parts in _PARSE_CACHE.items() if "channel" in parts]:
+        del _PARSE_CACHE[text]
     # A session keeps the proxies that were configured when it was made.
     get_session.cache_clear()
     CondaSession.cache_clear()
