@@ -32,6 +32,8 @@ tests:
     rule: swap
     description: Only the old front wants codec 1, and that front is not chosen.
     provenance: {origin: fuzz, backend: classic}
+    xfail_solvers: [classic]
+    xfail_reason: Takes an older dependency for the sake of a record that it does not choose.
     input:
       packages:
         - {name: front, version: "2", depends: ["codec ==1", bridge]}
@@ -66,6 +68,8 @@ tests:
     rule: order
     description: app is outside the cycle, so nothing forces it before what it needs.
     provenance: {url: "https://github.com/conda/conda/issues/7115"}
+    xfail_solvers: [classic, libmamba, rattler]
+    xfail_reason: Once it meets a cycle, links packages outside it before their dependencies.
     input:
       packages:
         - {name: app, version: "1", depends: [left]}
@@ -82,6 +86,8 @@ tests:
     description: >-
       Each pair has no right order within itself, and the lower pair can come first as a whole.
     provenance: {url: "https://github.com/conda/conda/issues/7115"}
+    xfail_solvers: [classic, libmamba, rattler]
+    xfail_reason: Once it meets a cycle, links packages outside it before their dependencies.
     input:
       packages:
         - {name: a-one, version: "1", depends: [a-two]}

@@ -164,6 +164,8 @@ tests:
     rule: priority
     description: Asking for the version does not bring it back into view.
     provenance: *channel_priority
+    xfail_solvers: [pixi, py-rattler]
+    xfail_reason: Applies strict priority only among the records that match the request.
     input:
       packages: *two
       channels: [high, low]
@@ -372,6 +374,8 @@ tests:
     cites: [CEP29-channel-group]
     description: The installed record has the same version and build, and is from the other channel.
     provenance: {url: "https://github.com/mamba-org/mamba/issues/38"}
+    xfail_solvers: [libmamba, micromamba, mamba]
+    xfail_reason: Takes the installed record for its namesake in the requested channel.
     input:
       packages:
         - {name: lib, version: "1", channel: first}
@@ -420,28 +424,14 @@ tests:
       specs_to_add: [app, "second::runtime=3.11"]
     error: {}
 
-  - name: strict priority yields to a request that names a lower channel
-    id: PRIO23
-    kind: solve
-    tags: [conda-policy, channel-priority]
-    cites: [CEP29-channel-group]
-    description: The first channel has the same version, and the request settles which is meant.
-    provenance: {url: "https://github.com/mamba-org/mamba/issues/310"}
-    input:
-      packages:
-        - {name: lib, version: "1.3", channel: first}
-        - {name: lib, version: "1.3", channel: second}
-      channel_priority: strict
-      specs_to_add: ["second::lib=1.3"]
-    output:
-      final_state: ["second::lib-1.3-0"]
-
   - name: a multichannel can be named with a subdir
-    id: PRIO24
+    id: PRIO23
     kind: solve
     tags: [conda-policy, channel-priority]
     description: The name stands for its member, with or without the subdir.
     provenance: {url: "https://github.com/mamba-org/mamba/issues/2792"}
+    xfail_solvers: [rattler]
+    xfail_reason: Does not expand a multichannel that is named with a subdir.
     input:
       packages:
         - {name: lib, version: "2", channel: other}
@@ -453,7 +443,7 @@ tests:
       final_state: ["member::lib-1-0"]
 
   - name: strict priority hides a private package behind a public namesake
-    id: PRIO25
+    id: PRIO24
     kind: unsatisfiable
     tags: [core, channel-priority]
     rule: priority

@@ -115,6 +115,8 @@ tests:
     tags: [conda-policy, dependency-modifiers]
     description: lib is named to choose its version, and it is a dependency of app.
     provenance: *only_deps
+    xfail_solvers: [micromamba, mamba]
+    xfail_reason: Leaves out every requested package, even one that another needs.
     input:
       packages: *stack
       specs_to_add: [app, "lib=1"]
@@ -159,6 +161,8 @@ tests:
     tags: [conda-policy, dependency-modifiers]
     description: The new spec for lib replaces the one in the history.
     provenance: *test_only_deps_2
+    xfail_solvers: [micromamba, mamba]
+    xfail_reason: Leaves out every requested package, even one that another needs.
     input:
       packages: *stack
       prefix: [base-1-0, lib-1-0]

@@ -320,7 +320,8 @@ tests:
     description: The package may well exist, so "not found" would mislead.
     provenance: *test_no_channels_error
     xfail_solvers: [libmamba, rattler]
-    xfail_reason: Says that the package is missing from the environment.
+    xfail_reason: >-
+      Refuses with another class, which says that the package is missing from the environment.
     input:
       channels: []
       specs_to_add: [viewer]

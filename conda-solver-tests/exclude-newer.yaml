@@ -32,6 +32,8 @@ tests:
     cites: [CEP47-prefer]
     description: Version 2 claims an early build, and reached the channel after the date.
     provenance: *cep_47
+    xfail_solvers: [pixi, py-rattler]
+    xfail_reason: Filters by timestamp, and ignores indexed_timestamp.
     input:
       packages:
         - {name: lib, version: "1", timestamp: 1700000000000, indexed_timestamp: 1700000000000}

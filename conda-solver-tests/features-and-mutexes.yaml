@@ -436,6 +436,8 @@ tests:
     tags: [conda-policy, features-and-mutexes]
     description: The later build of array needs an abi whose only runtime tracks a feature.
     provenance: {url: "https://github.com/mamba-org/mamba/issues/658"}
+    xfail_solvers: [libmamba, rattler]
+    xfail_reason: Weighs tracked features only one level below a candidate.
     input:
       packages:
         - {name: runtime, version: "3.6", build: stock}
@@ -464,6 +466,8 @@ tests:
     cites: [CEP34-track-features]
     description: The later build tracks three features, and the earlier one tracks two.
     provenance: *cep_34
+    xfail_solvers: [rattler]
+    xfail_reason: Asks only whether a record tracks a feature, not how many.
     input:
       packages:
         - {name: lib, version: "1", build: a_0, track_features: "one two"}

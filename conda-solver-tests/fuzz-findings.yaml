@@ -26,7 +26,7 @@ tests:
     rule: constraint
     description: The only d rules out the __cuda that is present.
     provenance: {origin: fuzz, seed: 1, backend: "classic 26.7.3"}
-    xfail_solvers: [classic]
+    xfail_solvers: [classic, mamba]
     xfail_reason: Ignores a constraint on a virtual package.
     input:
       packages:
@@ -42,7 +42,7 @@ tests:
     description: The request names no version, and the only d is outside the pin.
     provenance: {origin: fuzz, seed: 1, backend: "classic 26.7.3"}
     xfail_solvers: [classic]
-    xfail_reason: Logs a warning and overrides the pin.
+    xfail_reason: By design, a request overrides a pin that it contradicts, with a warning.
     input:
       packages:
         - {name: d, version: "1"}
@@ -240,7 +240,7 @@ tests:
     description: >-
       The installed d rules out c 3. The d of extra allows it, but has to be installed for that.
     provenance: {origin: fuzz, seed: 1, backend: "libmamba 26.7.0"}
-    xfail_solvers: [libmamba]
+    xfail_solvers: [libmamba, micromamba, mamba]
     xfail_reason: Solves with the other channel's record, and leaves the installed one in place.
     input:
       packages:
@@ -283,9 +283,9 @@ tests:
     rule: dependency
     description: Each e needs c, which needs e below 2 and, through d, e 3.
     provenance: {origin: fuzz, seed: 2, backend: "rattler 0.2.0"}
-    xfail_solvers: [rattler]
-    xfail_reason: Allocates without bound in native code, until the limit stops it.
+    xfail_solvers: [rattler, pixi, py-rattler]
     limits: {seconds: 30, memory_mib: 512}
+    xfail_reason: Allocates without bound in native code, until the limit stops it.
     input:
       packages:
         - {name: c, version: "1", depends: [d, "e <2"]}
@@ -322,9 +322,9 @@ tests:
     rule: constraint
     description: Each b leads to a and d. Then a rules out b 3, and the constraint of d rules out b 2.
     provenance: {origin: fuzz, seed: 4, backend: "rattler 0.2.0"}
-    xfail_solvers: [rattler]
-    xfail_reason: Allocates without bound in native code, until the limit stops it.
+    xfail_solvers: [rattler, pixi, py-rattler]
     limits: {seconds: 30, memory_mib: 512}
+    xfail_reason: Allocates without bound in native code, until the limit stops it.
     input:
       packages:
         - {name: a, version: "1", depends: [d, "b !=3"]}

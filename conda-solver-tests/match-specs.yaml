@@ -235,7 +235,7 @@ tests:
     description: >-
       The spec reads "4, or from 1 to below 2". Read from left to right, it would exclude 4.
     provenance: *spec_grammar
-    xfail_solvers: [libmamba]
+    xfail_solvers: [libmamba, micromamba, mamba]
     xfail_reason: Applies the bound after the comma to both alternatives.
     input:
       packages: &four
@@ -423,6 +423,8 @@ tests:
     cites: [CEP29-override]
     description: A key in the brackets replaces the same field outside, so the request is for 2.
     provenance: *match_spec
+    xfail_solvers: [micromamba, mamba]
+    xfail_reason: Lets the positional value replace the keyword.
     input:
       packages: *four
       specs_to_add: ["lib 3[version=2]"]

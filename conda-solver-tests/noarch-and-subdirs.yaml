@@ -65,7 +65,8 @@ tests:
     description: Platform builds are chosen in an earlier step than recent ones.
     provenance: *best_solution
     xfail_solvers: [libmamba, rattler]
-    xfail_reason: Takes the noarch build for its later timestamp.
+    xfail_reason: >-
+      Breaks the tie by the timestamp, where classic prefers the platform. Both answers are valid.
     input:
       packages:
         - {name: lib, version: "1", build: native, timestamp: 1600000000000}
@@ -169,7 +170,7 @@ tests:
     description: >-
       The subdir is a field of the spec, so the better record in the other one does not match.
     provenance: *match_spec
-    xfail_solvers: [libmamba, rattler]
+    xfail_solvers: [libmamba, rattler, micromamba, mamba, pixi, py-rattler]
     xfail_reason: Ignores the subdir of a request.
     input:
       packages:
@@ -237,6 +238,8 @@ tests:
     cites: [CEP29-subdir]
     description: The platform has the package, and the request is for noarch.
     provenance: {url: "https://github.com/mamba-org/mamba/issues/2041"}
+    xfail_solvers: [rattler, pixi, py-rattler]
+    xfail_reason: Ignores the subdir of a request.
     input:
       packages:
         - {name: vcs, version: "2"}

@@ -137,7 +137,7 @@ tests:
     description: No record is in both series, and the error names both specs.
     provenance: *pinning
     xfail_solvers: [classic]
-    xfail_reason: Logs a warning and overrides the pin.
+    xfail_reason: By design, a request overrides a pin that it contradicts, with a warning.
     input:
       packages: *series
       prefix: [lib-1.0-0]
@@ -321,7 +321,7 @@ tests:
     description: The setting rules out 3, and the file rules out 2.
     provenance: *test_pinned_specs_all
     xfail_solvers: [classic, libmamba, rattler]
-    xfail_reason: Keeps only the last pin on a name.
+    xfail_reason: By design, pins are kept by name, so the last one replaces the others.
     input:
       packages:
         - {name: lib, version: "1"}
@@ -377,7 +377,7 @@ tests:
     description: The package is always updated, but only as far as its pin allows.
     provenance: *pinning
     xfail_solvers: [classic]
-    xfail_reason: An aggressive update overrides the pin.
+    xfail_reason: By design, an aggressive update cuts the spec of its package down to the name.
     input:
       packages:
         - {name: certs, version: "1"}
@@ -416,6 +416,8 @@ tests:
     rule: request
     description: The pin allows every version, so the request decides.
     provenance: {url: "https://github.com/conda/conda/issues/15788"}
+    xfail_solvers: [classic]
+    xfail_reason: Solves for the pin alone, and installs the version that the request excludes.
     input:
       packages:
         - {name: lib, version: "1"}
@@ -433,6 +435,8 @@ tests:
     tags: [conda-policy, pins]
     description: The pinned series has left the channel, and the request does not ask to leave it.
     provenance: {url: "https://github.com/conda/conda/issues/9052"}
+    xfail_solvers: [classic]
+    xfail_reason: By design, a request overrides a pin that it contradicts, with a warning.
     input:
       packages:
         - {name: plot, version: "3.1"}

@@ -114,6 +114,8 @@ tests:
     tags: [conda-policy, pip-installed]
     description: conda reads my_parser as my-parser, which meets the dependency.
     provenance: *installed_specs
+    xfail_solvers: [rattler]
+    xfail_reason: Crashes with a TypeError on a record that pip installed.
     input:
       packages:
         - {name: python, version: "3.12.1"}

@@ -188,7 +188,8 @@ tests:
     description: Newer records exist for what stays, but nothing asks for them.
     provenance: *installed_specs
     xfail_solvers: [classic]
-    xfail_reason: Updates installed dependencies that the history does not name.
+    xfail_reason: >-
+      By design, it holds only the packages of the history, and updates their dependencies.
     input:
       packages:
         - {name: app, version: "1", depends: [lib]}

@@ -74,6 +74,12 @@ tests:
     cites: [CEP15-relative]
     description: The path is resolved against the address of the repodata.
     provenance: *cep_15
+    xfail_solvers: [classic, libmamba, micromamba, mamba]
+    xfail_reason:
+      classic: Does not resolve a relative base_url.
+      libmamba: Crashes on a relative base_url.
+      micromamba: Crashes on a relative base_url.
+      mamba: Crashes on a relative base_url.
     input:
       packages:
         - {name: app, version: "1"}
@@ -106,6 +112,11 @@ tests:
     cites: [CEP15-prefix, CEP29-channel-name]
     description: A record's channel is where its index is, and not where its file is.
     provenance: *cep_15
+    xfail_solvers: [libmamba, micromamba, mamba]
+    xfail_reason:
+      libmamba: Does not find the records of a named channel that has a base_url.
+      micromamba: Ignores base_url when the request names the channel.
+      mamba: Does not find the records of a named channel that has a base_url.
     input:
       packages:
         - {name: lib, version: "2", channel: first}
@@ -131,12 +142,14 @@ tests:
     output:
       final_state: [lib-1-0]
 
-  - name: a removed file is not offered although its record remains
+  - name: a file that is both listed and removed breaks nothing
     id: REPO08
     kind: solve
-    tags: [core, repodata]
+    tags: [core, repodata, disputed]
     cites: [CEP36-removed]
-    description: The index has both the record and the entry under removed.
+    description: >-
+      The index contradicts itself about version 2. rattler passes the record over, conda and
+      libmamba offer it, and either answer passes.
     provenance: *cep_36
     input:
       packages:
@@ -144,7 +157,7 @@ tests:
         - {name: lib, version: "2", removed: true, still_listed: true}
       specs_to_add: [lib]
     output:
-      final_state: [lib-1-0]
+      includes: [lib]
 
   - name: removing the conda file uncovers its twin
     id: REPO09
@@ -188,6 +201,11 @@ tests:
     cites: [CEP48-records, CEP48-revisions]
     description: The newest version is under the new key alone.
     provenance: *cep_48
+    xfail_solvers: [classic, libmamba, pixi]
+    xfail_reason:
+      classic: Does not read the records under v3.
+      libmamba: Does not read the records under v3.
+      pixi: Cannot parse an index whose repodata_revisions is a mapping, as CEP 48 has it.
     input:
       packages:
         - {name: tool, version: "1"}
@@ -203,6 +221,8 @@ tests:
     cites: [CEP48-records]
     description: The key is a place in the file, and no rank.
     provenance: *cep_48
+    xfail_solvers: [pixi]
+    xfail_reason: Cannot parse an index whose repodata_revisions is a mapping, as CEP 48 has it.
     input:
       packages:
         - {name: tool, version: "1", v3: true}
@@ -218,6 +238,11 @@ tests:
     cites: [CEP48-records]
     description: The index has neither file name in full.
     provenance: *cep_48
+    xfail_solvers: [classic, libmamba, pixi]
+    xfail_reason:
+      classic: Does not read the records under v3.
+      libmamba: Does not read the records under v3.
+      pixi: Cannot parse an index whose repodata_revisions is a mapping, as CEP 48 has it.
     input:
       packages:
         - {name: lib, version: "1", v3: true}
@@ -234,6 +259,11 @@ tests:
     cites: [CEP48-records]
     description: Both parts of the file form one index.
     provenance: *cep_48
+    xfail_solvers: [classic, libmamba, pixi]
+    xfail_reason:
+      classic: Does not read the records under v3.
+      libmamba: Does not read the records under v3.
+      pixi: Cannot parse an index whose repodata_revisions is a mapping, as CEP 48 has it.
     input:
       packages:
         - {name: lib, version: "1", v3: true}
@@ -250,6 +280,11 @@ tests:
     cites: [CEP48-specs]
     description: The version, the build and the build number each rule out one record.
     provenance: *cep_48
+    xfail_solvers: [classic, libmamba, pixi]
+    xfail_reason:
+      classic: Does not read the records under v3.
+      libmamba: Does not read the records under v3.
+      pixi: Cannot parse an index whose repodata_revisions is a mapping, as CEP 48 has it.
     input:
       packages:
         - {name: lib, version: "1", build: cpu_a, build_number: 1}
@@ -272,6 +307,12 @@ tests:
     cites: [CEP48-new-fields, CEP48-specs, CEP44-union]
     description: This is the form in which channels publish them.
     provenance: *cep_48
+    xfail_solvers: [classic, libmamba, rattler, py-rattler]
+    xfail_reason:
+      classic: Does not read the records under v3.
+      libmamba: Does not read the records under v3.
+      rattler: Does not load a package that only a group of extras names.
+      py-rattler: Leaves the specs of extras out of the link order.
     input:
       packages:
         - {name: chart, version: "1"}

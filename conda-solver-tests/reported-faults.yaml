@@ -75,7 +75,7 @@ tests:
       2.
     provenance: *random_channel_on_rattler
     limits: {seconds: 120, memory_mib: 512}
-    xfail_solvers: [rattler]
+    xfail_solvers: [rattler, pixi, py-rattler]
     xfail_reason: Allocates without bound in native code, until the limit stops it.
     input:
       packages:

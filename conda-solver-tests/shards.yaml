@@ -13,8 +13,10 @@ tests:
     kind: solve
     tags: [core, shards]
     cites: [CEP16-index, CEP16-hashes]
-    description: There is no repodata.json to fall back on.
+    description: There is no repodata.json to fall back on, and the index of noarch is empty.
     provenance: *cep_16
+    xfail_solvers: [micromamba]
+    xfail_reason: Needs repodata.json for a subdir whose shards give it no record.
     input:
       packages:
         - {name: lib, version: "1"}
@@ -37,7 +39,7 @@ tests:
         - {name: lib, version: "1", depends: [base]}
         - {name: engine, version: "1", depends: [lib]}
         - {name: app, version: "1", depends: [engine]}
-      repodata: {inline: {served_as: shards}}
+      repodata: {inline/linux-64: {served_as: shards}}
       specs_to_add: [app]
     output:
       final_state: [base-1-0, lib-1-0, engine-1-0, app-1-0]
@@ -56,7 +58,7 @@ tests:
         - {name: lib, version: "1"}
         - {name: app, version: "1", depends: [legacy]}
         - {name: app, version: "2", depends: ["lib >=2"]}
-      repodata: {inline: {served_as: shards}}
+      repodata: {inline/linux-64: {served_as: shards}}
       specs_to_add: [app]
     output:
       final_state: [legacy-1-0, app-1-0]
@@ -91,7 +93,7 @@ tests:
       packages:
         - {name: left, version: "1", depends: [right]}
         - {name: right, version: "1", depends: [left]}
-      repodata: {inline: {served_as: shards}}
+      repodata: {inline/linux-64: {served_as: shards}}
       specs_to_add: [left]
     output:
       final_state: [left-1-0, right-1-0]
@@ -109,7 +111,7 @@ tests:
       packages:
         - {name: app, version: "1"}
         - {name: app, version: "2", depends: [ghost]}
-      repodata: {inline: {served_as: shards}}
+      repodata: {inline/linux-64: {served_as: shards}}
       specs_to_add: [app]
     output:
       final_state: [app-1-0]
@@ -127,7 +129,7 @@ tests:
         - {name: lib, version: "2"}
         - {name: app, version: "1", depends: [lib]}
         - {name: app, version: "2", depends: [lib], format: conda}
-      repodata: {inline: {served_as: shards}}
+      repodata: {inline/linux-64: {served_as: shards}}
       specs_to_add: [app]
     output:
       final_state: [lib-2-0.tar.bz2, app-2-0.conda]
@@ -144,7 +146,7 @@ tests:
       packages:
         - {name: lib, version: "1"}
         - {name: lib, version: "1", format: conda}
-      repodata: {inline: {served_as: shards}}
+      repodata: {inline/linux-64: {served_as: shards}}
       specs_to_add: [lib]
     output:
       final_state: [lib-1-0.conda]
@@ -160,7 +162,7 @@ tests:
       packages:
         - {name: lib, version: "1"}
         - {name: lib, version: "2", removed: true}
-      repodata: {inline: {served_as: shards}}
+      repodata: {inline/linux-64: {served_as: shards}}
       specs_to_add: [lib]
     output:
       final_state: [lib-1-0]
@@ -172,10 +174,12 @@ tests:
     cites: [CEP16-base-url]
     description: The packages are in a pool beside the subdir, and the shards are not.
     provenance: *cep_16
+    xfail_solvers: [rattler]
+    xfail_reason: Ignores the base_url of a shard index.
     input:
       packages:
         - {name: app, version: "1"}
-      repodata: {inline: {served_as: shards, base_url: ../pool/}}
+      repodata: {inline/linux-64: {served_as: shards, base_url: ../pool/}}
       specs_to_add: [app]
     output:
       final_state: ["inline::app-1-0"]
@@ -187,6 +191,11 @@ tests:
     cites: [CEP16-recursion, CEP44-union]
     description: chart is named in extra_depends alone.
     provenance: *cep_16
+    xfail_solvers: [libmamba, rattler, py-rattler]
+    xfail_reason:
+      libmamba: Crashes on a condition, extras or flags in a dependency.
+      rattler: Does not load a package that only a group of extras names.
+      py-rattler: Leaves the specs of extras out of the link order.
     input:
       packages:
         - {name: chart, version: "1"}
@@ -205,6 +214,8 @@ tests:
     cites: [CEP16-shard, CEP48-records]
     description: The newest version is under the shard's own v3 key.
     provenance: *cep_16
+    xfail_solvers: [pixi]
+    xfail_reason: Cannot parse an index whose repodata_revisions is a mapping, as CEP 48 has it.
     input:
       packages:
         - {name: tool, version: "1"}
@@ -222,13 +233,15 @@ tests:
     description: >-
       The names to fetch come from records that are in no shard, and the path crosses twice.
     provenance: {url: "https://github.com/mamba-org/mamba/issues/4368"}
+    xfail_solvers: [micromamba]
+    xfail_reason: Misses a shard that a plain channel leads back to.
     input:
       packages:
         - {name: app, version: "1", channel: flat, depends: [array]}
         - {name: array, version: "1", channel: sharded, depends: [helper]}
         - {name: helper, version: "1", channel: flat, depends: [base]}
         - {name: base, version: "1", channel: sharded}
-      repodata: {sharded: {served_as: shards}}
+      repodata: {sharded/linux-64: {served_as: shards}}
       specs_to_add: [app]
     output:
       final_state: [base-1-0, helper-1-0, array-1-0, app-1-0]
@@ -263,7 +276,7 @@ tests:
         - {name: lib, version: "2"}
         - {name: tool, version: "1", depends: [lib]}
         - {name: tool, version: "2", depends: [lib]}
-      repodata: {inline: {served_as: shards}}
+      repodata: {inline/linux-64: {served_as: shards}}
       prefix: [lib-1-0, tool-1-0]
       history_specs: [tool]
       command: update

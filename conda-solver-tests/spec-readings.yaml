@@ -20,6 +20,8 @@ tests:
     cites: [CEP29-parentheses]
     description: The group is part of the version, and no legacy list of keywords.
     provenance: *cep_29
+    xfail_solvers: [classic, libmamba, rattler, micromamba, mamba]
+    xfail_reason: Strips the parentheses from a positional version.
     input:
       packages:
         - {name: lib, version: "1"}
@@ -36,6 +38,13 @@ tests:
     cites: [CEP29-fuzzy]
     description: Either mark makes the clause fuzzy, wherever it stands.
     provenance: *cep_29
+    xfail_solvers: [classic, libmamba, micromamba, mamba, pixi]
+    xfail_reason:
+      classic: Finds no record for a later clause with an equals sign and a bare star.
+      libmamba: Finds no record for a later clause with an equals sign and a bare star.
+      micromamba: Finds no record for a later clause with an equals sign and a bare star.
+      mamba: Finds no record for a later clause with an equals sign and a bare star.
+      pixi: Its manifest refuses this spelling of a version, and suggests another.
     input:
       packages:
         - {name: lib, version: "1.5"}
@@ -51,6 +60,8 @@ tests:
     cites: [CEP29-compatible, CEP33-characters]
     description: The series of 1.1_1 is 1.1, which 1.2 is not in.
     provenance: *cep_29
+    xfail_solvers: [classic]
+    xfail_reason: Parts a compatible release only at periods.
     input:
       packages:
         - {name: lib, version: "1.1_3"}
@@ -66,6 +77,8 @@ tests:
     cites: [CEP29-compatible, CEP33-local]
     description: 1.1 is above 1.0+1 and in the series 1, although it has no local version.
     provenance: *cep_29
+    xfail_solvers: [libmamba, rattler, micromamba, mamba, pixi, py-rattler]
+    xfail_reason: Demands the local version of a compatible release from every record.
     input:
       packages:
         - {name: lib, version: "1.0+1"}
@@ -81,6 +94,8 @@ tests:
     cites: [CEP29-fuzzy]
     description: The first segment of 1post is not 1, so it is no 1.0.*.
     provenance: *cep_29
+    xfail_solvers: [rattler, pixi, py-rattler]
+    xfail_reason: Counts a short version with letters into the series.
     input:
       packages:
         - {name: lib, version: "1.0.1"}
@@ -96,6 +111,8 @@ tests:
     cites: [CEP33-trailing-underscore, CEP33-text-first]
     description: The text post_ is below any number, where post is above.
     provenance: *cep_33
+    xfail_solvers: [libmamba, rattler, micromamba, mamba, pixi, py-rattler]
+    xfail_reason: Sorts post above numbers in spite of a trailing underscore.
     input:
       packages:
         - {name: lib, version: "1.post_"}
@@ -111,6 +128,8 @@ tests:
     cites: [CEP29-fuzzy]
     description: By the text it takes 1.5. conda and rattler drop the glob, and take 1.
     provenance: *cep_29
+    xfail_solvers: [pixi]
+    xfail_reason: Its manifest refuses this spelling of a version, and suggests another.
     input:
       packages:
         - {name: lib, version: "1"}

@@ -20,8 +20,9 @@ tests:
     id: STEP01
     kind: solve
     tags: [conda-policy, steps]
-    description: An update of everything does not make lib a request, so it leaves with app.
-    provenance: {url: "https://github.com/mamba-org/mamba/issues/1092"}
+    description: >-
+      Each step finds what the last one left. The updated app needs lib, and leaves with it.
+    provenance: *solver_inputs
     input:
       packages:
         - {name: lib, version: "1"}
@@ -37,7 +38,7 @@ tests:
           command: update
           update_modifier: update_all
         output: {final_state: [lib-2-0, app-2-0, tool-1-0], ordered: false}
-      - input: {specs_to_remove: [app], prune: true}
+      - input: {specs_to_remove: [lib]}
         output: {final_state: [tool-1-0]}
 
   - name: a second update-all changes nothing
@@ -211,9 +212,13 @@ tests:
     id: STEP10
     kind: solve
     tags: [conda-policy, steps]
-    cites: [CEP44-union]
     description: The history keeps the group, whose spec changes with the new version.
     provenance: *cep_44
+    xfail_solvers: [classic, libmamba, rattler]
+    xfail_reason:
+      classic: Does not implement extras, and crashes on them.
+      libmamba: Ignores the extras of a request.
+      rattler: Does not load a package that only a group of extras names.
     input:
       packages:
         - {name: chart, version: "1"}
@@ -236,6 +241,10 @@ tests:
     cites: [CEP43-true, CEP43-solution]
     description: app does not change in the second step, and needs the backport from then on.
     provenance: *cep_43
+    xfail_solvers: [classic, libmamba]
+    xfail_reason:
+      classic: Does not implement conditions, and takes each for true.
+      libmamba: Crashes on a condition, extras or flags in a dependency.
     input:
       packages:
         - {name: runtime, version: "3.10"}

@@ -129,7 +129,8 @@ tests:
       app changes.
     provenance: *solve_options
     xfail_solvers: [classic]
-    xfail_reason: Updates installed dependencies that the history does not name.
+    xfail_reason: >-
+      By design, it holds only the packages of the history, and updates their dependencies.
     input:
       packages: &chain
         - {name: app, version: "1", depends: [lib]}
@@ -552,6 +553,8 @@ tests:
     tags: [conda-policy, update-modifiers]
     description: Both are requested, and conda has a build for the newer series.
     provenance: {url: "https://github.com/conda/conda-rattler-solver/pull/137"}
+    xfail_solvers: [libmamba]
+    xfail_reason: Keeps Python in its series.
     input:
       packages:
         - {name: python, version: "3.13.1"}

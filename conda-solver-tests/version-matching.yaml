@@ -29,12 +29,14 @@ tests:
     cites: [CEP29-version-regex]
     description: The expression is matched against the text of the version.
     provenance: *cep_29
+    xfail_solvers: [rattler, micromamba, mamba, pixi, py-rattler]
+    xfail_reason: Takes no regular expression for a version.
     input:
       packages:
         - {name: lib, version: "1.2"}
         - {name: lib, version: "1.4"}
-        - {name: lib, version: "1.5"}
-      specs_to_add: ['lib[version=''^1\.[24]$'']']
+        - {name: lib, version: "1.10"}
+      specs_to_add: ['lib[version=''^1\.\d$'']']
     output:
       final_state: [lib-1.4-0]
 
@@ -45,6 +47,13 @@ tests:
     cites: [CEP29-inner-glob]
     description: The last segment has to be 4, whatever the middle one is.
     provenance: *cep_29
+    xfail_solvers: [rattler, micromamba, mamba, pixi, py-rattler]
+    xfail_reason:
+      rattler: Takes a star only at the end of a version.
+      micromamba: Takes a version with a star before its end for a part of the name.
+      mamba: Takes a version with a star before its end for a part of the name.
+      pixi: Takes a star only at the end of a version.
+      py-rattler: Takes a star only at the end of a version.
     input:
       packages:
         - {name: lib, version: "1.2.4"}
@@ -62,6 +71,8 @@ tests:
     cites: [CEP29-inner-glob]
     description: The star does not end the version, in a record as in a request.
     provenance: *cep_29
+    xfail_solvers: [rattler, pixi, py-rattler]
+    xfail_reason: Takes a star only at the end of a version.
     input:
       packages:
         - {name: lib, version: "1.3.4"}
@@ -216,6 +227,10 @@ tests:
     cites: [CEP29-fuzzy]
     description: The star decides, whatever the operator before it.
     provenance: *cep_29
+    xfail_solvers: [pixi, py-rattler]
+    xfail_reason:
+      pixi: Its manifest refuses this spelling of a version, and suggests another.
+      py-rattler: Drops the star after two equals signs.
     input:
       packages:
         - {name: lib, version: "1.8"}
@@ -472,6 +487,8 @@ tests:
     description: >-
       The inner group allows 1 and 4, the bound beside it leaves 1, and the last alternative adds 2.
     provenance: *cep_29
+    xfail_solvers: [libmamba]
+    xfail_reason: Applies the bound after the comma to both alternatives.
     input:
       packages:
         - {name: lib, version: "1"}
@@ -617,6 +634,13 @@ tests:
     cites: [CEP29-inner-glob]
     description: The glob takes any major version that ends in .0.0.
     provenance: {url: "https://github.com/mamba-org/mamba/pull/3783"}
+    xfail_solvers: [rattler, micromamba, mamba, pixi, py-rattler]
+    xfail_reason:
+      rattler: Takes a star only at the end of a version.
+      micromamba: Takes a version with a star before its end for a part of the name.
+      mamba: Takes a version with a star before its end for a part of the name.
+      pixi: Takes a star only at the end of a version.
+      py-rattler: Takes a star only at the end of a version.
     input:
       packages:
         - {name: lib, version: "1.0.0"}
@@ -649,6 +673,8 @@ tests:
     cites: [CEP29-parentheses]
     description: The group is part of the version, and is not to be stripped from the spec.
     provenance: {url: "https://github.com/conda/conda/issues/14242"}
+    xfail_solvers: [classic, libmamba, rattler]
+    xfail_reason: Strips the parentheses from a positional version.
     input:
       packages:
         - {name: lib, version: "1.5"}

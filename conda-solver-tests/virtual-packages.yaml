@@ -168,7 +168,7 @@ tests:
     cites: [CEP34-constrains]
     description: Both constraints exclude the driver of this machine.
     provenance: *test_cuda_constrain_unsat
-    xfail_solvers: [classic]
+    xfail_solvers: [classic, mamba]
     xfail_reason: Ignores a constraint on a virtual package.
     input:
       packages: *runtimes
@@ -213,7 +213,7 @@ tests:
     cites: [CEP34-constrains]
     description: The dependency holds, but the constraint does not.
     provenance: *test_cuda_glibc_unsat_constrain
-    xfail_solvers: [classic]
+    xfail_solvers: [classic, mamba]
     xfail_reason: Ignores a constraint on a virtual package.
     input:
       packages: *kernels
@@ -466,6 +466,11 @@ tests:
     cites: [CEP30-unix, CEP26-subdir]
     description: The platform has no virtual package of its own, and still has __unix.
     provenance: *cep_30
+    xfail_solvers: [micromamba, mamba, pixi]
+    xfail_reason:
+      micromamba: Has no __unix on this platform.
+      mamba: Has no __unix on this platform.
+      pixi: Does not know the platform.
     input:
       packages:
         - {name: app, version: "1"}
@@ -482,6 +487,8 @@ tests:
     cites: [CEP30-unix, CEP26-subdir]
     description: A browser is among the platforms that the standard lists.
     provenance: *cep_30
+    xfail_solvers: [mamba]
+    xfail_reason: Has no __unix on this platform.
     input:
       packages:
         - {name: app, version: "1"}
@@ -630,6 +637,8 @@ tests:
     description: >-
       An older version would fit, but the request names the one that needs a newer driver.
     provenance: {url: "https://github.com/mamba-org/mamba/issues/4311"}
+    xfail_solvers: [classic, mamba]
+    xfail_reason: Ignores a constraint on a virtual package.
     input:
       packages:
         - {name: cuda-version, version: "12.0", constrains: ["__cuda >=12"]}
@@ -663,6 +672,8 @@ tests:
     cites: [CEP34-constrains]
     description: Nothing depends on __cuda, and the constraint of the later build still counts.
     provenance: {url: "https://github.com/conda/rattler/pull/795"}
+    xfail_solvers: [classic]
+    xfail_reason: Ignores a constraint on a virtual package.
     input:
       packages:
         - {name: lib, version: "1", build: cuda11_0, constrains: ["__cuda >=11"]}
