@@ -18,6 +18,7 @@ nav:
   - pytest-conda-solvers:
       - First steps: solvers/first-steps.md
       - Recipes: solvers/recipes.md
+      - Backends: solvers/backends.md
       - What a case can say: solvers/cases.md
       - Reference: solvers/reference.md
       - Dataset: solvers/dataset.md

@@ -29,11 +29,11 @@ def solve(question):
     ]
     solving = rattler.solve(
         [channel["url"] for channel in question["channels"]],
-        question["add"],
+        [rattler.MatchSpec(text) for text in question["add"]],
         gateway=rattler.Gateway(question["cache"], client=CLIENT),
         platforms=question["subdirs"],
         virtual_packages=virtual,
-        constraints=question["pins"],
+        constraints=[rattler.MatchSpec(text) for text in question["pins"]],
         channel_priority=rattler.ChannelPriority[question["channel_priority"].title()],
     )
     records = {record.name: record for record in asyncio.run(solving)}

@@ -1,11 +1,12 @@
 """The wheels in dist/, each alone and all three together."""
 
 import email
+import shlex
 import tarfile
 
 import jobs
 import pytest
-from environments import DIST, FOLDERS, ROOT, VERSION, bare, from_conda_forge, wheel
+from environments import DIST, FOLDERS, ROOT, SOLVERS, VERSION, bare, from_conda_forge, wheel
 
 
 @pytest.fixture(scope="module")
@@ -18,6 +19,28 @@ def together(scratch):
 @pytest.mark.parametrize("job", jobs.ALL_JOBS)
 def test_together(together, job, tmp_path):
     job(together, tmp_path)
+
+
+@pytest.fixture(scope="module")
+def without_conda(scratch):
+    return from_conda_forge(scratch / "no-conda", jobs.PYTHON, "py-rattler 0.26.*", "pycosat")
+
+
+def test_the_recipe_for_a_green_job_works_without_conda(without_conda, pytester, doc_example):
+    (script,) = doc_example("docs/solvers/backends.md")
+    install, *commands = map(shlex.split, script.read_text(encoding="utf-8").splitlines())
+    assert install == ["pip", "install", "git+URL"], "test_git_url.py covers this way to install"
+    without_conda.pip_install(wheel(SOLVERS))
+    # A case of the maintainer's own, which the solver misses, needs a line in the list.
+    jobs.copy_sample(SOLVERS, pytester.path)
+    assert "problems: 0" in without_conda.run("conda-solver-tests", "check", ".", cwd=pytester.path)
+    jobs.edit(pytester.path / "cases.yaml", "lib-1-0", "lib-2-0")
+
+    _, output = (without_conda.run(*command, cwd=pytester.path) for command in commands)
+
+    assert jobs.outcomes(output)["passed"] >= 280
+    assert "other-answer" in (pytester.path / "known.txt").read_text(encoding="utf-8")
+    assert "conda" not in without_conda.conda_records()
 
 
 def test_the_setting_in_the_docs_turns_the_dataset_off(together, pytester, doc_example):

@@ -232,3 +232,11 @@ def test_serve_prints_a_command_of_the_plain_tool(write_suite, tool):
             server.send_signal(signal.SIGTERM)
 
     assert "lib" in replay.stdout + replay.stderr
+
+
+@pytest.mark.parametrize("tool", ["micromamba", "mamba"])
+def test_a_prefix_may_hold_pip(write_suite, run, tool):
+    packages = [*PACKAGES, {"name": "pip", "version": "1"}]
+    write_suite(suite(case(given={"packages": packages, "prefix": "pip-1-0"})))
+
+    run(f"--conda-solver={tool}").assert_outcomes(passed=1)

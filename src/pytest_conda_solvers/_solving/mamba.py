@@ -63,10 +63,20 @@ class Mamba(Stateless):
     def _call(self, stage: Stage, *flags: str) -> Call:
         settings = stage.home / "mambarc.yaml"
         settings.write_text(json.dumps(_settings(stage), indent=2), encoding="utf-8")
+        if any(stage.prefix.glob("conda-meta/pip-*.json")):
+            _write_python(stage.prefix)
         command, specs = _command(stage)
         places = ["--rc-file", str(settings), "-r", str(stage.home), "-p", str(stage.prefix)]
         arguments = [str(self.program), *command, "--dry-run", "--yes", *flags, *places, *specs]
         return Call(arguments, private_variables(stage) | overrides(stage))
+
+
+def _write_python(prefix: Path) -> None:
+    """mamba asks a prefix that has pip what pip installed, whatever its settings say."""
+    python = prefix / "bin" / "python"
+    python.parent.mkdir(exist_ok=True)
+    python.write_text("""#!/bin/sh\necho '{"installed": []}'\n""")
+    python.chmod(0o755)
 
 
 def _settings(stage: Stage) -> dict[str, Any]:
@@ -85,8 +95,6 @@ def _settings(stage: Stage) -> dict[str, Any]:
         "remote_max_retries": 0,
         "repodata_use_zst": "zst" in stage.encodings,
         "use_sharded_repodata": "shards" in stage.encodings,
-        # On, it runs the prefix's Python to list what pip installed.
-        "prefix_data_interoperability": False,
     }
 
 
