@@ -214,14 +214,14 @@ def _widen_specs(given: TestInput, chosen: set[Any]) -> TestInput:
 
 
 def _spec_fields(given: TestInput) -> list[tuple[str, str]]:
-    """A spec with one field is left to ``_widen_specs``, unless that field selects no record."""
+    """A spec with no more than a version and a build is left to ``_widen_specs``."""
     own = (text for key in ROOTS for text in entries(given, key))
     texts = unique([*own, *(text for _, _, text in _relations(given))])
     return [
         (text, key)
         for text in texts
         for key in spec_of(text).fields
-        if len(spec_of(text).fields) > 1 or key == "when"
+        if spec_of(text).fields.keys() - {"version", "build"}
     ]
 
 
