@@ -223,3 +223,14 @@ def test_expectations_count_for_their_backend_alone(write_suite, cli):
     results = json.loads(out)["cases"][0]["results"]
     assert [cell["outcome"] for cell in results.values()] == ["xfail", "fail"]
     assert results["classic"]["reason"] == "on purpose"
+
+
+def test_a_backend_does_not_gain_from_the_one_before_it(write_suite, cli):
+    """Only for rattler does conda parse extras."""
+    write_suite(suite(case(given={"specs_to_add": "lib[extras=[unparsed]]"})))
+
+    _, out, _ = cli("compare", ".", "--solver=rattler", "--solver=classic", "--json=-")
+
+    results = json.loads(out)["cases"][0]["results"]
+    assert results["rattler"]["outcome"] == "pass"
+    assert results["classic"]["answer"] == "crashed with InvalidMatchSpec"

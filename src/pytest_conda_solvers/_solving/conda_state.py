@@ -10,6 +10,7 @@ import tempfile
 from argparse import Namespace
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +20,9 @@ from conda.core.prefix_data import PrefixData
 from conda.core.solve import Solver
 from conda.core.subdir_data import SubdirData
 from conda.gateways.connection.session import CondaSession, get_session
+from conda.models import match_spec
 from conda.models.channel import Channel
-from conda.models.match_spec import _PARSE_CACHE, MatchSpec
+from conda.models.match_spec import MatchSpec
 from conda.plugins import hookimpl
 from conda.plugins.types import CondaVirtualPackage
 
@@ -39,7 +41,7 @@ def isolated(settings: Mapping[str, Any] | None = None) -> Iterator[None]:
     # the attributes of the context are saved instead. A reset builds new containers for them.
     state, prefix = dict(vars(context)), sys.prefix
     try:
-        with rare_collections():
+        with rare_collections(), _own_parses((settings or {}).get("solver", "")):
             configure(settings or {})
             yield
     finally:
@@ -52,6 +54,25 @@ def isolated(settings: Mapping[str, Any] | None = None) -> Iterator[None]:
         # A reset unregisters the plugins' settings; conda loads them again with this attribute.
         vars(context).pop("plugins", None)
         _forget_context_caches()
+
+
+@contextmanager
+def _own_parses(solver: str) -> Iterator[None]:
+    """conda chooses its parser of specs by the solver, but has one private cache for all."""
+    shared = match_spec._PARSE_CACHE
+    own = match_spec._PARSE_CACHE = _parses_for(solver)
+    try:
+        yield
+    finally:
+        match_spec._PARSE_CACHE = shared
+        # A parsed spec names its channel by the multichannel that held it at the time.
+        for text in [text for text, parts in own.items() if "channel" in parts]:
+            del own[text]
+
+
+@cache
+def _parses_for(solver: str) -> dict[str, Any]:
+    return {}
 
 
 def _is_user_variable(name: str) -> bool:
@@ -78,9 +99,6 @@ def _forget_context_caches() -> None:
     matchers = MatchSpec._MATCHER_CACHE
     for key in [key for key in matchers if key[0] == "channel"]:
         del matchers[key]
-    # A parsed spec names its channel by the multichannel that held it at the time.
-    for text in [text for text, parts in _PARSE_CACHE.items() if "channel" in parts]:
-        del _PARSE_CACHE[text]
     # A session keeps the proxies that were configured when it was made.
     get_session.cache_clear()
     CondaSession.cache_clear()
