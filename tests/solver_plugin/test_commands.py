@@ -77,6 +77,13 @@ def test_finding_no_case_is_never_a_success(write_suite, cli, command, path):
     assert cli(command, path)[0] != 0
 
 
+class LikeAnEditor(yaml.CSafeLoader):
+    """Editors read YAML 1.2, in which a date is text."""
+
+
+LikeAnEditor.add_constructor("tag:yaml.org,2002:timestamp", LikeAnEditor.construct_scalar)
+
+
 def test_the_schema_accepts_the_dataset_and_refuses_a_typo(cli):
     from pytest_conda_solvers._cases.paths import bundled_suite
 
@@ -87,7 +94,7 @@ def test_the_schema_accepts_the_dataset_and_refuses_a_typo(cli):
     files = sorted(bundled_suite().glob("*.yaml"))
     assert files
     for path in files:
-        validator.validate(yaml.load(path.read_bytes(), yaml.CSafeLoader))
+        validator.validate(yaml.load(path.read_bytes(), LikeAnEditor))
     assert not validator.is_valid({"tests": [case(given={"spec_to_add": "a"})]})
     assert not validator.is_valid({"tests": [case(test_function="test_slove")]})
 

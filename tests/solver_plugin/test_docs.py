@@ -30,6 +30,13 @@ def test_the_recipes_pass(doc_example, run, solver, known):
     run(f"--conda-solver={solver}").assert_outcomes(passed=9 - known, xfailed=known)
 
 
+def test_the_examples_of_the_standards_pass(doc_example, run, cli):
+    (cases,) = doc_example("docs/solvers/cases.md")
+
+    run("--conda-solver=py-rattler").assert_outcomes(passed=7)
+    assert cli("check", "--strict", cases)[0] == 0
+
+
 def test_the_reference_names_every_field():
     text = (DOCS / "reference.md").read_text(encoding="utf-8")
     structs = [s for s in vars(models).values() if isinstance(s, type(msgspec.Struct))]

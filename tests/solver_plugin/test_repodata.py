@@ -196,6 +196,7 @@ def test_a_shard_is_found_by_its_digest(get):
     assert hashlib.sha256(data).digest() == index["shards"]["tool"]
     shard = unpacked(data)
     assert shard["packages"]["tool-2-0.tar.bz2"]["md5"] == b"\xab" * 16
+    assert len(shard["v3"]["conda"]["tool-3-0"]["sha256"]) == 32
     assert (len(shard["packages"]), len(shard["removed"]), len(shard["v3"])) == (1, 2, 1)
 
 

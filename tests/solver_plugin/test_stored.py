@@ -31,6 +31,15 @@ def test_a_format_1_suite_is_written_back_whole(suite):
     assert specs[0].input.packages[0].version == "1.10"
 
 
+def test_a_format_1_suite_with_the_keys_of_the_standards_keeps_its_meaning(pytester, run):
+    suite = shutil.copy(V1 / "standards.yaml.txt", pytester.path / "suite.yaml")
+    specs = [entry.spec for entry in load_suite(suite)]
+
+    run("--conda-solver=py-rattler").assert_outcomes(passed=2)
+    suite.write_text(dump_suite(specs), encoding="utf-8")
+    assert [entry.spec for entry in load_suite(suite)] == specs
+
+
 def test_a_format_1_comparison_serves_as_a_baseline(suite, cli):
     suite.write_bytes(suite.read_bytes().replace(b"includes: lib 1", b"includes: lib 2"))
 
