@@ -109,7 +109,7 @@ def test_a_subdir_that_cannot_be_read_is_refused(tmp_path, files, message):
         world_of(root=tmp_path, channels="mirror", specs_to_add="tool").reach  # noqa: B018
 
 
-@pytest.mark.parametrize("name", ["100%25", "a#b", "what?"])
+@pytest.mark.parametrize("name", ["100%25", "a#b", "what?", "a@b", "a[1]"])
 def test_a_folder_whose_name_means_something_in_a_url_is_refused(tmp_path, name):
     write_files(tmp_path, {f"{name}/noarch/repodata.json": TOOL, "ok/noarch/repodata.json": TOOL})
 

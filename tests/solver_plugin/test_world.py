@@ -129,6 +129,15 @@ def test_a_channel_folder_is_served_by_flag(write_suite, run, channels, solver):
     run(f"--conda-channels={channels.name}", f"--conda-solver={solver}").assert_outcomes(passed=1)
 
 
+@pytest.mark.parametrize("solver", ["classic", "micromamba", "py-rattler"])
+def test_a_channels_name_may_have_a_space_and_an_accent(write_suite, run, channels, solver):
+    (channels / "mine").rename(channels / "mon café")
+    given = {"packages": [], "channels": "mon café", "specs_to_add": "tool"}
+    write_suite(suite(case(given=given, output={"final_state": "tool-3-0"})))
+
+    run(f"--conda-channels={channels}", f"--conda-solver={solver}").assert_outcomes(passed=1)
+
+
 def test_a_channel_folder_is_served_by_ini_key(pytester, write_suite, run, channels):
     (pytester.path / "pytest.ini").write_text(
         f'[pytest]\nconda_channels = "{channels.name}"', "utf-8"

@@ -4,6 +4,7 @@ import pytest
 from worlds import files_of, index_of, package, world_of, write_files
 
 from pytest_conda_solvers._errors import CaseError
+from pytest_conda_solvers._oracle.policy import undisputed_state
 
 
 def related(channels, **relations):
@@ -115,6 +116,13 @@ def test_exclude_newer_goes_by_the_time_of_indexing(time):
     )
 
     assert [record.version for record in world.candidates("lib")] == ["3", "1", "2", "5"]
+
+
+@pytest.mark.parametrize(("fields", "is_due"), [({}, False), ({"timestamp": MARCH}, True)])
+def test_a_backend_may_pass_over_a_record_without_a_time(fields, is_due):
+    world = world_of(package("lib-1", **fields), exclude_newer="2025-01-01", specs_to_add="lib")
+
+    assert (undisputed_state(world) is not None) == is_due
 
 
 def test_a_time_that_could_be_read_in_two_ways_is_refused():

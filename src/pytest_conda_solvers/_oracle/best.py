@@ -50,7 +50,7 @@ def _below_strict_priority(rules: Rules, records: list[Record]) -> Iterator[Viol
     if world.input.channel_priority != "strict":
         return
     for record in records:
-        seen_by_all = (r for r in world.available(record.name) if not (r.v3 or r.removed))
+        seen_by_all = (r for r in world.available(record.name) if not world.why_optional(r))
         first = next(seen_by_all, record)
         if not _is_new(world, record) or rank(world, record) <= rank(world, first):
             continue

@@ -96,8 +96,8 @@ def objections(world: World, record: Record) -> Iterator[tuple[str, Spec | None]
     given = world.input
     if record.features:
         yield "features", None
-    if (record.v3 or record.removed) and world.installed.get(record.name) is not record:
-        yield "v3" if record.v3 else "removed", None
+    if (ground := world.why_optional(record)) and world.installed.get(record.name) is not record:
+        yield ground, None
     if given.channel_priority == "strict":
         offered = world.available(record.name)
         if offered and record.channel != offered[0].channel:
@@ -117,7 +117,7 @@ def objections(world: World, record: Record) -> Iterator[tuple[str, Spec | None]
 
 def is_offered(world: World, record: Record) -> bool:
     """Whether every backend finds the record, or its copy, in a channel."""
-    plain = (r for r in world.available(record.name) if not (r.v3 or r.removed))
+    plain = (r for r in world.available(record.name) if not world.why_optional(r))
     return any(other.dist[:5] == record.dist[:5] for other in plain)
 
 

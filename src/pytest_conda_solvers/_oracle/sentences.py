@@ -26,6 +26,7 @@ _BANS = {
     "v3": "{records} is under the key v3, which a backend may not read",
     "unlisted": "No channel offers the installed {installed}",
     "removed": "{records} is marked as removed",
+    "undated": "{records} has no timestamp, so exclude_newer may leave it out",
 }
 _FEW = 3
 

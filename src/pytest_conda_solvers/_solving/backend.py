@@ -71,6 +71,7 @@ class Stage:
         """Identify a record whose channel is a name or a URL, with or without the subdir."""
         channel = unquote(record["channel"].removeprefix(f"{self.url}/").rstrip("/"))
         subdir, name, version, build = (record[k] for k in ("subdir", "name", "version", "build"))
+        subdir = subdir or record["url"].split("/")[-2]  # mamba's, if the repodata has none
         extension = extension_of(record.get("fn", ""))
         return Dist(channel.removesuffix(f"/{subdir}"), subdir, name, version, build, extension)
 

@@ -83,7 +83,8 @@ def _settings(stage: Stage) -> dict[str, Any]:
     given = stage.input
     return {
         "channel_alias": stage.url,
-        "channels": stage.channels,
+        # Given as a name, one such as "café" loses its accent.
+        "channels": [n if n.isascii() else stage.channel_url(n) for n in stage.channels],
         "default_channels": [],
         "custom_multichannels": given.multichannels,
         "platform": stage.platform,

@@ -61,7 +61,7 @@ class Catalog:
                 "each subfolder of DIR is a channel.",
                 *where,
             )
-        if special := next((c for c in name if c in "%?#:;\\"), None):
+        if special := next((c for c in name if c in "%?#:;@[]\\"), None):
             raise CaseError(
                 f'the channel "{name}" has "{special}" in its name, which clients read as part of '
                 "a URL. Rename the folder.",

@@ -144,6 +144,16 @@ class World:
             self._available[name] = without_twins(records)
         return self._available[name]
 
+    def why_optional(self, record: Record) -> str | None:
+        """Return the ground on which a client may take an available record or pass it over."""
+        grounds = {
+            "v3": record.v3,
+            "removed": record.removed,
+            # CEP 47 is silent on a record without any time. rattler leaves it out.
+            "undated": self.exclude_newer and not record.published,
+        }
+        return next((name for name, holds in grounds.items() if holds), None)
+
     def candidates(self, name: str) -> list[Record]:
         """Return every record of a package that a final state may hold, the installed first."""
         installed = self.installed.get(name)
