@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
+from urllib.parse import urljoin
 
 import msgspec
 
@@ -119,6 +120,8 @@ def _wrong_urls(world: World, outcome: Solved, url: str) -> list[Violation]:
         records = world.find(dist)
         wanted = [world.url_of(record, url) for record in records]
         got = outcome.urls.get(dist.name, "nowhere")
+        if "://" in got:  # "a/../b" is the same address as "b"
+            got = urljoin(got, ".") + got.rpartition("/")[2]
         if records and world.installed.get(dist.name) not in records and got not in wanted:
             message = f"{dist} would be fetched from {got}, and its file is at {wanted[0]}"
             found.append(Violation("url", message.replace(url.partition("/_/")[0], "SERVER")))

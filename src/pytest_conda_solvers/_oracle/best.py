@@ -132,7 +132,9 @@ def is_updated(world: World, record: Record) -> bool:
     if world.remove or given.update_modifier in ("freeze_installed", "specs_satisfied_skip_solve"):
         return False
     named = given.command == "update" and any(spec.name == record.name for spec in world.add)
-    return named or given.update_modifier == "update_all"
+    # conda's update-all leaves a pinned package where it is, even inside the range of its pin.
+    pinned = not given.ignore_pinned and any(pin.name == record.name for pin in world.pins)
+    return named or (given.update_modifier == "update_all" and not pinned)
 
 
 def _not_newest(world: World, records: list[Record]) -> Iterator[Violation]:
