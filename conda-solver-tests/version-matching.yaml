@@ -29,7 +29,7 @@ tests:
     cites: [CEP29-version-regex]
     description: The expression is matched against the text of the version.
     provenance: *cep_29
-    xfail_solvers: [rattler, micromamba, mamba, pixi, py-rattler]
+    xfail_solvers: [libmamba, rattler, micromamba, mamba, pixi, py-rattler]
     xfail_reason: Takes no regular expression for a version.
     input:
       packages:
