@@ -32,6 +32,7 @@ nav:
   - pytest-torch:
       - First steps: torch/first-steps.md
       - Recipes: torch/recipes.md
+      - GPUs and large models: torch/devices.md
       - Your own checks: torch/own-checks.md
       - Checks: torch/checks.md
       - Reference: torch/reference.md

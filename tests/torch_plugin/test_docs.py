@@ -18,16 +18,16 @@ def test_first_steps(pytester, doc_example, run):
 
     models.write_text(models.read_text().replace("softmax(0)", "softmax(-1)"))
     run(*flags).assert_outcomes(passed=3)
-    run().assert_outcomes(passed=8)
+    run("--torch-strict", "-v").assert_outcomes(passed=8)
 
 
-def test_recipes(doc_example, run):
+def test_recipes(doc_example, run, own_checks):
     doc_example("docs/torch/recipes.md")
     run("--torch-update-golden", "-k", "golden").assert_outcomes(passed=1)
 
     result = run("-W", "error")
 
-    result.assert_outcomes(passed=9)
+    result.assert_outcomes(passed=10)
 
 
 def test_own_checks(pytester, doc_example, run, own_checks):

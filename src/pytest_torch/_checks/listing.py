@@ -1,7 +1,9 @@
 """The reference page of the checks, written from what they declare."""
 
-from collections.abc import Iterable
+import inspect
+from collections.abc import Iterable, Iterator
 
+import pytest_torch
 from pytest_torch._checks import registry
 from pytest_torch._checks.registry import Check
 
@@ -31,10 +33,23 @@ def markdown() -> str:
                 _row(_code(c.parents), f"`{c.name}`", c.purpose, _code(c.declared_by))
                 for c in _by_test(parts)
             ),
+            "\n## Functions\n",
+            "Call these in a test of your own.\n",
+            *_table("Function", "What it does"),
+            *_functions(),
             "\n## Keys of tolerances\n",
             f"{_code(registry.tolerance_keys())}.\n",
         ]
     )
+
+
+def _functions() -> Iterator[str]:
+    for name in pytest_torch.__all__:
+        if inspect.isfunction(function := getattr(pytest_torch, name)):
+            whole = inspect.signature(function).parameters.values()
+            bare = [each.replace(annotation=each.empty, default=each.empty) for each in whole]
+            purpose = (inspect.getdoc(function) or "").partition("\n")[0]
+            yield _row(f"`{name}{inspect.Signature(bare)}`", purpose)
 
 
 def _by_test(parts: list[Check]) -> list[Check]:

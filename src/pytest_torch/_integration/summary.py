@@ -9,6 +9,11 @@ from pytest_torch._context import Outcome
 
 ATTRIBUTE = "pytest_torch"
 """The report's attribute that carries our facts, also from an xdist worker."""
+_HEADINGS = {
+    **dict.fromkeys(("not checked", "skipped"), "sub-checks that did not run:"),
+    "not applicable": "sub-checks that do not apply:",
+    "note": "notes:",
+}
 
 
 def is_left_out(outcome: Outcome) -> bool:
@@ -20,7 +25,7 @@ class Summary:
     def __init__(self) -> None:
         self._cells: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
         self._columns: dict[str, int] = {}
-        self._skipped: dict[tuple[str, str], list[str]] = defaultdict(list)
+        self._skipped: dict[tuple[str, str, str], list[str]] = defaultdict(list)
         self._outcomes: dict[str, list[Outcome]] = defaultdict(list)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -29,7 +34,7 @@ class Summary:
         for each in (Outcome(**fields) for fields in facts["outcomes"]):
             self._outcomes[report.nodeid].append(each)
             if is_left_out(each):
-                self._skipped[each.name, each.message].append(report.nodeid)
+                self._skipped[_HEADINGS[each.status], each.name, each.message].append(report.nodeid)
         if facts["check"]:
             outcome = "xfail" if hasattr(report, "wasxfail") else report.outcome
             self._cells[facts["suite"]][facts["check"]][outcome] += 1
@@ -42,14 +47,18 @@ class Summary:
         terminalreporter.section("pytest-torch")
         for line in [*details, *self._table()]:
             terminalreporter.line(line)
-        if self._skipped:
-            terminalreporter.line("sub-checks that did not run:")
+        for heading in dict.fromkeys(_HEADINGS.values()):
+            if lines := list(self._left_out(heading)):
+                terminalreporter.line("\n".join([heading, *lines]))
+
+    def _left_out(self, heading: str) -> Iterator[str]:
         alike = defaultdict(list)
-        for (name, reason), tests in sorted(self._skipped.items()):
-            where = tests[0].partition("::")[2] if len(tests) == 1 else f"{len(tests)} tests"
-            alike[reason, where].append(name)
+        for (under, name, reason), tests in sorted(self._skipped.items()):
+            if under == heading:
+                where = tests[0].partition("::")[2] if len(tests) == 1 else f"{len(tests)} tests"
+                alike[reason, where].append(name)
         for (reason, where), names in alike.items():
-            terminalreporter.line(f"  {', '.join(names)} skipped: {reason} ({where})")
+            yield f"  {', '.join(names)} skipped: {reason} ({where})"
 
     def _details(self) -> Iterator[str]:
         for test, outcomes in sorted(self._outcomes.items()):
