@@ -7,6 +7,15 @@ PACKAGES = [
     {"name": "lib", "version": "1"},
     {"name": "lib", "version": "2"},
 ]
+# For "a >=1" and "c", classic takes e 1, which only the rejected a 2 wants.
+HELD_BACK = [
+    {"name": "a", "version": "2", "depends": ["e ==1", "b"]},
+    {"name": "a", "version": "3"},
+    {"name": "b", "version": "1", "depends": ["c >=1"]},
+    {"name": "c", "version": "3", "depends": ["e"]},
+    {"name": "e", "version": "1"},
+    {"name": "e", "version": "2"},
+]
 
 
 def case(name="one", *, kind="solve", given=None, **fields):

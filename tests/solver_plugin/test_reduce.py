@@ -1,11 +1,12 @@
 """The reduce command: what it keeps of each kind of failure, and what it refuses."""
 
 import json
+import re
 import signal
 from pathlib import Path
 
 import pytest
-from cases import PACKAGES, case, conflict, suite
+from cases import HELD_BACK, PACKAGES, case, conflict, suite
 from commands import UNRULY, finished, living_workers, only_case, records, started, wait_until
 
 from pytest_conda_solvers import models
@@ -47,6 +48,7 @@ def test_a_conflict_shrinks_to_its_cause_with_every_spec_as_it_was(cli, run, wri
 
     assert status == 0
     assert "No valid state exists" in out
+    assert "The request is for lib 2. app needs lib <2." in out
     assert "3 of 205 records left" in out
     reduced = only_case("my cases é-reduced.yaml")
     assert records(reduced) == ["app-1", "lib-1", "lib-2"]
@@ -126,6 +128,72 @@ def test_another_valid_answer_keeps_its_difference(cli, run, write_suite):
     run(OUT).stdout.fnmatch_lines(["*other version  expected lib-1-0, got *lib-2-0"])
 
 
+def test_a_version_that_cannot_be_had_shrinks_to_the_reason_and_blames_nobody(cli, write_suite):
+    write_suite(suite(case(given={"packages": NOISY}, output={"includes": ["noise0", "lib 2"]})))
+
+    status, out, _ = cli("reduce", "cases.yaml")
+
+    assert status == 0
+    assert "app needs lib <2. So the oracle finds no fault of libmamba here." in out
+    assert records(only_case(OUT)) == ["app-1", "lib-1", "lib-2"]
+    assert only_case(OUT).output.includes == ["lib 2"]
+    assert int(re.search(r"(\d+) solves", out)[1]) < 8
+
+
+def test_a_version_that_has_a_price_shrinks_to_the_trade(cli, write_suite):
+    packages = [
+        {"name": "app", "version": "1", "depends": ["lib", "noise5"]},
+        {"name": "app", "version": "2", "depends": ["lib 1", "noise5"]},
+        *PACKAGES[1:],
+        *NOISE[-75:],
+    ]
+    state = ["app-1-0", "lib-2-0", "noise5-25-0", "noise6-25-0", "noise7-25-0"]
+    write_suite(suite(case(given={"packages": packages}, output={"final_state": state})))
+
+    status, out, _ = cli("reduce", "cases.yaml")
+
+    assert status == 0
+    assert "It would cost an older app." in out
+    assert "no fault of libmamba" in out
+    assert records(only_case(OUT)) == ["app-1", "app-2", "lib-1", "lib-2"]
+
+
+@pytest.mark.parametrize(
+    ("output", "args", "said"),
+    [
+        ({"includes": "e 2"}, [], "so classic missed it"),
+        ({}, ["--conda-oracle=best"], "classic missed a better answer"),
+    ],
+    ids=["expected", "by-the-rules"],
+)
+def test_a_missed_version_shrinks_to_a_case_that_blames_the_backend(
+    output, args, said, cli, run, write_suite
+):
+    given = {"packages": [*HELD_BACK, *NOISE[-3:]], "specs_to_add": ["a >=1", "c", "noise7"]}
+    write_suite(suite(case(given=given, output=output)))
+
+    status, out, _ = cli("reduce", "cases.yaml", "--solver=classic", *args)
+
+    assert status == 0
+    assert said in out
+    assert "noise7-25" not in records(only_case(OUT))
+    run(OUT, "--conda-solver=classic", *args).assert_outcomes(failed=1)
+    run(OUT, "--conda-solver=libmamba", *args).assert_outcomes(passed=1)
+
+
+def test_a_case_with_steps_shrinks_to_the_step_that_fails(cli, run, write_suite):
+    steps = [{"input": {"specs_to_add": ["app", "lib 2"]}, "output": {}}]
+    write_suite(suite(case(given={"packages": [*PACKAGES, *NOISE[-3:]]}, steps=steps)))
+
+    status, out, _ = cli("reduce", "cases.yaml")
+
+    assert status == 0
+    assert "app needs lib <2" in out
+    assert not only_case(OUT).steps
+    assert only_case(OUT).input.specs_to_add == ["app", "lib 2"]
+    run(OUT).assert_outcomes(failed=1)
+
+
 def test_a_second_backend_keeps_the_reason_for_the_expectation(write_suite, run):
     packages = [{"name": "app", "version": "1", "depends": ["lib", "noise7"]}, *PACKAGES[1:]]
     given = {
@@ -180,7 +248,7 @@ def test_ctrl_c_keeps_the_smallest_case_so_far(write_suite):
     [
         (case(), [], 'cases.yaml:2: entry "one": libmamba solves this case as expected'),
         (conflict(), ["--solver=classic", "--solver=libmamba"], "no disagreement to keep"),
-        (case(output={"includes": "lib 2"}), [], "no correct backend can deliver this output"),
+        (case(output={"final_state": "app-1-0"}), [], "no correct backend can deliver this output"),
         (conflict(), ["--out=cases.yaml"], "cases.yaml exists"),
         (conflict(), ["--solver=classic"] * 2, "two different backends"),
         (case(given={"prefix": "lib-3-0"}), [], 'no channel holds the prefix entry "lib-3-0"'),

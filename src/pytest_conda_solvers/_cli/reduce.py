@@ -9,29 +9,33 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from .._cases.paths import find_channels
+from .._cases.paths import bundled_suite, find_channels
 from .._cases.suite import Entry, dump_suite, shown
 from .._errors import CaseError, SolverTestsError
-from .._judging.expectation import check_expectation
-from .._options import add_channels_option, positive
+from .._options import (
+    add_backend_options,
+    add_channels_option,
+    add_oracle_option,
+    positive,
+    registry_of,
+)
 from .._search.edits import records_of
 from .._search.goals import Goal
 from .._search.pool import Pool, Runner, Setup, open_pool
 from .._search.reduction import choose_goal, shrink
-from .._solving import conda_state
 from .._solving.registry import DEFAULT_BACKEND, load_plugins
 from .._solving.worker import DEFAULT_MEMORY_MIB, DEFAULT_SECONDS
 from .._world.channels import FolderChannel
-from .._world.world import World
 from ..models import Limits, Provenance, TestSpec
 from ._common import add_plugin_option, find_case, progress, write_file
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("case", metavar="CASE", help="FILE::ID, FILE::NAME, or a file of one case")
+    add("case", metavar="CASE", help="a test ID, FILE::ID, a file of one case, or a bundled id")
     add(
         "--solver",
+        "--conda-solver",
         metavar="NAME",
         action="append",
         help=f"the backend (default: {DEFAULT_BACKEND}); name two to keep their disagreement",
@@ -50,15 +54,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"stop a solve that needs more memory (default: the case's, or {DEFAULT_MEMORY_MIB})",
     )
     add_channels_option(add)
+    add_oracle_option(add)
+    add_backend_options(add)
     add_plugin_option(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    solvers = args.solver or [DEFAULT_BACKEND]
+    registry = registry_of(args)
+    solvers = args.solver or [registry.default()]
     if len(solvers) > 2 or len(set(solvers)) < len(solvers):
         raise SolverTestsError("give --solver once, or twice with two different backends.")
     load_plugins(args.plugin)
-    entry = find_case(args.case)
+    entry = find_case(args.case, registry)
     out = args.out or _beside(entry, named="::" in args.case)
     if out.exists():
         raise SolverTestsError(f"{out} exists. Remove it, or name another file with --out.")
@@ -71,9 +78,11 @@ def run(args: argparse.Namespace) -> int:
         args.conda_memory_limit or own.memory_mib or DEFAULT_MEMORY_MIB,
         tuple(args.plugin),
         tuple(find_channels(args.conda_channels).items()),
+        registry,
+        args.conda_oracle,
     )
     try:
-        with conda_state.isolated(), open_pool(setup) as pool, ExitStack() as stack:
+        with open_pool(setup) as pool, ExitStack() as stack:
             runners = [stack.enter_context(pool.runner(solver)) for solver in solvers]
             return _reduce(entry, pool, runners, out)
     except CaseError as error:
@@ -81,17 +90,17 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _beside(entry: Entry, named: bool) -> Path:
-    case = f"-{re.sub(r'[^A-Za-z0-9_.-]', '_', entry.spec.id)}" if named else ""
-    return entry.path.with_name(f"{entry.path.stem}{case}-reduced.yaml")
+    """A case of the dataset goes to the working directory, and not into the installation."""
+    bundled = entry.path.is_relative_to(bundled_suite())
+    case = f"-{re.sub(r'[^A-Za-z0-9_.-]', '_', entry.spec.id)}" if named or bundled else ""
+    return (Path() if bundled else entry.path.parent) / f"{entry.path.stem}{case}-reduced.yaml"
 
 
 def _reduce(entry: Entry, pool: Pool, runners: list[Runner], out: Path) -> int:
     start = time.monotonic()
     folders = {name: FolderChannel(name, folder) for name, folder in pool.setup.folders}
-    world = World(entry.spec.input, folders)
-    check_expectation(entry.spec, world)
     backends = ", ".join(runner.describe() for runner in runners)
-    goal = choose_goal(runners, entry.spec, world)
+    goal = choose_goal(runners, entry.spec, folders)
     before, finished = _size(goal), False
     print(f"To keep: {goal.explain()}", file=sys.stderr)
 

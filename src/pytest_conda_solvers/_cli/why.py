@@ -98,7 +98,7 @@ def _explain(args: argparse.Namespace, step: TestSpec, world: World) -> list[str
     ask = partial(_answer, args, step, world)
     if args.has:
         return why_there(world, wanted, ask())
-    return why_not(world, wanted, ask, _is_captured(step))
+    return why_not(world, wanted, ask, _is_captured(step)).lines
 
 
 def _is_captured(step: TestSpec) -> bool:

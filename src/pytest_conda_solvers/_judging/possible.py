@@ -7,6 +7,8 @@ from .._errors import CaseError
 from .._oracle.policy import undisputed_state
 from .._oracle.rules import violations
 from .._oracle.sat import find_state
+from .._oracle.why import explain_conflict
+from .._specs import Reading
 from .._world.channels import Channel
 from .._world.records import Dist, Record, Reference, spec_of
 from .._world.steps import continued
@@ -54,23 +56,28 @@ def _check_step(spec: TestSpec, world: World) -> None:
             raise CaseError(message, "error")
 
 
-def _check_solution(spec: StateSpec, world: World) -> None:
+def expected_state(spec: StateSpec, world: World) -> list[Record] | None:
+    """Return a valid state that meets the expectation, if there is one."""
     required = [spec_of(text) for text in listed(spec.output.includes)]
     banned = [spec_of(text) for text in listed(spec.output.excludes)]
     exact = exact_state(spec, world)
 
     def admit(record: Record) -> bool:
-        if any(world.matches(each, record) for each in banned):
+        if any(world.matches(each, record, Reading.EVERY) for each in banned):
             return False
         return exact is None or record in exact.get(record.name, ())
 
-    if find_state(world, [*required, *map(spec_of, exact or ())], admit) is not None:
+    return find_state(world, [*required, *map(spec_of, exact or ())], admit)
+
+
+def _check_solution(spec: StateSpec, world: World) -> None:
+    if expected_state(spec, world) is not None:
         return
-    if exact is not None:
+    if (exact := exact_state(spec, world)) is not None:
         broken = violations(world, [records[0].dist for records in exact.values()])
         reason = "; ".join(v.message for v in broken) or "it contradicts includes or excludes"
-    elif find_state(world) is None:
-        reason = "the request is unsatisfiable"
+    elif conflict := explain_conflict(world):
+        reason = f"the request is unsatisfiable. {' '.join(conflict.sentences)[:-1]}"
     else:
         reason = "no valid state meets includes and excludes"
     raise CaseError(f"no correct backend can deliver this output: {reason}. {_WAY_OUT}", "output")

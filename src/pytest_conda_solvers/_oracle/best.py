@@ -60,13 +60,12 @@ def _below_strict_priority(rules: Rules, records: list[Record]) -> Iterator[Viol
         specs = (*(need.spec for need in needs), *world.history, *rules.pins)
         if equals or any(s.channel and world.matches(s, record, Reading.ANY) for s in specs):
             continue
-        state = undisputed_state(world)
-        yield Violation(
-            "priority",
-            f"{record} is installed under strict priority, but the higher channel {highest} has "
-            f"{record.name}. "
-            + ("The backend may refuse instead." if state is None else _better(state, records)),
-        )
+        message = f"{record} is installed under strict priority, but the higher channel {highest}"
+        message += f" has {record.name}"
+        if (state := undisputed_state(world)) is None:
+            yield Violation("priority", f"{message}. The backend may refuse instead.")
+        else:
+            yield _shortfall("priority", message, state, records)
 
 
 def _needless(rules: Rules, records: list[Record]) -> Iterator[Violation]:
@@ -81,11 +80,9 @@ def _needless(rules: Rules, records: list[Record]) -> Iterator[Violation]:
     needs = rules.in_force((), remembered, state, waived=True)
     reached.update(kept, remembered, *(rules.matching(need.spec, state) for need in needs))
     if extra := [record for record in records if record not in reached]:
-        yield Violation(
-            "needless",
-            f"no request, no spec of the history and no installed record leads to {_listed(extra)}"
-            f". {_better([record for record in records if record in reached], records)}",
-        )
+        message = "no request, no spec of the history and no installed record leads to "
+        state_without = [record for record in records if record in reached]
+        yield _shortfall("needless", message + _listed(extra), state_without, records)
 
 
 def _swaps(world: World, records: list[Record]) -> Iterator[Violation]:
@@ -117,12 +114,10 @@ def _swaps(world: World, records: list[Record]) -> Iterator[Violation]:
         ]
         for other in sorted(better, key=lambda other: merit(world, other), reverse=True):
             if is_offered(world, other) and all(map(fits, world.find(other.dist))):
-                yield Violation(
-                    "swap",
-                    f"{other} {advantage(world, other, record)}, and can take the place of "
-                    f"{record} with nothing else changed. "
-                    + _better([other if each is record else each for each in records], records),
-                )
+                message = f"{other} {advantage(world, other, record)}, and can take the place of "
+                message += f"{record} with nothing else changed"
+                swapped = [other if each is record else each for each in records]
+                yield _shortfall("swap", message, swapped, records)
                 break
 
 
@@ -164,11 +159,8 @@ def _not_newest(world: World, records: list[Record]) -> Iterator[Violation]:
             break
         best, floor = state, next(record for record in state if record.name == chosen.name)
     if best is not None:
-        yield Violation(
-            "newest",
-            f'the request for "{world.add[0]}" got {chosen}, but a valid state has '
-            f"{floor.name} {floor.version}. {_better(best, records)}",
-        )
+        message = f'the request for "{world.add[0]}" got {chosen}, but a valid state has '
+        yield _shortfall("newest", f"{message}{floor.name} {floor.version}", best, records)
 
 
 def _state_above(
@@ -178,6 +170,12 @@ def _state_above(
         return (record.name != floor.name or is_newer(record, floor)) and admit(record)
 
     return find_state(world, (), admits, Reading.EVERY)
+
+
+def _shortfall(
+    rule: str, message: str, better: Sequence[Record], answer: Sequence[Record]
+) -> Violation:
+    return Violation(rule, f"{message}. {_better(better, answer)}", tuple(r.dist for r in better))
 
 
 def _better(state: Sequence[Record], answer: Sequence[Record]) -> str:

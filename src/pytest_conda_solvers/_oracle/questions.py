@@ -1,14 +1,16 @@
 """Answer the three questions of ``why`` in lines of text: why refused, why not, and why there."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence, Set
+from dataclasses import dataclass, replace
+from typing import Literal
 
 from .._specs import Reading, Spec, spec_of
 from .._world.records import Record
 from .._world.world import World
-from .best import is_updated, shortfalls
+from .best import shortfalls
+from .differences import Cost, changes, costs, in_words
 from .policy import left_to_the_backend, undisputed_state
-from .preference import advantage, is_newer, rank, tracked
+from .preference import advantage
 from .rules import Need, Rules, State, broken_rules
 from .why import Explanation, Inquiry
 
@@ -20,9 +22,21 @@ _PARTIAL = "A capture holds only the records that its request can reach."
 @dataclass(frozen=True)
 class Answer:
     source: str
-    """Whose it is: a backend's name, or "the captured solver"."""
+    """Whose it is: a backend's name, with its version if a capture recorded it."""
     records: Sequence[Record] | None
     """None for a refusal."""
+
+
+@dataclass(frozen=True)
+class Reason:
+    """Why an answer lacks something."""
+
+    kind: Literal["impossible", "protected", "missed", "costly", "other"]
+    lines: list[str]
+    conflict: Explanation | None = None
+    state: Sequence[Record] = ()
+    """One that has it."""
+    costs: Set[Cost] = frozenset()
 
 
 def why_refused(world: World) -> list[str]:
@@ -38,38 +52,45 @@ def why_refused(world: World) -> list[str]:
     return [*lines, "Ask about a package with --not SPEC or --has SPEC."]
 
 
-def why_not(world: World, wanted: Spec, ask: Callable[[], Answer], captured: bool) -> list[str]:
+def why_not(world: World, wanted: Spec, ask: Callable[[], Answer], captured: bool) -> Reason:
     """``ask`` is called only if some valid state has what is wanted."""
     inquiry = Inquiry(world, [wanted])
+    if reason := _impossible(inquiry, wanted, captured):
+        return reason
+    answer, rules = ask(), inquiry.rules
+    before = answer.records
+    if before is not None and (had := rules.matching(wanted, rules.state_of(before))):
+        return Reason("other", [f"The answer of {answer.source} has {_listed(had)} already."])
+    state = inquiry.state(list(world.installed.values()) if before is None else before) or []
+    lines = [f"A valid state has {wanted}: {_listed(state)}."]
+    if before is not None:
+        whole = f"A valid state has {wanted}." if state[_MOST_LISTED:] else lines[0]
+        lines = [f"{whole} Against the answer of {answer.source}:", *changes(before, state)]
+    if conflict := inquiry.conflict_with_policy():
+        lines += _told(f"Each such state {_PROTECTED}", conflict)
+        return Reason("protected", lines, conflict, state)
+    verdict = _verdict(rules, wanted, answer, state)
+    return replace(verdict, lines=[*lines, *verdict.lines], state=state)
+
+
+def _impossible(inquiry: Inquiry, wanted: Spec, captured: bool) -> Reason | None:
+    world = inquiry.rules.world
     exists = any(world.matches(wanted, record) for record in world.candidates(wanted.name))
     conflict = None
     # What would rule out any such record is a better reason than that the case has none.
     if (captured or not exists) and not wanted.is_pattern and not wanted.name.startswith("__"):
         conflict = Inquiry(world, [wanted], suppose=True).conflict()
         conflict = conflict if conflict and conflict.facts[1:] else None
-    if conflict := conflict or inquiry.conflict():
-        if not any(fact.kind == "goal" for fact in conflict.facts):
-            return _told(f"No valid state exists, with or without {wanted}:", conflict)
-        lines = _told(f"No valid state has {wanted}:", conflict)
-        if captured and conflict.rests_on_absence:
-            lines.append(f"{_PARTIAL} To be sure, capture it again with {wanted} in the request.")
-        elif not exists and not captured and not conflict.rests_on_absence:
-            lines.append(f"Besides, no record of the case matches {wanted}.")
-        return lines
-    answer, rules = ask(), inquiry.rules
-    before = answer.records
-    if before is not None and (had := rules.matching(wanted, rules.state_of(before))):
-        return [f"The answer of {answer.source} has {_listed(had)} already."]
-    state = inquiry.state(list(world.installed.values()) if before is None else before) or []
-    lines = [f"A valid state has {wanted}: {_listed(state)}."]
-    if before is not None:
-        if len(state) > _MOST_LISTED:
-            lines = [f"A valid state has {wanted}."]
-        lines[0] += f" Against the answer of {answer.source}:"
-        lines += _changes(before, state)
-    if conflict := inquiry.conflict_with_policy():
-        return lines + _told(f"Each such state {_PROTECTED}", conflict)
-    return [*lines, _verdict(rules, wanted, answer, state)]
+    if not (conflict := conflict or inquiry.conflict()):
+        return None
+    if not any(fact.kind == "goal" for fact in conflict.facts):
+        return Reason("other", _told(f"No valid state exists, with or without {wanted}:", conflict))
+    lines = _told(f"No valid state has {wanted}:", conflict)
+    if captured and conflict.rests_on_absence:
+        lines.append(f"{_PARTIAL} To be sure, capture it again with {wanted} in the request.")
+    elif not (exists or captured or conflict.rests_on_absence):
+        lines.append(f"Besides, no record of the case matches {wanted}.")
+    return Reason("impossible", lines, conflict)
 
 
 def why_there(world: World, wanted: Spec, answer: Answer) -> list[str]:
@@ -116,69 +137,29 @@ def _chain(
     return [opening.format(step.spec), *lines] if step else []
 
 
-def _verdict(rules: Rules, wanted: Spec, answer: Answer, state: Sequence[Record]) -> str:
+def _verdict(rules: Rules, wanted: Spec, answer: Answer, state: Sequence[Record]) -> Reason:
     world, source = rules.world, answer.source
     if answer.records is None:
-        if undisputed_state(world) is None:
-            return f"Yet {source} refuses the request, as conda's policy allows here."
-        return f"Yet {source} refuses the request, so it missed this state."
+        fair = undisputed_state(world) is None
+        ending = "as conda's policy allows here" if fair else "so it missed this state"
+        return Reason("other", [f"Yet {source} refuses the request, {ending}."])
     if broken := broken_rules(Rules(world), answer.records):
-        return f"That answer is not valid: {broken[0].message}."
+        return Reason("other", [f"That answer is not valid: {broken[0].message}."])
     old = {record.name: record for record in answer.records}
-    found = rules.matching(wanted, rules.state_of(state))
-    if not any(record.name in old for record in found):
-        return f"Nothing in that answer asks for {wanted.name}. Add it to the request."
-    costs = list(_costs(world, old, state))
-    better = any(advantage(world, r, old[r.name]) for r in found if r.name in old)
-    newest = [s.name for s in world.add] == [wanted.name] and any(
-        each.rule == "newest" for each in shortfalls(world, [r.dist for r in answer.records])
+    found = [r for r in rules.matching(wanted, rules.state_of(state)) if r.name in old]
+    if not found:
+        return Reason("other", [f"Nothing asks for {wanted.name}. Add it to the request."])
+    price = costs(world, answer.records, state)
+    is_owed = not price or (
+        [spec.name for spec in world.add] == [wanted.name]
+        and any(each.rule == "newest" for each in shortfalls(world, [r.dist for r in old.values()]))
     )
-    if better and (newest or not costs):
-        return f"That is plainly better, so {source} missed it."
-    if costs:
-        return f"It would cost {', '.join(costs)}. Request {wanted} to get it."
-    return f"It is neither better nor worse. Request {wanted} to get it."
-
-
-def _costs(world: World, old: State, state: Sequence[Record]) -> Iterator[str]:
-    pairs = [(old[r.name], r) for r in state if old.get(r.name, r) is not r]
-    costs = {
-        "an older {}": [new for was, new in pairs if is_newer(was, new)],
-        "an older build of {}": [
-            new for was, new in pairs if advantage(world, was, new) == "has a higher build number"
-        ],
-        "a lower channel for {}": [n for was, n in pairs if rank(world, n) > rank(world, was)],
-        "track_features on {}": [
-            r for r in state if tracked(r) - (tracked(old[r.name]) if r.name in old else set())
-        ],
-        "a change to the installed {}, which the request leaves alone": [
-            new
-            for was, new in pairs
-            if world.installed.get(was.name) is was and not is_updated(world, was)
-        ],
-        "the addition of {}": [record for record in state if record.name not in old],
-    }
-    for text, records in costs.items():
-        if records:
-            names = [record.name for record in records]
-            more = f" and {len(names) - 2} more" if names[3:] else ""
-            yield text.format(" and ".join(names[: 2 if more else 3]) + more)
-
-
-def _changes(before: Sequence[Record], after: Sequence[Record]) -> list[str]:
-    old, new = ({record.name: record for record in each} for each in (before, after))
-    kinds: dict[str, list[str]] = {k: [] for k in ("newer", "older", "rebuilt", "added", "dropped")}
-    for name in sorted(old.keys() | new.keys()):
-        was, now = old.get(name), new.get(name)
-        if not was or not now:
-            kinds["dropped" if was else "added"].append(f"{name} {(was or new[name]).version}")
-        elif is_newer(now, was) or is_newer(was, now):
-            kind = "newer" if is_newer(now, was) else "older"
-            kinds[kind].append(f"{name} {was.version} -> {now.version}")
-        elif was.dist[:5] != now.dist[:5]:
-            builds = (was.build, now.build) if was.build != now.build else (was, now)
-            kinds["rebuilt"].append(f"{name} {builds[0]} -> {builds[1]}")
-    return [f"  {kind}: {', '.join(items)}" for kind, items in kinds.items() if items]
+    if is_owed and any(advantage(world, record, old[record.name]) for record in found):
+        return Reason("missed", [f"That is plainly better, so {source} missed it."])
+    advice = f"Request {wanted} to get it."
+    if price:
+        return Reason("costly", [f"It would cost {in_words(price)}. {advice}"], costs=price)
+    return Reason("other", [f"It is neither plainly better nor worse. {advice}"])
 
 
 def _told(title: str, explanation: Explanation) -> list[str]:

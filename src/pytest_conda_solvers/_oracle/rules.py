@@ -27,6 +27,8 @@ class Violation:
     rule: str
     """One of the rules in the manual's page on the oracle, such as "dependency"."""
     message: str
+    better: tuple[Dist, ...] = ()
+    """Under the rules of ``best``, the better state."""
 
 
 class Need(NamedTuple):

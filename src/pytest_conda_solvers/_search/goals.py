@@ -5,7 +5,7 @@ to those after which it can still tell that the failure is the same.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -14,13 +14,15 @@ from .._errors import CaseError
 from .._judging.expectation import check_expectation
 from .._judging.harness import operation_of
 from .._oracle.policy import is_broken
+from .._oracle.why import Explanation, Inquiry
 from .._world.world import World
-from ..models import TestError, TestSpec, UnsatisfiableTestSpec
+from ..models import TestError, TestInput, TestSpec, UnsatisfiableTestSpec
 from . import edits
 from .conflicts import ConflictGuard
 from .edits import Edit
 from .faults import ANSWERS, DEATH, REFUSAL, RUNAWAY, Answer, Seen, observe, stating
 from .pool import Runner
+from .shortcuts import only_conflict, only_records
 
 # A case that asks for an unknown package must name the exception, or it is taken for a typo.
 _NOT_FOUND = TestError(
@@ -50,6 +52,12 @@ class Goal(ABC):
     @abstractmethod
     def _attempt(self, world: World) -> tuple[TestSpec, Seen] | None:
         """Return the case to write for a smaller world, if the goal holds for it."""
+
+    def shortcuts(self) -> Iterator[TestInput]:
+        """Yield much smaller inputs to try before the first stage."""
+        if self.seen.state is not None:
+            better = (dist for each in self.seen.verdict.shortfalls for dist in each.better)
+            yield only_records(self.seen.world, (*self.seen.state, *better))
 
     def begin(self, stage: Sequence[Edit]) -> None:  # noqa: B027
         """Called before each of ``stages``."""
@@ -154,11 +162,21 @@ class SameConflict(Goal):
         self._guard: ConflictGuard | None = None
         self.case = self._expecting(seen.world)
 
+    def shortcuts(self) -> Iterator[TestInput]:
+        if conflict := self._conflict():
+            yield only_conflict(self.case.input, conflict)
+
+    def _conflict(self) -> Explanation | None:
+        inquiry = Inquiry(self.seen.world)
+        return inquiry.conflict() or inquiry.conflict_with_policy()
+
     def explain(self) -> str:
         refuses = f"{self.runner.solver} refuses with {self.seen.refusal}."
+        conflict = self._conflict()
+        cause = " ".join([ANSWERS[self.seen.answer], *(conflict.sentences if conflict else ())])
         wrong = self.seen.answer == "refusal" and not isinstance(self.case, UnsatisfiableTestSpec)
         advice = ' The case still expects a solution: change its kind to "unsatisfiable".'
-        return f"{refuses} {ANSWERS[self.seen.answer]}{advice * wrong}"
+        return f"{refuses} {cause}{advice * wrong}"
 
     def begin(self, stage: Sequence[Edit]) -> None:
         if edits.RECORDS_WITH_DEPENDANTS in stage:

@@ -16,7 +16,7 @@ from .edits import starting_names
 
 _SOLVER_FIELDS = (
     *("name", "version", "build", "build_number", "depends", "constrains", "timestamp"),
-    *("track_features", "features", "python_site_packages_path"),
+    *("track_features", "features", "python_site_packages_path", "extra_depends", "flags"),
 )
 
 
@@ -68,7 +68,8 @@ def _reachable_names(world: World) -> set[str]:
     while pending:
         names |= pending
         records = (record for name in pending for record in world.candidates(name))
-        pending = {spec_of(text).name for record in records for text in record.depends} - names
+        lists = (each for r in records for each in (r.depends, *r.extra_depends.values()))
+        pending = {spec_of(text).name for texts in lists for text in texts} - names
     return names
 
 
@@ -87,7 +88,7 @@ def _package(record: Record, channel: str, current: bool) -> Package:
         fields["noarch"] = "python" if noarch == "python" else "generic"
     if record.fn.endswith(".conda"):
         fields["format"] = "conda"
-    fields.update(channel=channel, subdir=record.subdir, current=current)
+    fields.update(channel=channel, subdir=record.subdir, current=current, v3=record.v3)
     try:
         return msgspec.convert(fields, Package)
     except msgspec.ValidationError as error:

@@ -6,22 +6,24 @@ a dependency, a pin or a setting may be the very reason for what is expected.
 """
 
 import re
+from collections.abc import Iterator
 
 import msgspec
 from msgspec import UNSET
 from msgspec.structs import replace
 
 from .._judging.expectation import StateSpec, expected_lists
-from .._judging.possible import check_possible
+from .._judging.possible import check_possible, expected_state
 from .._judging.verdict import describe, judge
 from .._world.records import Reference
 from .._world.world import World
-from ..models import TestSpec, UnsatisfiableTestSpec, listed
+from ..models import TestInput, TestSpec, UnsatisfiableTestSpec, listed
 from . import edits
 from .conflicts import ConflictGuard
 from .faults import Seen, observe
 from .goals import Goal
 from .pool import Runner
+from .shortcuts import only_records
 
 
 class SameMismatch(Goal):
@@ -49,6 +51,12 @@ class SameMismatch(Goal):
             "answer: name a backend that passes as a second --solver."
         )
         return f"{self.runner.solver} fails: {lines}. {vouched}"
+
+    def shortcuts(self) -> Iterator[TestInput]:
+        case, world = self.case, self.seen.world
+        if isinstance(case, StateSpec) and self.seen.state is not None:
+            expected = (record.dist for record in expected_state(case, world) or ())
+            yield only_records(world, (*self.seen.state, *expected))
 
     def _attempt(self, world: World) -> tuple[TestSpec, Seen] | None:
         if not self._named <= world.names() or (self._guard and not self._guard.allows(world)):

@@ -1,11 +1,15 @@
 """Choose what to keep true of a case, and shrink the case while that holds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
+from .._cases.steps import steps_of
 from .._errors import CaseError
+from .._judging.expectation import StateSpec, check_expectation
 from .._judging.possible import check_possible
+from .._world.channels import Channel
+from .._world.steps import continued
 from .._world.world import World
 from ..models import DetermineConstrictingSpecsTestSpec, TestInput, TestSpec, UnsatisfiableTestSpec
 from .faults import Seen, observe
@@ -13,14 +17,15 @@ from .goals import Disagreement, Goal, SameConflict, SameFault
 from .inline import self_contained
 from .mismatch import SameMismatch
 from .pool import Runner
+from .reasons import SameReason, reason_for, unmet_wishes
 from .shrink import Shrinker
 
 
-def choose_goal(runners: Sequence[Runner], case: TestSpec, world: World) -> Goal:
+def choose_goal(runners: Sequence[Runner], case: TestSpec, folders: Mapping[str, Channel]) -> Goal:
     """Solve the case on one or two backends. Raises ``CaseError`` if there is nothing to keep."""
     if isinstance(case, DetermineConstrictingSpecsTestSpec):
         raise CaseError("this kind solves nothing, so reduce cannot shrink it. Edit it.", "kind")
-    case = replace(case, limits=None)
+    case, world = _first_failing_step(runners, replace(case, limits=None), folders)
     seen = [observe(runner, world, case) for runner in runners]
     used = {channel.name for channel in world.searched}
     used.update(record.channel for record in world.installed.values())
@@ -39,6 +44,23 @@ def choose_goal(runners: Sequence[Runner], case: TestSpec, world: World) -> Goal
     return _on_two(runners, case, seen)
 
 
+def _first_failing_step(
+    runners: Sequence[Runner], case: TestSpec, folders: Mapping[str, Channel]
+) -> tuple[TestSpec, World]:
+    """Return that step, or else the last, as a case whose prefix is what the earlier ones left."""
+    step, *later = steps_of(case)
+    world = World(step.input, folders)
+    check_expectation(step, world)
+    for following in later:
+        seen = [observe(runner, world, step) for runner in runners]
+        if not all(each.verdict.passed for each in seen):
+            break
+        step = continued(following, world, seen[0].state)
+        step = replace(step, input=TestInput(**asdict(step.input)))
+        world = World(step.input, folders)
+    return step, world
+
+
 def _gist(seen: Seen) -> tuple[object, ...]:
     return type(seen.outcome), seen.refusal, seen.verdict.passed
 
@@ -53,6 +75,13 @@ def _on_one(runner: Runner, case: TestSpec, seen: Seen) -> Goal:
             f"{runner.solver} solves this case as expected, so there is no failure to keep. "
             "Write down the answer that you expect, or name the backend on which it fails."
         )
+    if isinstance(case, StateSpec) and seen.solved:
+        captured = bool(case.provenance and case.provenance.origin == "capture")
+        for wanted in unmet_wishes(case, seen):
+            reason = reason_for(wanted, runner.solver, seen, captured)
+            # That no record matches is a slip in the case, which check_possible reports.
+            if reason.kind != "other" and (not reason.conflict or reason.conflict.facts[1:]):
+                return SameReason(runner, case, seen, wanted, reason)
     check_possible(case, {})
     return SameMismatch(runner, case, seen, None)
 
@@ -85,6 +114,8 @@ def shrink(goal: Goal, tick: Callable[[], None]) -> None:
             return False
         return goal.accepts(world)
 
+    for given in goal.shortcuts():
+        accepts(given)
     for stage in goal.stages:
         goal.begin(stage)
         Shrinker(goal.case.input, accepts, stage).run()
