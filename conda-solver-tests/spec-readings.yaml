@@ -138,3 +138,18 @@ tests:
       specs_to_add: ["lib >0,==1.*"]
     output:
       includes: ["lib <2"]
+
+  - name: a series of local versions belongs to one main version
+    id: READ08
+    kind: solve
+    tags: [core, version-matching]
+    cites: [CEP29-fuzzy, CEP33-local]
+    description: 1.1 has the local version 0, but it does not begin with 1+0.
+    provenance: *cep_29
+    input:
+      packages:
+        - {name: lib, version: "1+0.2"}
+        - {name: lib, version: "1.1"}
+      specs_to_add: ["lib 1+0.*"]
+    output:
+      final_state: [lib-1+0.2-0]

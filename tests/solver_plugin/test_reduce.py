@@ -185,13 +185,13 @@ def test_a_case_with_steps_shrinks_to_the_step_that_fails(cli, run, write_suite)
     steps = [{"input": {"specs_to_add": ["app", "lib 2"]}, "output": {}}]
     write_suite(suite(case(given={"packages": [*PACKAGES, *NOISE[-3:]]}, steps=steps)))
 
-    status, out, _ = cli("reduce", "cases.yaml")
+    status, out, _ = cli("reduce", "cases.yaml", "--solver=py-rattler")
 
     assert status == 0
     assert "app needs lib <2" in out
     assert not only_case(OUT).steps
     assert only_case(OUT).input.specs_to_add == ["app", "lib 2"]
-    run(OUT).assert_outcomes(failed=1)
+    run(OUT, "--conda-solver=classic").assert_outcomes(failed=1)
 
 
 def test_a_second_backend_keeps_the_reason_for_the_expectation(write_suite, run):
