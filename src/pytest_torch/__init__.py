@@ -25,9 +25,11 @@ if TYPE_CHECKING:
     from pytest_torch._checks.contract.streaming import assert_streaming_equivalent
     from pytest_torch._checks.declaring import check, sub_check
     from pytest_torch._checks.graphs.aoti import assert_aoti_parity
+    from pytest_torch._checks.graphs.breaks import assert_no_graph_breaks
     from pytest_torch._checks.graphs.compile import assert_compile_parity
     from pytest_torch._checks.graphs.export import assert_export_parity
     from pytest_torch._checks.graphs.onnx import assert_onnx_parity
+    from pytest_torch._checks.graphs.recompiles import assert_no_recompiles
     from pytest_torch._checks.graphs.torchscript import assert_torchscript_parity
     from pytest_torch._checks.outputs.autocast import assert_autocast_parity
     from pytest_torch._checks.outputs.checkpoint import assert_checkpoint_roundtrip
@@ -38,18 +40,40 @@ if TYPE_CHECKING:
         TensorSpec,
         assert_output_spec,
     )
+    from pytest_torch._checks.ports.localize import localize_divergence
+    from pytest_torch._checks.ports.old_checkpoint import assert_checkpoint_loads
+    from pytest_torch._checks.ports.reference import assert_matches_reference
     from pytest_torch._checks.report import CheckResult, ContractReport
+    from pytest_torch._checks.runs.accumulation import assert_accumulation_equivalent
+    from pytest_torch._checks.runs.activation_checkpointing import (
+        assert_activation_checkpointing_equivalent,
+    )
+    from pytest_torch._checks.runs.coverage import assert_optimizer_coverage
+    from pytest_torch._checks.runs.ddp import assert_ddp_equivalent
+    from pytest_torch._checks.runs.resume import ResumeReport, assert_resume_equivalent
+    from pytest_torch._checks.runs.telemetry import run_training
     from pytest_torch._checks.training.dead_gradients import assert_all_params_receive_grad
     from pytest_torch._checks.training.frozen import assert_frozen
     from pytest_torch._checks.training.gradients import assert_gradients_finite
     from pytest_torch._checks.training.learning import (
-        TrainingRun,
         assert_loss_decreases,
         assert_overfits_one_batch,
     )
     from pytest_torch._integration.sources import library_inputs, library_model
+
+    from pytest_torch._probing.layer_diffs import DivergenceReport, LayerDiff
     from pytest_torch._running.boundary import ModelError
+    from pytest_torch._running.loop.batches import split_batch
+    from pytest_torch._running.loop.records import StepRecord, TrainingRun
+    from pytest_torch._running.loop.saving import (
+        load_training_state,
+        save_training_state,
+        training_state,
+    )
+    from pytest_torch._running.loop.setup import TrainingSetup
+    from pytest_torch._running.loop.steps import standard_step
     from pytest_torch._running.subject import Subject
+    from pytest_torch._suite.lightning import from_lightning
     from pytest_torch._suite.model_suite import ModelSuite
 
 __all__ = [
@@ -57,7 +81,9 @@ __all__ = [
     "CheckResult",
     "ConfigError",
     "ContractReport",
+    "DivergenceReport",
     "Fault",
+    "LayerDiff",
     "ModelError",
     "ModelSuite",
     "NotApplicable",
@@ -66,38 +92,58 @@ __all__ = [
     "Passed",
     "Probabilities",
     "PytestTorchError",
+    "ResumeReport",
+    "StepRecord",
     "Subject",
     "SuiteError",
     "TensorSpec",
     "TrainingRun",
+    "TrainingSetup",
+    "assert_accumulation_equivalent",
+    "assert_activation_checkpointing_equivalent",
     "assert_all_params_receive_grad",
     "assert_aoti_parity",
     "assert_autocast_parity",
+    "assert_checkpoint_loads",
     "assert_checkpoint_roundtrip",
     "assert_compile_parity",
+    "assert_ddp_equivalent",
     "assert_export_parity",
     "assert_frozen",
     "assert_golden",
     "assert_gradients_finite",
     "assert_layout_invariant",
     "assert_loss_decreases",
+    "assert_matches_reference",
+    "assert_no_graph_breaks",
+    "assert_no_recompiles",
     "assert_onnx_parity",
+    "assert_optimizer_coverage",
     "assert_output_spec",
     "assert_overfits_one_batch",
+    "assert_resume_equivalent",
     "assert_streaming_equivalent",
     "assert_torchscript_parity",
     "check",
     "check_inference_contract",
+    "from_lightning",
     "library_inputs",
     "library_model",
+    "load_training_state",
+    "localize_divergence",
+    "run_training",
+    "save_training_state",
+    "split_batch",
+    "standard_step",
     "sub_check",
+    "training_state",
 ]
 
 
 def __getattr__(name: str) -> Any:
     if name in __all__ or name.startswith("assert_"):
         _require_torch()
-        import_module("._suite.model_suite", __name__)  # Loads every check.
+        import_module("._suite.lightning", __name__)  # Loads ModelSuite, and it every check.
         import_module("._integration.sources", __name__)
         for home in [each for each in sys.modules if each.startswith(f"{__name__}.")]:
             value = vars(sys.modules[home]).get(name)

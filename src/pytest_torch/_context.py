@@ -118,7 +118,7 @@ def threads_for(values: int) -> Iterator[None]:
     import torch
 
     with ExitStack() as undo:
-        if values < 250_000 and (before := torch.get_num_threads()) > 1:
+        if 0 < values < 250_000 and (before := torch.get_num_threads()) > 1:
             undo.callback(torch.set_num_threads, before)
             torch.set_num_threads(1)
         yield

@@ -22,6 +22,9 @@ class Case:
     model: nn.Module
     inputs: Any
     options: Mapping[str, Any]
+    device: str = "cpu"
+    more_inputs: Callable[[], list[Any]] = list
+    """Draws further inputs, as the suite made the first."""
 
 
 @dataclass(frozen=True, eq=False)

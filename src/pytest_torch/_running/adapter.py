@@ -3,9 +3,13 @@
 import logging
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
+from traceback import FrameSummary
+from types import SimpleNamespace
 from typing import Any, Literal
+from unittest.mock import patch
 
 import torch
 from torch import Tensor, nn
@@ -45,6 +49,51 @@ def follows_default_device(function: object) -> bool:
     from torch.utils._device import _device_constructors
 
     return function in _device_constructors()
+
+def share_members(source: nn.Module, target: nn.Module) -> None:
+    """Give two modules the same children, parameters and buffers, also those assigned later."""
+    for name in ("_modules", "_parameters", "_buffers", "_non_persistent_buffers_set"):
+        vars(target)[name] = getattr(source, name)
+
+
+@contextmanager
+def hooks_restored(model: nn.Module) -> Iterator[None]:
+    """Remove the forward hooks that others add meanwhile, whose handles we never get."""
+    tables = forward_hooks(model)
+    before = [set(table) for table in tables]
+    try:
+        yield
+    finally:
+        for table, keys in zip(tables, before, strict=True):
+            for key in table.keys() - keys:
+                del table[key]
+
+
+def uses_batch_statistics(module: nn.Module) -> bool:
+    """The batch norms of all dimensions have only a private base in common."""
+    return isinstance(module, nn.modules.batchnorm._BatchNorm) and module.training
+
+
+@contextmanager
+def checkpoints_bypassed(call: Callable[..., Any]) -> Iterator[list[None]]:
+    """Make `torch.utils.checkpoint` a plain `call`, and count its uses. Models have imported the
+    function by name, so only what it looks up when it runs can be replaced."""
+    uses: list[None] = []
+
+    def reentrant(function: Callable[..., Any], _: bool, *args: Any) -> Any:
+        uses.append(None)
+        return call(function, *args)
+
+    def other(*_: Any, **__: Any) -> Iterator[None]:
+        uses.append(None)
+        yield
+
+    module = import_module("torch.utils.checkpoint")
+    with (
+        patch.object(module, "CheckpointFunction", SimpleNamespace(apply=reentrant)),
+        patch.object(module, "_checkpoint_without_reentrant_generator", other),
+    ):
+        yield uses
 
 
 def is_persistent(module: nn.Module, buffer: str) -> bool:
@@ -165,6 +214,49 @@ def strict_dynamo(*, allow_rnn: bool) -> Iterator[None]:
             yield
     finally:
         torch.compiler.reset()
+
+
+def traced_stack(error: BaseException) -> tuple[str, list[FrameSummary]]:
+    """Why dynamo gave up, and where in the code that it was tracing. That is not in a traceback."""
+    return _first_lines(str(error)), list(getattr(error, "real_stack", None) or ())
+
+
+def _first_lines(reason: str) -> str:
+    title, *rest = reason.strip().splitlines() or [""]
+    if title.startswith("generic_jump"):
+        return "Data-dependent branching"
+    details = [line.strip().removeprefix("Explanation: ") for line in rest if "Explanation" in line]
+    return f"{title}: {details[0].split('. ')[0][:160]}" if details else title
+
+
+@contextmanager
+def graph_breaks() -> Iterator[list[tuple[str, list[FrameSummary]]]]:
+    """The breaks that `fullgraph=True` would refuse. `explain` drops those after an empty graph."""
+    import torch._dynamo
+    from torch._dynamo.utils import graph_break_reasons
+
+    found: list[tuple[str, list[FrameSummary]]] = []
+    graph_break_reasons.clear()
+    captured = {"capture_scalar_outputs": True, "capture_dynamic_output_shape_ops": True}
+    with torch._dynamo.config.patch(captured):
+        yield found
+    found += [(_first_lines(each.reason), each.user_stack) for each in graph_break_reasons]
+
+
+@contextmanager
+def failed_guards() -> Iterator[list[tuple[str, FrameSummary]]]:
+    """Why dynamo compiled again: each guard, with the line that set it or else its function's."""
+    from torch._dynamo.utils import guard_failures
+
+    found: list[tuple[str, FrameSummary]] = []
+    guard_failures.clear()
+    yield found
+    for code, reasons in guard_failures.items():
+        text = str(reasons[0])  # One for each earlier compilation, the latest first.
+        guard = re.sub(r"^\S+/\d+: ", "", text.splitlines()[0].split("  #")[0]).strip()
+        stack = re.findall(r'File "(.+)", line (\d+)', text)
+        file, line = stack[-1] if stack else (code.co_filename, code.co_firstlineno)
+        found.append((guard, FrameSummary(file, int(line), code.co_name)))
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from pytest_torch._errors import Fault
 from pytest_torch._running.boundary import ModelError, is_users
+from pytest_torch._running.calling import original_of
 from pytest_torch._running.trace import Call, Trace
 from pytest_torch._values.compare import largest, numbers, ordinary
 from pytest_torch._values.tree import Tensors, leaves, only_tensors
@@ -37,7 +38,8 @@ def describe(model: nn.Module, module: nn.Module | None, line: str | None = None
     """A module's path, class, and source file and line."""
     if module is None:
         return None
-    path = next((path for path, each in model.named_modules() if each is module), None)
+    paths = [*model.named_modules(), ("", original_of(model))]
+    path = next((path for path, each in paths if each is module), None)
     name = "an unregistered module" if path is None else path or "the model's own forward"
     forward = inspect.getattr_static(type(module), "forward")
     return f"{name} ({type(module).__name__}, {line or source(forward)})"
@@ -45,6 +47,18 @@ def describe(model: nn.Module, module: nn.Module | None, line: str | None = None
 
 def describe_call(model: nn.Module, call: Call | None) -> str | None:
     return describe(model, call.module) if call else None
+
+
+def module_at(model: nn.Module, frame: traceback.FrameSummary) -> nn.Module | None:
+    """The first module whose class has the method that holds a line of source."""
+    for module in model.modules():
+        for kind in type(module).__mro__:
+            for method in filter(inspect.isfunction, vars(kind).values()):
+                code = getattr(inspect.unwrap(method), "__code__", method.__code__)
+                same_file = code.co_filename == frame.filename
+                if same_file and frame.lineno in (line for *_, line in code.co_lines()):
+                    return module
+    return None
 
 
 def qualified(model: nn.Module, module: nn.Module, name: str) -> str:

@@ -3,9 +3,11 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
+from pathlib import Path
 from typing import Any, ClassVar
 
 import pytest
+import torch
 from torch import Tensor, nn
 
 from pytest_torch._checks import registry
@@ -14,6 +16,10 @@ from pytest_torch._checks.report import conclude
 from pytest_torch._checks.runner import report_of, run_check
 from pytest_torch._errors import NotChecked, SuiteError, as_list
 from pytest_torch._running.boundary import relay
+from pytest_torch._running.calling import called, original_of, reset_state
+from pytest_torch._running.loop.saving import load_training_state, save_training_state
+from pytest_torch._running.loop.setup import TrainingSetup
+from pytest_torch._running.loop.steps import StepFn, standard_step
 from pytest_torch._suite import configs as _configs
 from pytest_torch._suite.golden_files import suite_file
 from pytest_torch._suite.rules import check_definition
@@ -22,6 +28,9 @@ from pytest_torch._values.inputs import Inputs
 __tracebackhide__ = True
 
 MakeTensor = Callable[..., Tensor]
+
+_MORE_INPUTS = 2
+"""Enough to show a training step that is repeated or left out, or a guard that fails each time."""
 
 
 @cache
@@ -58,13 +67,14 @@ def _run(
 ) -> None:
     model, inputs = suite._build(device, make_tensor)
     options = suite.options(check.name)
-    offered |= {"make_model": suite.make_model, "loss_fn": partial(_loss, suite, inputs)}
+    offered |= {"make_model": suite._model, "loss_fn": partial(_loss, suite, inputs)}
     arguments = {name: offered[name] for name in check.supplied if name in offered}
     if "loss_fn" in arguments:
         model.train()
     arguments |= {k: v for k, v in _hooks(suite, inputs).items() if k in check.options}
     try:
-        arguments |= check.wire(Case(suite, model, inputs, options)) if check.wire else {}
+        case = Case(suite, model, inputs, options, device, partial(_more, suite, make_tensor))
+        arguments |= check.wire(case) if check.wire else {}
     except NotChecked as reason:
         return conclude(report_of(check, {check: reason}, options, model, Inputs.of(inputs)))
     conclude(run_check(check, model, inputs, **arguments | options))
@@ -81,6 +91,13 @@ def _hooks(suite: "ModelSuite", inputs: Any) -> dict[str, Any]:
         found["step"] = step
     return found
 
+def _more(suite: "ModelSuite", make_tensor: MakeTensor) -> list[Any]:
+    return [suite._inputs(make_tensor) for _ in range(_MORE_INPUTS)]
+
+
+def _batch_loss(suite: "ModelSuite", model: nn.Module, batch: Any) -> Tensor:
+    return _loss(suite, batch, Inputs.of(batch).call(model))
+
 
 def _loss(suite: "ModelSuite", inputs: Any, output: Any) -> Tensor:
     return relay(suite.loss, output, inputs)
@@ -94,6 +111,7 @@ class ModelSuite:
     dynamic_batch: ClassVar[bool] = False
     output_spec: ClassVar[Any] = None
     frozen: ClassVar[Sequence[str]] = ()
+    old_checkpoint: ClassVar[Any] = None
     configs: ClassVar[Sequence[Any] | None] = ()
     config_overrides: ClassVar[Mapping[str, Any]] = {}
     config: Any = None
@@ -138,6 +156,44 @@ class ModelSuite:
         """The scalar that the training and frozen checks minimise."""
         raise SuiteError(f"{type(self).__name__} needs a method loss(self, output, inputs).")
 
+    def call_model(self, model: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
+        """How every check calls the model, such as through `encode` or `generate`."""
+        return model(*args, **kwargs)
+
+    def reset_model(self, model: nn.Module) -> None:
+        """Clear the state that the model carries between calls. It runs before each call."""
+
+    def make_reference(self) -> Any:
+        """The implementation that the reference check compares the model with."""
+        raise SuiteError(f"{type(self).__name__} needs a method make_reference(self).")
+
+    def make_optimizer(self, model: nn.Module) -> Any:
+        """One optimizer, a list of them, or a dict by name."""
+        return torch.optim.AdamW([p for p in model.parameters() if p.requires_grad])
+
+    def make_scheduler(self, optimizer: Any) -> Any:
+        """The schedulers for what `make_optimizer` returned."""
+        return None
+
+    def make_setup(self, device: str) -> TrainingSetup:
+        """A new model with its optimizers and schedulers. Add a scaler or other state here."""
+        model = self._model()
+        model.to(device)
+        optimizer = relay(self.make_optimizer, original_of(model))
+        return TrainingSetup(model, optimizer, relay(self.make_scheduler, optimizer))
+
+    def make_step(self, accumulation_steps: int) -> StepFn:
+        """A function `step(setup, batch)` that updates the model on every so many calls."""
+        return standard_step(partial(_batch_loss, self), accumulation_steps=accumulation_steps)
+
+    def save_training(self, setup: TrainingSetup, path: Path) -> None:
+        """Write the checkpoint from which training resumes."""
+        save_training_state(setup, path)
+
+    def load_training(self, setup: TrainingSetup, path: Path) -> None:
+        """Load that checkpoint into a new setup."""
+        load_training_state(setup, path)
+
     def frozen_parameters(self) -> Sequence[str]:
         """Patterns of the parameters that training must leave alone."""
         return self.frozen
@@ -161,18 +217,35 @@ class ModelSuite:
         defaults = check.defaults if (check := registry.checks().get(test)) else {}
         return {**defaults, **self.check_options.get(test, {})}
 
-    def _build(self, device: str, make_tensor: MakeTensor) -> tuple[nn.Module, Any]:
+    def _own(self, hook: str) -> Any:
+        """The method, if the suite has its own."""
+        inherited = getattr(type(self), hook) is getattr(ModelSuite, hook)
+        return None if inherited else getattr(self, hook)
+
+    def _bare_model(self) -> nn.Module:
         model = self.make_model()
         if not isinstance(model, nn.Module):
             raise SuiteError(
                 f"{type(self).__name__}.make_model returned {type(model).__name__}. "
                 "Return a torch.nn.Module."
             )
-        model.to(device)
-        model.eval()
+        return model
+
+    def _model(self) -> nn.Module:
+        model = called(self._bare_model(), self._own("call_model"), self._own("reset_model"))
+        reset_state(model)
+        return model
+
+    def _inputs(self, make_tensor: MakeTensor) -> Any:
         if (inputs := self.make_inputs(make_tensor)) is None:
             raise SuiteError(f"{type(self).__name__}.make_inputs returned None. Return the inputs.")
-        return model, inputs
+        return inputs
+
+    def _build(self, device: str, make_tensor: MakeTensor) -> tuple[nn.Module, Any]:
+        model = self._model()
+        model.to(device)
+        model.eval()
+        return model, self._inputs(make_tensor)
 
 
 for _check in filter(registry.is_built_in, registry.checks().values()):

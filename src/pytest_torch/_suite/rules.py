@@ -80,12 +80,14 @@ def check_collected(suite: Any, base: Any) -> None:
 
 
 def _check_requirements(suite: Any, base: Any, check: Check) -> None:
-    for name in check.required:
-        if getattr(suite, name, None) is (unset := getattr(base, name, None)):
+    for names in check.required:
+        name, *others = names.split(" or ")
+        if all(getattr(suite, each, None) is getattr(base, each, None) for each in [name, *others]):
+            unset = getattr(base, name, None)
             wanted = f"a {name.rpartition('_')[2]}. Set {name} in the class"
             if callable(unset):
                 wanted = f"a method {name}({', '.join(inspect.signature(unset).parameters)})"
-            raise OptionError(f"the {check.group} check needs {wanted}.")
+            raise OptionError(f"the {check.group} check needs {' or '.join([wanted, *others])}.")
     if check.more_options:
         check.more_options(suite)  # Refuses a malformed setting.
 

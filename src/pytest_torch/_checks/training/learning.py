@@ -6,7 +6,7 @@ dropout can neither fake progress nor hide it. Training stops as soon as the ver
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from torch import nn
 
@@ -16,6 +16,7 @@ from pytest_torch._checks.training.gradients import finite_gradients, nonfinite_
 from pytest_torch._errors import Fault, OptionError, Passed, Result
 from pytest_torch._probing.loss_floor import loss_floor
 from pytest_torch._probing.stalls import collapse, double_squash, output_maker
+from pytest_torch._running.loop.records import TrainingRun
 from pytest_torch._running.optimise import (
     Adam,
     LossFn,
@@ -31,27 +32,6 @@ __tracebackhide__ = True
 
 _WINDOW = 40
 _COOL_AFTER = 200
-
-
-@dataclass
-class TrainingRun:
-    """The losses of one run. The first precedes any step."""
-
-    losses: list[float] = field(default_factory=list)
-
-    @property
-    def initial(self) -> float:
-        return self.losses[0]
-
-    @property
-    def final(self) -> float:
-        return self.losses[-1]
-
-    def summary(self, points: int = 6) -> str:
-        """A few evenly spaced losses, with their steps."""
-        last = len(self.losses) - 1
-        steps = sorted({round(last * point / max(points - 1, 1)) for point in range(points)})
-        return ", ".join(f"step {step}: {self.losses[step]:.4g}" for step in steps)
 
 
 @check("loss_decreases", group="training", order=150)

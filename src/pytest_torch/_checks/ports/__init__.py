@@ -1,0 +1,1 @@
+"""Checks of a model against another implementation, or against its own past."""

@@ -1,0 +1,1 @@
+"""Checks of a whole training run: its optimizers, checkpoints, batches and processes."""

@@ -1,0 +1,98 @@
+"""Make a model of a plain function, or of a model and another way to call it."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, Self
+
+from torch import nn
+
+from pytest_torch._running.adapter import share_members
+from pytest_torch._running.boundary import attempt, relay
+
+
+class Function(nn.Module):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__()
+        self.function = function
+        self.training = False
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        return relay(self.function, *args, **kwargs)
+
+
+def as_module(model: Any) -> Any:
+    return Function(model) if callable(model) and not isinstance(model, nn.Module) else model
+
+
+class Called(nn.Module):
+    """A model under another `forward`. Its layers and parameters keep their names."""
+
+    original: nn.Module
+    reset: Callable[[nn.Module], object] | None
+
+    def __init__(self, original: nn.Module, reset: Callable[[nn.Module], object] | None) -> None:
+        mode = original.training
+        vars(self).update(original=original, reset=reset)  # Not as a child: names would change.
+        super().__init__()
+        original.training = mode
+        share_members(original, self)
+
+    @property
+    def training(self) -> bool:
+        return self.original.training
+
+    @training.setter
+    def training(self, mode: bool) -> None:
+        self.original.training = mode
+
+    def __getattr__(self, name: str) -> Any:
+        if "original" not in vars(self) or name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self.original, name)
+
+    def train(self, mode: bool = True) -> Self:
+        relay(self.original.train, mode)
+        return self
+
+    def to(self, *args: Any, **kwargs: Any) -> Self:
+        relay(self.original.to, *args, **kwargs)
+        return self
+
+    def state_dict(self, *args: Any, **kwargs: Any) -> Any:
+        return relay(self.original.state_dict, *args, **kwargs)
+
+    def load_state_dict(self, *args: Any, **kwargs: Any) -> Any:
+        return relay(self.original.load_state_dict, *args, **kwargs)
+
+
+def called(
+    model: nn.Module,
+    call: Callable[..., Any] | None,
+    reset: Callable[[nn.Module], object] | None = None,
+) -> nn.Module:
+    """A model whose every call is `reset(model)` and then `call(model, ...)`."""
+    if call is None and reset is None:
+        return model
+
+    def forward(self: Called, /, *args: Any, **kwargs: Any) -> Any:
+        if reset is not None:
+            relay(reset, self.original)
+        if call is None:
+            return relay(self.original, *args, **kwargs)
+        return relay(call, self.original, *args, **kwargs)
+
+    # Masks are found by the names of the arguments, and a failure points to the user's code.
+    # The first parameter of both is the model, as `self` is.
+    wraps(call or type(model).forward, assigned=(), updated=())(forward)
+    kind: type[Called] = type(type(model).__name__, (Called,), {"forward": forward})
+    return kind(model, reset)
+
+
+def original_of(model: nn.Module) -> nn.Module:
+    return model.original if isinstance(model, Called) else model
+
+
+def reset_state(model: nn.Module) -> None:
+    """Clear the state that the user has declared, if any."""
+    if isinstance(model, Called) and model.reset is not None:
+        attempt(model.reset, model.original)

@@ -1,0 +1,96 @@
+"""How to build a training setup and take its steps, in the same way for each run of a check."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any
+from weakref import WeakValueDictionary
+
+import torch
+from torch import Tensor
+
+from pytest_torch._context import seeded
+from pytest_torch._errors import OptionError
+from pytest_torch._running.boundary import ModelError, attempt
+from pytest_torch._running.locate import crash, summary
+from pytest_torch._running.loop.batches import Batches, fresh
+from pytest_torch._running.loop.setup import TrainingSetup, unwrapped
+from pytest_torch._running.loop.steps import StepFn
+
+__tracebackhide__ = True
+
+MakeSetup = Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class Plan:
+    make_setup: MakeSetup
+    batches: Batches
+    device: torch.device
+    seed: int
+    _built: WeakValueDictionary[int, Tensor] = field(default_factory=WeakValueDictionary)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.make_setup, torch.nn.Module) or not callable(self.make_setup):
+            raise OptionError(
+                f"make_setup is a {type(self.make_setup).__name__}. Pass the function that "
+                "builds a new TrainingSetup: each run needs its own."
+            )
+
+    @contextmanager
+    def started(self, offset: int = 0) -> Iterator[TrainingSetup]:
+        """A new setup. With an offset it stands for another process, which has another seed."""
+        with seeded(self.seed + offset), torch.inference_mode(False), torch.enable_grad():
+            yield self._build()
+
+    def _build(self) -> TrainingSetup:
+        wanted = [
+            each
+            for each in inspect.signature(self.make_setup).parameters.values()
+            if each.default is each.empty and each.kind <= each.POSITIONAL_OR_KEYWORD
+        ]
+        try:
+            setup = attempt(self.make_setup, *[str(self.device)] * bool(wanted))
+        except ModelError as error:
+            raise OptionError(f"building the setup raised {summary(error.error)}.") from error.error
+        if isinstance(setup, tuple) and 2 <= len(setup) <= 4:
+            setup = TrainingSetup(*setup)
+        if not isinstance(setup, TrainingSetup):
+            raise OptionError(
+                f"make_setup returned a {type(setup).__name__}. "
+                "Return a TrainingSetup, or (model, optimizer) with a scheduler if there is one."
+            )
+        trained = {id(p): p for p in setup.model.parameters() if p.requires_grad}
+        if any(key in self._built for key in trained):
+            raise OptionError(
+                "make_setup returned the same parameters twice. Build a new model, optimizer "
+                "and scheduler on each call."
+            )
+        self._built.update(trained)
+        setup.model.to(self.device)
+        setup.model.train()
+        return setup
+
+    def batch(self, index: int) -> Any:
+        return attempt(self.batches, index)
+
+    def first_batches(self, count: int) -> list[Any]:
+        with seeded(self.seed):
+            return [self.batch(index) for index in range(count)]
+
+    def take(self, setup: TrainingSetup, step: StepFn, index: int, batch: Any) -> dict[str, float]:
+        """Take one step, and return the losses that it reports."""
+        setup.step_index = index
+        try:
+            result = attempt(step, setup, fresh(batch, self.device))
+        except ModelError as error:
+            cause = "the batch does not suit the step, or the step's code fails."
+            raise crash(unwrapped(setup.model), error, f"step {index}", cause) from error.error
+        named = result if isinstance(result, Mapping) else {"loss": result}
+        return {
+            str(name): float(value.detach() if isinstance(value, Tensor) else value)
+            for name, value in named.items()
+            if isinstance(value, Real) or (isinstance(value, Tensor) and value.numel() == 1)
+        }

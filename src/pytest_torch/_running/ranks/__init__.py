@@ -1,0 +1,1 @@
+"""Train in real processes, under DistributedDataParallel on gloo."""

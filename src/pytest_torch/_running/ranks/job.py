@@ -1,0 +1,57 @@
+"""What the parent and the ranks tell each other, through files in one folder."""
+
+import pickle
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pytest_torch._running.loop.cycles import Cycle
+from pytest_torch._running.loop.plan import MakeSetup
+from pytest_torch._running.loop.steps import StepFn
+
+
+@dataclass
+class Job:
+    make_setup: MakeSetup
+    step: StepFn
+    cut: list[list[Any]]
+    """For each step, the batch of each rank."""
+    leaders: list[Cycle]
+    quiet: list[str]
+    ddp_kwargs: dict[str, Any]
+    device: str
+    seed: int
+    dtype: Any
+
+
+@dataclass
+class Report:
+    """How one rank ended: after its last step, or at the first one that went wrong."""
+
+    cycles: list[Cycle] = field(default_factory=list)
+    unused: list[str] = field(default_factory=list)
+    error: Exception | None = None
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.unused or self.error)
+
+
+@dataclass(frozen=True)
+class Mailbox:
+    folder: Path
+    rank: int
+
+    def file(self, kind: str) -> Path:
+        return self.folder / f"{self.rank}.{kind}"
+
+    def put(self, kind: str, value: Any) -> None:
+        with self.file(f"{kind}.partial").open("wb") as file:
+            pickle.dump(value, file)
+        self.file(f"{kind}.partial").replace(self.file(kind))
+
+    def get(self, kind: str) -> Any:
+        if not self.file(kind).exists():
+            return None
+        with self.file(kind).open("rb") as file:
+            return pickle.load(file)

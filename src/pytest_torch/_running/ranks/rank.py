@@ -1,0 +1,99 @@
+"""One rank. It stays alive until the parent ends it, or dies itself.
+
+A rank that left on finishing would close its sockets, and a peer that waits for it in vain would
+raise an error about the connection instead of showing where it waits.
+"""
+
+import os
+import pickle
+import sys
+import threading
+import traceback
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, distributed
+from torch.nn.parallel import DistributedDataParallel
+
+from pytest_torch._errors import Fault, PytestTorchError
+from pytest_torch._probing.step_habits import hold_in_eval_mode
+from pytest_torch._running.boundary import ModelError, attempt
+from pytest_torch._running.locate import crash
+from pytest_torch._running.loop.cycles import run_cycle
+from pytest_torch._running.loop.plan import Plan
+from pytest_torch._running.loop.setup import unwrapped
+from pytest_torch._running.precision import plain_arithmetic
+from pytest_torch._running.ranks.job import Job, Mailbox, Report
+
+
+def main(folder: str, rank: int, size: int) -> None:
+    mailbox = Mailbox(Path(folder), rank)
+    listener = threading.Thread(target=_listen, args=(mailbox,), daemon=True)
+    listener.start()
+    with Path(folder, "job").open("rb") as file:
+        job: Job = pickle.load(file)
+    torch.set_default_dtype(job.dtype)
+    store = distributed.FileStore(str(Path(folder, "store")), size)  # type: ignore[attr-defined]
+    distributed.init_process_group("gloo", store=store, rank=rank, world_size=size)
+    report = Report()
+    try:
+        with plain_arithmetic(torch.device(job.device)):
+            _train(job, mailbox, report)
+    except Fault as fault:
+        report.error = Fault(fault.what, fault.module, fault.cause)
+    except PytestTorchError as mistake:
+        report.error = type(mistake)(str(mistake))
+    mailbox.put("report", report)
+    listener.join()
+
+
+def _listen(mailbox: Mailbox) -> None:
+    """Answer each line with the main thread's stack. The input ends when the parent has gone."""
+    while os.read(0, 1):
+        frame = sys._current_frames()[threading.main_thread().ident or 0]
+        mailbox.put(
+            "stack", [(f.filename, f.lineno, f.name) for f in traceback.extract_stack(frame)]
+        )
+    os._exit(1)
+
+
+def _train(job: Job, mailbox: Mailbox, report: Report) -> None:
+    rank = mailbox.rank
+    plan = Plan(
+        job.make_setup, lambda step: job.cut[step][rank], torch.device(job.device), job.seed
+    )
+    mailbox.put("progress", "while building the setup")
+    with plan.started(offset=rank) as setup:
+        model = unwrapped(setup.model)
+        hold_in_eval_mode(model, job.quiet)
+        if setup.model is model:
+            try:
+                setup.model = attempt(DistributedDataParallel, model, **job.ddp_kwargs)
+            except ModelError as error:
+                cause = "the ranks build different models, or ddp_kwargs do not suit this one."
+                raise crash(model, error, "DistributedDataParallel", cause) from error
+        tolerant = setup.model.find_unused_parameters or setup.model.static_graph
+        synced = {
+            name: parameter
+            for name, parameter in model.named_parameters()
+            if parameter.requires_grad and name not in setup.model.parameters_to_ignore
+        }
+        reached: set[str] = set()
+        for name, parameter in synced.items():
+            parameter.register_hook(partial(_reach, reached, name))
+        for number, leader in enumerate(job.leaders):
+            mailbox.put("progress", f"in step {number}")
+            reached.clear()
+            report.cycles.append(
+                run_cycle(plan, setup, job.step, number, [plan.batch(number)], leader)
+            )
+            if reached and not tolerant:
+                report.unused = [name for name in synced if name not in reached]
+            if report.unused:
+                return
+
+
+def _reach(reached: set[str], name: str, _: Tensor) -> Any:
+    reached.add(name)
