@@ -60,7 +60,6 @@ if TYPE_CHECKING:
         assert_overfits_one_batch,
     )
     from pytest_torch._integration.sources import library_inputs, library_model
-
     from pytest_torch._probing.layer_diffs import DivergenceReport, LayerDiff
     from pytest_torch._running.boundary import ModelError
     from pytest_torch._running.loop.batches import split_batch

@@ -218,7 +218,9 @@ def test_rounding_is_no_fault_and_a_factor_still_is(make_setup, data, loss, seed
     assert_accumulation_equivalent(make_setup, data, loss_fn=loss, cycles=3, seed=seed)
 
     def heavier(count):
-        return standard_step(lambda *a: loss(*a) * (1.5 if count > 1 else 1), accumulation_steps=count)
+        return standard_step(
+            lambda *a: loss(*a) * (1.5 if count > 1 else 1), accumulation_steps=count
+        )
 
     with fails("*every gradient is 1.5 times as large*"):
         assert_accumulation_equivalent(make_setup, data, heavier, seed=seed)

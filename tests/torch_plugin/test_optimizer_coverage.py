@@ -26,7 +26,9 @@ def test_a_layer_that_was_replaced_after_the_optimizer_was_built():
     optimizer = SGD(model.parameters())
     model[2] = nn.Linear(16, 5)
 
-    with fails("*holds 2.weight, 2.bias", "  2 optimized tensors *(2, 16) in group 0*", "*replaced*"):
+    with fails(
+        "*holds 2.weight, 2.bias", "  2 optimized tensors *(2, 16) in group 0*", "*replaced*"
+    ):
         assert_optimizer_coverage(model, optimizer)
 
 

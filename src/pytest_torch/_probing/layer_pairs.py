@@ -1,7 +1,7 @@
 """Find which module of one implementation stands for which of another.
 
-The surest evidence is used first: the user's map, weights with the same values, the same path,
-and last the place among modules that are already paired.
+The surest evidence is used first: the user's map, weights with the same values, the same path and
+class, the place among modules that are already paired, and last the same path alone.
 """
 
 from collections import defaultdict
@@ -39,6 +39,9 @@ def paired(ours: Modules, theirs: Modules, given: Mapping[str, str]) -> dict[str
             if _within(path, left) and twin in theirs:
                 pairs[path] = twin
 
+    def kind(side: int, path: str) -> str:
+        return type((ours, theirs)[side][path]).__name__
+
     def weights(side: int, path: str) -> Hashable:
         return _fingerprint((ours, theirs)[side][path])
 
@@ -49,13 +52,14 @@ def paired(ours: Modules, theirs: Modules, given: Mapping[str, str]) -> dict[str
         around = max(
             (p for p in pairs.items() if _within(path, p[side])), key=lambda p: len(p[side])
         )
-        return around, type((ours, theirs)[side][path]).__name__
+        return around, kind(side, path)
 
     by(weights, unique=True)
-    by(lambda _, path: path)
+    by(lambda side, path: (path, kind(side, path)))
     by(weights)
     by(contents)
     by(place)
+    by(lambda _, path: path)
     return pairs
 
 

@@ -50,6 +50,7 @@ def follows_default_device(function: object) -> bool:
 
     return function in _device_constructors()
 
+
 def share_members(source: nn.Module, target: nn.Module) -> None:
     """Give two modules the same children, parameters and buffers, also those assigned later."""
     for name in ("_modules", "_parameters", "_buffers", "_non_persistent_buffers_set"):

@@ -10,20 +10,6 @@ from pytest_torch._running.adapter import share_members
 from pytest_torch._running.boundary import attempt, relay
 
 
-class Function(nn.Module):
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__()
-        self.function = function
-        self.training = False
-
-    def forward(self, *args: Any, **kwargs: Any) -> Any:
-        return relay(self.function, *args, **kwargs)
-
-
-def as_module(model: Any) -> Any:
-    return Function(model) if callable(model) and not isinstance(model, nn.Module) else model
-
-
 class Called(nn.Module):
     """A model under another `forward`. Its layers and parameters keep their names."""
 
@@ -88,8 +74,28 @@ def called(
     return kind(model, reset)
 
 
+def as_module(model: Any) -> Any:
+    """A plain function as a module. Anything else stays as it is."""
+    if isinstance(model, nn.Module) or not callable(model):
+        return model
+    call = wraps(model, assigned=(), updated=())(lambda _, /, *a, **k: relay(model, *a, **k))
+    return called(type("function", (nn.Module,), {})().eval(), call)
+
+
+def selected(model: nn.Module, select: Callable[[Any], Any] | None) -> nn.Module:
+    """A model that returns `select(output)`."""
+    if select is None:
+        return model
+
+    @wraps(type(model).forward, assigned=(), updated=())
+    def call(model: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
+        return relay(select, relay(model, *args, **kwargs))
+
+    return called(model, call)
+
+
 def original_of(model: nn.Module) -> nn.Module:
-    return model.original if isinstance(model, Called) else model
+    return original_of(model.original) if isinstance(model, Called) else model
 
 
 def reset_state(model: nn.Module) -> None:

@@ -91,6 +91,7 @@ def _hooks(suite: "ModelSuite", inputs: Any) -> dict[str, Any]:
         found["step"] = step
     return found
 
+
 def _more(suite: "ModelSuite", make_tensor: MakeTensor) -> list[Any]:
     return [suite._inputs(make_tensor) for _ in range(_MORE_INPUTS)]
 

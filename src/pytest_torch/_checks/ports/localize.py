@@ -38,6 +38,8 @@ def localize_divergence(
                 subject, model_b, inputs_b, weights, module_map, rtol=rtol, atol=atol
             ).sides() as sides,
         ):
+            for side in (sides.ours, sides.theirs):
+                side.run(side.example)  # A trace would stop at an error without a word.
             layers = sides.layers()
     except ModelError as error:
         raise error.error from None

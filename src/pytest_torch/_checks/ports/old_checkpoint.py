@@ -23,11 +23,10 @@ from pytest_torch._errors import (
 )
 from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.locate import crash, owner_of, summary
-from pytest_torch._values.tree import same_values
 from pytest_torch._running.subject import Subject
 from pytest_torch._running.weight_maps import renamed
 from pytest_torch._values.compare import listing
-from pytest_torch._values.tree import leaves
+from pytest_torch._values.tree import leaves, same_values
 
 __tracebackhide__ = True
 

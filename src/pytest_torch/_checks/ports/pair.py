@@ -16,8 +16,9 @@ from pytest_torch._probing.gradient_noise import moves
 from pytest_torch._probing.layer_diffs import Layers, table
 from pytest_torch._probing.noise import noise
 from pytest_torch._running import weight_maps
-from pytest_torch._running.boundary import ModelError, relay
-from pytest_torch._running.locate import describe_call, summary
+from pytest_torch._running.boundary import ModelError
+from pytest_torch._running.calling import selected
+from pytest_torch._running.locate import describe, describe_call, summary
 from pytest_torch._running.subject import Subject
 from pytest_torch._running.trace import Call
 from pytest_torch._values.compare import Difference, Rule, Samples, compare, given
@@ -55,7 +56,7 @@ class Sides:
         if culprit is None or not (culprit.parent or len(rows) > 1):
             if len(layers.ours) > 1 and len(layers.theirs) > 1 and len(rows) < 2:
                 cause += " To compare layers, pair them in module_map."
-            return Fault(what, self.ours.model, cause, tolerance)
+            return Fault(what, describe(self.ours.model, self.ours.model), cause, tolerance)
         row = layers.rows[culprit]
         blamed = culprit.parent if row.inputs_diverged and culprit.parent else culprit
         where = f"just before {row.name}" if row.inputs_diverged else f"in {row.name}"
@@ -91,16 +92,15 @@ class Pair:
             inputs = Inputs.of(self.reference_inputs)
         with ExitStack() as undo:
             undo.callback(ours.snapshot.restore)
-            for module, select in zip((ours.model, self.reference), self.selects, strict=True):
-                undo.enter_context(selecting(module, select))
-            theirs = Subject(self.reference, inputs, device)
+            model, reference = map(selected, (ours.model, self.reference), self.selects)
+            theirs = Subject(reference, inputs, device)
             undo.callback(theirs.snapshot.restore, thorough=True)
             if change:
                 change(self.reference)
-                theirs = Subject(self.reference, inputs, device)
+                theirs = Subject(reference, inputs, device)
             if self.weights is not None:
                 weight_maps.load(self.weights, ours.model, self.reference)
-            ours = Subject(ours.model, ours.inputs, ours.device)
+            ours = Subject(model, ours.inputs, ours.device)
             precisions = {ours.precision, theirs.precision}
             rule = Rule(
                 "matches_reference",
@@ -110,14 +110,6 @@ class Pair:
                 same_dtype=len(precisions) == 1,
             )
             yield Sides(ours, theirs, rule, self.module_map or {})
-
-
-@contextmanager
-def selecting(model: nn.Module, select: Select | None) -> Iterator[None]:
-    with ExitStack() as undo:
-        if select:
-            undo.enter_context(model.register_forward_hook(lambda *call: relay(select, call[-1])))
-        yield
 
 
 def reference_outputs(sides: Sides) -> Leaves:

@@ -12,12 +12,11 @@ from pytest_torch._checks.ports.pair import (
     Sides,
     against_values,
     output_difference,
-    selecting,
 )
 from pytest_torch._checks.registry import Case
 from pytest_torch._errors import Fault, OptionError, Passed, Result
 from pytest_torch._running.boundary import relay
-from pytest_torch._running.calling import as_module
+from pytest_torch._running.calling import as_module, selected
 from pytest_torch._running.subject import Subject
 from pytest_torch._running.weight_maps import Weights
 from pytest_torch._values.tree import leaves
@@ -55,8 +54,8 @@ def _matches_reference(
         if (weights, module_map, reference_inputs) != (None, None, None):
             raise OptionError("the reference is a value, so it has no weights, layers or inputs.")
         expected = leaves(relay(reference_select, reference) if reference_select else reference)
-        with selecting(subject.model, select):
-            found = against_values(subject, expected, subject.rule("matches_reference", rtol, atol))
+        picked = Subject(selected(subject.model, select), subject.inputs, subject.device)
+        found = against_values(picked, expected, picked.rule("matches_reference", rtol, atol))
         if found:
             cause = "the model computes something else. A reference that is a module shows where."
             what = f"against the reference, {found.what}"

@@ -20,14 +20,13 @@ from pytest_torch._probing.gradient_noise import (
 )
 from pytest_torch._probing.layer_diffs import BackwardTrace
 from pytest_torch._running.boundary import ModelError, attempt
-from pytest_torch._running.locate import crash, owner_of, summary
-from pytest_torch._values.tree import same_values
+from pytest_torch._running.locate import crash, describe, owner_of, summary
 from pytest_torch._running.store import keep
 from pytest_torch._running.subject import Subject
 from pytest_torch._running.trace import Call
 from pytest_torch._running.weight_maps import pull_back
 from pytest_torch._values.compare import given, numbers, ordinary
-from pytest_torch._values.tree import is_dense, tensors
+from pytest_torch._values.tree import is_dense, same_values, tensors
 
 __tracebackhide__ = True
 
@@ -66,7 +65,8 @@ def _compare(pair: Pair, sides: Sides) -> Result:
     try:
         expected = of_reference()
     except ModelError as error:
-        return NotChecked(f"with gradients on, the reference raised {summary(error)}")
+        kind = NotChecked if theirs.parameters else NotApplicable  # Such as a numpy function.
+        return kind(f"with gradients on, the reference raised {summary(error)}")
     with ours.restoring(), theirs.restoring():
         try:
             actual = _backward(ours, inputs)
@@ -91,7 +91,12 @@ def _compare(pair: Pair, sides: Sides) -> Result:
     what = f"the gradient for {whose}{first.what}{and_others(found, expected)}"
     layers = sides.layers(lambda side: _calls(side, inputs))
     if layers.culprit() is None:
-        return Fault(what, owner_of(ours.model, key) or ours.model, _CAUSE, first.tolerance)
+        return Fault(
+            what,
+            describe(ours.model, owner_of(ours.model, key) or ours.model),
+            _CAUSE,
+            first.tolerance,
+        )
     return sides.located(layers, f"{what}\n  on the way back,", first.tolerance, _CAUSE)
 
 

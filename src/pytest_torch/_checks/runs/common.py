@@ -15,7 +15,7 @@ from pytest_torch._running.boundary import relay
 from pytest_torch._running.calling import original_of
 from pytest_torch._running.loop.batches import batches_of
 from pytest_torch._running.loop.plan import MakeSetup, Plan
-from pytest_torch._running.precision import plain_arithmetic
+from pytest_torch._running.settings import plain_arithmetic
 from pytest_torch._running.subject import Subject
 
 __tracebackhide__ = True

@@ -134,9 +134,12 @@ def assert_resume_equivalent(
             resumed = _trained(plan, setup, take, range(at, steps))
             resumed_end = contents_of(setup)
 
+    entries = saved | loaded
     idle = {name for name, e in saved.items() if e.part == RANDOM and e == end.get(name)}
     lost = dict(_differences(loaded, saved, Rule(rule.check, rule.precision, given=EXACT)))
     found = _parting(continuous, end, resumed, resumed_end, idle, rule, cache(unbroken))
+    if not continuous.records[at - 1].skipped:  # Its gradients wait only to be zeroed.
+        lost = {name: d for name, d in lost.items() if entries[name].part != GRADIENTS}
     if found is None:
         if unused := [name for name in lost if name not in idle]:
             note("resume_equivalent", f"not restored, without effect so far: {listing(unused)}")
@@ -146,12 +149,10 @@ def assert_resume_equivalent(
     parts: dict[str, list[str]] = {part: [] for part in _CAUSES}
     for name in lost:
         if name not in idle:
-            parts[(saved | loaded)[name].part].append(name)
-    if parts[GRADIENTS] and not continuous.records[at - 1].skipped:
-        parts[GRADIENTS] = []  # They have been used, and wait only to be zeroed.
+            parts[entries[name].part].append(name)
     lines = [f"not restored: {listing(names)}" for names in parts.values() if names]
     part = next((part for part, names in parts.items() if names), None)
-    keys = [(saved | loaded)[name].key for name in parts.get(part or "", ())]
+    keys = [entries[name].key for name in parts.get(part or "", ())]
     return Fault(
         "\n  ".join([f"after a resume at step {at}, {what}", *lines]),
         _module(resumed, next(filter(None, [*keys, key]), "")),

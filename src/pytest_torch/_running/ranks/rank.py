@@ -24,8 +24,8 @@ from pytest_torch._running.locate import crash
 from pytest_torch._running.loop.cycles import run_cycle
 from pytest_torch._running.loop.plan import Plan
 from pytest_torch._running.loop.setup import unwrapped
-from pytest_torch._running.precision import plain_arithmetic
 from pytest_torch._running.ranks.job import Job, Mailbox, Report
+from pytest_torch._running.settings import plain_arithmetic
 
 
 def main(folder: str, rank: int, size: int) -> None:
