@@ -112,7 +112,7 @@ class Manual(Plain):
     ],
 )
 def test_our_steps_give_the_weights_of_trainer_fit(module, options):
-    data = rows(5)
+    data = torch.utils.data.DataLoader(rows(5), batch_size=None, generator=torch.Generator())
     make_setup, step = from_lightning(module, epoch_length=5, max_epochs=3, **options)
     run = run_training(make_setup, data, step, steps=15, seed=4)
 

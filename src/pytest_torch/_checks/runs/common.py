@@ -49,6 +49,7 @@ def suite_training(case: Case) -> dict[str, Any]:
     return {
         "make_setup": case.suite.make_setup,
         "data": [case.inputs, *case.more_inputs()],
+        "loss_fn": None,  # The suite's step holds the loss.
         "device": case.device,
         "seed": current().seed or 0,
     }

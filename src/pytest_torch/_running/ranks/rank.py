@@ -34,6 +34,7 @@ def main(folder: str, rank: int, size: int) -> None:
     listener.start()
     with Path(folder, "job").open("rb") as file:
         job: Job = pickle.load(file)
+    torch.optim.SGD([torch.zeros(1)])  # The first optimizer imports for seconds, which is no hang.
     torch.set_default_dtype(job.dtype)
     store = distributed.FileStore(str(Path(folder, "store")), size)  # type: ignore[attr-defined]
     distributed.init_process_group("gloo", store=store, rank=rank, world_size=size)
