@@ -33,6 +33,9 @@ nav:
       - First steps: torch/first-steps.md
       - Recipes: torch/recipes.md
       - GPUs and large models: torch/devices.md
+      - Training runs: torch/training.md
+      - Ports and refactors: torch/ports.md
+      - Fit your code: torch/hooks.md
       - Your own checks: torch/own-checks.md
       - Checks: torch/checks.md
       - Reference: torch/reference.md

@@ -30,6 +30,43 @@ def test_recipes(doc_example, run, own_checks):
     result.assert_outcomes(passed=10)
 
 
+def test_training_runs(doc_example, run):
+    doc_example("docs/torch/training.md")
+
+    run("--torch-strict").assert_outcomes(passed=6)
+
+
+def test_hooks(doc_example, run):
+    doc_example("docs/torch/hooks.md")
+
+    run().assert_outcomes(passed=4)
+
+
+def test_ports(pytester, doc_example, run):
+    doc_example("docs/torch/ports.md")
+    pytester.makepyfile(
+        release="""
+        import torch
+        from test_ports import New
+
+        def test_save(make_tensor):
+            model = New()
+            state = {k.replace("ln.", "norm."): v for k, v in model.state_dict().items()}
+            torch.save(state, "release-1.pt")
+            torch.save(model(make_tensor(4, 8)).detach(), "release-1-outputs.pt")
+        """
+    )
+    run("release.py").assert_outcomes(passed=1)
+    run().assert_outcomes(passed=5)
+
+    suite = pytester.path / "test_ports.py"
+    suite.write_text(
+        suite.read_text().replace("ln = nn.LayerNorm(16", "ln = nn.LayerNorm(16, 1e-3")
+    )
+    shown = (pytester.path / "output.txt").read_text().replace("...", "*")
+    run("-k", "TestPort").stdout.fnmatch_lines(shown.splitlines())
+
+
 def test_own_checks(pytester, doc_example, run, own_checks):
     doc_example("docs/torch/own-checks.md")
     suite = pytester.path / "test_mirror.py"
