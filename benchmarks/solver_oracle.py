@@ -1,0 +1,45 @@
+"""Measure what the best-answer rules add to a run of the dataset, on each named backend.
+
+Each case is solved under ``valid``, and its answer is then held to the rules of ``best``.
+Their time is set against the CPU time of the solves, that of child processes included.
+"""
+
+import os
+import sys
+import time
+from contextlib import redirect_stdout, suppress
+from io import StringIO
+
+from pytest_conda_solvers._cases.paths import bundled_suite, find_channels
+from pytest_conda_solvers._cases.suite import load_suite
+from pytest_conda_solvers._judging.harness import Harness, InexpressibleError
+from pytest_conda_solvers._oracle.best import shortfalls
+from pytest_conda_solvers._solving.outcome import Solved
+from pytest_conda_solvers._solving.registry import WELL_KNOWN, get_backend
+
+MOST = 0.15
+
+
+def added_share(name: str) -> float:
+    backend, added, answers = get_backend(name), 0.0, 0
+    entries = [e for path in sorted(bundled_suite().glob("*.yaml")) for e in load_suite(path) or ()]
+    # A case with limits may spend its time limit, which would hide the cost of the rules.
+    specs = [e.spec for e in entries if not (e.spec.limits or e.spec.steps or e.skip_reason(name))]
+    start = sum(os.times()[:4])
+    with Harness(find_channels([])) as harness, redirect_stdout(StringIO()):
+        for spec in specs:
+            with suppress(InexpressibleError):
+                result = harness.run(spec, backend)
+                if isinstance(result.outcome, Solved) and not result.verdict.violations:
+                    before = time.thread_time()
+                    shortfalls(result.world, result.outcome.final_state, result.outcome.final_state)
+                    added += time.thread_time() - before
+                    answers += 1
+    plain = sum(os.times()[:4]) - start - added
+    print(f"  {name}: {added:.2f} s for {answers} answers, on {plain:.1f} s: {added / plain:.1%}")
+    return added / plain
+
+
+if __name__ == "__main__":
+    print(f"CPU time that best adds to valid (target: at most {MOST:.0%})", flush=True)
+    sys.exit(max([added_share(name) for name in sys.argv[1:] or WELL_KNOWN]) > MOST)
