@@ -22,6 +22,8 @@ nav:
       - What a case can say: solvers/cases.md
       - Reference: solvers/reference.md
       - Dataset: solvers/dataset.md
+      - Standards: solvers/standards.md
+      - Known faults: solvers/known-faults.md
       - Oracle: solvers/oracle.md
       - Commands: solvers/commands.md
       - Comparing: solvers/comparing.md

@@ -475,3 +475,22 @@ tests:
       specs_to_add: [lib]
     output:
       final_state: [lib-1-a_0]
+
+  - name: an installed feature build survives an unrelated install
+    id: FEAT26
+    kind: solve
+    tags: [conda-policy, features-and-mutexes]
+    description: The request has nothing to do with the feature, which an installed package tracks.
+    provenance: *track_features
+    xfail_solvers: [rattler]
+    xfail_reason: Crashes with a TypeError on an installed record that has features.
+    input:
+      packages:
+        - {name: array, version: "1", features: mkl}
+        - {name: mkl, version: "1", track_features: mkl}
+        - {name: tool, version: "1"}
+      prefix: [array-1-0, mkl-1-0]
+      history_specs: [array, mkl]
+      specs_to_add: [tool]
+    output:
+      includes: [array, tool]

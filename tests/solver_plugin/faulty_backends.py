@@ -214,6 +214,11 @@ class ForgetsHistory(Control):
         return patch.object(History, "get_requested_specs_map", lambda _: {})
 
 
+@_faulty("steps")
+class ForgetsEarlierSteps(ForgetsHistory):
+    pass
+
+
 @_faulty("removal")
 class LeavesOrphans(Control):
     def answer(self, records):

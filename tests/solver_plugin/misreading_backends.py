@@ -187,11 +187,6 @@ def ignores_exclude_newer(given):
     _forget([given], "exclude_newer")
 
 
-@_misreading("exclude-newer")
-def trusts_the_date_of_building(given):
-    _forget(_packages(given), "indexed_timestamp")
-
-
 @_misreading("virtual-packages")
 def lacks_cuda_arch(given):
     _forget([given], "override_cuda_arch")

@@ -4,28 +4,25 @@ import csv
 import re
 from pathlib import Path
 
+import known_faults
 import pytest
 
 from pytest_conda_solvers._cases.decode import KINDS
-from pytest_conda_solvers._cases.paths import bundled_suite
-from pytest_conda_solvers._cases.suite import load_suite
+from pytest_conda_solvers._cases.paths import bundled_suite, find_channels
+from pytest_conda_solvers._judging.harness import Harness
 from pytest_conda_solvers._solving.registry import CONDA_PLUGINS
+from pytest_conda_solvers._world.world import World
 from pytest_conda_solvers.base_tests import solve
 
 ROOT = Path(__file__).parents[2]
 PAGE = "docs/solvers/dataset.md"
 CONDA_TEST_FILES = ("tests/", "conda/testing/")
+MIXED_FILES = ("reported-faults", "fuzz-findings", "spec-readings")
 
 
 @pytest.fixture(scope="module")
 def entries():
-    return [entry for path in sorted(bundled_suite().glob("*.yaml")) for entry in load_suite(path)]
-
-
-@pytest.fixture(scope="module")
-def by_topic(entries):
-    """The entries that the page describes. The fuzzer's findings have a page of their own."""
-    return [entry for entry in entries if entry.path.name != "fuzz-findings.yaml"]
+    return known_faults.dataset()
 
 
 @pytest.fixture(scope="module")
@@ -42,15 +39,25 @@ def table_under(heading):
     return [[cell.strip(" `") for cell in line.strip("|").split("|")] for line in lines]
 
 
-def test_the_oracle_finds_every_expectation_possible(cli):
-    status, out, _ = cli("check", bundled_suite())
+def test_every_expectation_is_possible_and_no_name_is_misspelt(cli):
+    status, out, _ = cli("check", "--strict", bundled_suite())
 
     assert status == 0, out
 
 
+def test_there_are_600_cases_and_50_come_from_public_reports(entries):
+    sources = [entry.spec.provenance for entry in entries]
+
+    assert len(entries) >= 600
+    assert sum(bool(source.url and not source.node_id) for source in sources) >= 50
+
+
 @pytest.mark.parametrize("solver", CONDA_PLUGINS)
-def test_a_backend_runs_250_cases_of_all_kinds_and_few_are_xfail(solver, entries):
-    run = [entry for entry in entries if not entry.skip_reason(solver)]
+def test_a_backend_runs_cases_of_all_kinds_and_few_are_xfail(solver, entries):
+    """A recent standard that a backend has not implemented is no sign of a poor dataset."""
+    with Harness(find_channels([])) as harness:
+        settled = [e for e in entries if not World(e.spec.input, harness.folders).features]
+    run = [entry for entry in settled if not entry.skip_reason(solver)]
 
     assert len(run) >= 250
     assert {entry.source["kind"] for entry in run} == set(KINDS)
@@ -63,6 +70,10 @@ def test_every_case_explains_itself_and_its_xfails(entries):
         for entry in entries
         if not entry.spec.description
         or bool(entry.spec.xfail_solvers) != bool(entry.spec.xfail_reason)
+        or (
+            isinstance(entry.spec.xfail_reason, dict)
+            and entry.spec.xfail_reason.keys() != set(entry.spec.xfail_solvers)
+        )
     ]
 
     assert silent == []
@@ -71,7 +82,8 @@ def test_every_case_explains_itself_and_its_xfails(entries):
 def test_no_case_repeats_another(entries):
     first_use = {}
     for entry in entries:
-        content = repr((entry.spec.input, entry.source["kind"], entry.source.get("error")))
+        spec = entry.spec
+        content = repr((spec.input, spec.steps, entry.source["kind"], entry.source.get("error")))
 
         assert first_use.setdefault(content, entry.spec.id) == entry.spec.id
 
@@ -109,10 +121,12 @@ def test_each_test_of_conda_is_covered_or_has_a_reason(coverage):
     assert len({row["node_id"] for row in coverage}) == len(coverage) == 113
 
 
-def test_the_page_lists_every_file_with_its_ids(by_topic):
-    files = {(entry.path.name, re.match("[A-Z]+", entry.spec.id)[0]) for entry in by_topic}
+def test_the_page_lists_every_topic_with_its_ids(entries):
+    by_topic = [entry for entry in entries if entry.path.stem not in MIXED_FILES]
+    files = {(entry.path.stem, re.match("[A-Z]+", entry.spec.id)[0]) for entry in by_topic}
 
     assert {(name, prefix) for name, prefix, _ in table_under("Topics")} == files
+    assert [entry.spec.id for entry in by_topic if entry.path.stem not in entry.spec.tags] == []
 
 
 def test_the_page_lists_what_is_not_covered(coverage):
@@ -121,13 +135,10 @@ def test_the_page_lists_what_is_not_covered(coverage):
     assert {name for name, _ in table_under("Coverage of conda's own tests")} == left_out
 
 
-@pytest.mark.parametrize("solver", CONDA_PLUGINS)
-def test_the_page_lists_the_known_faults(solver, by_topic):
-    xfailed = [entry.spec.id for entry in by_topic if entry.xfail_reason(solver)]
+def test_the_page_of_known_faults_is_current(entries):
+    written = known_faults.PAGE.read_text(encoding="utf-8")
 
-    documented = [case for cases, _ in table_under(solver) for case in cases.split(", ")]
-
-    assert sorted(documented) == sorted(xfailed)
+    assert written == known_faults.page(entries), "Run ./pixiw run known-faults."
 
 
 @pytest.mark.parametrize("solver", CONDA_PLUGINS)

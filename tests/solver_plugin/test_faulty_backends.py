@@ -18,7 +18,7 @@ from pytest_conda_solvers._solving.outcome import Died, Raised
 from pytest_conda_solvers._solving.registry import as_backend
 from pytest_conda_solvers.base_tests import solve
 
-TOPICS = sorted(path.stem for path in bundled_suite().glob("*.yaml"))
+TOPICS = sorted({backend.topic for backend in faulty.FAULTY.values()})
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,42 @@
+"""The dataset fails a backend that misreads any one of the recent standards."""
+
+import pytest
+from misreading_backends import MISREADINGS, WRAPPED, Misreading
+
+from pytest_conda_solvers._cases.paths import bundled_suite, find_channels
+from pytest_conda_solvers._cases.suite import load_suite
+from pytest_conda_solvers._judging.harness import Harness
+from pytest_conda_solvers._solving.outcome import Solved
+
+
+@pytest.fixture(scope="module")
+def harness():
+    with Harness(find_channels([]), oracle="best") as harness:
+        yield harness
+
+
+@pytest.fixture(scope="module")
+def aside():
+    """Serves the worlds as the backends misread them."""
+    with Harness(find_channels([])) as harness:
+        yield harness
+
+
+@pytest.mark.parametrize("name", MISREADINGS)
+def test_the_dataset_catches(name, harness, aside):
+    topic, edit = MISREADINGS[name]
+
+    for entry in load_suite(bundled_suite() / f"{topic}.yaml"):
+        spec = entry.spec
+        control = Misreading(aside, spec.input, lambda given: None)
+        if "core" not in spec.tags or entry.xfail_reason(WRAPPED) or harness.lacks(spec, control):
+            continue
+        result = harness.run(spec, Misreading(aside, spec.input, edit))
+        # A crash could be a slip in the fault's own code, so only a wrong answer counts.
+        answered = isinstance(result.outcome, Solved) or result.outcome.refusal
+        if answered and not result.verdict.passed:
+            assert harness.run(spec, control).verdict.lines() == []
+            print(f'{spec.id} "{spec.name}"', *result.verdict.lines(), sep="\n  ")
+            return
+
+    pytest.fail(f"No core case in {topic}.yaml catches {name}. Add one.")
