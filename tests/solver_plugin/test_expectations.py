@@ -1,5 +1,6 @@
 """A backend's own list of known failures."""
 
+import shlex
 from pathlib import Path
 
 import pytest
@@ -25,9 +26,9 @@ def test_update_writes_a_sorted_list_that_makes_the_run_green(write_suite, run):
 
     assert run(LIST, UPDATE).ret == 0
 
-    assert [row.rpartition("::")[2][:16] for row in rows()] == [
-        "A B' solved Expe",
-        "ZED other-answer",
+    assert [shlex.split(row)[:2] for row in rows()] == [
+        ["cases.yaml::A B", "solved"],
+        ["cases.yaml::ZED", "other-answer"],
     ]
     result = run(LIST, "-rx")
     result.assert_outcomes(passed=1, xfailed=2)
