@@ -26,6 +26,7 @@ nav:
       - Known faults: solvers/known-faults.md
       - Oracle: solvers/oracle.md
       - Commands: solvers/commands.md
+      - Why and reduce: solvers/why.md
       - Comparing: solvers/comparing.md
       - Scoreboard: solvers/scoreboard.html
       - Fuzzing: solvers/fuzzing.md

@@ -267,7 +267,7 @@ def test_reduce_refuses_and_writes_nothing(entry, args, message, cli, write_suit
 
 
 def test_the_example_in_the_manual(doc_example, cli):
-    path, ending = doc_example("docs/solvers/fuzzing.md")
+    path, *_, ending = doc_example("docs/solvers/why.md")
 
-    assert cli("reduce", path, "--solver", "libmamba")[0] == 0
-    assert Path("conflict-reduced.yaml").read_text().endswith(ending.read_text())
+    assert cli("reduce", f"{path}::CLASH")[0] == 0
+    assert Path("mine-CLASH-reduced.yaml").read_text().endswith(ending.read_text())

@@ -1,5 +1,7 @@
 """The why command, as its user sees it."""
 
+import shlex
+
 import pytest
 from cases import HELD_BACK, PACKAGES, case, conflict, suite
 
@@ -181,3 +183,13 @@ def test_a_malformed_spec_is_refused(cli, capsys, write_suite):
         cli("why", write_suite(suite(case())), "--not", "lib >=")
 
     assert 'a version is missing after ">="' in capsys.readouterr().err
+
+
+def test_the_examples_in_the_manual(doc_example, cli):
+    _, *sessions, _ = doc_example("docs/solvers/why.md")
+
+    assert len(sessions) == 4
+    for session in sessions:
+        command, expected = session.read_text().split("\n", 1)
+
+        assert cli(*shlex.split(command)[2:]) == (0, expected, "")
