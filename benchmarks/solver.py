@@ -77,7 +77,7 @@ def suite_against_peer(root: Path, peer: dict[str, str], suite: Path, channels: 
         repeats=9,
     )
     ratio = costs["peer"].wall / costs["ours"].wall
-    print(f"  {ratio:.2f} times as fast (target 2, goal 3)")
+    print(f"  {ratio:.2f} times as fast")
 
 
 def collection(root: Path, peer: dict[str, str]) -> None:
@@ -94,10 +94,10 @@ def collection(root: Path, peer: dict[str, str]) -> None:
             "ours, 10,000 cases": collect("large", INLINE_CASE, 10_000, {}),
         }
     ).values()
-    print(f"  1,000 cases take {small.wall / peers.wall:.2f} of the peer's time (target 0.5)")
+    print(f"  1,000 cases take {small.wall / peers.wall:.2f} of the peer's time")
     print(
         f"  10,000 take {large.wall / small.wall:.1f} times the time and "
-        f"{large.peak_mib / small.peak_mib:.1f} times the memory of 1,000 (target 12)"
+        f"{large.peak_mib / small.peak_mib:.1f} times the memory of 1,000"
     )
 
 
@@ -112,23 +112,24 @@ def idle(root: Path) -> None:
         },
         repeats=20,
     ).values()
-    print(f"  the plugin adds {loaded.wall / without.wall - 1:.1%} (target 10%)")
+    print(f"  the plugin adds {loaded.wall / without.wall - 1:.1%}")
 
 
-def dataset(root: Path) -> None:
-    print("The bundled dataset on libmamba")
-    one, empty = project(root / "one", INLINE_CASE, 1), project(root / "dataset")
+def dataset(root: Path, solver: str, repeats: int) -> None:
+    print(f"The bundled dataset on {solver}")
+    solve = (*PYTEST, f"--conda-solver={solver}")
+    one, empty = project(root / f"one-{solver}", INLINE_CASE, 1), project(root / solver)
     rounds = []
-    for _ in range(5):
-        start_up = run(Command((*PYTEST, OWN_ONLY), one, expect="1 passed")).wall
-        cost = run(Command((*PYTEST, "--junitxml=report.xml"), empty))
+    for _ in range(repeats):
+        start_up = run(Command((*solve, OWN_ONLY), one, expect="1 passed")).wall
+        cost = run(Command((*solve, "--junitxml=report.xml"), empty))
         properties = ElementTree.parse(empty / "report.xml").iterfind(".//property")
         times = [float(p.get("value")) for p in properties if p.get("name") == "solver_seconds"]
         rounds.append(((cost.wall - start_up) / sum(times), cost.wall, start_up, sum(times)))
-    ratio, wall, start_up, inside = sorted(rounds)[2]
+    ratio, wall, start_up, inside = sorted(rounds)[repeats // 2]
     print(f"  {len(times)} cases: {wall:.2f} s, {inside:.2f} s of it inside the solver")
     print(f"  start-up, as a run of one case: {start_up:.2f} s")
-    print(f"  after start-up, {ratio:.2f} times the time in the solver (target 1.5)")
+    print(f"  after start-up, {ratio:.2f} times the time in the solver")
 
 
 def main() -> None:
@@ -145,7 +146,8 @@ def main() -> None:
         suite_against_peer(root, peer, *(folder.resolve() for folder in folders))
         collection(root, peer)
         idle(root)
-        dataset(root)
+        for solver in ("libmamba", "micromamba"):
+            dataset(root, solver, repeats=3)
 
 
 if __name__ == "__main__":

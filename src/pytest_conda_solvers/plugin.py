@@ -189,6 +189,7 @@ def _solver_harness(request: pytest.FixtureRequest) -> "Iterator[Harness]":
     option, run = request.config.option, request.config.stash[RUN]
     items, bundled = request.session.items, bundled_suite()
     limits = _options.limits_of(option.conda_time_limit, option.conda_memory_limit)
+    run.has_limits = any(entry and entry.spec.limits for entry in map(entry_of, items))
     with rare_collections():
         from ._judging.harness import Harness
 
@@ -204,7 +205,11 @@ def _check_solver_case(
     solver_backend: Any,
     _solver_harness: "Harness",
     channel_server: "ChannelServer",
-    tmp_path: Path,
 ) -> "Callable[[TestSpec], None]":
-    backend = as_backend(request.config.stash[RUN].solver, solver_backend)
-    return partial(check_case, request.node, _solver_harness, backend, tmp_path)
+    run = request.config.stash[RUN]
+    backend = as_backend(run.solver, solver_backend)
+    if run.has_limits:
+        _solver_harness.start_child(backend)
+    # The prefix is the test's tmp_path (or tmpdir) if a fixture of the user's looks at that.
+    prefix = request.getfixturevalue("tmp_path") if "tmp_path" in request.fixturenames else None
+    return partial(check_case, request.node, _solver_harness, backend, prefix)

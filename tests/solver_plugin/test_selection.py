@@ -120,3 +120,19 @@ def test_a_limit_that_the_system_refuses_is_said_once_and_blames_nobody(
 
     result.assert_outcomes(passed=2)
     assert sum("refuses the memory limit" in line for line in result.outlines) == 1
+
+
+def test_the_prefix_is_the_tmpdir_of_a_fixture_that_asks_for_it(pytester, write_suite, run):
+    pytester.makeconftest(
+        """
+        import pytest
+
+        @pytest.fixture(autouse=True)
+        def look(tmpdir):
+            yield
+            assert (tmpdir / "conda-meta" / "lib-1-0.json").exists()
+        """
+    )
+    write_suite(suite(case(given={"prefix": "lib-1-0"})))
+
+    run().assert_outcomes(passed=1)

@@ -28,6 +28,8 @@ class Run:
     known: "Known | None"
     cases: list[dict[str, Any]] = field(default_factory=list)
     closing_words: list[str] = field(default_factory=list)
+    has_limits: bool = False
+    """Whether some case will need the child process."""
     _backend: "Backend | None" = None
 
     def backend(self) -> "Backend":
@@ -111,7 +113,7 @@ def entry_of(node: pytest.Item) -> "Entry | None":
 
 
 def check_case(
-    item: pytest.Item, harness: "Harness", backend: "Backend", prefix: Path, test: "TestSpec"
+    item: pytest.Item, harness: "Harness", backend: "Backend", prefix: Path | None, test: "TestSpec"
 ) -> None:
     """Run the entry behind a test, and end the test without a traceback of the harness."""
     from .._judging.report import run_entry

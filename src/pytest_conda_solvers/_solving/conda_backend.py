@@ -88,7 +88,8 @@ class CondaBackend:
                 ) from None
             return _unpickled, (self.name, None)
 
-    def prepare(self) -> None:
+    @staticmethod
+    def prepare() -> None:
         conda_state.solver_plugins()
 
     def release(self, url: str, cache: Path) -> None:
