@@ -28,6 +28,7 @@ REFUSED = {
     ),
     "loss": lambda x, on: F.cross_entropy(x, torch.arange(4, device=on)),
     "stft": lambda x, on: x.stft(4, window=torch.hann_window(4, device=on), return_complex=True),
+    "a CPU tensor's device": lambda x, on: x + torch.ones(4, device=on or x.cpu().device),
     "returned": lambda x, on: torch.zeros(4, 4, device=on).copy_(x),
 }
 ACCEPTED = {
@@ -39,6 +40,9 @@ ACCEPTED = {
     "round trip": lambda x: torch.from_numpy(x.cpu().numpy() * 2).to(x.device) + x,
     "result on the CPU": lambda x: x.cpu() + torch.ones(4),
     "like": lambda x: x + torch.ones_like(x) + x.new_tensor([1.0]) + x.new(4).zero_(),
+    "beside a CPU tensor": lambda x: torch.cat(
+        [(y := x.cpu()), torch.zeros(1, 4, device=y.device)]
+    ),
     "sizes": lambda x: x.split(torch.tensor([1, 3]).tolist())[0],
 }
 

@@ -100,3 +100,32 @@ def test_any_input_list_gives_those_tensors_and_any_typo_an_option_error(seed, m
         except OptionError:
             continue
         assert eval(source, names) is not None
+
+
+def test_a_transformers_type_needs_no_inputs_and_its_printed_class_runs(pytester, run):
+    pytest.importorskip("transformers")
+
+    result = run(
+        "--torch-model=hf-tiny:gpt2", "--torch-model-checks=layouts", "--torch-model-print"
+    )
+
+    result.assert_outcomes(passed=1)
+    start = result.outlines.index("import torch")
+    end = next(n for n, line in enumerate(result.outlines) if n > start and line.startswith("="))
+    run(pytester.makepyfile("\n".join(result.outlines[start:end]))).assert_outcomes(passed=1)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("hf-tiny:lama", "Did you mean 'llama'?"),
+        ("hf-tiny:encoder-decoder", "Build it in a factory of your own"),
+    ],
+)
+def test_a_transformers_type_that_cannot_be_built_says_what_to_do(run, name, message):
+    pytest.importorskip("transformers")
+
+    result = run(f"--torch-model={name}")
+
+    assert result.ret != 0
+    assert message in result.stdout.str()

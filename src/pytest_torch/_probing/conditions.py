@@ -22,8 +22,6 @@ class Condition:
     subject: Subject
     label: str
     """Empty for the model as it was given."""
-    awake: bool = True
-    """False for weights that may hide a fault, where there are better ones."""
 
 
 @contextmanager
@@ -35,17 +33,15 @@ def entered(condition: Condition, home: Subject) -> Iterator[Subject]:
         home.snapshot.restore()
 
 
-def weights(subject: Subject) -> list[Condition]:
-    """The model as given and, last, at weights that hide nothing."""
+def generic(subject: Subject) -> Condition:
+    """The model at weights that hide nothing, which may be its own."""
     woken = awake(subject)
-    moved = [Condition(woken, "faint weights moved to a generic point")] if woken else []
-    return [Condition(subject, "", awake=not moved), *moved]
+    return Condition(woken or subject, "faint weights moved to a generic point" if woken else "")
 
 
 @fact
 def weights_and_attention(subject: Subject) -> list[Condition]:
-    found = weights(subject)
-    base = found[-1]
+    found = [base := generic(subject)]
     for label, switch in _switches(subject.model):
         with entered(base, subject):
             try:

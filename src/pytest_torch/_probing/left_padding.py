@@ -1,17 +1,17 @@
 """Whether a model can take padding on the left, and whether its positions allow a shift."""
 
 import inspect
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
-from pytest_torch._probing.masks import spread
 from pytest_torch._probing.padded import Padded
 from pytest_torch._running.boundary import ModelError
-from pytest_torch._running.state import same_values
-from pytest_torch._running.subject import Run
+from pytest_torch._running.subject import Run, Subject
 from pytest_torch._values.compare import Rule, compare
 from pytest_torch._values.tree import Leaves
 
@@ -78,23 +78,27 @@ def _takes_positions(model: nn.Module) -> bool:
 def _derives_positions(left: Padded) -> bool:
     """Whether the mask alone changes what some table is asked for."""
     unmasked = Run(left.mask.with_keep(left.base.inputs, torch.ones_like(left.keep)))
-    twins = {call.key: call for call in left.subject.trace(unmasked).calls}
-    for call in left.subject.trace(left.base).calls:
-        twin = twins.get(call.key)
-        if twin and type(call.module).forward is nn.Embedding.forward and call.inputs.args:
-            new, old = call.inputs.args[0], twin.inputs.args[0]
-            if (
-                new.numel() == old.numel()
-                and not same_values(new, old)
-                and _moves_real(left, new, old)
-            ):
-                return True
-    return False
+    lookups = [_lookups(left.subject, run) for run in (left.base, unmasked)]
+    pairs = zip(*lookups, strict=False)
+    return any(new.shape == old.shape and _moves_real(left, new, old) for new, old in pairs)
+
+
+def _lookups(subject: Subject, run: Run) -> list[Tensor]:
+    found: list[Tensor] = []
+
+    @contextmanager
+    def noting() -> Iterator[None]:
+        with ExitStack() as undo:
+            for table in subject.model.modules():
+                if type(table).forward is nn.Embedding.forward:
+                    hook = table.register_forward_pre_hook(lambda _, args: found.extend(args[:1]))
+                    undo.enter_context(hook)
+            yield
+
+    subject.run(run, noting)
+    return found
 
 
 def _moves_real(left: Padded, new: Tensor, old: Tensor) -> bool:
-    content = left.example.tensors[left.mask.content]
-    real = spread(left.keep, content, left.mask.batch_axis, left.mask.time_axis)
-    return new.shape != real.shape or bool(
-        ((new.reshape(real.shape) != old.reshape(real.shape)) & real).any()
-    )
+    moved = (new != old).cpu()
+    return bool((moved & left.keep if moved.shape == left.keep.shape else moved).any())

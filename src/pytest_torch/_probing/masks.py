@@ -13,7 +13,7 @@ from torch import Tensor
 
 from pytest_torch._errors import OptionError, did_you_mean
 from pytest_torch._probing.batch_axes import Batch, BatchAxis, batch_or_none, leads
-from pytest_torch._probing.conditions import entered, weights
+from pytest_torch._probing.conditions import entered, generic
 from pytest_torch._probing.mask_forms import Form, is_mask_like, lengths_form, mask_forms
 from pytest_torch._running.subject import Subject, fact
 from pytest_torch._values.compare import Rule
@@ -77,7 +77,7 @@ def _batch_axes(batch: Batch | None, inputs: Inputs) -> dict[str, int]:
 
 @fact
 def read_masks(subject: Subject, batch_axis: BatchAxis, stated: PaddingMask, rule: Rule) -> Masks:
-    with entered(weights(subject)[-1], subject) as woken:
+    with entered(generic(subject), subject) as woken:
         batch = batch_or_none(woken, batch_axis, rule)
     axes = _batch_axes(batch, subject.inputs)
     reader = _Reader(subject.inputs.tensors, subject.inputs.names(subject.model), axes)

@@ -18,7 +18,7 @@ from pytest_torch._checks.contract.conditions import under_each
 from pytest_torch._checks.declaring import sub_check
 from pytest_torch._checks.judging import outputs
 from pytest_torch._errors import Fault, NotApplicable, Passed, Result
-from pytest_torch._probing.conditions import weights
+from pytest_torch._probing.conditions import generic
 from pytest_torch._running.boundary import relay
 from pytest_torch._running.subject import Subject
 from pytest_torch._running.trace import BareTrace, Call, has_own_code
@@ -89,7 +89,7 @@ def attention_weights(subject: Subject) -> Result:
     """Attention weights sum to one over the keys, and not over the queries."""
     if not has_own_code(subject.model):
         return NotApplicable("the model has only torch's own layers")
-    return under_each(subject, weights(subject)[-1:], _sums_to_one)
+    return under_each(subject, [generic(subject)], _sums_to_one)
 
 
 def _sums_to_one(subject: Subject) -> Result:

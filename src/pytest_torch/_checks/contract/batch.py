@@ -18,7 +18,7 @@ from pytest_torch._probing.batch_axes import (
     leads,
     positions,
 )
-from pytest_torch._probing.conditions import weights
+from pytest_torch._probing.conditions import generic
 from pytest_torch._probing.divergence import diverging
 from pytest_torch._probing.loss_axes import batch_of_loss
 from pytest_torch._running.boundary import ModelError
@@ -87,7 +87,7 @@ def batch_invariance(
 ) -> Result:
     """Samples do not influence each other or depend on their row, and the batch size is free."""
     rule = subject.rule("batch_invariance", rtol, atol)
-    return under_each(subject, weights(subject), partial(_independent, batch_axis, loss_fn, rule))
+    return under_each(subject, [generic(subject)], partial(_independent, batch_axis, loss_fn, rule))
 
 
 def _independent(stated: BatchAxis, loss_fn: LossFn | None, rule: Rule, subject: Subject) -> Result:

@@ -94,8 +94,7 @@ def _whole_model(subject: Subject, masks: Masks, rule: Rule, *, declared: bool) 
         views = [(each, list(_look(subject, masks, each, rule))) for each in sequences]
         sequence, seen = max(views, key=lambda view: _merit(view[1]))
         leaking = next((each for each in seen if each.flow.leak), None)
-        # At faint weights a leak may be too small to see, so those prove nothing.
-        clean = next((s for s in seen if s.flow.forwards and s.condition.awake), None)
+        clean = next((s for s in seen if s.flow.forwards), None)
         if leaking and (declared or clean):
             return _fault(subject, sequence, names[lead] or lead, leaking, clean, rule)
         if clean or (declared and seen):

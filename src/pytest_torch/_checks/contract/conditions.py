@@ -10,35 +10,40 @@ from pytest_torch._running.subject import Subject
 
 __tracebackhide__ = True
 
+Judge = Callable[[Subject], Result]
 
-def under_each(
-    subject: Subject, conditions: list[Condition], judge: Callable[[Subject], Result]
-) -> Result:
-    """The first fault. Without one, a pass counts only where the model hears its inputs."""
-    passes: list[tuple[Condition, Passed]] = []
-    reasons: list[NotChecked] = []
+
+def under_each(subject: Subject, conditions: list[Condition], judge: Judge) -> Result:
+    """The first fault, or else the first condition's verdict. A deaf model does not pass."""
+    verdicts: list[Result] = []
     for condition in conditions:
         with entered(condition, subject) as each:
-            try:
-                result = judge(each)
-            except (Fault, NotChecked) as raised:
-                result = raised
-            if isinstance(result, Passed) and condition.awake:
-                result = deafness(each) or result
-        if isinstance(result, Fault):
-            result.what = (
-                f"with {condition.label}, {result.what}" if condition.label else result.what
-            )
-            return result
-        if isinstance(result, Passed):
-            passes.append((condition, result))
-        else:
-            reasons.append(result)
-    # Weights that hide a path can make a check pass that cannot run without them.
-    if not any(condition.awake for condition, _ in passes):
-        return reasons[-1]
-    labels = "".join(f"; also with {c.label}" for c, _ in passes if c.label)
-    return replace(passes[-1][1], tried=passes[-1][1].tried + labels)
+            verdict = _verdict(judge, each)
+            verdicts.append((isinstance(verdict, Passed) and deafness(each)) or verdict)
+        if isinstance(verdict, Fault):
+            if not condition.label:
+                return verdict
+            # A fault is easier to reproduce on the model as it was given.
+            if isinstance(plain := _verdict(judge, subject), Fault):
+                return plain
+            verdict.what = f"with {condition.label}, {verdict.what}"
+            return verdict
+    first = verdicts[0]
+    if not isinstance(first, Passed):
+        return first
+    ways = [
+        f"{'with' if isinstance(verdict, Passed) else 'not with'} {condition.label}"
+        for condition, verdict in zip(conditions, verdicts, strict=True)
+        if condition.label
+    ]
+    return replace(first, tried="; ".join([first.tried, *ways]))
+
+
+def _verdict(judge: Judge, subject: Subject) -> Result:
+    try:
+        return judge(subject)
+    except (Fault, NotChecked) as raised:
+        return raised
 
 
 def deafness(subject: Subject) -> NotChecked | None:

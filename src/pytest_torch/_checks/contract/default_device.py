@@ -76,6 +76,8 @@ class _Sides(TorchFunctionMode):
         """For each tensor, its `_Origin` if it stays on the CPU, and None if it moves."""
         self.filled = WeakIdKeyDictionary()
         """The same, for tensors that results were written into."""
+        self._asked: list[tuple[torch.device, _Origin]] = []
+        """The `.device` of each tensor that stays, which keeps what is made with it on the CPU."""
         self.mixed: list[tuple[Callable[..., Any], Any, Any, dict[int, _Origin]]] = []
 
     def _origin(self, tensor: Tensor) -> _Origin | None:
@@ -94,7 +96,9 @@ class _Sides(TorchFunctionMode):
         name = getattr(func, "__name__", "")
         result = relay(func, *args, **kwargs)
         if isinstance(result, torch.device) and args and isinstance(args[0], Tensor):
-            return result if self._origin(args[0]) else _DEVICE
+            if origin := self._origin(args[0]):
+                self._asked.append((result, origin))
+            return result if origin else _DEVICE
         results = list(flatten(result))
         if name in ("__setitem__", "copy_") and not all(map(self._origin, flatten(args[1:]))):
             self.filled[args[0]] = self._origin(args[0])
@@ -127,6 +131,8 @@ class _Sides(TorchFunctionMode):
             if isinstance(args[1], Tensor):
                 return self._origin(args[1])
             device = args[1] if isinstance(args[1], str | torch.device) else device
+        if origin := next((origin for each, origin in self._asked if each is device), None):
+            return origin
         if device is not None and torch.device(device) == _DEVICE:
             return None
         if device is None and given and name != "cpu":
@@ -134,7 +140,7 @@ class _Sides(TorchFunctionMode):
             return origins[0] if all(origins) else None
         module, line, text = _caller()
         if device is not None and not re.search(r"""["']cpu["']""", text):
-            # The device of a CPU tensor, or a setting that would name the GPU if there were one.
+            # A setting that would name the GPU if there were one.
             return None
         return _Origin("a tensor moved" if given else f"the result of torch.{name}", module, line)
 

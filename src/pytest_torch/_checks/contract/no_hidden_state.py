@@ -6,7 +6,7 @@ from pytest_torch._checks.contract.conditions import under_each
 from pytest_torch._checks.declaring import sub_check
 from pytest_torch._checks.judging import expect_same, outputs, repeatable
 from pytest_torch._errors import NotChecked, Passed, Result
-from pytest_torch._probing.conditions import weights
+from pytest_torch._probing.conditions import generic
 from pytest_torch._probing.history import after_calls, changes_by
 from pytest_torch._probing.sizes import lengthened
 from pytest_torch._probing.variants import other_inputs
@@ -25,7 +25,7 @@ def no_hidden_state(
 ) -> Result:
     """An earlier call with other inputs does not change the result."""
     rule = subject.rule("batch_invariance", rtol, atol)
-    return under_each(subject, weights(subject), partial(_forgets, rule))
+    return under_each(subject, [generic(subject)], partial(_forgets, rule))
 
 
 def _forgets(rule: Rule, subject: Subject) -> Result:

@@ -10,7 +10,7 @@ from pytest_torch._checks.declaring import sub_check
 from pytest_torch._checks.judging import outputs, repeatable
 from pytest_torch._errors import Fault, NotApplicable, Passed, Result
 from pytest_torch._probing.batch_axes import BatchAxis
-from pytest_torch._probing.conditions import weights
+from pytest_torch._probing.conditions import generic
 from pytest_torch._probing.masks import Masks, PaddingMask, read_masks
 from pytest_torch._probing.noise import noise
 from pytest_torch._probing.sequences import SHORTEST, candidate_axes, sequence_along
@@ -59,7 +59,7 @@ def position_tables(
             return NotApplicable("no output depends on a table of positions")
         return Passed(", ".join(f"{count} rows of {name}" for name, count in rows.items()))
 
-    return under_each(subject, weights(subject)[-1:], judge)
+    return under_each(subject, [generic(subject)], judge)
 
 
 def _tables(model: nn.Module) -> dict[str, Tensor]:

@@ -1,5 +1,7 @@
 """Contract sub-check: validation leaves nothing behind that changes training."""
 
+from typing import Literal
+
 import torch
 
 from pytest_torch._checks.declaring import sub_check
@@ -62,20 +64,25 @@ def trains_after_inference(subject: Subject) -> Result:
 def _trains_as_before(subject: Subject, changed: list[Place]) -> None:
     """With the same random numbers, a call in training mode gives what it would have given."""
 
-    def training(*, validated: bool) -> Trace:
+    def training(first: Literal["eval", "training", "nothing"]) -> Trace:
         trace = Trace(subject.model)
         with subject.restoring():
-            if validated:
+            if first == "eval":
                 subject.call(subject.inputs)
-            subject.snapshot.random.restore()
             subject.model.train()
+            if first == "training":
+                with torch.enable_grad():
+                    subject.forward()
+            subject.snapshot.random.restore()
             with trace.recording(), torch.enable_grad():
                 subject.forward()
         return trace
 
-    after, before = training(validated=True), training(validated=False)
+    after, before = training("eval"), training("nothing")
     rule = subject.rule("batch_invariance")
-    if found := compare(after.calls[-1].output, before.calls[-1].output, rule):
+    found = compare(after.calls[-1].output, before.calls[-1].output, rule)
+    # A model may finish building itself in its first call, in whichever mode.
+    if found and compare(after.calls[-1].output, training("training").calls[-1].output, rule):
         names = listing([qualified(subject.model, place.module, place.name) for place in changed])
         raise Fault(
             f"after a call in eval mode, in training mode {found.what}",

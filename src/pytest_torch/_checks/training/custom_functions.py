@@ -16,7 +16,7 @@ from torch.autograd.function import Function, FunctionCtx
 
 from pytest_torch._checks.declaring import sub_check
 from pytest_torch._errors import Fault, NotApplicable, NotChecked, Passed, Result, as_list
-from pytest_torch._probing.conditions import entered, weights
+from pytest_torch._probing.conditions import entered, generic
 from pytest_torch._probing.slopes import RTOL, STEPS, Moved, random_direction, slopes
 from pytest_torch._running.boundary import ModelError, attempt, relay
 from pytest_torch._running.locate import running_module, source, summary
@@ -73,7 +73,7 @@ def custom_functions(subject: Subject, loss_fn: LossFn, *, skip: Sequence[str] =
         return NotChecked(f"{subject.device.type} has no float64")
     verdicts: dict[str, None] = {}
     unchecked = []
-    with entered(weights(subject)[-1], subject) as woken:
+    with entered(generic(subject), subject) as woken:
         for use in _uses(woken, loss_fn):
             name = use.function.__name__
             try:

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from pytest_torch._checks.declaring import sub_check
 from pytest_torch._errors import Fault, NotChecked, Passed, Result
 from pytest_torch._probing.choices import HeldChoices
-from pytest_torch._probing.conditions import entered, weights
+from pytest_torch._probing.conditions import entered, generic
 from pytest_torch._probing.gradient_intent import Intent, read_intent
 from pytest_torch._probing.slopes import RTOL, Moved, Slopes, random_direction, slopes
 from pytest_torch._running.boundary import ModelError, attempt
@@ -119,7 +119,7 @@ def finite_differences(subject: Subject) -> Result:
     if not has_float64(subject.device):
         return NotChecked(f"{subject.device.type} has no float64")
     try:
-        with entered(weights(subject)[-1], subject), float64(subject.model), torch.enable_grad():
+        with entered(generic(subject), subject), float64(subject.model), torch.enable_grad():
             return _check(subject)
     except ModelError as error:
         return NotChecked(f"the model cannot run in float64: {summary(error)}")

@@ -15,7 +15,7 @@ from torch.overrides import TorchFunctionMode
 
 from pytest_torch._checks.declaring import sub_check
 from pytest_torch._errors import Fault, Passed, Result
-from pytest_torch._probing.conditions import entered, weights
+from pytest_torch._probing.conditions import entered, generic
 from pytest_torch._running.boundary import relay
 from pytest_torch._running.locate import describe_call
 from pytest_torch._running.optimise import LossFn, forward, traced_loss
@@ -85,7 +85,7 @@ def pairing(subject: Subject, loss_fn: LossFn) -> Result:
     loss(subject, seen := _Broadcasts())
     for number, crossed in enumerate(seen.found):
         # Where all predictions start alike, no pairing matters.
-        with entered(weights(subject)[-1], subject) as woken:
+        with entered(generic(subject), subject) as woken:
             before, after = loss(woken, _Broadcasts()), loss(woken, _Broadcasts(number))
         slack = SAME_LOSS_ULPS * torch.finfo(subject.precision).eps
         if math.isclose(before, after, rel_tol=slack) and _reaches_loss(subject, loss_fn, number):

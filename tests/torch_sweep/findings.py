@@ -1,0 +1,15 @@
+"""Each failure of the sweep, with the witness that shows it to be the library's own."""
+
+from witnesses import future, right_padding, several_steps, single_steps
+
+PADDING, CAUSALITY, STREAMING = "padding_invariance", "causality", "streaming"
+
+FAILURES = {
+    "convbert": {PADDING: right_padding},
+    "cpmant": {PADDING: right_padding},
+    "data2vec-audio": {PADDING: right_padding},
+    "doge": {PADDING: right_padding, CAUSALITY: future, STREAMING: single_steps},
+    "mamba": {STREAMING: several_steps},
+    "umt5": {CAUSALITY: future, STREAMING: single_steps},
+    "wav2vec2": {PADDING: right_padding},
+}

@@ -1,0 +1,101 @@
+"""Plain torch that shows a transformers model breaking an invariant, with no part of the plugin.
+
+Each returns a difference as a share of the largest logit. Rounding gives about 1e-6.
+"""
+
+import torch
+
+
+def loud(model):
+    """Weights at which each layer keeps the size of its input."""
+    for parameter in model.parameters():
+        if parameter.ndim > 1:
+            torch.nn.init.normal_(parameter, std=parameter[0].numel() ** -0.5)
+        elif not parameter.any():
+            torch.nn.init.normal_(parameter, std=0.3)
+    return model.eval()
+
+
+def _gap(new, old):
+    return float((new - old).nan_to_num(torch.inf).abs().max() / old.abs().max())
+
+
+def _sequence(inputs):
+    return "decoder_input_ids" if "decoder_input_ids" in inputs else "input_ids"
+
+
+def _padded(model, inputs, side, **more):
+    """The first third of the first input alone, and with the rest marked as padding."""
+    name, values = next(iter(inputs.items()))
+    length = values.shape[1] // 3
+    keep = (torch.arange(values.shape[1]) < length).long().expand_as(values)
+    cut = inputs | {name: values[:, :length], "attention_mask": keep[:, :length]}
+    if not values.is_floating_point():
+        values = values.where(keep == 1, getattr(model.config, "pad_token_id", None) or 0)
+    shift = 0 if side == "right" else -length
+    padded = inputs | {name: values.roll(shift, 1), "attention_mask": keep.roll(shift, 1)}
+    alone, whole = (
+        model(**each, **{k: make(each) for k, make in more.items()}).logits
+        for each in (cut, padded)
+    )
+    steps = alone.shape[1]
+    return _gap(whole[:, :steps] if side == "right" else whole[:, -steps:], alone)
+
+
+def right_padding(model, inputs):
+    """A sample alone differs from itself padded on the right."""
+    return _padded(model, inputs, "right")
+
+
+def left_shift(model, inputs):
+    """A sample alone differs from itself padded on the left, though it is given its positions."""
+
+    def positions(each):
+        return (each["attention_mask"].cumsum(1) - 1).clamp(min=0)
+
+    return _padded(model, inputs, "left", position_ids=positions)
+
+
+def left_padding(model, inputs):
+    """The tokens under a mask on the left change the real positions."""
+    name = _sequence(inputs) if "decoder_attention_mask" in inputs else "input_ids"
+    ids, mask = inputs[name], name.replace("input_ids", "attention_mask")
+    keep = (torch.arange(ids.shape[1]) >= 5).long().expand_as(ids)
+    old, new = (
+        model(**inputs | {name: each, mask: keep}).logits[:, 5:]
+        for each in (ids, ids.where(keep == 1, ids.roll(1, 0)))
+    )
+    return _gap(new, old)
+
+
+def future(model, inputs):
+    """Later tokens change earlier logits."""
+    name = _sequence(inputs)
+    ids = inputs[name]
+    changed = torch.cat([ids[:, :5], ids[:, 5:].roll(1, 0)], 1)
+    return _gap(model(**inputs | {name: changed}).logits[:, :5], model(**inputs).logits[:, :5])
+
+
+def _pieces(model, inputs, cuts):
+    name = _sequence(inputs)
+    inputs = {key: value for key, value in inputs.items() if "mask" not in key}
+    ids, state, logits = inputs[name], {}, []
+    for piece in ids.tensor_split(cuts, 1):
+        output = model(**inputs | {name: piece}, **state, use_cache=True)
+        state = {
+            key: output[key]
+            for key in ("past_key_values", "cache_params", "state", "mems")
+            if key in output
+        }
+        logits.append(output.logits)
+    return _gap(torch.cat(logits, 1), model(**inputs).logits)
+
+
+def single_steps(model, inputs):
+    """Tokens that are fed one at a time with the cache differ from one call."""
+    return _pieces(model, inputs, list(range(4, inputs[_sequence(inputs)].shape[1])))
+
+
+def several_steps(model, inputs):
+    """Several tokens that are fed at once after a cache differ from one call."""
+    return _pieces(model, inputs, [3, 8])
