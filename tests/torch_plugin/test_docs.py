@@ -67,6 +67,16 @@ def test_ports(pytester, doc_example, run):
     run("-k", "TestPort").stdout.fnmatch_lines(shown.splitlines())
 
 
+def test_model_bugs(pytester, doc_example, run):
+    doc_example("docs/torch/model-bugs.md")
+    run("--torch-strict").assert_outcomes(passed=2)
+
+    suite = pytester.path / "test_tagger.py"
+    suite.write_text(suite.read_text().replace("rnn(frames, state)", "rnn(frames)"))
+
+    run().stdout.fnmatch_lines(["inference_contract (streaming): *", "  module: rnn *"])
+
+
 def test_own_checks(pytester, doc_example, run, own_checks):
     doc_example("docs/torch/own-checks.md")
     suite = pytester.path / "test_mirror.py"

@@ -7,7 +7,7 @@ from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 from verdicts import layer, verdict
 
-from pytest_torch import CheckFailure, assert_overfits_one_batch
+from pytest_torch import CheckFailure, assert_all_params_receive_grad, assert_overfits_one_batch
 from pytest_torch._probing.choices import HeldChoices
 
 pytestmark = pytest.mark.usefixtures("torch_seed")
@@ -228,3 +228,20 @@ def test_an_adapter_before_a_frozen_head_need_only_reach_what_the_head_allows(de
     else:
         run = assert_overfits_one_batch(*arguments)
         assert 0.05 * run.initial < run.final < run.initial
+
+
+@pytest.mark.parametrize(("name", "added"), [("shift", True), ("bias", False)])
+def test_a_cancelled_parameter_is_excused_for_being_added_and_not_for_its_name(name, added):
+    def forward(self, x):
+        h, vector = x @ self.weight, getattr(self, name)
+        h = h + vector if added else h * vector
+        return ((h - h.mean(0)) / h.std(0)) @ self.weight.T
+
+    parts = {"weight": nn.Parameter(torch.randn(4, 6)), name: nn.Parameter(torch.rand(6) + 1)}
+    arguments = layer(forward, **parts), torch.randn(7, 4), squares
+
+    if added:
+        assert_all_params_receive_grad(*arguments)
+    else:
+        with pytest.raises(CheckFailure, match=r"only rounding noise .* bias"):
+            assert_all_params_receive_grad(*arguments)

@@ -165,3 +165,11 @@ def test_each_step_gets_its_own_row_of_a_table_of_positions(kind):
     model = layer(lambda m, h: attend(h + rows(m.pe, h.shape[1])), pe=nn.Buffer(torch.randn(20, 4)))
 
     assert verdict("position_tables", model, torch.randn(3, 6, 4))[0] == expected
+
+
+def test_a_signal_that_fades_below_float16_is_not_blamed_on_the_dtype():
+    model = nn.Sequential(*(nn.Linear(4, 4, bias=False) for _ in range(4))).eval()
+    for each in model:
+        nn.init.orthogonal_(each.weight, 1e-3)
+
+    assert verdict("dtype_parity", model, torch.randn(5, 4), dtypes=[torch.float16])[0] == "passed"

@@ -9,6 +9,7 @@ FAILURES = {
     "cpmant": {PADDING: right_padding},
     "data2vec-audio": {PADDING: right_padding},
     "doge": {PADDING: right_padding, CAUSALITY: future, STREAMING: single_steps},
+    "falcon_mamba": {STREAMING: several_steps},
     "mamba": {STREAMING: several_steps},
     "umt5": {CAUSALITY: future, STREAMING: single_steps},
     "wav2vec2": {PADDING: right_padding},

@@ -7,6 +7,7 @@ import torch
 import witnesses
 from architectures import SAMPLE, SEQUENCES, VISION
 from findings import FAILURES
+from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
 
 from pytest_torch import (
     CheckFailure,
@@ -32,7 +33,8 @@ def features(model, inputs):
     if not isinstance(inputs, dict) or not any(name.endswith("input_ids") for name in inputs):
         return []
     takes = inspect.signature(model.forward).parameters.keys()
-    decodes = model.can_generate() and "MaskedLM" not in type(model).__name__
+    fills_in = model.config.model_type in MODEL_FOR_MASKED_LM_MAPPING_NAMES
+    decodes = model.config.is_encoder_decoder or (model.can_generate() and not fills_in)
     has = {
         "padding_invariance": any(name.endswith("attention_mask") for name in inputs),
         "causality": decodes,

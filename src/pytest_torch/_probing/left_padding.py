@@ -16,6 +16,8 @@ from pytest_torch._values.compare import Rule, compare
 from pytest_torch._values.tree import Leaves
 
 _POSITIONS = "position_ids"
+STRIDED = 2 / 3
+"""An axis with a stride of two or more follows at most this share of a change in length."""
 
 
 def needs_right_padding(left: Padded, rule: Rule) -> str | None:
@@ -37,7 +39,7 @@ def needs_right_padding(left: Padded, rule: Rule) -> str | None:
         for call in calls:
             for path, part in cut.get(call.key, {}).items():
                 sizes = zip(call.output.get(path, part).shape, part.shape, strict=False)
-                if any(0 < 1.5 * (a - b) <= left.sequence.length - length for a, b in sizes):
+                if any(0 < a - b <= STRIDED * (left.sequence.length - length) for a, b in sizes):
                     return "it subsamples time"
     return None
 

@@ -23,6 +23,17 @@ from pytest_torch._values.compare import numbers
 from pytest_torch._values.tree import is_dense, map_tensors, tensors
 
 _STEPS = 300
+"""With a rate that grows by a tenth a step, enough to cross twelve orders of magnitude."""
+_FIRST_RATE, _FASTER, _SLOWER = 0.05, 1.1, 0.5
+"""The rate grows while the loss falls and is halved when it rises, so no scale is assumed."""
+_ZERO = 1e-6
+"""A loss this little below zero is zero in float32."""
+_ALIKE = 1e-4
+"""Values this close are one value after the rounding of a matrix product or a norm."""
+_BOTTOMLESS = 1e4
+"""A loss that falls by this many times its first value has no minimum."""
+_SETTLED, _SETTLING_STEPS = 1e-5, 30
+"""The descent ends when that many steps add less than this share to its gain."""
 
 
 def loss_floor(subject: Subject, loss_fn: LossFn, *, signed: bool) -> float | None:
@@ -37,7 +48,7 @@ def loss_floor(subject: Subject, loss_fn: LossFn, *, signed: bool) -> float | No
         ModelError, OptionError
     ):  # Free outputs may leave the range that the loss accepts.
         subject.snapshot.random.restore()
-        if (floor := _over_outputs(subject, loss_fn)) is not None and floor > -1e-6:
+        if (floor := _over_outputs(subject, loss_fn)) is not None and floor > -_ZERO:
             return floor
     floor = last_layer_floor(subject, loss_fn)
     return floor if floor is None or signed else max(floor, 0)
@@ -110,15 +121,15 @@ class _Free:
         self._rows = torch.arange(len(rows), device=rows.device)
         if (histories := _histories(subject, start, len(rows))) is not None:
             # Equal rows of one matrix product may differ in their last digits.
-            coarse = (rows / (1e-4 * float(rows.abs().max()) or 1)).round()
+            coarse = (rows / (_ALIKE * float(rows.abs().max()) or 1)).round()
             keys = torch.cat([coarse, histories[:, None].to(coarse)], 1)
             keys, self._rows = keys.unique(dim=0, return_inverse=True)
             rows = rows.new_empty(len(keys), rows.shape[1]).index_copy(0, self._rows, rows)
         self.variable = rows.to(torch.promote_types(rows.dtype, torch.float32)).clone()
         self.variable.requires_grad_()
         wide = start.ndim > 1 and start.shape[-1] > 1
-        self._unit = wide and bool(((start.norm(dim=-1) - 1).abs() < 1e-4).all())
-        self._log = wide and bool((start.logsumexp(-1).abs() < 1e-4).all())
+        self._unit = wide and bool(((start.norm(dim=-1) - 1).abs() < _ALIKE).all())
+        self._log = wide and bool((start.logsumexp(-1).abs() < _ALIKE).all())
 
     def value(self) -> Tensor:
         value = self.variable[self._rows].reshape(self.shape).to(self._start.dtype)
@@ -150,16 +161,17 @@ def _histories(subject: Subject, output: Tensor, rows: int) -> Tensor | None:
 @torch.enable_grad()
 def _minimum(loss: Callable[[], Tensor], variables: list[Tensor]) -> float | None:
     """Descend in steps that double while they help. A loss that keeps falling has no minimum."""
-    optimizer, losses = Adam(variables, 0.05), [math.inf]
+    optimizer, losses = Adam(variables, _FIRST_RATE), [math.inf]
     for _ in range(_STEPS):
         value = loss()
         if not value.requires_grad or not value.isfinite():
             return None
-        optimizer.lr *= 1.1 if value.item() < losses[-1] else 0.5
+        optimizer.lr *= _FASTER if value.item() < losses[-1] else _SLOWER
         losses.append(value.item())
-        if losses[-1] < -1e4 * (1 + abs(losses[1])):
+        if losses[-1] < -_BOTTOMLESS * (1 + abs(losses[1])):
             return -math.inf
-        if len(losses) > 40 and min(losses[:-30]) - min(losses) <= 1e-5 * (losses[1] - min(losses)):
+        earlier = min(losses[: -_SETTLING_STEPS - 1], default=math.inf)
+        if earlier - min(losses) <= _SETTLED * (losses[1] - min(losses)):
             break
         grads = attempt(torch.autograd.grad, value, variables, allow_unused=True)
         for variable, grad in zip(variables, grads, strict=True):

@@ -27,6 +27,8 @@ CAUSE = (
     "a causal mask that is missing or off by one, or padding on both sides of a convolution. "
     "If it is not meant to be causal, set causal=False."
 )
+_NEARLY_ALL = 0.9
+"""A dense layer changes every value, but for a few that fall within the tolerance."""
 _DECLARATIONS = ("is_causal", "causal")
 _KEYS_AND_VALUES = ("k", "v", "key", "value", "keys", "values")
 
@@ -166,7 +168,7 @@ def _check_group(subject: Subject, run: Run, base: Trace, calls: list[Call], rul
 
 def _banded(leaks: list[tuple[_Probe, Difference]]) -> bool:
     """A convolution reaches only its neighbours; a layer over features reaches all of them."""
-    return any(difference.share < 0.9 for _, difference in leaks)
+    return any(difference.share < _NEARLY_ALL for _, difference in leaks)
 
 
 def _watched(call: Call, axis: int) -> str | None:

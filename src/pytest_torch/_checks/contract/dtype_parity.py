@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from pytest_torch._checks.declaring import sub_check
-from pytest_torch._checks.judging import expect_same
+from pytest_torch._checks.judging import expect_same, outputs
 from pytest_torch._errors import (
     Fault,
     NotApplicable,
@@ -18,11 +18,13 @@ from pytest_torch._errors import (
     Passed,
     Result,
 )
+from pytest_torch._probing.conditions import Condition, entered, generic
 from pytest_torch._running.boundary import attempt
 from pytest_torch._running.locate import describe_call, first_to_produce
 from pytest_torch._running.subject import Run, Subject
 from pytest_torch._values.compare import Rule
 from pytest_torch._values.tensors import has_float64, parse_dtype
+from pytest_torch._values.tree import only_tensors
 
 
 @contextmanager
@@ -48,8 +50,16 @@ def dtype_parity(
             raise OptionError(f"dtypes holds {dtype}. Give floating dtypes, such as bfloat16.")
         if dtype == torch.float64 and not has_float64(subject.device):
             return NotChecked(f"{subject.device.type} has no float64")
-        _one_dtype(subject, dtype, subject.rule("dtype_parity", dtype_rtol, dtype_atol))
+        # A signal that fades at fresh weights underflows, which says nothing about the code.
+        condition = generic(subject) if _underflows(subject, dtype) else Condition(subject, "")
+        with entered(condition, subject) as each:
+            _one_dtype(each, dtype, subject.rule("dtype_parity", dtype_rtol, dtype_atol))
     return Passed(f"the example in {', '.join(map(str, dtypes))}")
+
+
+def _underflows(subject: Subject, dtype: torch.dtype) -> bool:
+    floats = [t for t in only_tensors(outputs(subject)).values() if t.is_floating_point()]
+    return any(t.any() and t.abs().max() < torch.finfo(dtype).tiny for t in floats)
 
 
 def _one_dtype(subject: Subject, dtype: torch.dtype, rule: Rule) -> None:

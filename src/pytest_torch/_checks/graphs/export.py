@@ -9,7 +9,8 @@ import torch
 from torch import nn
 from torch.export import ExportedProgram
 
-from pytest_torch._checks.contract.batch import fixed_batch_size, smaller_batch_fault
+from pytest_torch._checks.contract.batch_invariance import fixed_batch_size
+from pytest_torch._checks.contract.batch_shapes import smaller_batch_fault
 from pytest_torch._checks.declaring import check
 from pytest_torch._checks.graphs.capturing import Flat, GraphCheck, Program
 from pytest_torch._checks.graphs.compile import dynamo

@@ -4,9 +4,9 @@ One backward pass is not enough to call a parameter dead: a layer behind a facto
 zero learns from the second step, and an expert only when a sample is routed to it.
 """
 
-import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from functools import cached_property
 from itertools import islice
 
 import torch
@@ -24,6 +24,7 @@ from pytest_torch._errors import (
     Result,
     as_list,
 )
+from pytest_torch._probing.offsets import added_vectors
 from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.locate import describe, describe_call, owner_of, summary
 from pytest_torch._running.optimise import Adam, LossFn, backward, forward, traced_loss, trainable
@@ -38,9 +39,18 @@ from pytest_torch._values.tree import Tensors, graph_nodes
 
 __tracebackhide__ = True
 
-_BIAS = re.compile(r"bias|^beta$|^b_?\w?$")
 _PATIENCE = 6
+"""Steps without a newly reached parameter. Each zero factor on a path costs one."""
 _PATIENCE_WITH_RANDOMNESS = 24
+"""A block that is dropped half of the time is then missed once in ten million runs."""
+_RATE = 1e-3
+"""Adam's usual rate, which moves a zero factor far enough for a gradient to pass."""
+_VANISHING = 1e-12
+"""Of the largest gradient. Adam's epsilon of 1e-8 turns anything below into no step."""
+_DOUBTFUL_ULPS = 1e3
+"""A gradient within this many roundings of the largest one may be nothing but rounding."""
+_NOISE_SHRINKS_TO = 1e-5
+"""float64 has nine more digits, so noise falls far below this share and a real gradient stays."""
 
 
 @check("all_params_receive_grad", group="training", order=140)
@@ -115,7 +125,7 @@ class _Search:
         subject = self.subject
         loss = finite_gradients(subject, self.loss_fn)
         patience = _PATIENCE_WITH_RANDOMNESS if subject.snapshot.random.consumed() else _PATIENCE
-        optimizer, idle, inputs = Adam(subject.parameters, 1e-3), 0, subject.inputs
+        optimizer, idle, inputs = Adam(subject.parameters, _RATE), 0, subject.inputs
         shuffled = islice(subject.inputs.variants(), 0, None, 2)
         while True:
             before = len(self.waiting)
@@ -138,8 +148,12 @@ class _Search:
 
     def _note(self, loss: Tensor, inputs: Inputs, *, judge_noise: bool) -> None:
         sizes = {name: _size(parameter) for name, parameter in self.watched.items()}
-        vanishing = 1e-12 * min(1, max(sizes.values(), default=0))
-        small = 1e3 * torch.finfo(self.subject.precision).eps * max([*sizes.values(), loss.item()])
+        vanishing = _VANISHING * min(1, max(sizes.values(), default=0))
+        small = (
+            _DOUBTFUL_ULPS
+            * torch.finfo(self.subject.precision).eps
+            * max([*sizes.values(), loss.item()])
+        )
         doubtful = {name: sizes[name] for name in self.waiting if 0 < sizes[name] < small}
         doubtful = {name: size for name, size in doubtful.items() if not self._is_bias(name)}
         noise = self._noise(doubtful, inputs) if judge_noise and doubtful else []
@@ -164,7 +178,14 @@ class _Search:
             return False
         weights = [p for p in owner.parameters(recurse=not of_torch) if _size(p)]
         others = any(p is not self.watched[name] for p in weights)
-        return bool(_BIAS.search(name.rpartition(".")[2])) and others
+        if type(owner).__module__.startswith("torch."):
+            return others and "bias" in name.rpartition(".")[2]  # torch's own layers define that.
+        return others and id(self.watched[name]) in self._offsets
+
+    @cached_property
+    def _offsets(self) -> set[int]:
+        with self.subject.at_rest():
+            return added_vectors(forward(self.subject, self.loss_fn))
 
     def _noise(self, sizes: dict[str, float], inputs: Inputs) -> list[str]:
         """A real gradient keeps its size in float64, and rounding noise shrinks."""
@@ -181,7 +202,11 @@ class _Search:
                 loss = forward(subject, self.loss_fn, inputs.cast(torch.float64))
                 attempt(loss.backward)
             reached = [name for name in sizes if self.watched[name].grad is not None]
-            return [name for name in reached if _size(self.watched[name]) < 1e-5 * sizes[name]]
+            return [
+                name
+                for name in reached
+                if _size(self.watched[name]) < _NOISE_SHRINKS_TO * sizes[name]
+            ]
         except (ModelError, OptionError) as error:
             self.undecided = f"the model cannot run in float64: {summary(error)}"
             return []

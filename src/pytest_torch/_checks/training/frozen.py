@@ -25,6 +25,9 @@ from pytest_torch._values.compare import listing
 
 __tracebackhide__ = True
 
+_RATE, _DECAY = 1e-3, 0.01
+"""AdamW's defaults. Its decay moves a parameter even when the gradient is zero."""
+
 
 def _patterns(case: Case) -> dict[str, Any]:
     if not (patterns := as_list(case.suite.frozen_parameters())):
@@ -59,7 +62,9 @@ def assert_frozen(
 
     before = {name: tensor.detach().clone() for name, tensor in frozen().items()}
     model.train()
-    stepper = optimizer(subject.parameters) if optimizer else Adam(subject.parameters, 1e-3, 0.01)
+    stepper = (
+        optimizer(subject.parameters) if optimizer else Adam(subject.parameters, _RATE, _DECAY)
+    )
     for _ in range(steps):
         backward(subject, loss_fn, forward(subject, loss_fn))
         grads = {name: t.grad for name, t in frozen().items() if t.is_leaf}

@@ -30,8 +30,19 @@ from pytest_torch._running.subject import Subject
 
 __tracebackhide__ = True
 
+_FALLS_STEPS, _FALLS_RATES = 20, (3e-3, 3e-2, 1e-4, 0.3)
+_OVERFITS_STEPS, _OVERFITS_RATES = 200, (1e-2, 1e-3, 0.1, 2e-4)
+"""The rate that suits most small models first, then those for deep and for badly scaled ones."""
+_OVERTIME = 5
+"""A run that is on course may take this many times its usual steps."""
 _WINDOW = 40
-_COOL_AFTER = 200
+"""Steps over which progress is judged: several times the memory of Adam's momentum."""
+_STALLED = 1e-3
+"""A window that adds less than this share to the gain so far will not reach any goal."""
+_COOL_AFTER, _COOLING = 200, 0.996
+"""At a fixed rate, an L1 loss jitters above its minimum. This halves it every 170 steps."""
+_LOSS_ROUNDING = 1e-6
+"""A floor within this share of the first loss is that loss, in float32."""
 
 
 @check("loss_decreases", group="training", order=150)
@@ -47,8 +58,8 @@ def assert_loss_decreases(
     """Training takes the loss a share of the way to its floor."""
     if not 0 <= min_relative_decrease <= 1:
         raise OptionError(f"min_relative_decrease={min_relative_decrease} is not from 0 to 1.")
-    lesson = _Lesson(subject, loss_fn, 1 - min_relative_decrease, None, steps, 20)
-    return lesson.teach(_optimizers(optimizer, lr, (3e-3, 3e-2, 1e-4, 0.3)))
+    lesson = _Lesson(subject, loss_fn, 1 - min_relative_decrease, None, steps, _FALLS_STEPS)
+    return lesson.teach(_optimizers(optimizer, lr, _FALLS_RATES))
 
 
 @check("overfits_one_batch", group="training", order=160)
@@ -65,8 +76,8 @@ def assert_overfits_one_batch(
     """Training leaves little of the loss on one batch above its floor."""
     if not 0 <= max_final_ratio < 1:
         raise OptionError(f"max_final_ratio={max_final_ratio} would ask for nothing. Give 0 to 1.")
-    lesson = _Lesson(subject, loss_fn, max_final_ratio, target_loss, steps, 200)
-    return lesson.teach(_optimizers(optimizer, lr, (1e-2, 1e-3, 0.1, 2e-4)))
+    lesson = _Lesson(subject, loss_fn, max_final_ratio, target_loss, steps, _OVERFITS_STEPS)
+    return lesson.teach(_optimizers(optimizer, lr, _OVERFITS_RATES))
 
 
 def _optimizers(
@@ -129,7 +140,7 @@ class _Lesson:
             backward(subject, self.loss_fn, loss)
             optimizer.step()
             if isinstance(optimizer, Adam) and self.steps is None and len(run.losses) > _COOL_AFTER:
-                optimizer.lr *= 0.996  # At a fixed rate, an L1 loss jitters above its minimum.
+                optimizer.lr *= _COOLING
 
     def _spent(self, run: TrainingRun) -> bool:
         """A run without a stated length ends when it stalls, and goes on while it is on course."""
@@ -142,8 +153,8 @@ class _Lesson:
         best = min(run.losses)
         gain, left = min(run.losses[:-window]) - best, best - self._goal(run)
         if done < self.usual_steps:
-            return gain <= 1e-3 * (run.initial - best)
-        return gain / window * (5 * self.usual_steps - done) < left
+            return gain <= _STALLED * (run.initial - best)
+        return gain / window * (_OVERTIME * self.usual_steps - done) < left
 
     def _measure_floor(self, run: TrainingRun) -> None:
         # The floor of a softmax of a softmax is the fault itself.
@@ -152,7 +163,7 @@ class _Lesson:
         floor = loss_floor(self.subject, self.loss_fn, signed=min(run.losses) <= 0)
         if floor is None and run.initial <= 0:
             floor = -math.inf
-        if floor is not None and floor < run.initial - 1e-6 * abs(run.initial):
+        if floor is not None and floor < run.initial - _LOSS_ROUNDING * abs(run.initial):
             self.floor = floor if self.floor is None else min(floor, self.floor)
 
     def _fault(self, runs: list[TrainingRun]) -> Fault:
