@@ -35,6 +35,8 @@ nav:
   - pytest-torch:
       - First steps: torch/first-steps.md
       - Recipes: torch/recipes.md
+      - Bugs in real models: torch/model-bugs.md
+      - Library models: torch/library-models.md
       - GPUs and large models: torch/devices.md
       - Training runs: torch/training.md
       - Ports and refactors: torch/ports.md

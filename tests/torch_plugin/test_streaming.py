@@ -169,3 +169,11 @@ def test_a_suite_gives_its_step_to_the_contract(write, run):
 
     result.assert_outcomes(passed=2, failed=1)
     result.stdout.fnmatch_lines(["*TestWrong*", "inference_contract (streaming): *the step hook*"])
+
+
+def test_a_piece_may_answer_only_for_its_last_step():
+    def step(model, x, state):
+        h, state = model(x, state)
+        return h[:, -1:], state
+
+    assert streaming(nn.GRU(4, 5, batch_first=True).eval(), frames(), step=step)[0] == "passed"

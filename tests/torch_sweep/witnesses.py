@@ -88,7 +88,12 @@ def _pieces(model, inputs, cuts):
             if key in output
         }
         logits.append(output.logits)
-    return _gap(torch.cat(logits, 1), model(**inputs).logits)
+    whole = model(**inputs).logits
+    ends = [*cuts, ids.shape[1]]
+    return max(
+        _gap(part, whole[:, end - part.shape[1] : end])
+        for part, end in zip(logits, ends, strict=True)
+    )
 
 
 def single_steps(model, inputs):

@@ -18,6 +18,7 @@ from pytest_torch._errors import OptionError
 from pytest_torch._probing.masks import Masks
 from pytest_torch._probing.sequences import Sequence, candidate_axes, sequence_along, timelines
 from pytest_torch._running.boundary import ModelError, attempt
+from pytest_torch._running.calling import original_of, reset_state
 from pytest_torch._running.subject import Setting, Subject, fact
 from pytest_torch._running.trace import Trace
 from pytest_torch._values.inputs import Inputs
@@ -50,7 +51,9 @@ class HookStream:
     def step(self, subject: Subject, start: int, stop: int, state: Any) -> tuple[Any, Any]:
         piece = self.sequence.piece(subject.inputs, start, stop).copy()
         given = piece.kwargs or (piece.args[0] if len(piece.args) == 1 else piece.args)
-        result = attempt(self.hook, subject.model, given, state)
+        if not start:
+            reset_state(subject.model)
+        result = attempt(self.hook, original_of(subject.model), given, state)
         if not isinstance(result, tuple) or len(result) != 2:
             raise OptionError(f"step returned {type(result).__name__}. Return (output, state).")
         return result[0], result[1]

@@ -8,6 +8,7 @@ module passes if along one of them the past affects the future and not the rever
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -22,6 +23,7 @@ from pytest_torch._running.subject import Run, Subject
 from pytest_torch._running.trace import Call, Trace
 from pytest_torch._values.compare import Difference, Rule, compare
 from pytest_torch._values.inputs import Inputs
+from pytest_torch._values.tree import Tensors, map_tensors
 
 CAUSE = (
     "a causal mask that is missing or off by one, or padding on both sides of a convolution. "
@@ -57,11 +59,23 @@ class _Replay(Trace):
         new = {
             path: _changed(before.inputs.tensors[path], self._probe) for path in _streams(before)
         }
-        return call.inputs.replace(new)
+        return _with(call.inputs, new)
 
     def ended(self, call: Call, output: object) -> None:
         if call.key in self._chosen:
             super().ended(call, output)
+
+
+def _with(inputs: Inputs, new: Tensors) -> Inputs:
+    """`Inputs.replace` would copy a cache, and the model would not see what the call adds to it."""
+
+    def swapped(key: int | str, value: Any) -> Any:
+        path = f"inputs[{key!r}]"
+        holds = any(each.startswith(path) for each in new)
+        return map_tensors(new.get, value, path) if holds else value
+
+    args = tuple(swapped(*each) for each in enumerate(inputs.args))
+    return Inputs(args, {key: swapped(key, value) for key, value in inputs.kwargs.items()})
 
 
 def _streams(call: Call) -> list[str]:
@@ -214,7 +228,7 @@ def _leaking(
 
     class Changed(Trace):
         def started(self, each: Call) -> Inputs | None:
-            inputs = each.inputs = each.inputs.replace(new) if each.key == call.key else each.inputs
+            inputs = each.inputs = _with(each.inputs, new) if each.key == call.key else each.inputs
             super().started(each)
             return inputs
 

@@ -187,7 +187,7 @@ def _judge(
             {main: piece[str(main_output(piece))]} if main and main_output(piece) else {}
             for piece in fed
         ]
-    joined = [_joined(whole, masks, stream, fed[: n + 1]) for n in range(len(fed))]
+    joined = [_joined(whole, masks, stream, cuts, fed[: n + 1]) for n in range(len(fed))]
     if not joined[-1]:
         raise NotChecked("no output of a piece lines up with the outputs of one call")
     samples = noise(subject, rule, full)
@@ -211,7 +211,9 @@ def _judge(
         raise Fault(what, call.module if call else subject.model, _CAUSE, found.tolerance)
 
 
-def _joined(whole: Tensors, masks: Masks, stream: Stream, fed: list[Tensors]) -> Tensors:
+def _joined(
+    whole: Tensors, masks: Masks, stream: Stream, cuts: tuple[int, ...], fed: list[Tensors]
+) -> Tensors:
     """The outputs of one call, with the first pieces written over them."""
     found = {}
     for path, tensor in whole.items():
@@ -224,6 +226,12 @@ def _joined(whole: Tensors, masks: Masks, stream: Stream, fed: list[Tensors]) ->
                 found[path] = parts[-1] if len(fed) > 1 else tensor
             continue
         axis = axes.pop()
+        if tensor.shape[axis] == cuts[-1]:  # A piece may answer only for its last steps.
+            spans = zip(parts, pairwise(cuts), strict=False)
+            parts = [
+                torch.cat([tensor.narrow(axis, a, max(0, b - a - part.shape[axis])), part], axis)
+                for part, (a, b) in spans
+            ]
         steps = torch.cat(parts, axis)
         if (rest := tensor.shape[axis] - steps.shape[axis]) < 0:
             continue

@@ -43,6 +43,7 @@ _STATED: dict[str, dict[str, Any]] = {
     "deepseek_v2": _EXPERTS,
     "dots1": _EXPERTS,
     "esm": {"vocab_size": VOCABULARY, "pad_token_id": 1, "mask_token_id": 2},
+    "fsmt": {"use_cache": False},  # With a cache it decodes only the last token.
     "gpt_neo": {"attention_types": [[["global", "local"], 1]], "window_size": 8},
     "granitemoehybrid": {"layer_types": ["mamba", "attention"]},
     "hunyuan_v1_dense": {"head_dim": 8},
