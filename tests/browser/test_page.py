@@ -101,6 +101,8 @@ def test_a_case_opens_to_all_that_is_known_of_it(page):
     assert "The application holds the library back." in page.one(".body").text
     assert page.one(".body a").get_attribute("href") == "https://example.org/report"
     assert "id: CLASH" in page.one(".yaml").text
+    assert page.texts(".node.conflict .name") == ["✕ app", "✕ lib"]
+    assert any("lib <2" in sentence for sentence in page.texts(".why li"))
     expected, classic, libmamba = page.texts(".card")
     assert expected.startswith("ExpectedA refusal")
     assert classic.startswith("pass classic")
