@@ -84,6 +84,7 @@ def test_a_sound_case_gets_no_warning(write_suite, cli, entry):
 OTHERS = {
     "stale absence": (case(absent="lib"), 'absent has "lib", but the case misses no such thing'),
     "v3 form": (having(package("x-1", v3=True, depends="lib <2")), "a v3 record may not use"),
+    "pasted from a page": (having(specs_to_add="lib\xa0<2"), "the invisible U+00A0"),
     "lost bound": (having(specs_to_add="lib[version=>0,<2]"), '"<2" has no effect'),
     "channel of a step": (
         case(steps=[{"input": {"packages": [package("y-1", channel="inlin")]}, "output": {}}])

@@ -25,7 +25,7 @@ def with_steps(
 ) -> TestSpec:
     """Return the case with a step for each command, which expects what the backend did."""
     for command in commands:
-        description = shlex.join(["conda", command.verb, *command.specs])
+        description = f"conda {command.verb} {shlex.join(command.specs) or '--all'}"
         for given in _attempts(command):
             probe = Step(input=given, output=StepOutput(link_precs=[]))
             result = run(msgspec.structs.replace(spec, steps=[*spec.steps, probe]))

@@ -25,7 +25,6 @@ _PIN_CONFLICT = "SpecsConfigurationConflictError"
 
 
 def check_expectation(spec: TestSpec, world: World) -> None:
-    world.reach  # noqa: B018 (it refuses a malformed spec in a channel folder)
     if isinstance(spec, UnsatisfiableTestSpec):
         usable = ["test_unsatisfiable"]
         _check_error(spec.error, world, listed(spec.absent))

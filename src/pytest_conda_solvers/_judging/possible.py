@@ -43,6 +43,7 @@ def check_possible(spec: TestSpec, folders: Mapping[str, Channel]) -> None:
 
 def _check_step(spec: TestSpec, world: World) -> None:
     check_expectation(spec, world)
+    world.reach  # noqa: B018 (it refuses a malformed spec in a channel folder)
     if isinstance(spec, StateSpec):
         for mistake in impossible_records(spec, world):
             raise mistake

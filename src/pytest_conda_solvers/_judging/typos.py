@@ -120,6 +120,8 @@ class _Story:
         def unknown(what: str, word: str, known: Iterable[str]) -> _Doubt:
             return _Doubt(f'{subject}, but {what} "{word}".{did_you_mean(word, known)}', word)
 
+        for odd in (c for c in spec.text if not c.isprintable() and not c.isascii()):
+            yield _Doubt(f"{subject}, which holds the invisible U+{ord(odd):04X}. Type it again.")
         for piece in spec.ignored:
             yield _Doubt(f'{subject}, in which "{piece}" has no effect. Correct it.', spec.text)
         records = self._taken_by(spec)

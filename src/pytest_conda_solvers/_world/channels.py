@@ -8,9 +8,9 @@ import msgspec
 
 from .._cases.paths import INDEX_FILES, SHARD_INDEX, index_file, indexed_subdirs
 from .._errors import CaseError, did_you_mean
-from .._specs import KNOWN_SUBDIRS
+from .._specs import KNOWN_SUBDIRS, Spec
 from ..models import Package, Repodata, listed
-from .records import Record, check_version, parse_spec
+from .records import Record, check_version, parse_spec, specs_in
 from .repodata import Document, Info, compressed, document_of, read_index, shard_files
 
 REPODATA_FILES = ("repodata.json", "current_repodata.json")
@@ -25,6 +25,7 @@ class Channel(ABC):
     def __init__(self, name: str) -> None:
         self.name = name
         self._indexes: dict[str, _Index] = {}
+        self._specs: dict[tuple[str, str], list[Spec]] = {}
 
     @abstractmethod
     def subdirs(self) -> list[str]:
@@ -57,6 +58,12 @@ class Channel(ABC):
                 index.setdefault(record.name, []).append(record)
             self._indexes[subdir] = index
         return self._indexes[subdir]
+
+    def specs(self, subdir: str, name: str) -> list[Spec]:
+        """Return the specs in the records of a package, each once."""
+        if (subdir, name) not in self._specs:
+            self._specs[subdir, name] = specs_in(self.index(subdir).get(name, ()))
+        return self._specs[subdir, name]
 
     def gone(self) -> Sequence[Record]:
         """Return the records that the channel has removed, and that a prefix may still hold."""

@@ -1,17 +1,14 @@
 """What of a world can bear on a solve, and which of the newer standards that part uses."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
-from .._errors import CaseError
-from .._specs import Spec, SpecError, spec_of, version_of
-from .records import Record
+from .._specs import Spec, spec_of
+from .records import Record, specs_in
 
 if TYPE_CHECKING:
     from .world import World
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -27,7 +24,7 @@ def reach_of(world: "World") -> Reach:
     pending += map(spec_of, [*world.installed, *(["pip"] if world.input.add_pip else [])])
     names: set[str] = set()
     records: list[Record] = []
-    specs: dict[str, Spec] = {}
+    specs: dict[Spec, None] = {}
     while pending:
         spec = pending.pop()
         pending += spec.when.leaves() if spec.when else ()
@@ -35,22 +32,14 @@ def reach_of(world: "World") -> Reach:
             if name in names:
                 continue
             names.add(name)
-            for record in world.candidates(name):
-                records.append(record)
-                _parsed(version_of, record.version, record)
-                for text in record.spec_texts():
-                    if text not in specs:
-                        specs[text] = _parsed(spec_of, text, record)
-                        pending.append(specs[text])
-    return Reach(records, list(specs.values()))
-
-
-def _parsed(parse: Callable[[str], T], text: str, record: Record) -> T:
-    try:
-        return parse(text)
-    except SpecError as error:
-        message = f'{record} has "{text}", which is malformed ({error}). Correct the channel.'
-        raise CaseError(message, "input", "channels") from None
+            records += world.candidates(name)
+            found = specs_in([world.installed[name]] if name in world.installed else [])
+            for channel in world.searched:
+                for subdir in world.searched_subdirs:
+                    found += channel.specs(subdir, name)
+            pending += (each for each in found if each not in specs)
+            specs.update(dict.fromkeys(found))
+    return Reach(records, list(specs))
 
 
 def features_of(world: "World") -> frozenset[str]:

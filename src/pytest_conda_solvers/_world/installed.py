@@ -64,10 +64,11 @@ class Installed:
         subdirs = [subdir] if subdir and subdir in KNOWN_SUBDIRS else self._subdirs
         named = [r for c in channels for s in subdirs for r in c.index(s).get(reference.name, ())]
         named += (r for c in channels for r in c.gone() if r.name == reference.name)
+        fitting = (record for record in named if record.version == reference.parts[3])
         # One record in both formats is no ambiguity: conda installs the .conda file.
         found = {
             str(record): record
-            for record in sorted(named, key=lambda record: record.fn, reverse=True)
+            for record in sorted(fitting, key=lambda record: record.fn, reverse=True)
             if reference.matches(record.dist) and record.subdir in subdirs
         }
         if not found:

@@ -1,7 +1,7 @@
 """Package records as plain data, and the match specs that select them."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -130,12 +130,8 @@ class Record(Struct, frozen=True, eq=False):
         # Old records count seconds. Like conda, take what would be past the year 9999 as ms.
         return time / 1000 if time and time > 253_402_300_799 else time
 
-    def spec_texts(self) -> list[str]:
-        extras = (text for group in self.extra_depends.values() for text in group)
-        return [*self.depends, *self.constrains, *extras]
-
     def specs(self) -> Iterator[tuple[tuple[str | int, ...], str]]:
-        """Yield the same, each with its path of keys and indexes in the record."""
+        """Yield the text of each spec, with its path of keys and indexes in the record."""
         lists: dict[tuple[str, ...], list[str]] = {
             ("depends",): self.depends,
             ("constrains",): self.constrains,
@@ -144,6 +140,21 @@ class Record(Struct, frozen=True, eq=False):
         for keys, texts in lists.items():
             for index, text in enumerate(texts):
                 yield (*keys, index), text
+
+
+def specs_in(records: Iterable[Record]) -> list[Spec]:
+    """Return the specs of some records, each once. Refuses a malformed spec or version."""
+    specs: dict[Spec, None] = {}
+    for record in records:
+        text = record.version
+        try:
+            version_of(text)
+            for _, text in record.specs():
+                specs[spec_of(text)] = None
+        except SpecError as error:
+            message = f'{record} has "{text}", which is malformed ({error}). Correct the channel.'
+            raise CaseError(message, "input", "channels") from None
+    return list(specs)
 
 
 def without_twins(records: list[Record]) -> list[Record]:
