@@ -1,4 +1,4 @@
-"""The mistakes that a user can make, as one family, and the warning that carries R's own."""
+"""The mistakes that a user can make, as one family, and the plugin's warnings."""
 
 
 class RSnapshotError(Exception):
@@ -37,6 +37,18 @@ class StaleSnapshotError(RSnapshotError):
     """A snapshot is not what R gave for the present code and inputs."""
 
 
+class NewerFormatError(StaleSnapshotError):
+    """A later release of the plugin wrote a snapshot, so this one neither reads nor replaces it."""
+
+
+class SnapshotDriftError(RSnapshotError):
+    """Today's R gives another result than the snapshot holds."""
+
+
+class EmptySearchError(RSnapshotError):
+    """R refused nearly every input of a search, which therefore tested nothing."""
+
+
 class SnapshotClashError(RSnapshotError):
     """Two different pieces of code ask for one snapshot file."""
 
@@ -55,3 +67,7 @@ class RExecutionError(RSnapshotError):
 
 class RWarning(UserWarning):
     """A warning that R gave while a chunk was recorded."""
+
+
+class RSnapshotWarning(UserWarning):
+    """A check may prove less than it seems to."""

@@ -1,7 +1,7 @@
 """Run R code: the `RRunner` protocol, and the two runners that come with the plugin.
 
-Both evaluate a chunk with the same R functions in the same environment, and so give the same
-bytes. They differ in where the clean R comes from: a new process, or a fork of a waiting one.
+Both evaluate a chunk with the same R functions in the same environment. They differ in where the
+clean R comes from: a new process, or a fork of a waiting one.
 """
 
 import subprocess
@@ -14,7 +14,7 @@ from typing import Protocol
 
 from ._running import job as _job
 from ._running.job import Job, Result
-from ._running.process import RProcess, environment
+from ._running.process import Launch, RProcess, environment
 from ._running.server import Server
 from .errors import RExecutionError, RWarning
 from .normalize import normalize_newlines
@@ -37,11 +37,13 @@ class _BuiltInRunner(ABC):
         cwd: Path | None = None,
         env_overrides: Mapping[str, str] | None = None,
         timeout: float | None = None,
+        profile: bool = False,
     ) -> None:
         self._rscript = rscript
         self._cwd = Path.cwd() if cwd is None else Path(cwd)
         self._env_overrides = dict(env_overrides or {})
         self._timeout = timeout
+        self._profile = profile
         self._one_at_a_time = threading.Lock()
 
     def run(self, code: str) -> str:
@@ -57,31 +59,37 @@ class _BuiltInRunner(ABC):
     @abstractmethod
     def _execute(self, job: Job) -> Result: ...
 
-    def _timed_out(self, stdout: bytes, stderr: bytes) -> Result:
+    def _launch(self) -> Launch:
+        return Launch(self._rscript, self._cwd, environment(self._env_overrides), self._profile)
+
+    def _limit(self, job: Job) -> float | None:
+        return self._timeout or job.default_timeout
+
+    def _timed_out(self, job: Job, stdout: bytes, stderr: bytes) -> Result:
         problem = (
-            f"R timed out after {self._timeout:g} s and was stopped. "
+            f"R timed out after {self._limit(job):g} s and was stopped. "
             "If the chunk needs longer, raise --r-snapshot-timeout or r_snapshot_timeout."
         )
         return _job.cut_short(stdout, stderr, problem)
 
 
 class SubprocessRRunner(_BuiltInRunner):
-    """Starts `Rscript --vanilla` for each chunk."""
+    """Starts R for each chunk."""
 
     def _execute(self, job: Job) -> Result:
-        r = RProcess(self._rscript, self._cwd, environment(self._env_overrides), "run_in_folder")
+        r = RProcess(self._launch(), "run_once")
         r.give(job)
         process = r.start()
         try:
-            return _job.result(*process.communicate(timeout=self._timeout), r.report())
+            return _job.result(*process.communicate(timeout=self._limit(job)), r.report())
         except subprocess.TimeoutExpired as late:
-            return self._timed_out(late.stdout or b"", late.stderr or b"")
+            return self._timed_out(job, late.stdout or b"", late.stderr or b"")
         finally:
             r.close()
 
 
 class ForkRRunner(_BuiltInRunner):
-    """Starts `Rscript --vanilla` at the first chunk, and forks it for each. Close it after use."""
+    """Starts R at the first chunk, and forks it for each. Close it after use."""
 
     _server: Server | None = None
 
@@ -103,20 +111,19 @@ class ForkRRunner(_BuiltInRunner):
 
     def _fork(self, job: Job) -> tuple[Result, bool]:
         """Return the result, and whether R is fit for another chunk."""
-        env = environment(self._env_overrides)
+        launch, limit = self._launch(), self._limit(job)
         # R reads some variables only as it starts, so one that a test changed needs a new R.
-        if self._server and not (self._server.r.env == env and self._server.is_alive()):
+        if self._server and not (self._server.r.launch == launch and self._server.is_alive()):
             self.close()
         is_new = self._server is None
-        server = self._server = self._server or Server(self._rscript, self._cwd, env)
+        server = self._server = self._server or Server(launch)
         try:
-            if is_new and not server.wait(self._timeout and max(self._timeout, _TIME_TO_START)):
-                problem = f"{self._rscript} ended as it started. Check that it can run a script."
-                return _job.cut_short(*server.take_output(), problem), False
+            if is_new and not server.wait(limit and max(limit, _TIME_TO_START)):
+                return _job.cut_short(*server.take_output(), _job.FAILED_START), False
             server.request(job)
-            alive = server.wait(self._timeout)
+            alive = server.wait(limit)
         except TimeoutError:
-            return self._timed_out(*server.take_output()), False
+            return self._timed_out(job, *server.take_output()), False
         result = _job.result(*server.take_output(), server.r.report())
         # A process that the chunk left behind could print into the next chunk's snapshot.
         return result, alive and not server.has_strays()

@@ -1,45 +1,169 @@
 """`RSnapshot`, the object behind the `r_snapshot` fixture."""
 
-import math
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from ._session.session import Request, Session, Stored
-from ._store.files import BOM, METADATA_SUFFIX, Kind
-from ._values import serialize as _serialize
-from ._values import stored as _values
-from ._values.compare import compare_values
+from ._ports import calling, corpus
+from ._ports.generating import Generator
+from ._ports.search import DEFAULT_EXAMPLES, Search
+from ._session import changes
+from ._session.access import Access, mismatch, warn
+from ._session.session import Session
+from ._store.ledger import Event
+from ._store.metadata import BOM, Kind
+from ._values.reading import to_frame, to_python
+from ._values.rules import ATOL, RTOL, Rules, Selector, Tolerance
 from ._values.text import compare_texts
-from .errors import RSnapshotError, SnapshotNameError
+from .errors import RExecutionError, RSnapshotError
 
 __tracebackhide__ = True
-
-_NOT_IN_A_NAME = re.compile(r"[/\\\x00-\x1f]")
 
 Inputs = Mapping[str, object]
 
 
 class RSnapshot:
-    """Checks Python results against what R gave for a labelled chunk, or for `code=`.
+    """Checks Python results against what R gave for a chunk, or for `code=`.
 
-    `inputs` become variables of the chunk. Ask for the `r_snapshot` fixture to get an instance.
+    `inputs` become variables of the chunk. Without `name`, a snapshot is named after its test.
+    Ask for the `r_snapshot` fixture to get an instance.
     """
 
     def __init__(self, *, session: Session, test_path: Path, nodeid: str) -> None:
-        self._session = session
-        self._test_path = test_path
-        self._nodeid = nodeid
-        self._declared_exts: dict[str, set[str]] = {}
-        self._recorded: set[str] = set()
+        self._access = Access(session, test_path, nodeid)
+
+    def assert_port(
+        self,
+        function: Callable[..., object],
+        *,
+        name: str | None = None,
+        inputs: Inputs,
+        code: str | None = None,
+        rtol: Tolerance = RTOL,
+        atol: Tolerance = ATOL,
+        check_names: bool = True,
+        fields: Iterable[Selector] | None = None,
+        check_row_order: bool = True,
+        check_warnings: bool = False,
+    ) -> None:
+        """Call `function(**inputs)` on a copy, and compare as `assert_match_value` does.
+
+        A port that changes an input fails. With `check_warnings`, it must warn just when R does.
+        """
+        rules = Rules(rtol, atol, check_names, fields, check_row_order)
+        kind = Kind.OUTCOME if check_warnings else Kind.VALUE
+        request, answer = self._access.answer("assert", kind, name, code, inputs, rules)
+        if answer.value is None:
+            raise RExecutionError(
+                f"R failed in {request.name!r}: {answer.error}\nIf it should, use assert_refuses."
+            )
+        calling.require_signature(function, inputs)
+        result = calling.call(function, inputs, request.inputs, quietly=check_warnings)
+        if result.error:
+            raise result.error
+        if problem := calling.conduct(answer, result, check_warnings):
+            raise AssertionError(f"{problem}\nThe R snapshot is {request.name!r} ({request.path}).")
+        self._access.assert_value(request, answer.value, result.value, rules)
+
+    def assert_equivalent(
+        self,
+        function: Callable[..., object],
+        *,
+        name: str | None = None,
+        inputs: object,
+        code: str | None = None,
+        rtol: Tolerance = RTOL,
+        atol: Tolerance = ATOL,
+        check_names: bool = True,
+        fields: Iterable[Selector] | None = None,
+        check_row_order: bool = True,
+        check_warnings: bool = False,
+        examples: int = DEFAULT_EXAMPLES,
+    ) -> None:
+        """`assert_port` on generated inputs. Recording searches; replay runs the stored inputs.
+
+        `inputs` maps names to Hypothesis strategies or fixed data, or is a strategy of such dicts.
+        """
+        if not isinstance(examples, int) or examples < 1:
+            raise RSnapshotError(f"examples is {examples!r}. Give a whole number from 1.")
+        rules = Rules(rtol, atol, check_names, fields, check_row_order)
+        generator = Generator(inputs)
+        settings, ledger = self._access.session.settings, self._access.session.ledger
+        budget = settings.examples or examples
+        search = Search(function, generator, rules, check_warnings, budget, settings.seed)
+        hashed = generator.fixed | dict.fromkeys(generator.names or ())
+        change = partial(corpus.change, rules)
+        request = self._access.request("assert", Kind.CORPUS, name, ".json", code, hashed, change)
+        request.producer = search
+        text = self._access.session.obtain(request).text or ""
+        if search.account:
+            ledger.note(Event.SEARCHED, request.path, search.account)
+        warn(search.replay(text, request.name, request.path))
+
+    def assert_refuses(
+        self,
+        function: Callable[..., object],
+        *,
+        name: str | None = None,
+        inputs: Inputs,
+        code: str | None = None,
+        raises: type[Exception] | tuple[type[Exception], ...],
+        match: str,
+    ) -> None:
+        """Fail unless R stops with a message in which `match` is found, and the port `raises`.
+
+        Both are required, or else a typing mistake on either side would pass for a refusal.
+        """
+        request, answer = self._access.answer("assert", Kind.OUTCOME, name, code, inputs, Rules())
+        calling.require_signature(function, inputs)
+        result = calling.call(function, inputs, request.inputs, quietly=False)
+        if answer.error is None:
+            problem = "R does not refuse this input. Use assert_port for it."
+        elif not re.search(match, answer.error):
+            problem = f"R's error does not match {match!r}. Correct the chunk or the pattern."
+        elif result.error and not isinstance(result.error, raises):
+            problem = f"The port raises another error than {raises}. Fix the port."
+        elif not (problem := calling.conduct(answer, result, check_warnings=False) or ""):
+            return
+        both = calling.both_results(answer, result)
+        raise AssertionError(
+            f"In {request.name!r} ({request.path}):\n{both}\n{problem}"
+        ) from result.error
+
+    def assert_match_value(
+        self,
+        actual: object,
+        *,
+        name: str | None = None,
+        rtol: Tolerance = RTOL,
+        atol: Tolerance = ATOL,
+        code: str | None = None,
+        inputs: Inputs | None = None,
+        check_names: bool = True,
+        fields: Iterable[Selector] | None = None,
+        check_row_order: bool = True,
+    ) -> None:
+        """Fail unless `actual` has the shape, names and elements of the chunk's last value.
+
+        A number matches if `abs(actual - r) <= atol + rtol * abs(r)`; integers are exact unless
+        a tolerance is given. A tolerance may map names or paths to numbers, and `fields` lists
+        the only ones to compare. With `check_names=False`, an axis that has names on one side
+        only is compared by position.
+        """
+        rules = Rules(rtol, atol, check_names, fields, check_row_order)
+        if isinstance(inputs, dict):
+            calling.warn_if_overwritten(actual, inputs)
+        request, value = self._access.value("assert", name, code, inputs, rules)
+        self._access.assert_value(request, value, actual, rules)
 
     def assert_match_text(
         self,
         actual: str,
         *,
-        name: str,
+        name: str | None = None,
         ext: str | None = None,
         normalize: Callable[[str], str] | None = None,
         code: str | None = None,
@@ -51,163 +175,87 @@ class RSnapshot:
                 f"assert_match_text got {type(actual).__name__} for {name!r}. "
                 "Pass text, or compare numbers and tables with assert_match_value."
             )
-        path = self._path(name, ext)
-        stored = self._obtain("assert", "text", name, path, code, inputs)
+        change = partial(changes.of_text, normalize)
+        request = self._access.request("assert", Kind.TEXT, name, ext, code, inputs, change)
+        stored = self._access.session.obtain(request)
         # A user's own runner names no R version, and may or may not drop R's last newline.
         exact_end = bool(stored.metadata and stored.metadata.r_version)
         expected = stored.text or ""
         # Without metadata there is no telling whether R or an editor wrote a BOM.
-        if stored.is_bare and stored.has_bom and actual.startswith(BOM):
+        if stored.has_bom and stored.is_bare and actual.startswith(BOM):
             expected = BOM + expected
-        diff = compare_texts(expected, actual, exact_end=exact_end, normalize=normalize)
-        if diff is not None:
-            raise AssertionError(_mismatch("text", name, path, diff))
+        if diff := compare_texts(expected, actual, exact_end=exact_end, normalize=normalize):
+            raise mismatch(request, diff)
 
-    def assert_match_value(
+    def assert_match_bytes(
         self,
-        actual: object,
+        actual: bytes,
         *,
-        name: str,
-        rtol: float = 1e-9,
-        atol: float = 0.0,
+        name: str | None = None,
+        ext: str = ".bin",
         code: str | None = None,
         inputs: Inputs | None = None,
-        check_names: bool = True,
     ) -> None:
-        """Fail unless `actual` has the shape, names and elements of the chunk's last value.
+        """Fail unless `actual` is the raw vector that is the chunk's last value."""
+        self._access.assert_bytes(Kind.BYTES, actual, name, ext, code, inputs)
 
-        A number matches if `abs(actual - r) <= atol + rtol * abs(r)`. With `check_names=False`,
-        an axis that has names on one side only is compared by position.
-        """
-        for argument, tolerance in (("rtol", rtol), ("atol", atol)):
-            if tolerance is None or not 0 <= tolerance < math.inf:
-                raise RSnapshotError(
-                    f"{argument} is {tolerance!r} for {name!r}. Give a finite number, 0 or more."
-                )
-        path = self._path(name, ".json")
-        expected = self._value("assert", name, path, code, inputs)
-        found = compare_values(expected, actual, rtol=rtol, atol=atol, check_names=check_names)
-        if found is not None:
-            raise AssertionError(_mismatch("value", name, path, found))
+    def assert_match_file(
+        self,
+        actual: str | os.PathLike[str],
+        *,
+        name: str | None = None,
+        ext: str | None = None,
+        code: str | None = None,
+        inputs: Inputs | None = None,
+    ) -> None:
+        """Fail unless the file `actual` has the bytes that the chunk writes to `output_file`."""
+        if not isinstance(actual, str | os.PathLike) or not os.path.isfile(actual):
+            raise RSnapshotError(
+                f"assert_match_file got {actual!r:.200}, which is no file. "
+                "Pass the path of the file that the port wrote."
+            )
+        path = Path(actual)
+        ext = ext or path.suffix or ".bin"
+        self._access.assert_bytes(Kind.FILE, path.read_bytes(), name, ext, code, inputs)
+
+    def read_value(
+        self, name: str | None = None, *, code: str | None = None, inputs: Inputs | None = None
+    ) -> Any:
+        """Return the chunk's last value as plain Python, recording it first if the mode says so."""
+        return to_python(self._access.value("read", name, code, inputs, Rules())[1])
+
+    def read_frame(
+        self, name: str | None = None, *, code: str | None = None, inputs: Inputs | None = None
+    ) -> Any:
+        """As `read_value`, for a data frame: a pandas one that keeps NA, levels and time zones."""
+        return to_frame(self._access.value("read", name, code, inputs, Rules())[1])
 
     def read_text(
         self,
-        name: str,
+        name: str | None = None,
         *,
         ext: str | None = None,
         code: str | None = None,
         inputs: Inputs | None = None,
     ) -> str:
         """Return what the chunk prints, recording it first if the mode says so."""
-        return self._obtain("read", "text", name, self._path(name, ext), code, inputs).text or ""
-
-    def read_value(
-        self, name: str, *, code: str | None = None, inputs: Inputs | None = None
-    ) -> Any:
-        """Return the chunk's last value as plain Python, recording it first if the mode says so."""
-        return _values.to_python(self._value("read", name, self._path(name, ".json"), code, inputs))
+        return self._access.text("read", name, ext, code, inputs)
 
     def record_text(
         self,
-        name: str,
+        name: str | None = None,
         *,
         ext: str | None = None,
         code: str | None = None,
         inputs: Inputs | None = None,
     ) -> str:
-        """Record what the chunk prints, whatever the mode, and return it."""
-        path = self._path(name, ext)
-        again = path in self._recorded
-        self._recorded.add(path)
-        stored = self._obtain(
-            "record again" if again else "record", "text", name, path, code, inputs
-        )
-        return stored.text or ""
+        """Run R, even in replay, and return what the chunk prints."""
+        return self._access.text("record", name, ext, code, inputs)
 
     def path_for(self, name: str, *, ext: str | None = None) -> Path:
         """Return where a snapshot is kept. The file then counts as used, and is not checked."""
-        path = self._path(name, ext)
-        self._session.ledger.note("used", path)
+        path = self._access.scope.path_for(name, ext)
+        self._access.session.ledger.note(Event.USED, path)
+        if os.path.exists(path):
+            self._access.session.ledger.note(Event.BY_PATH, path)
         return Path(path)
-
-    def _declare(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
-        """Take in the arguments of one `r_snapshot` marker."""
-        given = dict(zip(("name", "ext"), args, strict=False), **kwargs)
-        is_well_formed = "name" in given and given.keys() <= {"name", "ext"}
-        if not is_well_formed or len(given) != len(args) + len(kwargs):
-            raise RSnapshotError(
-                f"{self._nodeid}: the r_snapshot marker takes one name and, if you like, ext=. "
-                'Write @pytest.mark.r_snapshot("label"), once for each chunk.'
-            )
-        name = _checked_name(given["name"])
-        self._session.sources.require(self._test_path, name)
-        if given.get("ext") is not None:
-            self._declared_exts.setdefault(name, set()).add(_checked_ext(given["ext"]))
-
-    def _path(self, name: str, ext: str | None) -> str:
-        name = _checked_name(name)
-        folder = self._session.folder(self._test_path)
-        if ext is None and len(declared := self._declared_exts.get(name, set())) == 1:
-            [ext] = declared
-            # Recorded by a plugin that ignored the marker's ext.
-            if not os.path.exists(folder + name + ext) and os.path.exists(f"{folder}{name}.txt"):
-                ext = None
-        file_name = name + (".txt" if ext is None else _checked_ext(ext))
-        if file_name.lower().endswith(METADATA_SUFFIX):
-            raise SnapshotNameError(
-                f"{file_name!r} ends in {METADATA_SUFFIX}, which is kept for metadata. "
-                "Choose another ext."
-            )
-        return folder + file_name
-
-    def _obtain(
-        self,
-        action: Literal["assert", "read", "record", "record again"],
-        kind: Kind,
-        name: str,
-        path: str,
-        code: str | None,
-        inputs: Inputs | None,
-    ) -> Stored:
-        data = None if inputs is None else _serialize.inputs(inputs)
-        return self._session.obtain(
-            Request(action, kind, name.strip(), path, self._test_path, self._nodeid, code, data)
-        )
-
-    def _value(
-        self,
-        action: Literal["assert", "read"],
-        name: str,
-        path: str,
-        code: str | None,
-        inputs: Inputs | None,
-    ) -> _values.RValue:
-        stored = self._obtain(action, "value", name, path, code, inputs)
-        try:
-            return _values.parse(stored.text or "")
-        except ValueError as error:
-            raise RSnapshotError(
-                f"{path} cannot be read as a value snapshot: {error}. "
-                "To replace it, run with --r-snapshot=record."
-            ) from None
-
-
-def _checked_name(name: object) -> str:
-    if not isinstance(name, str) or name.strip() in ("", ".", "..") or _NOT_IN_A_NAME.search(name):
-        raise SnapshotNameError(
-            f"{name!r} cannot name a snapshot file. Use text without slashes, such as 'fit-1'."
-        )
-    return name.strip()
-
-
-def _checked_ext(ext: object) -> str:
-    if not isinstance(ext, str) or _NOT_IN_A_NAME.search(ext):
-        raise SnapshotNameError(f"{ext!r} cannot be a file extension. Use one such as '.csv'.")
-    return "." + (ext.strip().removeprefix(".") or "txt")
-
-
-def _mismatch(kind: Kind, name: str, path: str, found: str) -> str:
-    return (
-        f"Python's {kind} differs from the R snapshot {name!r} ({path}).\n{found}\n"
-        "Fix the port. If it is R's result that has moved on, run with --r-snapshot=record."
-    )

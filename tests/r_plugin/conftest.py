@@ -1,6 +1,8 @@
+import gc
 import importlib
 import importlib.util
 import shutil
+import sys
 
 import pytest
 from r_projects import Project, snapshot_in
@@ -10,8 +12,8 @@ from pytest_r_snapshot.runner import ForkRRunner
 collect_ignore = ["stored"]
 
 # pytester forgets the modules that a run imported, and these cannot be imported twice.
-for name in ("numpy", "pandas"):
-    if importlib.util.find_spec(name):
+for name in ("numpy", "pandas", "scipy.stats", "hypothesis.strategies"):
+    if importlib.util.find_spec(name.partition(".")[0]):
         importlib.import_module(name)
 
 
@@ -21,6 +23,18 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "real_r: the test runs Rscript")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _cheap_inner_runs():
+    """Each inner run would list the files of every package, and collect all of our objects."""
+    gc.freeze()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+        patch.setenv("PYTEST_PLUGINS", "pytest_r_snapshot.plugin,xdist.plugin")
+        patch.setattr(sys, "dont_write_bytecode", True)
+        yield
+    gc.unfreeze()
 
 
 def pytest_runtest_setup(item):

@@ -1,15 +1,18 @@
 """Small projects that use the plugin, and a stand-in for R."""
 
+import json
 import textwrap
 from pathlib import Path
 
 from pytest_r_snapshot import RSnapshot, RSnapshotSettings
 from pytest_r_snapshot._session.session import Session
 from pytest_r_snapshot._store.ledger import Ledger
+from pytest_r_snapshot._store.metadata import Kind, content_fields
 
 FENCE = "`" * 3
 STORED = Path(__file__).with_name("stored") / "v1"
 RECORD, AUTO, PRUNE = "--r-snapshot=record", "--r-snapshot=auto", "--r-snapshot-prune"
+CHECK, PROPOSE, STRICT = "--r-snapshot=check", "--r-snapshot=propose", "--r-snapshot-strict"
 
 FAKE_R = """
 import json, pathlib, pytest
@@ -51,11 +54,21 @@ def says(label, text):
     return chunk(label, f'say("{escaped}")') + check(label, text)
 
 
-def snapshot_in(folder, runner, mode="record"):
+def snapshot_in(folder, runner, /, mode="record", **settings):
     test_path = folder / "test_x.py"
     test_path.touch()
-    session = Session(RSnapshotSettings(mode=mode), runner, Ledger())
+    session = Session(RSnapshotSettings(mode=mode, **settings), runner, Ledger(), folder)
     return RSnapshot(session=session, test_path=test_path, nodeid="test_x.py::test")
+
+
+def plant(snapshot, node):
+    """Store a value as the snapshot "a", with metadata as if it had been recorded from code=."""
+    text = json.dumps({"format_version": 1, "value": node})
+    metadata = json.loads(next(STORED.rglob("inputs.json.r-meta")).read_text())
+    metadata.update(content_fields(Kind.VALUE, text), name="a")
+    path = snapshot.path_for("a", ext="json")
+    path.write_text(text)
+    path.with_name("a.json.r-meta").write_text(json.dumps(metadata))
 
 
 class Project:

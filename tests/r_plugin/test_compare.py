@@ -12,10 +12,10 @@ from math import inf, nan
 import numpy as np
 import pandas as pd
 import pytest
-from r_projects import STORED, snapshot_in
+from r_projects import STORED, plant, snapshot_in
 
 from pytest_r_snapshot import NA
-from pytest_r_snapshot.errors import RSnapshotError, UnsupportedValueError
+from pytest_r_snapshot.errors import RSnapshotError
 
 DOCUMENT = (STORED / "__r_snapshots__/test_v1/kinds.json").read_text("utf-8")
 LIST = json.loads(DOCUMENT)["value"]
@@ -38,8 +38,7 @@ def snapshot(tmp_path):
 @pytest.fixture
 def compare(snapshot):
     def compare(kind, actual, **options):
-        document = json.dumps({"format_version": 1, "value": KINDS[kind]})
-        snapshot.path_for("a", ext="json").write_text(document)
+        plant(snapshot, KINDS[kind])
         snapshot.assert_match_value(actual, name="a", **options)
 
     return compare
@@ -77,7 +76,7 @@ def compare(snapshot):
         ("array", CUBE),
         ("table", collections.Counter("xyx")),
         ("table", pd.Series(list("xyx")).value_counts()),
-        ("factor", pd.Categorical(["lo", None, "hi"], ["lo", "hi"])),
+        ("factor", pd.Categorical(["lo", None, "hi"], ["lo", "hi"], ordered=True)),
         ("date", np.array(["1969-12-31", "NaT"], "datetime64[D]")),
         ("date", pd.to_datetime(["1969-12-31", None])),
         ("time", pd.Timestamp("2024-07-01 18:00:00.25", tz="Europe/Paris")),
@@ -114,7 +113,7 @@ def test_equal_data_matches_and_does_not_match_another_value(compare, kind, actu
         ("zero", nan, "Python nan, R 0.0"),
         ("zero", [0, 0], "Python has 2 entries, R has 1"),
         ("zero", [[0]], "Python [0], R 0.0"),
-        ("zero", 1e-17, "give an atol"),
+        ("zero", 1e-17, "pass atol=1e-17"),
         ("special", np.array([nan, nan, inf, -inf]), "value[0]: Python nan, R NA"),
         ("special", [NA, nan, inf, inf], "value[3]: Python inf, R -inf"),
         ("special", [NA, nan, 1e308, -inf], "value[2]"),
@@ -211,11 +210,6 @@ def test_check_names_false_excuses_absent_names_but_not_wrong_ones(compare):
         compare("named", {"a": 1, "c": 2}, check_names=False)
 
 
-def test_a_multi_index_is_explained(compare):
-    with pytest.raises(UnsupportedValueError, match=r"value: a MultiIndex.*reset_index"):
-        compare("frame", FRAME.set_index(["n", "x"]))
-
-
 @pytest.mark.parametrize("seed", range(3))
 def test_a_damaged_document_is_read_or_refused_but_never_crashes(snapshot, seed):
     rng = random.Random(seed)
@@ -224,9 +218,7 @@ def test_a_damaged_document_is_read_or_refused_but_never_crashes(snapshot, seed)
         node = json.loads(json.dumps(rng.choice(list(KINDS.values()))))
         key = rng.choice([*node, "dim", "names", "dimnames"])
         node[key] = rng.choice([None, 1, "x", [], [2], [[1]], ["a", "b"], {}, [{}], "list", "date"])
-        snapshot.path_for("a", ext="json").write_text(
-            json.dumps({"format_version": 1, "value": node})
-        )
+        plant(snapshot, node)
         try:
             snapshot.read_value("a")
         except RSnapshotError:

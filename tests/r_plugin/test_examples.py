@@ -3,7 +3,6 @@ import sys
 from pathlib import Path
 
 import pytest
-import scipy.stats  # noqa: F401 (pytester would forget it, and it cannot be imported twice)
 from r_projects import RECORD
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "r_ports"

@@ -64,7 +64,7 @@ def test_text_stays_text_in_values_and_names(recorder):
         ({"": 1}, "inputs must map R names to data"),
         ({"x": {"f": [1, len]}}, "inputs['x']['f'][1] is of type builtin_function_or_method"),
         ({"x": {1, 2}}, "inputs['x'] is of type set"),
-        ({"x": 2**53 + 1}, "which R would round"),
+        ({"x": 2**63 + 1}, "which R would round"),
         ({"x": "a\0"}, "cannot hold a NUL"),
         ({"x": pd.DataFrame({"a": [1, 2]}, index=["r", "r"])}, "repeated or missing labels"),
         ({"x": pd.Categorical([1, "1"])}, "spelled alike"),

@@ -41,7 +41,7 @@ def test_formatted_json_still_replays(r_project, folder):
     [
         ("[28]", "[29]", "*no longer what R wrote. *"),
         ("[28]", "[28\n=======\n29]", "*no longer what R wrote*line 6*"),
-        ('"format_version": 1', '"format_version": 2', "*format_version is 2, so upgrade*"),
+        ('"format_version": 1', '"format_version": 3', "*format_version 3*upgrade*"),
     ],
 )
 def test_an_edited_value_is_refused(r_project, folder, old, new, message):
@@ -80,11 +80,14 @@ def test_a_bom_that_r_printed_is_part_of_the_text(project):
 
 
 @pytest.mark.real_r
-def test_windows_files_in_a_folder_with_accents_record_the_same_bytes(r_project, folder):
+def test_windows_files_in_a_folder_with_accents_record_the_same_bytes(r_project):
+    folder = shutil.copytree(STORED.with_name("v2"), r_project.path / "mes données")
+    before = {path: path.read_bytes() for path in folder.glob("__r_snapshots__/*/*.json")}
     for path in folder.glob("*.py"):
         path.write_bytes(SAVES["all three"](path.read_bytes()))
-    result = r_project.run(RECORD, f"--r-snapshot-cwd={folder}", passed=5)
-    result.stdout.fnmatch_lines(["5 snapshots recorded again, with the same result"])
+    result = r_project.run(RECORD, folder / "test_v2.py", "-k", "not search", passed=6)
+    result.stdout.fnmatch_lines(["* recorded again, with the same result"])
+    assert all(path.read_bytes() == before[path] for path in folder.rglob("*.*") if path in before)
 
 
 def test_labels_and_extensions_keep_accents_spaces_and_case(project):

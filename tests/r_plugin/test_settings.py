@@ -30,6 +30,11 @@ def test_settings(r_snapshot_effective_settings, pytestconfig):
         ("timeout", "timeout", "1.5", "1.5"),
         ("encoding", "encoding", "latin-1", "'latin-1'"),
         ("runner", "runner", "subprocess", "'subprocess'"),
+        ("setup", "setup", "a b.R", "(root / 'a b.R',)"),
+        ("files", "files", "data/*.csv", "('data/*.csv',)"),
+        ("profile", "profile", "false", "False"),
+        ("examples", "examples", "9", "9"),
+        ("seed", "seed", "3", "3"),
     ],
 )
 def test_each_option_as_a_flag_and_in_the_ini_file(project, field, option, text, value):
@@ -58,12 +63,14 @@ def test_layers_merge_field_by_field(project):
 @pytest.mark.parametrize(
     ("flag", "message"),
     [
-        ("--r-snapshot=recrod", "*'recrod'. Choose replay, record or auto."),
+        ("--r-snapshot=recrod", "*'recrod'. Choose replay, record, auto, check or propose."),
         ("--r-snapshot-timeout=soon", "*'soon'. Give a number of seconds*"),
         ("--r-snapshot-timeout=0", "*above zero."),
         ("--r-snapshot-env=KEY", "*Write KEY=VALUE."),
         ("--r-snapshot-encoding=utf-9", "*'utf-9'*"),
         ("--r-snapshot-runner=thread", "*Choose fork or subprocess."),
+        ("--r-snapshot-examples=0", "*Give a whole number from 1."),
+        ("--r-snapshot-profile=maybe", "*Choose true or false."),
     ],
 )
 def test_a_bad_option_is_a_usage_error(project, flag, message):

@@ -89,10 +89,14 @@ def test_damaged_metadata_is_not_taken_for_none(recorded, content):
     recorded.run(passed=1)
 
 
-def test_metadata_of_a_later_format_asks_for_an_upgrade(recorded):
+@pytest.mark.parametrize("mode", ["replay", "auto", "record", "check", "propose"])
+def test_metadata_of_a_later_format_is_left_alone(recorded, mode):
     path = recorded.snapshot("a.txt.r-meta")
-    path.write_text(json.dumps({**json.loads(path.read_text()), "format_version": 2}))
-    recorded.run(failed=1).stdout.fnmatch_lines(["E *format_version 2*upgrade*"])
+    path.write_text(json.dumps({**json.loads(path.read_text()), "format_version": 3}))
+    before = recorded.files()
+    result = recorded.run(f"--r-snapshot={mode}", failed=1)
+    result.stdout.fnmatch_lines(["E *format_version 3*upgrade*"])
+    assert recorded.files() == before
 
 
 @pytest.mark.parametrize("workers", ["0", "2"])
@@ -102,7 +106,7 @@ def test_snapshots_without_metadata_replay_and_are_counted(project, workers):
         project.write(text, name=project.snapshot(f"{name}.txt"))
     result = project.run(AUTO, "-n", workers, passed=3)
     result.stdout.fnmatch_lines(
-        ["3 snapshots without metadata*", "1 snapshot whose chunk is gone*", "  *c.txt"]
+        ["1 snapshot whose chunk is gone*", "  *c.txt", "2 snapshots without meta*", "  *a.txt"]
     )
     assert (project.runs, len(project.files())) == (0, 3)
 

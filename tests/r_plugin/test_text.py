@@ -1,9 +1,13 @@
+import difflib
+import random
 import types
 
 import pytest
 from r_projects import snapshot_in
 
 from pytest_r_snapshot import normalize_newlines, strip_trailing_whitespace
+from pytest_r_snapshot._values.differences import PORT
+from pytest_r_snapshot._values.line_diff import unified_diff
 from pytest_r_snapshot.errors import RExecutionError, RSnapshotError
 
 
@@ -62,3 +66,35 @@ def test_a_runner_that_does_not_run_r_cannot_make_up_a_value(tmp_path):
 def test_the_helpers():
     assert normalize_newlines("a\r\nb\rc\n") == "a\nb\nc\n"
     assert strip_trailing_whitespace(" a \t\r\nb \n") == " a\nb\n"
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_diff_turns_one_text_into_the_other(seed):
+    rng = random.Random(seed)
+    old = [str(rng.randrange(rng.choice([3, 10**6]))) for _ in range(rng.choice([5, 2000]))]
+    new = list(old)
+    for _ in range(rng.randint(1, 4)):
+        at = rng.randrange(len(new) + 1)
+        new[at : at + rng.randrange(3)] = ["new"] * rng.randrange(1, 3)
+    patched, done = [], 0
+    for line in unified_diff(old, new, PORT)[2:]:
+        if line.startswith("@@"):
+            start = int(line.split()[1][1:]) - 1
+            patched, done = patched + old[done:start], start
+            continue
+        assert line[0] == "+" or line[1:] == old[done]
+        patched += [line[1:]] * (line[0] != "-")
+        done += line[0] != "+"
+    assert patched + old[done:] == new
+
+
+def test_the_work_for_a_diff_does_not_grow_with_the_text(monkeypatch):
+    sizes = []
+    matcher = difflib.SequenceMatcher
+    monkeypatch.setattr(
+        difflib, "SequenceMatcher", lambda junk, a, b: sizes.append(len(a)) or matcher(junk, a, b)
+    )
+    old = list(map(str, range(50_000)))
+    lines = unified_diff(old, [f"{n}!" if n[-1] in "02468" else n for n in old], PORT)
+    assert sum(sizes) < 1000
+    assert "+2!" in lines

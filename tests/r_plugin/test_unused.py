@@ -140,8 +140,8 @@ def test_a_shared_folder_keeps_what_a_namesake_outside_the_run_uses(project):
 
 
 def test_a_long_list_is_cut_unless_verbose(project):
+    project.write(*(says(f"s{n:02}", "1") for n in range(30)))
+    project.run(RECORD, passed=30)
     project.write(PLAIN)
-    for n in range(30):
-        project.write("", name=project.snapshot(f"s{n:02}.txt"))
     project.run().stdout.fnmatch_lines(["30 snapshots unused*", "  and 5 more (-v lists all)"])
     project.run("-v").stdout.fnmatch_lines(["*s29.txt"])

@@ -2,12 +2,14 @@
 
 import math
 from datetime import UTC, date, datetime
+from zoneinfo import ZoneInfo
 
 import pytest
 
 from pytest_r_snapshot import NA
 from pytest_r_snapshot.errors import RExecutionError, UnsupportedValueError
 
+TOKYO = ZoneInfo("Asia/Tokyo")
 pytestmark = pytest.mark.real_r
 
 
@@ -33,13 +35,18 @@ pytestmark = pytest.mark.real_r
         ("data.frame(a = 1:2, b = I(list(1L, 'x')))", {"a": [1, 2], "b": [1, "x"]}),
         ("data.frame(m = I(matrix(1:4, 2)))", {"m": [[1, 3], [2, 4]]}),
         ("addNA(factor(c('a', NA)))", ["a", NA]),
-        ("ts(1:3, start = 2000)", [1, 2, 3]),
+        ("ts(1:3)", [1, 2, 3]),
+        ("setClass('A', list(x = 'numeric', n = 'NULL'))(x = 1)", {"x": 1.0, "n": None}),
+        ("list(a = 1L, f = mean, call = quote(f(x)))", {"a": 1}),
         ("pairlist(a = 1L)", {"a": 1}),
         ("iconv('é', 'UTF-8', 'latin1')", "é"),
         ("'a\\u2028\\r\\nb'", "a\u2028\r\nb"),
         ("as.Date('0001-01-01')", date(1, 1, 1)),
         (".Date(c(0.5, Inf))", [datetime(1970, 1, 1, 12, tzinfo=UTC), math.inf]),
-        ("strptime('2020-02-29 01', '%F %H', 'Asia/Tokyo')", datetime(2020, 2, 28, 16, tzinfo=UTC)),
+        (
+            "strptime('2020-02-29 01', '%F %H', 'Asia/Tokyo')",
+            datetime(2020, 2, 29, 1, tzinfo=TOKYO),
+        ),
         ("summary(1:3)[c('Min.', 'Max.')]", {"Min.": 1.0, "Max.": 3.0}),
     ],
 )
@@ -56,6 +63,9 @@ def test_read_value(recorder, code, expected):
         "chisq.test(table(mtcars$cyl, mtcars$am) * 5)",
         "anova(lm(mpg ~ wt, mtcars))",
         "prcomp(USArrests)",
+        "lm(mpg ~ wt + factor(cyl), mtcars)",
+        "summary(glm(am ~ wt, binomial, mtcars))",
+        "glm(am ~ wt, binomial, mtcars)",
         "aggregate(mpg ~ cyl, mtcars, range)",
         "list(airquality, Titanic, summary(iris), svd(diag(2)), rle(1:2))",
     ],
@@ -72,11 +82,8 @@ def test_results_of_base_r_match_their_own_reading(recorder, code):
     [
         ("mean", "value is of class function"),
         ("list(a = list(1, globalenv()))", "value$a[[2]] is of class environment"),
-        ("lm(mpg ~ wt, mtcars)", "value$call is of class call"),
         ("list(f = y ~ x)", "value$f is of class formula"),
-        ("list(s = setClass('A', list(x = 'numeric'))(x = 1))", "value$s is an S4 object"),
         ("data.frame(s = c('a', '\\xe9'))", "value$s[2] is a string that is not valid UTF-8"),
-        ("structure(0, class = 'integer64')", "value is an integer64"),
     ],
 )
 def test_what_cannot_be_stored_is_named_by_its_path(recorder, tmp_path, code, message):

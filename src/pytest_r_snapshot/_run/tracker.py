@@ -15,16 +15,18 @@ import pytest
 
 from .._store import unused as _unused
 from .._store.files import DEFAULT_FOLDER
-from .._store.ledger import Ledger
-from . import summary as _summary
+from .._store.ledger import Event, Ledger
+from ..settings import RSnapshotSettings
+from .summary import Summary
 
 _KEY = "r_snapshot"
+_PASSED = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
 
 
 class Tracker:
     """A pytest plugin with the state of one run."""
 
-    def __init__(self, config: pytest.Config, snapshot_dir: Path | None) -> None:
+    def __init__(self, config: pytest.Config, settings: RSnapshotSettings) -> None:
         self._config = config
         self._worker_input = getattr(config, "workerinput", None)
         self.ledger = Ledger(self._worker_input and Path(self._worker_input[_KEY]))
@@ -32,7 +34,8 @@ class Tracker:
         """The last test for which the fixture was set up."""
         self.snapshot_dirs: set[str] = set()
         """Each snapshot_dir that was in effect, with "" for none."""
-        self._configured_dir = str(snapshot_dir or "")
+        self.encodings = {settings.encoding}
+        self._configured_dir = str(settings.snapshot_dir or "")
         self._shared: str | None = None
         self._current: pytest.Item | None = None
         self._directories: set[str] = set()
@@ -86,20 +89,30 @@ class Tracker:
     def pytest_testnodedown(self, node: Any) -> None:
         tally = getattr(node, "workeroutput", {}).pop(_KEY, None) or defaultdict(dict)
         for event, paths in tally["events"].items():
-            self.ledger.events[event].update(paths)
+            self.ledger.events[Event(event)].update(paths)
         self.snapshot_dirs.update(tally["snapshot_dirs"])
+        self.encodings.update(tally["encodings"])
         self._directories.update(tally["directories"])
         self._cut_short.update(tally["cut_short"])
         self._ended.update(tally["ended"])
         for path, count in tally["collected"].items():
             self._collected[path] = count
 
-    def pytest_sessionfinish(self, exitstatus: int) -> None:
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         if self._worker_input is None:
-            self._conclude(exitstatus)
+            summary = self._conclude(exitstatus)
+            self._lines = summary.lines
+            if summary.doubts and self._config.getoption("r_snapshot_strict"):
+                self._lines.append(
+                    "FAILED --r-snapshot-strict: some snapshots above are unused, pending or not "
+                    "fully checked."
+                )
+                if exitstatus in _PASSED:
+                    session.exitstatus = pytest.ExitCode.TESTS_FAILED
             return
         self._config.workeroutput[_KEY] = {  # type: ignore[attr-defined]
-            "events": dict(self.ledger.events),
+            "events": {event.value: paths for event, paths in self.ledger.events.items()},
+            "encodings": self.encodings,
             "snapshot_dirs": self.snapshot_dirs,
             "directories": self._directories,
             "cut_short": self._cut_short,
@@ -117,14 +130,15 @@ class Tracker:
         if self._shared:
             shutil.rmtree(self._shared, ignore_errors=True)
 
-    def _conclude(self, exitstatus: int) -> None:
+    def _conclude(self, exitstatus: int) -> Summary:
         config = self._config
         hidden = self._hidden_selection()
         complete = {
             Path(path): not hidden and path not in self._cut_short and self._ended[path] >= count
             for path, count in self._collected.items()
         }
-        survey = _unused.Survey(config.rootpath, complete, self.ledger.events["used"])
+        used = set(self.ledger.events[Event.USED])
+        survey = _unused.Survey(config.rootpath, complete, used, self.encodings)
         for snapshot_dir in sorted(self.snapshot_dirs or {self._configured_dir}):
             if snapshot_dir:
                 survey.look_in(Path(os.path.normpath(snapshot_dir)))
@@ -139,14 +153,11 @@ class Tracker:
         if prune and not refusal:
             for snapshot in findings.unused:
                 _unused.delete(snapshot)
-        self._lines = _summary.lines(
-            self.ledger,
-            findings,
-            pruned=prune and not refusal,
-            refusal=refusal or None,
-            start=config.invocation_params.dir,
-            verbose=config.getoption("verbose", 0) > 0,
-        )
+        verbose = config.getoption("verbose", 0) > 0
+        summary = Summary(self.ledger, findings, config.invocation_params.dir, verbose)
+        summary.tell_what_r_did()
+        summary.tell_doubts(pruned=prune and not refusal, refusal=refusal or None)
+        return summary
 
     def _test_roots(self) -> list[Path]:
         """Where a whole run looks for tests."""
@@ -164,7 +175,7 @@ class Tracker:
         return f"{used[0]} was given" if used else None
 
     def _why_partial(self, exitstatus: int, findings: _unused.Findings) -> str | None:
-        if exitstatus not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
+        if exitstatus not in _PASSED:
             return "it did not pass"
         if any(self._ended[path] < count for path, count in self._collected.items()):
             return "some tests were deselected or did not run"

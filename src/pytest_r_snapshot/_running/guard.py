@@ -1,6 +1,6 @@
 """Run R, and see that neither it nor anything it started outlives the process that asked for it.
 
-This file is a program: `python _guard.py PARENT_PID PYTEST_PID FOLDER COMMAND...`. A process that
+This file is a program: `python guard.py PARENT_PID PYTEST_PID FOLDER COMMAND...`. A process that
 is killed outright cleans up nothing, so the guard does it from outside. A byte on standard input
 stops R. When standard input closes or either process is gone, the guard also removes FOLDER. The
 two differ under xdist, whose workers outlive their controller by seconds.

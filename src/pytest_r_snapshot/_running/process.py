@@ -8,10 +8,11 @@ import sys
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from ..errors import RscriptNotFoundError, RSnapshotError
 from . import guard as _guard
-from .job import Job, script
+from .job import Job, write_program
 
 _LOCALE = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
 # pytest rewrites this variable for each test, and a changed environment restarts R.
@@ -28,30 +29,36 @@ def environment(overrides: Mapping[str, str]) -> dict[str, str]:
     return {**env, **overrides}
 
 
-class RProcess:
-    """`Rscript --vanilla` calling one function of process.R, with a folder for job and report."""
+class Launch(NamedTuple):
+    """How R is started."""
 
-    def __init__(self, rscript: str, cwd: Path, env: Mapping[str, str], entry: str) -> None:
+    rscript: str
+    cwd: Path
+    env: Mapping[str, str]
+    profile: bool
+
+
+class RProcess:
+    """`Rscript` calling one function of process.R, with a folder for job and report."""
+
+    def __init__(self, launch: Launch, entry: str) -> None:
+        rscript, cwd, env, profile = self.launch = launch
         executable = _find(rscript, cwd, env)
         parent = env["TMPDIR"] if os.path.isdir(env.get("TMPDIR", "")) else None
         self.folder = Path(tempfile.mkdtemp(prefix="pytest-r-snapshot-", dir=parent)).absolute()
-        self.env = env
-        folder_bytes = ", ".join(map(str, os.fsencode(self.folder)))
-        main = self.folder / "main.R"
-        main.write_text(script(f"{entry}(rawToChar(as.raw(c({folder_bytes}))))"), encoding="ascii")
+        main = write_program(self.folder, entry)
         pytest = os.getppid() if "PYTEST_XDIST_WORKER" in os.environ else os.getpid()
         watched = map(str, (os.getpid(), pytest, self.folder))
         guard = [sys.executable, "-I", "-S", _guard.__file__, *watched]
-        self._command = [*guard, executable, "--vanilla", str(main)]
-        self._cwd = cwd
+        self._command = [*guard, executable, "--no-save" if profile else "--vanilla", str(main)]
 
     def start(self) -> "subprocess.Popen[bytes]":
         lifeline, self._lifeline = os.pipe()
         self._guard = subprocess.Popen(
             self._command,
-            cwd=self._cwd,
+            cwd=self.launch.cwd,
             # R's temporary folder goes inside ours, so that a killed R leaves none behind.
-            env={**self.env, "TMPDIR": str(self.folder)},
+            env={**self.launch.env, "TMPDIR": str(self.folder)},
             stdin=lifeline,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,

@@ -3,11 +3,10 @@
 import os
 import selectors
 import time
-from collections.abc import Mapping
 from pathlib import Path
 
 from .job import Job
-from .process import RProcess
+from .process import Launch, RProcess
 
 _LARGEST_PIPE = 1 << 20
 
@@ -15,8 +14,8 @@ _LARGEST_PIPE = 1 << 20
 class Server:
     """Our end of `serve` in process.R."""
 
-    def __init__(self, rscript: str, cwd: Path, env: Mapping[str, str]) -> None:
-        self.r = RProcess(rscript, cwd, env, "serve")
+    def __init__(self, launch: Launch) -> None:
+        self.r = RProcess(launch, "serve")
         self._requests = _open_fifo(self.r.folder / "requests")
         self._replies = _open_fifo(self.r.folder / "replies")
         self._number = self._fork_pid = 0

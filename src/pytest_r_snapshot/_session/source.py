@@ -7,13 +7,13 @@ import re
 import sys
 import textwrap
 import warnings
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
 
 from .. import chunks
 from .._running.job import Result
-from .._store.files import sha256
+from .._store.metadata import Origin, sha256
 from ..errors import (
     ChunkLabelMissingError,
     ChunkNotFoundError,
@@ -40,10 +40,14 @@ _TEXT_OR_MARGIN = re.compile(
 @dataclass(slots=True)
 class Source:
     code: str
-    origin: Literal["chunk", "code="]
+    origin: Origin
     path: Path
     line: int
     """The line of the opening fence, or of the call that passed `code=`."""
+
+    def as_the_tests(self) -> "Source":
+        """For a snapshot that does not bear the chunk's label."""
+        return replace(self, origin="test")
 
     def digest(self) -> str:
         """A hash that is blind to indentation and trailing spaces, except within R's strings."""
@@ -58,7 +62,7 @@ class Source:
             return self.line, ""
         lines = self.code.split("\n")
         code_line = min(code_line, len(self.code.rstrip().split("\n")))
-        if self.origin == "chunk":
+        if self.origin != "code=":
             return self.line + code_line, ""
         if (start := self._start_of_literal(lines)) is not None:
             return start + code_line, ""
@@ -88,21 +92,38 @@ class Sources:
         chunk = self._scanned[path][0].get(name)
         return Source(chunk.code, "chunk", path, chunk.start_line) if chunk else None
 
+    def last_between(self, file: str, first: int, last: int) -> Source | None:
+        """The last chunk, labelled or not, that starts within these lines."""
+        self.chunk(path := Path(file), "")
+        found = [chunk for chunk in self._scanned[path][1] if first <= chunk.start_line <= last]
+        return Source(found[-1].code, "test", path, found[-1].start_line) if found else None
+
     def require(self, path: Path, name: str) -> Source:
         if source := self.chunk(path, name):
             return source
         raise _not_found(str(path), name, self._scanned[path][1])
 
 
-def from_argument(code: str, name: str) -> Source:
-    """The source for `code=`: bare R, or text that holds a chunk with this name."""
+def from_file(path: Path) -> Source:
+    try:
+        return Source(path.read_text("utf-8-sig"), "chunk", path, 0)
+    except (OSError, UnicodeError) as error:
+        raise RSnapshotError(
+            f"The R set-up {path} cannot be read: {error}. Name a UTF-8 file in r_snapshot_setup."
+        ) from None
+
+
+def from_argument(code: str, name: str | None) -> Source:
+    """The source for `code=`: bare R, or text that holds a chunk with this name, or just one."""
     if not isinstance(code, str):
         raise RSnapshotError(f"code= is a {type(code).__name__}. Pass the R code as a string.")
     path, line = _caller()
     code = normalize_newlines(code).removeprefix("\ufeff")
     if "```" in code and (found := list(chunks._scan(code, Path("code=")))):
-        if name not in (labelled := chunks._by_label(found)):
-            raise _not_found(f"{path}:{line}: the text of code=", name, found)
+        if name is None and len(found) == 1:
+            return Source(found[0].code, "code=", path, line)
+        if name is None or name not in (labelled := chunks._by_label(found)):
+            raise _not_found(f"{path}:{line}: the text of code=", name or "", found)
         code = labelled[name].code
     return Source(code, "code=", path, line)
 
@@ -126,20 +147,21 @@ def _not_found(where: str, name: str, found: list[chunks.RChunk]) -> RSnapshotEr
     return (ChunkLabelMissingError if found and not labels else ChunkNotFoundError)(message)
 
 
-def pass_on(result: Result, source: Source, name: str) -> None:
+def pass_on(result: Result, sources: Sequence[Source], name: str) -> None:
     """Give the user R's messages and warnings, or raise R's error, at the line that caused it."""
     __tracebackhide__ = True
     if result.failure is None:
         sys.stderr.write(result.stderr)
         for note in result.warnings:
+            source = sources[note.part]
             line, remark = source.place(next(iter(note.lines), None))
             message = f"R warned in {name!r}{remark}: {note.message}"
             warnings.warn_explicit(message, RWarning, os.fspath(source.path), line)
         return
+    source = sources[result.failure.part]
+    what = repr(name) if source is sources[-1] else f"the set-up of {name!r}"
     (line, remark), *callers = list(map(source.place, result.failure.lines)) or [source.place(None)]
-    parts = [f"{source.path}:{line}: R failed in {name!r}{remark}.", result.failure.message]
-    if result.failure.kind == "unstorable":
-        parts.append('End the chunk with the parts to check, as in result[c("a", "b")].')
+    parts = [f"{source.path}:{line}: R failed in {what}{remark}.", result.failure.message]
     parts += [f"Called from {source.path}:{line}{remark}." for line, remark in callers]
     before = {
         "Output before the failure": result.text,

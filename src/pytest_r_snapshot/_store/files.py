@@ -1,104 +1,109 @@
 """Read and write a snapshot file and the metadata beside it.
 
-The metadata holds a hash of the snapshot, so a pair that does not belong together is noticed:
-after an edit by hand, half a merge, or a process killed between the two renames.
-
 Snapshots are named by `str` here and in the session. Building a `Path` for each would be a
 third of the cost of replaying it.
 """
 
 import contextlib
-import hashlib
 import json
 import os
 import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
-from ..errors import RSnapshotError
-from ..normalize import normalize_newlines, strip_trailing_whitespace
+from ..errors import NewerFormatError, RSnapshotError
+from ..normalize import normalize_newlines
+from .metadata import BINARY, BOM, FORMAT_VERSION, JSON, Kind, Metadata
 
 DEFAULT_FOLDER = "__r_snapshots__"
 METADATA_SUFFIX = ".r-meta"
-FORMAT_VERSION = 1
-BOM = "\ufeff"
-
-Kind = Literal["text", "value"]
+PENDING_SUFFIX = ".r-pending"
+_BLOCK = 1 << 16
 
 
 class UnreadableError(Exception):
     """A file is there and makes no sense. The text completes "The snapshot is stale:"."""
 
 
-@dataclass
-class Metadata:
-    name: str
-    kind: Kind
-    test_file: str
-    """Relative to the snapshot's folder, with forward slashes."""
-    origin: Literal["chunk", "code="]
-    code_sha256: str
-    inputs_sha256: str | None
-    r_version: str | None
-    packages: dict[str, str]
-    content_sha256: str
-    json_sha256: str | None
-    """Of a value, however its JSON is laid out."""
-    trailing_space: dict[str, str]
-    """What editors trim off a text: by line number, and the final newlines under "end"."""
+@dataclass(slots=True)
+class Stored:
+    """What is on disk. `problem` says why it can serve no code at all."""
 
-    def owner(self, snapshot: str | Path) -> Path:
-        """The test file that recorded the snapshot."""
-        return Path(os.path.normpath(Path(snapshot).parent / self.test_file))
+    text: str | None = None
+    metadata: Metadata | None = None
+    problem: str | None = None
+    has_bom: bool = False
 
-    def as_recorded(self, text: str) -> str | None:
-        """Undo the work of editors and formatters. None if the text was changed beyond that."""
-        if sha256(text) == self.content_sha256:
-            return text
-        with contextlib.suppress(ValueError, TypeError, AttributeError):
-            if self.kind == "value":
-                return text if json_hash(text) == self.json_sha256 else None
-            restored = _with_trailing_space(text.removeprefix(BOM), self.trailing_space)
-            for candidate in (restored, BOM + restored):
-                if sha256(candidate) == self.content_sha256:
-                    return candidate
-        return None
+    @property
+    def is_bare(self) -> bool:
+        return self.text is not None and self.metadata is None and self.problem is None
 
 
-def sha256(data: str | bytes) -> str:
-    return hashlib.sha256(data.encode() if isinstance(data, str) else data).hexdigest()
-
-
-def json_hash(text: str) -> str:
-    return sha256(json.dumps(json.loads(text), sort_keys=True))
-
-
-def trailing_space(text: str) -> dict[str, str]:
-    body = text.rstrip(" \t\n")
-    lines = enumerate(body.split("\n"), start=1)
-    ends = {str(number): line[len(line.rstrip(" \t")) :] for number, line in lines}
-    return {key: space for key, space in {**ends, "end": text[len(body) :]}.items() if space}
-
-
-def _with_trailing_space(text: str, ends: dict[str, str]) -> str:
-    lines = enumerate(strip_trailing_whitespace(text).rstrip("\n").split("\n"), start=1)
-    return "\n".join(line + ends.get(str(number), "") for number, line in lines) + ends.get(
-        "end", ""
-    )
-
-
-def read(path: str, encoding: str) -> str | None:
-    """The text of a file, with LF line ends, or None if there is no file."""
+def load(path: str, kind: Kind, text_encoding: str) -> Stored:
+    """Raises NewerFormatError, in which case the files must be left as they are."""
+    stored = Stored()
     try:
-        with open(path, "rb", buffering=0) as file:
-            return normalize_newlines(file.read().decode(encoding))
+        stored.metadata = read_metadata(path)
+    except UnreadableError as error:
+        stored.problem = str(error)
+    if (data := read_bytes(path)) is None:
+        return stored
+    try:
+        text = data.decode(encoding := kind.encoding(text_encoding))
+    except UnicodeError as error:
+        stored.problem = f"it is not {encoding} text ({error}); check --r-snapshot-encoding"
+        return stored
+    if kind not in BINARY:
+        stored.has_bom = text.startswith(BOM)
+        text = normalize_newlines(text).removeprefix(BOM)
+    stored.text = text
+    metadata = stored.metadata
+    if metadata and metadata.kind is not kind:
+        stored.problem = f"it was recorded as {metadata.kind}, and is read as {kind}"
+    elif metadata and (recorded := metadata.as_recorded(text)) is not None:
+        stored.text = recorded
+    else:
+        damage = _damage(path, text) if kind in JSON else ""
+        if metadata:
+            stored.problem = f"the file is no longer what R wrote{damage}"
+        elif kind is not Kind.TEXT and not stored.problem:
+            stored.problem = f"its {METADATA_SUFFIX} file is missing, so nothing vouches for it"
+    return stored
+
+
+def _damage(path: str, text: str) -> str:
+    try:
+        refuse_newer(path, json.loads(text))
+    except ValueError as error:
+        return f" ({error})"
+    return ""
+
+
+def refuse_newer(path: str, document: Any) -> None:
+    """All of our JSON files count their versions together."""
+    version = document.get("format_version") if isinstance(document, dict) else None
+    if isinstance(version, int | float) and version > FORMAT_VERSION:
+        raise NewerFormatError(
+            f"{path} has format_version {version}, and this release knows {FORMAT_VERSION} at "
+            "most. The file was left as it is. To use it, upgrade pytest-r-snapshot."
+        )
+
+
+def read_bytes(path: str) -> bytes | None:
+    """None if there is no file. This makes half the system calls of open()."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+        try:
+            blocks = []
+            while block := os.read(descriptor, _BLOCK):
+                blocks.append(block)
+            return b"".join(blocks)
+        finally:
+            os.close(descriptor)
     except FileNotFoundError:
         return None
-    except UnicodeError as error:
-        raise UnreadableError(
-            f"it is not {encoding} text ({error}); check --r-snapshot-encoding"
-        ) from None
     except OSError as error:
         raise RSnapshotError(
             f"{path} cannot be read: {error.strerror}. "
@@ -107,48 +112,54 @@ def read(path: str, encoding: str) -> str | None:
 
 
 def read_metadata(snapshot: str) -> Metadata | None:
+    if (data := read_bytes(snapshot + METADATA_SUFFIX)) is None:
+        return None
     try:
-        text = read(snapshot + METADATA_SUFFIX, "utf-8")
-        if text is None:
-            return None
-        fields = json.loads(text.removeprefix(BOM))
-        if (version := fields.pop("format_version")) != FORMAT_VERSION:
-            raise UnreadableError(
-                f"its metadata has format_version {version!r}, so upgrade pytest-r-snapshot"
-            )
-        return Metadata(**fields)
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        fields = json.loads(data.decode().removeprefix(BOM))
+        if fields["format_version"] not in (FORMAT_VERSION, 1):
+            refuse_newer(snapshot + METADATA_SUFFIX, fields)
+            raise ValueError("it has no known format_version")
+        return Metadata.from_fields(fields)
+    except (ValueError, LookupError, TypeError) as error:
         raise UnreadableError(f"its {METADATA_SUFFIX} file is malformed ({error})") from None
 
 
-def write(snapshot: str, text: str, encoding: str, metadata: Metadata) -> None:
-    """Replace both files, or neither if either cannot be written."""
+def encoded(snapshot: str, text: str, encoding: str) -> bytes:
     try:
-        content = text.encode(encoding)
+        return text.encode(encoding)
     except UnicodeEncodeError as error:
         raise RSnapshotError(
             f"{snapshot}: R printed {text[error.start]!r}, which {encoding} cannot hold. "
             "Nothing was written. Record with --r-snapshot-encoding=utf-8."
         ) from None
-    fields = {"format_version": FORMAT_VERSION, **vars(metadata)}
-    # Metadata first: a snapshot that is left without any would replay unchecked.
-    files = {
-        snapshot + METADATA_SUFFIX: (json.dumps(fields, indent=2) + "\n").encode(),
-        snapshot: content,
-    }
-    folder = Path(snapshot).parent
-    staged = {path: folder / f".{uuid.uuid4().hex}.tmp" for path in files}
+
+
+def write(snapshot: str, content: bytes, metadata: Metadata) -> None:
+    # Metadata first: a text that is left without any would replay unchecked.
+    replace_all({snapshot + METADATA_SUFFIX: as_json(vars(metadata)), snapshot: content})
+
+
+def as_json(fields: Mapping[str, Any]) -> bytes:
+    return (json.dumps(fields, indent=2) + "\n").encode()
+
+
+def replace_all(files: Mapping[str, bytes]) -> None:
+    """Replace files of one folder, or none if any cannot be written."""
+    *_, last = files
+    folder = os.path.dirname(last)
+    staged = {path: os.path.join(folder, f".{uuid.uuid4().hex}.tmp") for path in files}
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        try:
-            for path, data in files.items():
-                staged[path].write_bytes(data)
-            for path in files:
-                staged[path].replace(path)
-        finally:
-            for temporary in staged.values():
-                temporary.unlink(missing_ok=True)
+        os.makedirs(folder or ".", exist_ok=True)
+        for path, data in files.items():
+            Path(staged[path]).write_bytes(data)
+        for path in files:
+            os.replace(staged[path], path)
+            del staged[path]
     except OSError as error:
         raise RSnapshotError(
-            f"{snapshot} cannot be written: {error}. Fix that, or choose another --r-snapshot-dir."
+            f"{last} cannot be written: {error}. Fix that, or choose another --r-snapshot-dir."
         ) from None
+    finally:
+        for temporary in staged.values():
+            with contextlib.suppress(OSError):
+                os.unlink(temporary)

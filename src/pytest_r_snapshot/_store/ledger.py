@@ -7,14 +7,31 @@ import sys
 import uuid
 from collections import defaultdict
 from collections.abc import Iterator
+from enum import StrEnum, auto
 from pathlib import Path
-from typing import Literal
 
-from .files import sha256
+from .metadata import sha256
 
-Event = Literal[
-    "used", "checked", "recorded", "changed", "same", "no metadata", "no code", "no chunk"
-]
+
+class Event(StrEnum):
+    USED = auto()
+    CHECKED = auto()
+    """Found to stand for all that it came from."""
+    RECORDED = auto()
+    CHANGED = auto()
+    SAME = auto()
+    KEPT = auto()
+    PENDING = auto()
+    CONFIRMED = auto()
+    MOVED = auto()
+    SEARCHED = auto()
+    LEFT_OUT = auto()
+    NO_METADATA = auto()
+    NO_CODE = auto()
+    NO_CHUNK = auto()
+    VERSION_1 = auto()
+    OUTDATED = auto()
+    BY_PATH = auto()
 
 
 class Ledger:
@@ -24,14 +41,15 @@ class Ledger:
     """
 
     def __init__(self, shared: Path | None = None) -> None:
-        self.events: defaultdict[Event, set[str]] = defaultdict(set)
+        self.events: defaultdict[Event, dict[str, str]] = defaultdict(dict)
+        """The snapshots of each event, with any details."""
         self._facts: dict[str, list[str]] = {}
         self._shared = shared
         if shared:
             shared.mkdir(parents=True, exist_ok=True)
 
-    def note(self, event: Event, snapshot: str) -> None:
-        self.events[event].add(snapshot)
+    def note(self, event: Event, snapshot: str, details: str = "") -> None:
+        self.events[event][snapshot] = details
 
     def fact(self, key: str) -> list[str] | None:
         if key not in self._facts and self._shared:

@@ -1,7 +1,7 @@
 """Find the snapshots that no test wants any more.
 
-A file is called unused only when every test that could have asked for it ran to its end, or
-when the test file that it belongs to is gone. A wrong answer here would delete someone's work.
+A file is called unused only if its metadata proves that we wrote it, and every test that could
+have asked for it ran to its end or is gone. A wrong answer here would delete someone's work.
 """
 
 import contextlib
@@ -13,15 +13,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .._session.source import Sources
+from .. import chunks
 from ..errors import ChunkParseError, RSnapshotError
 from . import files as _store
-from .files import DEFAULT_FOLDER, METADATA_SUFFIX, Metadata, UnreadableError
+from .files import DEFAULT_FOLDER, METADATA_SUFFIX, PENDING_SUFFIX, UnreadableError
+from .metadata import Metadata
 
 
 @dataclass
 class Findings:
     unused: list[Path] = field(default_factory=list)
+    unknown: list[Path] = field(default_factory=list)
+    """Files among the snapshots that no test asked for, and that we may not have written."""
+    pending: list[Path] = field(default_factory=list)
     chunk_gone: list[Path] = field(default_factory=list)
     """Snapshots that lost their chunk, in test files that did not run whole."""
     undecided: list[Path] = field(default_factory=list)
@@ -33,11 +37,14 @@ class Findings:
 class Survey:
     """`complete` holds each collected test file, with whether all of its tests passed."""
 
-    def __init__(self, rootpath: Path, complete: dict[Path, bool], used: set[str]) -> None:
+    def __init__(
+        self, rootpath: Path, complete: dict[Path, bool], used: set[str], encodings: set[str]
+    ) -> None:
         self._rootpath = rootpath
         self._complete = complete
         self._used = used
-        self._sources = Sources()
+        self._encodings = encodings
+        self._labels = functools.cache(_labels)
         self.findings = Findings()
 
     def look_beside(self, directory: Path) -> None:
@@ -66,16 +73,18 @@ class Survey:
     def look_for_left_out(self, roots: Sequence[Path], skipped: Sequence[str]) -> None:
         """Find test files with snapshots in directories that the run never entered."""
         for root in roots:
-            for directory, _ in _walk(root, skipped):
+            for directory, _ in walk(root, skipped):
                 folders = _subfolders(directory / DEFAULT_FOLDER)
                 owners = {directory / f"{folder.name}.py" for folder in folders}
                 self.findings.left_out |= set(filter(Path.is_file, owners - self._complete.keys()))
 
     def _untouched(self, folder: Path) -> list[Path]:
         names = {entry.name for entry in os.scandir(folder) if entry.is_file()}
+        pending = {name for name in names if name.endswith(PENDING_SUFFIX)}
+        self.findings.pending += [folder / name.removesuffix(PENDING_SUFFIX) for name in pending]
         snapshots = {
             name.removesuffix(METADATA_SUFFIX)
-            for name in names
+            for name in names - pending
             if not name.startswith(".") or name.endswith(METADATA_SUFFIX)
         }
         prefix = f"{folder}{os.sep}"
@@ -92,11 +101,27 @@ class Survey:
 
     def _judge(self, snapshot: Path, owners: set[Path]) -> None:
         self.findings.left_out |= owners - self._complete.keys()
+        is_ours = owners <= self._complete.keys() and self._is_ours(snapshot, owners)
         if all(self._complete.get(owner) for owner in owners):
-            self.findings.unused.append(snapshot)
-        elif owners <= self._complete.keys():
+            (self.findings.unused if is_ours else self.findings.unknown).append(snapshot)
+        elif is_ours:
             is_lost = self._lost_its_chunk(snapshot, owners)
             (self.findings.chunk_gone if is_lost else self.findings.undecided).append(snapshot)
+
+    def _is_ours(self, snapshot: Path, owners: set[Path]) -> bool:
+        """Whether metadata vouches for this name, place and content. A copy is the user's."""
+        metadata = _metadata(snapshot)
+        if metadata is None or snapshot.is_symlink():
+            return False
+        is_in_place = owners or Path(metadata.test_file).stem == snapshot.parent.name
+        rest = snapshot.name.removeprefix(metadata.name)
+        if not is_in_place or rest == snapshot.name or rest[:1] not in (".", "["):
+            return False
+        try:
+            readings = [_store.load(str(snapshot), metadata.kind, each) for each in self._encodings]
+        except RSnapshotError:
+            return False
+        return any(stored.problem is None for stored in readings)
 
     def _lost_its_chunk(self, snapshot: Path, owners: set[Path]) -> bool:
         metadata = _metadata(snapshot)
@@ -104,7 +129,7 @@ class Survey:
             return (
                 metadata is not None
                 and metadata.origin == "chunk"
-                and not any(self._sources.chunk(owner, metadata.name) for owner in owners)
+                and not any(metadata.name in self._labels(owner) for owner in owners)
             )
         except (ChunkParseError, SyntaxError, UnicodeError):
             return False
@@ -113,11 +138,15 @@ class Survey:
     def _python_files(self) -> defaultdict[str, set[Path]]:
         """The project's Python files by stem, collected or not."""
         found = defaultdict(set)
-        for directory, files in _walk(self._rootpath, [".*"]):
+        for directory, files in walk(self._rootpath, [".*"]):
             for name in files:
                 if name.endswith(".py"):
                     found[name.removesuffix(".py")].add(directory / name)
         return found
+
+
+def _labels(path: Path) -> set[str]:
+    return {chunk.label for chunk in chunks._scan(chunks._read_source(path), path)}
 
 
 def delete(snapshot: Path) -> None:
@@ -130,7 +159,7 @@ def delete(snapshot: Path) -> None:
             snapshot.parent.parent.rmdir()
 
 
-def _walk(root: Path, skipped: Sequence[str]) -> Iterator[tuple[Path, list[str]]]:
+def walk(root: Path, skipped: Sequence[str]) -> Iterator[tuple[Path, list[str]]]:
     """Each directory with its files, but for environments and names that match `skipped`."""
     for directory, folders, files in os.walk(root):
         is_environment = "pyvenv.cfg" in files or "conda-meta" in folders

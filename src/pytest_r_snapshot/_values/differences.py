@@ -2,80 +2,153 @@
 
 import math
 import reprlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from datetime import date, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
-from .data import container
-
-Place = tuple[Any, ...]
-"""The keys that lead from the whole value to one part of it, as Python would index."""
+from .rules import Place, Rules
 
 _SHOWN = 10
+ROUNDING = 1e-13
+"""The share of its neighbours' size by which sums of a few hundred terms may miss a number."""
 _short = reprlib.Repr()
 _short.maxlist, _short.maxstring, _short.maxother = 12, 200, 80
+
+
+class Sides(NamedTuple):
+    actual: str
+    expected: str
+
+
+PORT = Sides("Python", "R")
+RECORDINGS = Sides("now", "before")
 
 
 def brief(value: Any) -> str:
     return str(value) if isinstance(value, date | timedelta) else _short.repr(value)
 
 
-def describe(value: Any) -> str:
-    data = container(value)
-    if data is None:
-        return f"{brief(value)} ({type(value).__name__})"
-    size = f"shape {data.shape}" if data.shape else f"length {len(data.items)}"
-    return f"{'a column' if data is value else type(value).__name__} of {size}"
+def path(place: Place) -> str:
+    return "value" + "".join(f"[{key!r}]" for key in place)
+
+
+class Cell(NamedTuple):
+    """One element that differs. Anything but two finite numbers has an infinite error."""
+
+    place: Place
+    actual: Any
+    expected: Any
+    remark: str = ""
+    error: float = math.inf
+    allowed: float = 0.0
+
+    @property
+    def badness(self) -> tuple[float, float]:
+        return self.error / self.allowed if self.allowed else math.inf, self.error
+
+
+@dataclass
+class Vector:
+    """The differences within one vector, matrix or column of R's."""
+
+    place: Place
+    values: list[Any]
+    size: int
+    cells: list[Cell] = field(default_factory=list)
+
+    def is_rounding(self) -> bool:
+        """Whether each error vanishes beside the largest number here. Counts are never rounded."""
+        sizes = [abs(x) for x in _flat(self.values) if type(x) in (float, complex)]
+        largest = max((size for size in sizes if size < math.inf), default=None)
+        return largest is not None and all(
+            cell.error <= ROUNDING * (largest or 1.0) for cell in self.cells
+        )
 
 
 class Differences:
-    def __init__(self) -> None:
+    def __init__(self, rules: Rules, sides: Sides) -> None:
+        self.rules, self.sides = rules, sides
         self.compared = 0
-        self.near_zero = False
-        self._differing = 0
-        self._elements: list[str] = []
-        self._structure: dict[object, str] = {}
-        self._worst: tuple[float, float, Place, str] | None = None
+        self.vectors: dict[Place, Vector] = {}
+        self.structure: dict[object, str] = {}
+        self.unchecked: list[str] = []
+        """What one side has, and could not be held against the other."""
 
-    @staticmethod
-    def path(place: Place) -> str:
-        return "value" + "".join(f"[{key!r}]" for key in place)
+    def __bool__(self) -> bool:
+        return bool(self.vectors or self.structure)
 
-    def structure(self, place: Place, problem: str) -> None:
-        self._structure[place, problem] = f"{self.path(place)}: {problem}"
+    def cells(self) -> list[Cell]:
+        return [cell for vector in self.vectors.values() for cell in vector.cells]
+
+    def both(self, actual: object, expected: object) -> str:
+        return f"{self.sides.actual} has {actual}, {self.sides.expected} has {expected}"
+
+    def shape(self, place: Place, problem: str) -> None:
+        self.structure[place, problem] = f"{path(place)}: {problem}"
 
     def names(self, place: Place, what: str, found: str) -> None:
         # Each row of a matrix has the same column names, and one complaint is enough.
         key = (place[:-1] if "axis" in what else place, what, found)
-        self._structure.setdefault(key, f"{self.path(place)}: the {what} differ: {found}")
+        self.structure.setdefault(key, f"{path(place)}: the {what} differ: {found}")
 
-    def element(self, place: Place, python: str, r: str, remark: str = "") -> None:
-        self._differing += 1
-        if len(self._elements) < _SHOWN:
-            line = f"{self.path(place)}: Python {python}, R {r}"
-            self._elements.append(f"{line} ({remark})" if remark else line)
+    def is_rounding(self) -> bool:
+        return not self.structure and all(v.is_rounding() for v in self.vectors.values())
 
-    def number(self, place: Place, python: str, r: str, error: float, allowed: float) -> None:
-        self.element(place, python, r, f"error {error:.3g}, tolerance {allowed:.3g}")
-        excess = error / allowed if allowed else math.inf
-        if self._worst is None or (excess, error) > self._worst[:2]:
-            times = f", {excess:.3g} times" if allowed else ", against"
-            found = f"Python {python}, R {r}; error {error:.3g}{times} the tolerance {allowed:.3g}"
-            self._worst = excess, error, place, found
-
-    def report(self, rtol: float, atol: float) -> str | None:
+    def report(self, *, advise: bool = True) -> str:
         lines = []
-        if self._structure:
+        if self.structure:
             lines.append("Shapes or names differ:")
-            lines += _listed(list(self._structure.values())[:_SHOWN], len(self._structure))
-        if self._differing:
-            count = f"{self._differing} of {self.compared} values differ"
-            lines.append(f"{count} (rtol={rtol:g}, atol={atol:g}):")
-            lines += _listed(self._elements, self._differing)
-        if self._worst:
-            lines.append(f"Largest error at {self.path(self._worst[2])}: {self._worst[3]}")
-        if self.near_zero:
-            lines.append("Some are close to zero on both sides. If that is rounding, give an atol.")
-        return "\n".join(lines) or None
+            lines += _listed(list(self.structure.values())[:_SHOWN], len(self.structure))
+        if cells := self.cells():
+            rules = f" ({self.rules})" if advise else ""
+            lines.append(f"{len(cells)} of {self.compared} values differ{rules}:")
+            if len(self.vectors) == 1 or len(cells) <= _SHOWN:
+                lines += _listed([self._line(cell) for cell in cells[:_SHOWN]], len(cells))
+            else:
+                lines += self._by_vector()
+            if numbers := [cell for cell in cells if cell.error < math.inf]:
+                lines.append(self._largest(max(numbers, key=lambda cell: cell.badness)))
+            if advise and self.is_rounding():
+                atol = 10.0 ** max(math.ceil(math.log10(max(c.error for c in cells))), -300)
+                lines.append(
+                    "Beside the other numbers, each error is as small as a rounding error. "
+                    f"If differences below it mean nothing here, pass atol={atol:g}."
+                )
+        return "\n".join(lines)
+
+    def _by_vector(self) -> list[str]:
+        """Each column or field, with its worst cell. Only unnamed parts are ever left out."""
+        vectors = list(self.vectors.values())
+        shown = [v for n, v in enumerate(vectors) if n < _SHOWN or isinstance(v.place[-1], str)]
+        lines = [
+            f"{path(v.place)}: {len(v.cells)} of {v.size}, the worst at "
+            + self._line(max(v.cells, key=lambda cell: cell.badness))
+            for v in shown
+        ]
+        return _listed(lines, len(vectors))
+
+    def _values(self, cell: Cell) -> str:
+        actual, expected = self.sides
+        return f"{actual} {brief(cell.actual)}, {expected} {brief(cell.expected)}"
+
+    def _line(self, cell: Cell) -> str:
+        remark = cell.remark
+        if cell.error < math.inf:
+            tolerance = f", tolerance {cell.allowed:.3g}" if cell.allowed else ""
+            remark = f"error {cell.error:.3g}{tolerance}{'; ' if remark else ''}{remark}"
+        return f"{path(cell.place)}: {self._values(cell)}" + (f" ({remark})" if remark else "")
+
+    def _largest(self, cell: Cell) -> str:
+        line = f"Largest error at {path(cell.place)}: {self._values(cell)}; error {cell.error:.3g}"
+        if cell.allowed:
+            line += f", {cell.badness[0]:.3g} times the tolerance {cell.allowed:.3g}"
+        return line
+
+
+def _flat(values: list[Any]) -> Iterator[Any]:
+    for value in values:
+        yield from _flat(value) if isinstance(value, list) else [value]
 
 
 def _listed(shown: list[str], total: int) -> list[str]:

@@ -1,28 +1,42 @@
-"""Read the JSON that _r/encode.R writes, and give it to users as plain Python data."""
+"""Read the JSON that encode.R writes."""
 
 import json
-import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 from typing import Any
 
-from .data import DAY, EPOCH, NA, NamedList, Names, seconds
+from .data import DAY, NA, Names, seconds
+from .r_types import RType
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+
+class Moment(float):
+    """Seconds since 1970, with the clock that R showed them on."""
+
+    zone: str
+    offset: timedelta
 
 
 @dataclass(slots=True)
 class RValue:
-    type: str
+    type: RType
     values: list[Any]
     """Nested by row for an array. Dates, times and durations are seconds; a list holds RValues."""
     shape: tuple[int, ...]
     names: tuple[Names | None, ...]
     """One entry for each axis."""
     levels: list[str | None] | None = None
+    ordered: bool = False
     rows: Names | None = None
     """Set for a data frame, and for nothing else."""
+    time_base: tuple[float, float] | None = None
+    """The start and the frequency of a `ts`."""
+    coordinates: list[tuple[int, int]] | None = None
+    """Set for a sparse matrix, whose `values` are one RValue: the cells that lie here."""
+    left_out: list[str] = field(default_factory=list)
+    """The names of a list's calls, functions and environments."""
 
     def columns(self) -> list["RValue"]:
         """The columns of a data frame, each with the row names as its own."""
@@ -31,39 +45,75 @@ class RValue:
             for column in self.values
         ]
 
+    def all_left_out(self, path: str = "") -> Iterator[str]:
+        yield from (f"{path}${name}" for name in self.left_out)
+        if self.type is RType.LIST and len(self.shape) == 1:
+            keys = self.names[0].labels if self.names[0] else range(1, len(self.values) + 1)
+            for key, part in zip(keys, self.values, strict=True):
+                yield from part.all_left_out(f"{path}${key}")
 
-def parse(text: str) -> RValue:
+
+@dataclass(slots=True)
+class Answer:
+    """What R did with a chunk. Its error and warnings are stored only where a test asks."""
+
+    value: RValue | None
+    error: str | None = None
+    warnings: list[str] = field(default_factory=list)
+
+
+def parse(text: str) -> Answer:
     """Raises ValueError, with a reason, if the text is not a value snapshot that we can read."""
     document = json.loads(text)
-    if not isinstance(document, dict) or "format_version" not in document:
-        raise ValueError("it has no format_version")
-    if (version := document["format_version"]) != FORMAT_VERSION:
-        raise ValueError(f"its format_version is {version!r}, so upgrade pytest-r-snapshot")
+    if not isinstance(document, dict) or document.get("format_version") not in (1, FORMAT_VERSION):
+        raise ValueError("it has no known format_version")
+    return answer(document)
+
+
+def answer(fields: dict[str, Any]) -> Answer:
     try:
-        return _node(document["value"])
+        if "error" in fields:
+            return Answer(None, str(fields["error"]))
+        return Answer(_node(fields["value"]), None, list(fields.get("warnings", ())))
     except (LookupError, TypeError, AttributeError) as error:
         raise ValueError(f"its content is malformed ({error!r})") from None
 
 
 def _node(fields: dict[str, Any]) -> RValue:
-    r_type = fields["type"]
-    if r_type == "null":
+    r_type, decode = _DECODERS[fields["type"]]
+    if r_type is RType.NULL:
         return RValue(r_type, [], (0,), (None,))
     shape = tuple(fields.get("dim") or [len(fields["values"])])
     axes = fields.get("dimnames") or [fields.get("names")] * len(shape)
     if len(axes) != len(shape):
         raise ValueError("its dim and dimnames disagree")
-    value = RValue(
-        r_type,
-        _cells(fields["values"], shape, _DECODERS[r_type]),
-        shape,
-        tuple(map(_names, axes, shape)),
-        fields.get("levels"),
-        _row_names(fields) if r_type == "data.frame" else None,
-    )
-    if value.rows and any(_length(column) != len(value.rows.labels) for column in value.values):
-        raise ValueError("its rows and columns differ in length")
+    names = tuple(map(_names, axes, shape))
+    if r_type is RType.SPARSE:
+        return _sparse(fields, shape, names)
+    if "zone" in fields:
+        decode = _in_zone(fields["zone"])
+    value = RValue(r_type, _cells(fields["values"], shape, decode), shape, names)
+    if r_type is RType.FACTOR:
+        value.levels, value.ordered = list(fields["levels"]), fields.get("ordered", False)
+    elif r_type is RType.LIST:
+        value.left_out = list(fields.get("left_out", ()))
+    elif r_type is RType.FRAME:
+        value.rows = _row_names(fields)
+        if any(_length(column) != len(value.rows.labels) for column in value.values):
+            raise ValueError("its rows and columns differ in length")
+    if "tsp" in fields:
+        start, _, frequency = map(float, fields["tsp"])
+        value.time_base = start, frequency
     return value
+
+
+def _sparse(
+    fields: dict[str, Any], shape: tuple[int, ...], names: tuple[Names | None, ...]
+) -> RValue:
+    cells = _node(fields["values"])
+    triples = zip(fields["i"], fields["j"], cells.values, strict=True)
+    coordinates = [(i - 1, j - 1) for i, j, _ in triples]
+    return RValue(RType.SPARSE, [cells], shape, names, coordinates=coordinates)
 
 
 def _names(labels: list[Any] | None, length: int) -> Names | None:
@@ -96,66 +146,44 @@ def _complex(cell: dict[str, Any]) -> Any:
     return NA if None in parts else complex(*map(float, parts))
 
 
-def _date(cell: str | float) -> float:
-    is_iso = isinstance(cell, str) and cell[:1].isdigit()
-    return seconds(date.fromisoformat(str(cell))) if is_iso else float(cell) * DAY
+def _is_iso(cell: str | float) -> bool:
+    return isinstance(cell, str) and cell[:1].isdigit()
 
 
-def _datetime(cell: str | float) -> float:
-    is_iso = isinstance(cell, str) and cell[:1].isdigit()
-    return datetime.fromisoformat(str(cell)).timestamp() if is_iso else float(cell)
+def _date(cell: Any) -> float:
+    return seconds(date.fromisoformat(cell)) if _is_iso(cell) else float(cell) * DAY
 
 
-_DECODERS: dict[str, Callable[[Any], Any]] = {
-    "logical": bool,
-    "integer": int,
-    "raw": int,
-    "double": float,
-    "complex": _complex,
-    "character": str,
-    "factor": str,
-    "date": _date,
-    "datetime": _datetime,
-    "duration": float,
-    "list": _node,
-    "data.frame": _node,
+def _datetime(cell: Any) -> float:
+    return datetime.fromisoformat(cell).timestamp() if _is_iso(cell) else float(cell)
+
+
+def _in_zone(zone: str) -> Callable[[Any], float]:
+    def decode(cell: Any) -> float:
+        if isinstance(cell, dict):
+            moment, offset = Moment(cell["seconds"]), timedelta(seconds=cell["offset"])
+        elif _is_iso(cell):
+            local = datetime.fromisoformat(cell)
+            moment, offset = Moment(local.timestamp()), local.utcoffset() or timedelta()
+        else:
+            return float(cell)
+        moment.zone, moment.offset = zone, offset
+        return moment
+
+    return decode
+
+
+_CELLS: dict[RType, Callable[[Any], Any]] = {
+    RType.LOGICAL: bool,
+    RType.INTEGER: int,
+    RType.INTEGER64: int,
+    RType.RAW: int,
+    RType.DOUBLE: float,
+    RType.COMPLEX: _complex,
+    RType.CHARACTER: str,
+    RType.FACTOR: str,
+    RType.DATE: _date,
+    RType.DATETIME: _datetime,
+    RType.DURATION: float,
 }
-
-
-def to_python(value: RValue, *, unwrap: bool = True) -> Any:
-    """Each axis becomes a dict if it has names and a list if not. A lone element is a scalar."""
-    if value.type == "null":
-        return None
-    if value.rows is not None:
-        return _axis([to_python(c, unwrap=False) for c in value.columns()], value.names[0])
-    if unwrap and value.shape == (1,) and value.type != "list" and value.names[0] is None:
-        return element(value.type, value.values[0])
-    return _nested(value.type, value.values, value.names)
-
-
-def element(r_type: str, cell: Any) -> Any:
-    """One cell as Python has it. A time that Python cannot hold stays a number of seconds."""
-    if isinstance(cell, RValue):
-        return to_python(cell)
-    if r_type not in ("date", "datetime", "duration") or cell is NA or not math.isfinite(cell):
-        return cell
-    try:
-        span = timedelta(seconds=cell)
-        if r_type == "duration":
-            return span
-        return (EPOCH + span).date() if r_type == "date" and not cell % DAY else EPOCH + span
-    except OverflowError:
-        return cell
-
-
-def _nested(r_type: str, values: list[Any], names: tuple[Names | None, ...]) -> Any:
-    if len(names) > 1:
-        return _axis([_nested(r_type, row, names[1:]) for row in values], names[0])
-    return _axis([element(r_type, cell) for cell in values], names[0])
-
-
-def _axis(items: list[Any], names: Names | None) -> Any:
-    if names is None or names.incidental:
-        return items
-    by_name = dict(zip(names.labels, items, strict=True))
-    return by_name if len(by_name) == len(items) else NamedList(items, names.labels)
+_DECODERS = {r_type.value: (r_type, _CELLS.get(r_type, _node)) for r_type in RType}

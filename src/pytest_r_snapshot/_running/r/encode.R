@@ -1,16 +1,19 @@
 # Write an R value as JSON, with base R alone: one element, or one matrix row, to a line.
 #
-# _values.py reads this format, and docs/r/files.md describes it.
+# stored.py reads this format, and docs/r/files.md describes it.
 
-FORMAT_VERSION <- 1L
 POWERS_OF_TEN <- cumprod(c(1, rep(10, 22L)))
 # 0001-01-01 and 10000-01-01, the limits of a four-digit year, in days since 1970.
 FIRST_DAY <- -719162
 END_DAY <- 2932897
 
+unfit <- function(...) stop(structure(list(message = paste(...)), class = c("unstorable", "condition")))
+
 refuse <- function(path, what) {
-  message <- sprintf("%s is %s, which cannot be stored.", path, what)
-  stop(structure(list(message = message), class = c("unstorable", "condition")))
+  unfit(
+    sprintf("%s is %s, which cannot be stored.", path, what),
+    'End the chunk with the parts to check, as in result[c("a", "b")].'
+  )
 }
 
 quoted <- function(text) {
@@ -59,29 +62,55 @@ date_cells <- function(days) {
   replace(double_cells(days), plain, sprintf('"%s"', day_text(days[plain])))
 }
 
-time_cells <- function(seconds) {
-  whole <- floor(seconds)
-  micro <- round((seconds - whole) * 1e6)
-  days <- whole %/% 86400
-  plain <- which(whole + micro / 1e6 == seconds & micro < 1e6 & days >= FIRST_DAY & days < END_DAY)
-  clock <- whole[plain] %% 86400
-  text <- sprintf(
-    '"%sT%02d:%02d:%02d%sZ"', day_text(days[plain]), clock %/% 3600, clock %/% 60 %% 60,
-    clock %% 60, ifelse(micro[plain] == 0, "", sprintf(".%06d", micro[plain]))
-  )
-  replace(double_cells(seconds), plain, text)
+zone_of <- function(x) {
+  zones <- c(attr(x, "tzone")[1L], Sys.getenv("TZ"), "UTC")
+  zones[nzchar(zones)][[1L]]
 }
 
+time_cells <- function(seconds, zone) {
+  whole <- floor(seconds)
+  micro <- round((seconds - whole) * 1e6)
+  local <- as.POSIXlt(.POSIXct(whole), zone)
+  days <- unclass(as.Date(local))
+  local <- unclass(local)
+  offset <- days * 86400 + local$hour * 3600 + local$min * 60 + local$sec - whole
+  known <- which(days > FIRST_DAY & days < END_DAY - 1)
+  cells <- double_cells(seconds)
+  cells[known] <- sprintf('{"seconds": %s, "offset": %.0f}', cells[known], offset[known])
+  i <- intersect(known, which(whole + micro / 1e6 == seconds & micro < 1e6 & offset %% 60 == 0))
+  minutes <- offset[i] / 60
+  shift <- sprintf("%s%02d:%02d", ifelse(minutes < 0, "-", "+"), abs(minutes) %/% 60, abs(minutes) %% 60)
+  replace(cells, i, sprintf(
+    '"%sT%02d:%02d:%02d%s%s"', day_text(days[i]), local$hour[i], local$min[i], local$sec[i],
+    ifelse(micro[i] == 0, "", sprintf(".%06d", micro[i])), ifelse(minutes == 0, "Z", shift)
+  ))
+}
+
+is_code <- function(x) {
+  is.language(x) || is.function(x) || is.environment(x) || typeof(x) == "externalptr"
+}
+
+# Objects that have no type of their own in a snapshot, as the nearest one that has.
+plain_form <- function(x) {
+  if (inherits(x, "POSIXlt")) return(as.POSIXct(x))
+  if (!is.null(x) && is.pairlist(x)) return(as.list(x))
+  if (!isS4(x) || is_code(x) || inherits(x, "sparseMatrix")) return(x)
+  if (inherits(x, "Matrix")) return(as.matrix(x))
+  slots <- sapply(methods::slotNames(x), methods::slot, object = x, simplify = FALSE)
+  if (isS4(slots$.Data)) slots$.Data <- asS4(unclass(slots$.Data), FALSE, FALSE)
+  slots
+}
+
+CLASSES <- c(
+  data.frame = "data.frame", factor = "factor", date = "Date", datetime = "POSIXct",
+  duration = "difftime", integer64 = "integer64"
+)
+
 type_of <- function(x, path) {
-  if (isS4(x)) refuse(path, sprintf("an S4 object of class %s", class(x)[[1L]]))
-  if (inherits(x, "integer64")) refuse(path, "an integer64 vector")
   if (is.null(x)) return("null")
+  if (isS4(x) && inherits(x, "sparseMatrix")) return("sparse")
   if (!is.atomic(x) && !is.list(x)) refuse(path, sprintf("of class %s", class(x)[[1L]]))
-  classes <- c(
-    data.frame = "data.frame", factor = "factor", date = "Date", datetime = "POSIXct",
-    duration = "difftime"
-  )
-  c(names(classes)[inherits(x, classes, which = TRUE) > 0L], typeof(x))[[1L]]
+  c(if (is.object(x)) names(CLASSES)[inherits(x, CLASSES, which = TRUE) > 0L], typeof(x))[[1L]]
 }
 
 atomic_cells <- function(x, type, path) {
@@ -95,7 +124,8 @@ atomic_cells <- function(x, type, path) {
     character = string_cells(data, path),
     factor = string_cells(levels(x), sprintf("levels(%s)", path))[data],
     date = date_cells(as.double(data)),
-    datetime = time_cells(as.double(data)),
+    datetime = time_cells(as.double(data), zone_of(x)),
+    integer64 = bit64::as.character.integer64(x),
     duration = double_cells(as.double(x, units = "secs"))
   )
   replace(cells, is.na(cells), "null")
@@ -129,26 +159,44 @@ nested <- function(cells, shape, indent, row = block) {
   }, ""), indent)
 }
 
+sparse_fields <- function(x, path, inner) {
+  general <- methods::as(methods::as(x, "CsparseMatrix"), "generalMatrix")
+  cells <- Matrix::mat2triplet(Matrix::drop0(general))
+  values <- if (is.null(cells$x)) rep(TRUE, length(cells$i)) else cells$x
+  c(i = block(cells$i, inner), j = block(cells$j, inner), values = node_json(values, path, inner))
+}
+
 node_json <- function(x, path, indent) {
-  if (inherits(x, "POSIXlt")) x <- as.POSIXct(x)
-  if (!is.null(x) && is.pairlist(x)) x <- as.list(x)
+  x <- plain_form(x)
   type <- type_of(x, path)
   if (type == "null") return('{"type": "null"}')
   inner <- deeper(indent)
   strings <- function(text, what, at = inner) {
     if (is.null(text)) "null" else block(string_cells(text, sprintf("%s(%s)", what, path)), at)
   }
-  shape <- attr(x, "dim", exact = TRUE)
+  left_out <- NULL
+  if (type == "list" && !is.null(names(x <- unclass(x)))) {
+    # Without a name it would shift the others, and with no others there is nothing to compare.
+    is_out <- vapply(x, is_code, NA) & nzchar(names(x))
+    if (any(is_out) && !all(is_out)) {
+      left_out <- names(x)[is_out]
+      x <- x[!is_out]
+    }
+  }
+  shape <- if (type == "sparse") dim(x) else attr(x, "dim", exact = TRUE)
   fields <- c(type = sprintf('"%s"', type))
   if (length(shape) > 1L) {
     fields["dim"] <- inline(sprintf("%d", shape))
-    if (!is.null(dimnames(x))) {
+    if (length(unlist(dimnames(x)))) {
       axes <- vapply(dimnames(x), strings, "", "dimnames", deeper(inner))
       fields["dimnames"] <- block(axes, inner)
     }
   } else if (!is.null(names(unclass(x)))) {
     fields["names"] <- strings(names(unclass(x)), "names")
   }
+  if (length(left_out)) fields["left_out"] <- strings(left_out, "names")
+  if (type == "datetime") fields["zone"] <- quoted(zone_of(x))
+  if (inherits(x, "ts")) fields["tsp"] <- inline(double_cells(attr(x, "tsp")))
   if (type == "factor") fields["levels"] <- strings(levels(x), "levels")
   if (is.ordered(x)) fields["ordered"] <- "true"
   if (type == "data.frame") {
@@ -160,16 +208,31 @@ node_json <- function(x, path, indent) {
       fields["row_names"] <- block(sprintf("%d", rows), inner)
     }
   }
-  fields["values"] <- if (is.list(x)) {
-    nested(list_cells(x, path, deeper(inner, max(length(shape), 1L))), shape, inner)
+  if (type == "sparse") {
+    fields <- c(fields, sparse_fields(x, path, inner))
+  } else if (is.list(x)) {
+    cells <- list_cells(x, path, deeper(inner, max(length(shape), 1L)))
+    fields["values"] <- nested(cells, shape, inner)
   } else {
     row <- if (length(shape) > 1L || length(x) == 1L) function(cells, at) inline(cells) else block
-    nested(atomic_cells(x, type, path), shape, inner, row)
+    fields["values"] <- nested(atomic_cells(x, type, path), shape, inner, row)
   }
   block(sprintf('"%s": %s', names(fields), fields), indent, "{", "}")
 }
 
-value_document <- function(x) {
-  node <- node_json(x, "value", "  ")
-  paste0('{\n  "format_version": ', FORMAT_VERSION, ',\n  "value": ', node, "\n}\n")
+message_cells <- function(text) quoted(iconv(enc2utf8(text), "UTF-8", "UTF-8", sub = "byte"))
+
+answer_fields <- function(value, warnings = NULL) {
+  said <- if (length(warnings)) paste0('"warnings": ', block(message_cells(warnings), "  "))
+  c(paste0('"value": ', node_json(value, "value", "  ")), said)
+}
+
+error_fields <- function(message) paste0('"error": ', message_cells(paste(message, collapse = "\n")))
+
+# The lowest version that can hold the fields, so that a file changes only when its value does.
+# Quotes within strings are escaped, and so cannot pass for a key.
+document <- function(fields) {
+  added <- '"(zone|tsp|left_out|warnings|error)": |"type": "(sparse|integer64)"'
+  version <- 1L + any(grepl(paste0("(^| )(", added, ")"), fields, perl = TRUE, useBytes = TRUE))
+  paste0(block(c(paste0('"format_version": ', version), fields), "", "{", "}"), "\n")
 }

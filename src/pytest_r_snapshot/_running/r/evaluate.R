@@ -5,8 +5,9 @@
 
 SEED <- 1L
 MAX_WARNINGS <- 50L
+R_VERSION <- paste0(R.version$major, ".", R.version$minor)
 
-# These cut off whatever a wrapper script or R's start-up prints. _job.py looks for both marks.
+# These cut off whatever a wrapper script or R's start-up prints. job.py looks for both marks.
 START_MARK <- "<<pytest-r-snapshot: start>>\n"
 END_MARK <- "<<pytest-r-snapshot: end>>\n"
 
@@ -53,22 +54,41 @@ locate <- function(code, statement, calls) {
   outer
 }
 
-note_json <- function(kind, message, lines = integer()) {
-  message <- iconv(enc2utf8(paste(message, collapse = "\n")), "UTF-8", "UTF-8", sub = "byte")
+note_json <- function(kind, message, lines, part) {
   sprintf(
-    '{"kind": "%s", "message": %s, "lines": [%s]}',
-    kind, quoted(message), paste(lines, collapse = ", ")
+    '{"kind": "%s", "message": %s, "lines": %s, "part": %d}',
+    kind, message_cells(paste(message, collapse = "\n")), inline(lines), part - 1L
   )
 }
 
-report_json <- function(notes) {
+report_json <- function(notes, more) {
   packages <- loadedNamespaces()
   versions <- vapply(packages, function(name) getNamespaceVersion(name)[[1L]], "")
   sprintf(
-    '{"r": "%s.%s", "packages": {%s}, "notes": [%s]}',
-    R.version$major, R.version$minor,
-    paste0('"', packages, '": "', versions, '"', collapse = ", "), paste(notes, collapse = ", ")
+    '{"r": "%s", "collation": "%s", "packages": {%s}, "notes": %s%s}',
+    R_VERSION, Sys.getlocale("LC_COLLATE"),
+    paste0('"', packages, '": "', versions, '"', collapse = ", "), inline(notes), more
   )
+}
+
+# Sparse matrices and integer64 are only numbers without the methods of their packages.
+take_inputs <- function(inputs) {
+  attach_for <- function(x) {
+    if (is.list(x)) return(lapply(unclass(x), attach_for))
+    if (isS4(x)) suppressPackageStartupMessages(library("Matrix"))
+    if (inherits(x, "integer64")) suppressPackageStartupMessages(library("bit64"))
+  }
+  attach_for(inputs)
+  list2env(inputs, globalenv())
+}
+
+hex_of <- function(value, path) {
+  if (!is.null(path)) {
+    if (!file.exists(path)) unfit("The chunk wrote no file. Write to the path in output_file.")
+    value <- readBin(path, "raw", file.size(path))
+  }
+  if (!is.raw(value)) unfit("The chunk's value is not a raw vector. End it with one.")
+  paste(value, collapse = "")
 }
 
 # Printed from a child of the global environment, so that the chunk's own methods are found.
@@ -108,25 +128,30 @@ run_statements <- function(statements, print_last, before_each) {
   state$last$value
 }
 
-# Returns one line of JSON, the report, followed by the stored form of the value if one is wanted.
-run_chunk <- function(job) {
-  notes <- character()
-  warned <- character()
-  index <- 0L
-  failing_call <- NULL
+# Returns one line of JSON, the report, followed by the stored form of what the job wants.
+#
+# The job's code has parts: any set-up, and last the chunk. `observed` adds fields to the report.
+run_chunk <- function(job, observed = function() "") {
+  notes <- warned <- said <- character()
+  index <- part <- 0L
+  failure <- NULL
+  is_expected <- function() job$wants == "outcome" && part == length(job$code) && index > 0L
   note <- function(kind, message, calls = NULL) {
-    lines <- if (index > 0L && !is.null(calls)) locate(job$code, index, calls)
-    notes <<- c(notes, note_json(kind, message, lines))
+    lines <- if (index > 0L && !is.null(calls)) locate(job$code[[part]], index, calls)
+    notes <<- c(notes, note_json(kind, message, lines, part))
+    NULL
   }
 
   on_condition <- function(condition) {
     # warning(e) passes on an error as a warning, and leaves its class as it is.
     is_warning <- inherits(condition, "warning") || identical(sys.function(-4L), warning)
     if (!is_warning) {
-      failing_call <<- if (inherits(condition, "error")) conditionCall(condition)
+      failure <<- condition
     } else if (getOption("warn") %in% 0:1 && !is.null(findRestart("muffleWarning"))) {
       key <- paste(index, conditionMessage(condition), collapse = " ")
-      if (!key %in% warned && length(warned) < MAX_WARNINGS) {
+      if (is_expected()) {
+        said <<- union(said, conditionMessage(condition))
+      } else if (!key %in% warned && length(warned) < MAX_WARNINGS) {
         warned <<- c(warned, key)
         note("warning", conditionMessage(condition), c(sys.calls(), conditionCall(condition)))
       }
@@ -137,32 +162,50 @@ run_chunk <- function(job) {
   # tryCatch() would also stop at an error that is only passed to message() or warning().
   on_error <- function() invokeRestart("chunk_failed", geterrmessage(), sys.calls())
 
-  evaluate <- function() {
-    statements <- parse_statements(job$code)
-    if (inherits(statements, "error")) return(note("syntax", conditionMessage(statements)))
-    if (job$wants_value && !length(statements)) return(note("error", "The chunk holds no code."))
-    sinks <- sink.number()
+  parse_part <- function() {
+    index <<- 0L
+    part <<- part + 1L
+    statements <- parse_statements(job$code[[part]])
+    if (inherits(statements, "error")) note("syntax", conditionMessage(statements)) else statements
+  }
+
+  run_part <- function(statements, print_last) {
     on.exit(compiler::enableJIT(0L))
-    on.exit(while (sink.number() > sinks) sink(), add = TRUE)
     compiler::enableJIT(JIT)
-    value <- run_statements(statements, !job$wants_value, function() {
+    run_statements(statements, print_last, function() {
       index <<- index + 1L
       # Checked each time, as rm(list = ls(all.names = TRUE)) throws the seed away.
       if (!exists(".Random.seed", globalenv(), inherits = FALSE)) set.seed(SEED)
     })
-    compiler::enableJIT(0L)
+  }
+
+  evaluate <- function() {
+    sinks <- sink.number()
+    undivert <- function() while (sink.number() > sinks) sink()
+    on.exit(undivert())
+    while (!is.null(statements <- parse_part()) && part < length(job$code)) {
+      sink(nullfile())
+      run_part(statements, FALSE)
+      undivert()
+    }
+    if (is.null(statements)) return(NULL)
+    if (job$wants != "text" && !length(statements)) return(note("error", "The chunk holds no code."))
+    if (job$wants == "answers") return(answer_each(statements, job$inputs))
+    take_inputs(job$inputs)
+    path <- if (job$wants == "file") assign("output_file", tempfile(fileext = job$ext), globalenv())
+    value <- run_part(statements, job$wants == "text")
     if (sink.number() > sinks) {
       return(note("error", "The chunk left its output diverted. Close the sink with sink()."))
     }
-    if (!job$wants_value) return(NULL)
-    tryCatch(
-      stored <<- value_document(value),
-      unstorable = function(problem) note("unstorable", conditionMessage(problem), list())
+    stored <<- switch(job$wants,
+      text = "",
+      value = ,
+      outcome = document(answer_fields(value, said)),
+      hex_of(value, path)
     )
   }
 
   stored <- ""
-  list2env(job$inputs, globalenv())
   before <- options(
     width = 200L,
     error = as.call(list(on_error)),
@@ -172,12 +215,19 @@ run_chunk <- function(job) {
   on.exit(options(before))
   # No handler can run on a stack that is full, so that one error is caught after unwinding.
   on_overflow <- function(problem) note("error", conditionMessage(problem), list())
+  on_unstorable <- function(problem) note("unstorable", conditionMessage(problem), list())
   withRestarts(
     withCallingHandlers(
-      tryCatch(evaluate(), stackOverflowError = on_overflow),
+      tryCatch(evaluate(), stackOverflowError = on_overflow, unstorable = on_unstorable),
       condition = on_condition
     ),
-    chunk_failed = function(message, calls) note("error", message, c(calls, failing_call))
+    chunk_failed = function(message, calls) {
+      if (is_expected()) {
+        stored <<- document(error_fields(conditionMessage(failure)))
+      } else {
+        note("error", message, c(calls, if (inherits(failure, "error")) conditionCall(failure)))
+      }
+    }
   )
-  paste0(report_json(notes), "\n", stored)
+  paste0(report_json(notes, observed()), "\n", stored)
 }

@@ -6,11 +6,32 @@ close_connections <- function() {
   for (number in getAllConnections()[-(1:3)]) try(close(getConnection(number)), silent = TRUE)
 }
 
+# R itself only warns, as it starts, and goes on in the C locale.
+require_locale <- function() {
+  for (category in c("LC_CTYPE", "LC_COLLATE", "LC_TIME", "LC_MONETARY")) {
+    asked <- Sys.getenv(c("LC_ALL", category, "LANG"))
+    asked <- asked[nzchar(asked)][1L]
+    if (!asked %in% c(NA, "C", "POSIX") && Sys.getlocale(category) == "C") {
+      stop(call. = FALSE, sprintf(
+        "%s is %s, and this machine lacks that locale. Install it, or choose one from `locale -a`.",
+        names(asked), asked
+      ))
+    }
+  }
+}
+
+run_once <- function(folder) {
+  require_locale()
+  start_watching()
+  run_in_folder(folder)
+}
+
 # Runs the job that lies in `folder`. The report is there only if the chunk came to an end.
 run_in_folder <- function(folder) {
   job <- readRDS(file.path(folder, "job"))
+  seen$files <- NULL
   cat(START_MARK)
-  report <- run_chunk(job)
+  report <- run_chunk(job, observations)
   # A fork's exit would lose what these still hold, and quit() costs ten times the whole fork.
   close_connections()
   if (length(.Devices) > 1L) grDevices::graphics.off()
@@ -39,12 +60,14 @@ forget <- function(packages, option_names) {
 # and answers for itself before it exits. The server answers again once the fork is gone, which
 # is the only answer for a chunk that quit or crashed.
 serve <- function(folder) {
+  require_locale()
   loaded_before <- loadedNamespaces()
   options_before <- names(options())
   fork <- parallel::mcparallel
   signal <- tools::pskill
   warm_up()
   forget(setdiff(loadedNamespaces(), loaded_before), setdiff(names(options()), options_before))
+  start_watching()
   # Without this folder, each fork makes one of its own.
   unlink(tempdir(), recursive = TRUE)
 

@@ -1,0 +1,5 @@
+import sys
+
+from ._review import main
+
+sys.exit(main())

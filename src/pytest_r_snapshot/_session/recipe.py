@@ -1,0 +1,99 @@
+"""All that decides what R gives for a request, and whether a snapshot still stands for it."""
+
+import glob
+import os
+import posixpath
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+from .._store import dependencies
+from .._store.metadata import Metadata, sha256
+from .._values.serialize import NO_INPUTS, Writer
+from ..errors import RSnapshotError, RSnapshotWarning
+from ..settings import RSnapshotSettings
+from .request import Request
+
+# These say where R and its packages are. As with `rscript`, that differs between machines.
+_PLACES = frozenset(
+    {"PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH", "R_HOME", "R_LIBS", "R_LIBS_USER", "R_LIBS_SITE"}
+)
+
+
+@dataclass(slots=True)
+class Recipe:
+    code: str | None
+    """None if the call has no code, and can check the rest alone."""
+    inputs: str | None
+    setup: str | None
+
+
+def inputs_hash(serialized: bytes) -> str | None:
+    return None if serialized == NO_INPUTS else sha256(serialized)
+
+
+class Project:
+    """The part of every recipe that comes from the settings and from files."""
+
+    def __init__(self, settings: RSnapshotSettings, root: Path) -> None:
+        self.root = root
+        self.cwd = settings.cwd or root
+        self.hashes = dependencies.Hashes()
+        self._files = settings.files
+        chosen = {f"env {key}": value for key, value in settings.env.items() if key not in _PLACES}
+        if (cwd := dependencies.relative(self.cwd, str(root))) != ".":
+            chosen["cwd"] = cwd
+        if settings.profile:
+            chosen["profile"] = "true"
+        self.settings = {key: sha256(value) for key, value in sorted(chosen.items())}
+
+    def patterns(self, request: Request) -> list[str]:
+        """The patterns that the user declared, named from the snapshot's folder."""
+        folder = os.path.dirname(request.path)
+        patterns = []
+        for given in (*self._files, *request.declared):
+            if os.path.isabs(given):
+                given = dependencies.relative(given, str(self.cwd))
+            start = glob.escape(dependencies.relative(self.cwd, folder))
+            if (self.cwd / given).exists():
+                given = glob.escape(given) + "/**" * (self.cwd / given).is_dir()
+            pattern = posixpath.normpath(f"{start}/{given}")
+            if not dependencies.matches(pattern, folder):
+                raise RSnapshotError(
+                    f"r_snapshot_files names {given!r}, which matches no file under {self.cwd}. "
+                    "Give a path or a glob pattern from R's working directory."
+                )
+            patterns.append(pattern)
+        return patterns
+
+    def staleness(self, request: Request, metadata: Metadata, recipe: Recipe) -> str | None:
+        if recipe.code not in (metadata.code_sha256, None):
+            return "its R code has changed since it was recorded"
+        if recipe.inputs != metadata.inputs_sha256 and not _has_version_1_hash(request, metadata):
+            return "its inputs have changed since it was recorded"
+        if recipe.setup != metadata.setup_sha256:
+            return "its R set-up has changed since it was recorded"
+        if metadata.format_version == 1:
+            return None
+        if self.settings != metadata.settings:
+            changed = {key for key, _ in self.settings.items() ^ metadata.settings.items()}
+            return f"a setting has changed since it was recorded ({', '.join(sorted(changed))})"
+        if metadata.files or metadata.patterns or self._files or request.declared:
+            folder = os.path.dirname(request.path)
+            return self.hashes.change(metadata, folder, self.patterns(request))
+        return None
+
+
+def _has_version_1_hash(request: Request, metadata: Metadata) -> bool:
+    if metadata.format_version != 1 or not request.given_inputs:
+        return False
+    if sha256(Writer(version_1=True).inputs(request.given_inputs)) != metadata.inputs_sha256:
+        return False
+    warnings.warn(
+        f"{request.path} was recorded by a release that gave R these inputs with another time "
+        "zone, or spelled a number in their names otherwise. Record it again with "
+        "--r-snapshot=record.",
+        RSnapshotWarning,
+        stacklevel=1,
+    )
+    return True
