@@ -48,6 +48,8 @@ nav:
   - pytest-r-snapshot:
       - First steps: r/first-steps.md
       - Recipes: r/recipes.md
+      - Staleness and review: r/review.md
+      - Searching: r/search.md
       - Reference: r/reference.md
       - Values: r/values.md
       - Files: r/files.md

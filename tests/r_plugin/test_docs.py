@@ -21,7 +21,7 @@ def test_first_steps(r_project, doc_example):
     wrong_port, stale = re.findall(r"```text\n(.*?)```", page("first-steps.md"), re.DOTALL)
     r_project.run(AUTO, passed=1)
     r_project.run(passed=1)
-    assert r_project.files().keys() == {"sd.json", "sd.json.r-meta"}
+    assert r_project.files().keys() == {"test_spread.json", "test_spread.json.r-meta"}
     for old, new, shown in [("stdev", "pstdev", wrong_port), ("7.0", "8.0", stale)]:
         r_project.write(source.replace(old, new), name=test)
         output = r_project.run(failed=1).stdout.str()
@@ -32,11 +32,19 @@ def test_first_steps(r_project, doc_example):
 def test_recipes(r_project, doc_example):
     (r_project.path / "pytest.ini").unlink()
     doc_example("docs/r/recipes.md")
-    r_project.run(AUTO, passed=8)
-    r_project.run(passed=8)
+    r_project.run(AUTO, passed=10)
+    r_project.run(passed=10)
     assert "sum.json" in r_project.files("snapshots")
     r_project.write("trimmed <- mean", name="reference.R")
-    r_project.run(passed=7, failed=1).stdout.fnmatch_lines(["E *trimmed.json is stale*"])
+    r_project.run(passed=9, failed=1).stdout.fnmatch_lines(["E *trimmed.json is stale*"])
+
+
+@pytest.mark.real_r
+def test_the_search_page(r_project, doc_example):
+    doc_example("docs/r/search.md")
+    [shown] = re.findall(r"```text\n(.*?)```", page("search.md"), re.DOTALL)
+    output = r_project.run(AUTO, failed=1).stdout.str()
+    assert [line for line in shown.splitlines() if line not in output] == []
 
 
 @pytest.mark.real_r
