@@ -1,13 +1,18 @@
-"""Measure pytest-r-snapshot: recording against the peer, replay against empty tests, and scale."""
+"""Measure pytest-r-snapshot. Name some of the benchmarks at the end to run only those."""
 
 import shutil
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 from measure import PYTEST, Command, compare, peer_env, run
 
+WORKLOAD = Path(__file__).with_name("r_workload")
 RECORD = "--r-snapshot=record"
 FENCE = "`" * 3
+# Hypothesis's own plugin imports it in every run, which would hide our cost.
+ALONE = {"PYTEST_ADDOPTS": "-p no:hypothesispytest"}
 
 TEXT_TEST = """
 def test_{n}(r_snapshot):
@@ -64,13 +69,18 @@ def recording(scratch: Path) -> None:
     ours = project(scratch / "ours", tests(TEXT_TEST, 200))
     theirs = Path(shutil.copytree(ours, scratch / "peer"))
     peer = peer_env("pytest-r-snapshot", "0.1.3")
-    cost = compare({"ours": Command([*PYTEST, RECORD], ours, expect="200 passed")})["ours"]
+    runs = []
+    for _ in range(4):
+        shutil.rmtree(ours / "__r_snapshots__", ignore_errors=True)
+        runs.append(run(Command([*PYTEST, RECORD], ours, ALONE, expect="200 passed")))
+    cost = sorted(runs[1:], key=lambda each: each.wall)[1]
+    print(f"  ours: {cost}")
     # Once only: 200 starts of R take most of this benchmark's time, and average themselves.
-    peer_cost = run(Command([*PYTEST, RECORD], theirs, peer, expect="200 passed"))
+    peer_cost = run(Command([*PYTEST, RECORD], theirs, peer | ALONE, expect="200 passed"))
     print(f"  peer: {peer_cost}")
     if texts(ours) != texts(theirs):
         raise SystemExit("The two plugins recorded different bytes.")
-    print(f"  {peer_cost.wall / cost.wall:.1f} times as fast as the peer (target 10, goal 20)")
+    print(f"  {peer_cost.wall / cost.wall:.1f} times as fast as the peer (target 20)")
 
 
 def texts(folder: Path) -> dict[str, bytes]:
@@ -83,7 +93,7 @@ def replay(scratch: Path) -> None:
     for name, template in {"empty": EMPTY_TEST, "text": TEXT_TEST, "value": VALUE_TEST}.items():
         folder = project(scratch / name, tests(template, 2000))
         run(Command([*PYTEST, RECORD], folder, expect="2000 passed"))
-        commands[name] = Command(PYTEST, folder, expect="2000 passed")
+        commands[name] = Command(PYTEST, folder, ALONE, expect="2000 passed")
     costs = compare(commands, repeats=5)
     for name in ("text", "value"):
         wall, cpu = costs[name].wall / costs["empty"].wall, costs[name].cpu / costs["empty"].cpu
@@ -98,7 +108,9 @@ def scale(scratch: Path) -> None:
     for mode in ("record", "replay"):
         print(f"A data frame of five columns in and six out, {mode}")
         args = [*PYTEST, f"--r-snapshot={mode}"]
-        commands = {f"{n:,} rows": Command(args, f, expect="1 passed") for n, f in folders.items()}
+        commands = {
+            f"{n:,} rows": Command(args, f, ALONE, expect="1 passed") for n, f in folders.items()
+        }
         base, small, large = compare(commands, repeats=5).values()
         print(
             f"  ten times the rows: {large.wall / small.wall:.1f} times the time and "
@@ -109,7 +121,22 @@ def scale(scratch: Path) -> None:
         )
 
 
+def timed_within(scratch: Path, name: str) -> None:
+    """Run a file of r_workload, which times its own steps, as pytest's start would drown them."""
+    folder = project(scratch / name, (WORKLOAD / f"{name}.py").read_text())
+    subprocess.run([*PYTEST, "-s", "--no-summary", RECORD], cwd=folder, check=True)
+
+
+def long_text(scratch: Path) -> None:
+    timed_within(scratch, "long_text")
+
+
+def search(scratch: Path) -> None:
+    timed_within(scratch, "search")
+
+
 if __name__ == "__main__":
-    for benchmark in (recording, replay, scale):
-        with tempfile.TemporaryDirectory() as scratch:
-            benchmark(Path(scratch))
+    for benchmark in (recording, replay, scale, long_text, search):
+        if benchmark.__name__ in sys.argv or len(sys.argv) == 1:
+            with tempfile.TemporaryDirectory() as scratch:
+                benchmark(Path(scratch))
