@@ -32,8 +32,12 @@ def standards(cli, pytester):
     def call(*rows):
         cases = [
             {
-                **{"file": "a.yaml", "id": f"A{n}", "name": f"a {n}", "agreement": "agree"},
-                **{"tags": tags, "cites": cites},
+                "file": "a.yaml",
+                "id": f"A{n}",
+                "name": f"a {n}",
+                "agreement": "agree",
+                "tags": tags,
+                "cites": cites,
                 "results": {name: {"outcome": each} for name, each in outcomes.items()},
             }
             for n, (tags, cites, outcomes) in enumerate(rows)
