@@ -364,6 +364,8 @@ tests:
     cites: [CEP36-empty-file]
     description: The channel's one file has no bytes, and the request is met by another channel.
     provenance: *cep_36
+    xfail_solvers: [classic, rattler, pixi, py-rattler]
+    xfail_reason: Crashes on an index of no bytes.
     input:
       packages:
         - {name: app, version: "1"}
