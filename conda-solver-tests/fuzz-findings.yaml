@@ -1,5 +1,5 @@
 # Faults that `conda-solver-tests fuzz` found, as it shrank them. Each was reproduced with the
-# plain conda command. docs/solvers/fuzzing.md says which of conda's documents it contradicts.
+# plain program. docs/solvers/fuzzing.md says which document it contradicts.
 format_version: 1
 
 tests:
@@ -336,3 +336,200 @@ tests:
         - {name: python, version: "3.3"}
       specs_to_add: [python, b]
     error: {}
+
+  - name: a request whose condition is false does not hide its package
+    id: FZ019
+    kind: solve
+    tags: [core, conditions]
+    cites: [CEP43-false]
+    description: There is no b, so the second spec says nothing, and d 1 may serve a.
+    provenance: {origin: fuzz, seed: 1, backend: "py-rattler 0.26.0"}
+    xfail_solvers: [classic, libmamba, py-rattler]
+    xfail_reason:
+      classic: Does not implement conditions, and takes each for true.
+      libmamba: Ignores the condition of a request.
+      py-rattler: Sees only the records that the conditional request matches.
+    input:
+      packages:
+        - {name: a, version: "3", depends: [d]}
+        - {name: d, version: "1"}
+      specs_to_add: [a, 'd !=1[when="a<2"]']
+    output: {}
+
+  - name: a condition that is true for a dependency without records is refused
+    id: FZ020
+    kind: unsatisfiable
+    tags: [core, conditions]
+    cites: [CEP43-true]
+    description: Both versions of a lead to c, one by its dependency and one by the condition of b.
+    provenance: {origin: fuzz, seed: 1, backend: "py-rattler 0.26.0"}
+    absent: [c]
+    xfail_solvers: [libmamba, rattler, pixi, py-rattler]
+    xfail_reason:
+      libmamba: Crashes on a condition, extras or flags in a dependency.
+      rattler: Panics on a condition in an unsatisfiable request.
+      pixi: Panics on a condition in an unsatisfiable request.
+      py-rattler: Panics on a condition in an unsatisfiable request.
+    input:
+      packages:
+        - {name: a, version: "1", depends: [c]}
+        - {name: a, version: "2"}
+        - {name: b, version: "1", depends: ['c[when="a>=2 or c"]']}
+      specs_to_add: [b, a]
+    error: {}
+
+  - name: a record that is passed over does not make a condition true
+    id: FZ021
+    kind: solve
+    tags: [core, conditions]
+    rule: needless
+    description: No state has e, and no e is as new as 2, so nothing asks for b.
+    provenance: {origin: fuzz, seed: 1, backend: "pixi 0.69.0"}
+    xfail_solvers: [classic, libmamba, pixi]
+    xfail_reason:
+      classic: Does not implement conditions, and takes each for true.
+      libmamba: Crashes on a condition, extras or flags in a dependency.
+      pixi: Takes a condition that no record meets for true.
+    input:
+      packages:
+        - {name: b, version: "2"}
+        - {name: c, version: "2", build: x}
+        - {name: c, version: "2", build: y, depends: [e]}
+        - {name: d, version: "3", depends: ['b[when="e>=2"]']}
+        - {name: e, version: "1", depends: [__cuda]}
+      specs_to_add: [c, d]
+    output: {}
+
+  - name: a condition that no record meets does not hold a version back
+    id: FZ022
+    kind: solve
+    tags: [core, conditions]
+    rule: swap
+    description: No a is as new as 2, so c 2 needs nothing.
+    provenance: {origin: fuzz, seed: 1, backend: "pixi 0.69.0"}
+    xfail_solvers: [classic, libmamba, pixi]
+    xfail_reason:
+      classic: Does not implement conditions, and takes each for true.
+      libmamba: Does not implement conditions, and passes over a record that has one.
+      pixi: Takes a condition that no record meets for true.
+    input:
+      packages:
+        - {name: a, version: "1", depends: ["c <2"]}
+        - {name: c, version: "1"}
+        - {name: c, version: "2", depends: ['a[when="a>=2"]']}
+      specs_to_add: [c]
+    output: {}
+
+  - name: a constraint does not make a condition true
+    id: FZ023
+    kind: solve
+    tags: [core, conditions]
+    cites: [CEP43-false]
+    description: f rules out the only d, so the condition is false and f stands alone.
+    provenance: {origin: fuzz, seed: 1, backend: "pixi 0.69.0"}
+    xfail_solvers: [classic, libmamba, pixi]
+    xfail_reason:
+      classic: Does not implement conditions, and takes each for true.
+      libmamba: Crashes on a condition, extras or flags in a dependency.
+      pixi: Takes a condition that no record meets for true.
+    input:
+      packages:
+        - {name: a, version: "2", depends: [b]}
+        - {name: b, version: "2", depends: [d]}
+        - {name: d, version: "1"}
+        - {name: f, version: "1", depends: ['a[when="d>=2"]'], constrains: ["d >=2"]}
+      specs_to_add: [f]
+    output: {}
+
+  - name: a condition may join two bare names
+    id: FZ024
+    kind: solve
+    tags: [core, conditions]
+    cites: [CEP43-and]
+    description: Neither d nor e is there, so b needs nothing.
+    provenance: {origin: fuzz, seed: 1, backend: "rattler 0.2.0"}
+    absent: [a, d, e]
+    xfail_solvers: [classic, libmamba, rattler]
+    xfail_reason:
+      classic: Does not implement conditions, and takes each for true.
+      libmamba: Crashes on a condition, extras or flags in a dependency.
+      rattler: Cannot parse a condition that joins bare names.
+    input:
+      packages:
+        - {name: b, version: "1", depends: ['a[when="d and e"]']}
+      specs_to_add: [b]
+    output: {}
+
+  - name: a false condition does not cancel another request for the package
+    id: FZ025
+    kind: solve
+    tags: [core, conditions]
+    rule: request
+    description: The first spec asks for a in any case.
+    provenance: {origin: fuzz, seed: 1, backend: "rattler 0.2.0"}
+    absent: [c]
+    xfail_solvers: [rattler]
+    xfail_reason: With update_deps, reports success and installs nothing.
+    input:
+      packages:
+        - {name: a, version: "2"}
+      specs_to_add: [a, 'a[when="c<2"]']
+      update_modifier: update_deps
+    output: {}
+
+  - name: a request for one member of a multichannel does not take from another
+    id: FZ026
+    kind: solve
+    tags: [core, channel-priority]
+    rule: request
+    description: The request names the channel that has the older b.
+    provenance: {origin: fuzz, seed: 1, backend: "libmamba 26.7.0"}
+    xfail_solvers: [classic, libmamba, rattler]
+    xfail_reason:
+      classic: Takes the name of a member for its whole multichannel.
+      libmamba: Takes the name of a member for its whole multichannel.
+      rattler: Finds no record in a member of a multichannel.
+    input:
+      packages:
+        - {name: b, version: "1"}
+        - {name: b, version: "2", channel: extra}
+      multichannels: {both: [extra, inline]}
+      channels: [both]
+      specs_to_add: ["inline::b"]
+    output: {}
+
+  - name: a forced reinstall does not excuse the requested version
+    id: FZ027
+    kind: unsatisfiable
+    tags: [core, update-modifiers]
+    rule: request
+    description: The installed a is not the one that is asked for, and there is no other.
+    provenance: {origin: fuzz, seed: 1, backend: "micromamba 2.9.0"}
+    xfail_solvers: [micromamba, mamba]
+    xfail_reason: Reinstalls the installed version, whatever the request says.
+    input:
+      packages:
+        - {name: a, version: "3"}
+      prefix: [a-3-0]
+      specs_to_add: ["a 1.*"]
+      force_reinstall: true
+    error: {}
+
+  - name: an update takes the same version from a higher channel
+    id: FZ028
+    kind: solve
+    tags: [core, channel-priority]
+    rule: swap
+    description: The installed b comes from the lower channel.
+    provenance: {origin: fuzz, seed: 1, backend: "libmamba 26.7.0"}
+    xfail_solvers: [libmamba, micromamba, mamba]
+    xfail_reason: Keeps the record of the lower channel.
+    input:
+      packages:
+        - {name: b, version: "2", build: x, channel: extra}
+        - {name: b, version: "2", build: y}
+      channels: [inline, extra]
+      prefix: ["extra::b-2-x"]
+      command: update
+      specs_to_add: [b]
+    output: {}

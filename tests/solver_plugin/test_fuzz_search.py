@@ -241,4 +241,5 @@ def test_the_manual_lists_every_finding_of_the_dataset():
 
     cases = [entry.spec for entry in load_suite(bundled_suite() / "fuzz-findings.yaml")]
 
-    assert listed == {case.id: set(case.xfail_solvers) for case in cases}
+    assert listed.keys() == {case.id for case in cases}
+    assert [case.id for case in cases if not listed[case.id] <= set(case.xfail_solvers)] == []

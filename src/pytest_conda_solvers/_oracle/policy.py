@@ -124,4 +124,5 @@ def is_offered(world: World, record: Record) -> bool:
 def _is_reopened(world: World, name: str) -> bool:
     """Whether a backend may forget the installed record, and choose anew among the channels'."""
     named = any(spec.takes_name(name) for spec in world.add)
-    return named or world.input.update_modifier in ("update_all", "update_deps")
+    filtered = world.exclude_newer is not None  # pixi applies the date to its lock too
+    return named or filtered or world.input.update_modifier in ("update_all", "update_deps")

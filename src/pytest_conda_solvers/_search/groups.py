@@ -6,14 +6,13 @@ from dataclasses import dataclass, field
 from .._errors import CaseError
 from .._judging.harness import InexpressibleError
 from .._oracle.policy import is_broken
-from .._solving.outcome import Solved
-from .._world.channels import record_of
 from .._world.world import World
 from ..models import TestInput
-from .edits import EVERYTHING, RECORDS
-from .faults import REFUSAL, RUNAWAY, Seen, observe, right_answer
+from .edits import EVERYTHING
+from .faults import REFUSAL, RUNAWAY, observe, right_answer
 from .pool import Runner
 from .relations import Check, Finding, on_its_own
+from .shortcuts import only_records
 from .shrink import Shrinker
 from .traits import only_with, traits_of
 
@@ -138,9 +137,11 @@ class _Search:
             if self._accepts(only_with(start, traits)):
                 yield self._given
                 break
-        # Most records play no part in an invalid answer.
-        invalid = self._check is on_its_own and self.finding.seen.verdict.violations
-        if invalid and self._accepts(_only_used(self.finding.seen)):
+        # Most records play no part in a wrong answer, or in a better one.
+        seen = self.finding.seen
+        better = [record.dist for each in seen.verdict.shortfalls for record in each.better]
+        answered = self._check is on_its_own and seen.state is not None
+        if answered and self._accepts(only_records(seen.world, [*(seen.state or ()), *better])):
             yield self._given
         if self.repeated or self._accepts(start):
             yield from Shrinker(self._given, self._accepts, EVERYTHING).steps()
@@ -166,16 +167,6 @@ class _Search:
             return False
         self.finding, self._given, self.repeated = finding, world.input, True
         return True
-
-
-def _only_used(seen: Seen) -> TestInput:
-    """Return the input without the records that are neither installed nor in the answer."""
-    world, outcome = seen.world, seen.outcome
-    assert isinstance(outcome, Solved)
-    used = {*outcome.final_state, *(record.dist for record in world.installed.values())}
-    packages = enumerate(world.input.packages)
-    unused = {index for index, p in packages if record_of(p, world.platform).dist not in used}
-    return RECORDS.apply(world.input, unused)
 
 
 def _oddities(world: World) -> set[str]:

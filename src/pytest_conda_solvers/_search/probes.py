@@ -24,7 +24,7 @@ def _served(**how: Any) -> dict[str, Repodata]:
 
 _LIB = Package(name="lib", version="1")
 _GHOST = Package(name="ghost", version="1", depends="missing")
-_CONDITIONS = ['lib[when="app"]', 'ghost[when="lib>1"]']
+_CONDITIONS = ['lib[when="app and app>0"]', 'ghost[when="lib>1"]']
 
 PROBES: Mapping[str, TestInput] = {
     "when-dependency": _asking("app", _app(depends=_CONDITIONS), _LIB, _GHOST),

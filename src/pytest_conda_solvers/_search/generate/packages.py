@@ -77,6 +77,8 @@ class Vocabulary:
         count = min(dice.randint(*self._depends_range), len(allowed))
         depends = [self._dependency(other, others) for other in dice.sample(allowed, count)]
         depends += [self.spec(each, 0.3) for each in self.virtual if dice.chance(0.15)]
+        if name == "pip" and not any(text.startswith("python") for text in depends):
+            depends.append("python")  # backends count on this when they order the two
         fields: dict[str, Any] = {"depends": depends or None, "channel": channel}
         if dice.chance(self._constraint_rate):
             fields["constrains"] = [self.spec(n, 0) for n in dice.some(others + self.virtual, 2)]
