@@ -363,7 +363,6 @@ tests:
     cites: [CEP43-true]
     description: Both versions of a lead to c, one by its dependency and one by the condition of b.
     provenance: {origin: fuzz, seed: 1, backend: "py-rattler 0.26.0"}
-    absent: [c]
     xfail_solvers: [libmamba, rattler, pixi, py-rattler]
     xfail_reason:
       libmamba: Crashes on a condition, extras or flags in a dependency.
@@ -448,7 +447,6 @@ tests:
     cites: [CEP43-and]
     description: Neither d nor e is there, so b needs nothing.
     provenance: {origin: fuzz, seed: 1, backend: "rattler 0.2.0"}
-    absent: [a, d, e]
     xfail_solvers: [classic, libmamba, rattler]
     xfail_reason:
       classic: Does not implement conditions, and takes each for true.

@@ -236,10 +236,10 @@ def test_a_limit_that_is_met_only_once_is_no_finding(worlds):
 
 def test_the_manual_lists_every_finding_of_the_dataset():
     page = (Path(__file__).parents[2] / "docs/solvers/fuzzing.md").read_text(encoding="utf-8")
-    rows = re.findall(r"^\| (FZ.*?) \| (.*?) \|", page, re.MULTILINE)
+    rows = re.findall(r"^\| ([A-Z]+\d+.*?) \| (.*?) \|", page, re.MULTILINE)
     listed = {id_: set(solvers.split(", ")) for ids, solvers in rows for id_ in ids.split(", ")}
 
-    cases = [entry.spec for entry in load_suite(bundled_suite() / "fuzz-findings.yaml")]
+    cases = {e.spec.id: e.spec for path in bundled_suite().glob("*.yaml") for e in load_suite(path)}
 
-    assert listed.keys() == {case.id for case in cases}
-    assert [case.id for case in cases if not listed[case.id] <= set(case.xfail_solvers)] == []
+    assert {id_ for id_ in cases if id_.startswith("FZ")} <= listed.keys()
+    assert [id_ for id_ in listed if not listed[id_] <= set(cases[id_].xfail_solvers)] == []

@@ -139,7 +139,7 @@ class _Search:
                 break
         # Most records play no part in a wrong answer, or in a better one.
         seen = self.finding.seen
-        better = [record.dist for each in seen.verdict.shortfalls for record in each.better]
+        better = [dist for each in seen.verdict.shortfalls for dist in each.better]
         answered = self._check is on_its_own and seen.state is not None
         if answered and self._accepts(only_records(seen.world, [*(seen.state or ()), *better])):
             yield self._given
