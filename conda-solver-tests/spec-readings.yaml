@@ -70,22 +70,23 @@ tests:
     output:
       final_state: [lib-1.1_3-0]
 
-  - name: a local version only raises the floor of a compatible release
+  - name: a local version in a compatible release is disputed
     id: READ04
     kind: solve
-    tags: [core, version-matching]
+    tags: [core, version-matching, disputed]
     cites: [CEP29-compatible, CEP33-local]
-    description: 1.1 is above 1.0+1 and in the series 1, although it has no local version.
+    description: >-
+      The text does not say whether the local version is the last segment. classic takes 1.1, and
+      the others demand the local version of a match.
     provenance: *cep_29
-    xfail_solvers: [libmamba, rattler, micromamba, mamba, pixi, py-rattler]
-    xfail_reason: Demands the local version of a compatible release from every record.
     input:
       packages:
         - {name: lib, version: "1.0+1"}
         - {name: lib, version: "1.1"}
+        - {name: lib, version: "2.0+1"}
       specs_to_add: ["lib ~=1.0+1"]
     output:
-      final_state: [lib-1.1-0]
+      includes: ["lib <2"]
 
   - name: letters in an earlier segment keep a short version out of a series
     id: READ05
@@ -146,6 +147,8 @@ tests:
     cites: [CEP29-fuzzy, CEP33-local]
     description: 1.1 has the local version 0, but it does not begin with 1+0.
     provenance: *cep_29
+    xfail_solvers: [rattler, pixi, py-rattler]
+    xfail_reason: Takes a longer main version into a series of local versions.
     input:
       packages:
         - {name: lib, version: "1+0.2"}

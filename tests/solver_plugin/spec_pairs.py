@@ -202,7 +202,6 @@ DEPARTURES = {
         "SYN07": respelt(" ", ""),
         "VM03": vouched(by_conda, is_text),
         "VM14": respelt(r"^==(.*\*)$", r"\1"),
-        "READ04": without_tilde,
         "READ05": vouched(by_conda, is_longer),
         "READ08": vouched(by_conda, lambda clause, _: re.match(r"=[^=]*\+|.*\+.*\*$", clause)),
         "READ06": vouched(by_conda, lambda *texts: re.search(r"(post|dev)_\b", " ".join(texts))),

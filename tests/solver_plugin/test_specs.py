@@ -89,6 +89,7 @@ def test_matching(text, matches):
         ("lib 1.1.*", "1.1rc1", True),
         ("lib =1.8 h1_0", "1.8.4", False),
         ("lib >1,==1.*", "1.8.4", False),
+        ("lib ~=1.0+1", "1.1", True),
     ],
 )
 def test_a_disputed_spec_has_both_readings(text, version, usual):

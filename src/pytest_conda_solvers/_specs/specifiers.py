@@ -1,7 +1,7 @@
 """Version specifiers (CEP 29), such as ``>=1.2,<2|3.*``.
 
 A clause has one test for each reading, the usual one first. It has several only where conda and
-rattler agree against the text, or differ on a spelling that the text forbids.
+rattler agree against the text, or differ on a spelling that the text forbids or leaves open.
 """
 
 import operator
@@ -86,11 +86,7 @@ def _clause(text: str, also_fuzzy: bool, later: bool) -> _Clause:
     if sign == "!=":
         return _exclusion(literal, stem)
     if sign == "~=":
-        at_least, prefix = _compare(">=", stem), version_of(stem)
-        return _Clause(
-            f"~={stem}",
-            tuple(_both(at_least, test) for test in _fuzzy(prefix.text, drop=1)),
-        )
+        return _compatible(stem)
     if not starred:
         return _Clause(sign + literal, (_compare(sign, literal),))
     # The text forbids a glob here. conda drops ".*", and sorts a bare "*" before any letter.
@@ -108,6 +104,15 @@ def _exclusion(literal: str, stem: str) -> _Clause:
     else:
         excluded = (_compare("==", literal), *_fuzzy(stem))
     return _Clause(f"!={literal}", tuple(map(_negated, excluded)))
+
+
+def _compatible(literal: str) -> _Clause:
+    """The text leaves open what a local version does here. Most solvers demand it of a match."""
+    floor = version_of(literal)
+    tests = [_both(_compare(">=", literal), test) for test in _fuzzy(literal, drop=1)]
+    if floor.local:
+        tests.append(_both(tests[0], lambda version: version_of(version).local == floor.local))
+    return _Clause(f"~={literal}", tuple(tests))
 
 
 def _fuzzy(literal: str, drop: int = 0) -> tuple[Test, Test]:
