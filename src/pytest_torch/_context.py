@@ -11,6 +11,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
+_SMALL_JOB = 250_000
+"""Weights and input values. Below this, starting threads costs more than they save."""
+
 
 @dataclass(frozen=True)
 class Tolerance:
@@ -118,7 +121,7 @@ def threads_for(values: int) -> Iterator[None]:
     import torch
 
     with ExitStack() as undo:
-        if 0 < values < 250_000 and (before := torch.get_num_threads()) > 1:
+        if 0 < values < _SMALL_JOB and (before := torch.get_num_threads()) > 1:
             undo.callback(torch.set_num_threads, before)
             torch.set_num_threads(1)
         yield

@@ -18,6 +18,8 @@ SMALL = {
 
 class Architecture(ModelSuite):
     checks = ("contract", "compile", "export", "autocast", "checkpoint", "layouts", "training")
+    left_out = ()
+    also_run = ("second_input",)
 
     def loss(self, output, inputs):
         logits = output.logits.flatten(0, -2)
@@ -25,6 +27,8 @@ class Architecture(ModelSuite):
 
 
 class Text(Architecture):
+    also_run = ("second_input", "padding_invariance")
+
     def make_inputs(self, make_tensor):
         ids = make_tensor(4, 9, dtype=torch.long, low=4, high=300)
         mask = torch.ones_like(ids)
@@ -33,6 +37,8 @@ class Text(Architecture):
 
 
 class Language(Text):
+    also_run = (*Text.also_run, "causality")
+
     def loss(self, output, inputs):
         return F.cross_entropy(output.logits[:, :5].mT, inputs["input_ids"][:, 1:6])
 

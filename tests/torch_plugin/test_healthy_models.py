@@ -40,6 +40,7 @@ class Net(nn.Module):
 class Healthy(ModelSuite):
     checks = (*EAGER, "training")
     shape = (6, 10)
+    left_out = also_run = ()
 
     def make_inputs(self, make_tensor):
         return make_tensor(self.shape)

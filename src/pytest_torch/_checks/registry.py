@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from importlib import import_module
+from operator import attrgetter
 from types import ModuleType
 from typing import Any
 
@@ -133,7 +134,7 @@ def built_in_modules() -> list[ModuleType]:
 def declared() -> list[Check]:
     """Every check and sub-check, in the order in which they run."""
     built_in_modules()
-    return sorted(_DECLARED.values(), key=lambda each: (each.order, each.name))
+    return sorted(_DECLARED.values(), key=attrgetter("order", "name"))
 
 
 def checks() -> dict[str, Check]:

@@ -48,7 +48,8 @@ def with_changed_steps(tensor: Tensor, axis: int, start: int, stop: int) -> Tens
 
 
 def flow(subject: Subject, masks: Masks, sequence: Sequence, inputs: Inputs, rule: Rule) -> Flow:
-    before, length = only_tensors(subject.run(Run(inputs))), sequence.length
+    first = subject.expected if inputs is subject.inputs else subject.run(Run(inputs))
+    before, length = only_tensors(first), sequence.length
     watched = sequence.outputs.keys() & before.keys() - carried_outputs(subject, masks)
 
     def effect(start: int, stop: int) -> Leak | None:

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from pytest_torch._values.inputs import is_binary
+from pytest_torch._values.tree import is_dense
 
 LEAST_FILL = -1e3
 """Added to a score, this much or less leaves no weight after a softmax in any dtype."""
@@ -35,6 +36,13 @@ def is_additive(tensor: Tensor) -> bool:
 
 def is_mask_like(tensor: Tensor) -> bool:
     return is_binary(tensor) or is_additive(tensor)
+
+
+def could_mark_padding(tensor: Tensor) -> bool:
+    """Whether it may be a mask or a length for each sample, as far as no run is needed to tell."""
+    if not is_dense(tensor):
+        return False
+    return (not tensor.is_floating_point() and tensor.squeeze().ndim <= 1) or is_mask_like(tensor)
 
 
 def hides_the_future(tensor: Tensor) -> bool:

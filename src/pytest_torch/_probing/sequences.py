@@ -12,7 +12,7 @@ from pytest_torch._probing.mask_forms import is_mask_like
 from pytest_torch._probing.masks import Mask, Masks
 from pytest_torch._running.boundary import ModelError
 from pytest_torch._running.subject import Run, Subject, fact
-from pytest_torch._values.inputs import Inputs, counts_up
+from pytest_torch._values.inputs import Inputs, counts_up, shuffled
 from pytest_torch._values.tree import Leaves, is_dense, only_tensors
 
 SHORTEST = 3
@@ -163,9 +163,7 @@ def perturbed(tensor: Tensor) -> Tensor:
     """Other values everywhere, within the range that the example shows."""
     tensor = tensor.detach()
     if tensor.is_floating_point() or tensor.is_complex():
-        generator = torch.Generator().manual_seed(0)
-        order = torch.randperm(tensor.numel(), generator=generator, device="cpu")
-        other = tensor.flatten()[order.to(tensor.device)].reshape(tensor.shape)
+        other = shuffled(tensor, 0)
         return other.where(other != tensor, tensor / 2 + tensor.abs().max() / 4)
     seen: Tensor = tensor.unique()
     return seen[(torch.searchsorted(seen, tensor.contiguous()) + len(seen) // 2) % len(seen)]

@@ -20,6 +20,14 @@ from pytest_torch._values.tree import Tensors, leaves, only_tensors
 
 Align = Callable[[Tensor, Tensor], Iterable[tuple[Tensor, Tensor]]]
 """The readings under which a tensor of the failing run should equal that of the reference run."""
+_ULPS, _ULPS_IN_16_BITS = 32, 4
+"""The rounding of one layer stays below this many units in the last place."""
+_AMPLIFICATION = 20
+"""Later layers may enlarge a fault, so at its source it may be this much smaller."""
+_ALWAYS_VISIBLE = 1e-3
+"""No rounding in float32 comes near this, however large the error at the output is."""
+_GROWTH = 4
+"""A module that enlarges its inputs' error by less is only passing it on."""
 
 
 def short_path(file: str | Path) -> str:
@@ -110,6 +118,14 @@ def _error(actual: Tensor, expected: Tensor) -> float:
     return size and size / (largest(e, usable) or size)
 
 
+def visible_error(relative: float, precision: torch.dtype) -> float:
+    """The relative error from which a module counts as changed, given that of the output."""
+    info = torch.finfo(precision)
+    if info.bits < 32:
+        return _ULPS_IN_16_BITS * info.eps
+    return max(_ULPS * info.eps, min(relative / _AMPLIFICATION, _ALWAYS_VISIBLE))
+
+
 def first_divergence(
     failing: Trace,
     reference: Trace,
@@ -123,9 +139,8 @@ def first_divergence(
     Errors are relative to each tensor's scale. `relative` is the error seen at the model's
     output, so a fault that is small at its source still counts.
     """
-    info = torch.finfo(precision)
-    low = info.bits < 32
-    threshold = 4 * info.eps if low else max(32 * info.eps, min(relative / 20, 1e-3))
+    low = torch.finfo(precision).bits < 32
+    threshold = visible_error(relative, precision)
 
     def error(actual: Tensors, expected: Tensors) -> float:
         errors = [0.0]
@@ -143,7 +158,7 @@ def first_divergence(
         twin = twins.get(call.key)
         if twin and (after := error(call.output, twin.output)) > threshold:
             before = error(inputs(call), inputs(twin))
-            if before <= threshold and after > 4 * before:
+            if before <= threshold and after > _GROWTH * before:
                 return call
     return None
 

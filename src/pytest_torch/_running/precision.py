@@ -44,8 +44,8 @@ def _grouped_product(rows: Tensor, matrices: Tensor, offsets: Tensor) -> Tensor:
 
 
 def _widen(value: Any) -> Any:
-    if isinstance(value, Tensor) and value.dtype in _WIDER:
-        return value.to(_WIDER[value.dtype])
+    if isinstance(value, Tensor):
+        return value.to(_WIDER[value.dtype]) if value.dtype in _WIDER else value
     if type(value) in (list, tuple):
         return type(value)(map(_widen, value))
     return _WIDER.get(value, value) if isinstance(value, torch.dtype) else value

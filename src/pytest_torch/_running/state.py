@@ -9,6 +9,7 @@ import sys
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import is_
 from typing import Any, Literal
 
 import torch
@@ -20,6 +21,7 @@ from pytest_torch._values.tree import PLAIN, attributes
 from pytest_torch._values.tree import same_values as same_values
 
 _MAX_DEPTH = 4
+"""Reaches a tensor in a list of cache objects, and stops short of walking a whole library."""
 Kind = Literal["parameter", "buffer", "attribute"]
 
 
@@ -36,6 +38,7 @@ class _SavedTensor:
         # Only parameters are spared a comparison after every run.
         self.values = Kept(tensor, in_memory=place.kind != "parameter")
         self.version, self.requires_grad = version(tensor), tensor.requires_grad
+        self.address = tensor.data_ptr()
         self.grad = tensor.grad if tensor.is_leaf else None
         self.grad_data = None if self.grad is None else self.grad.data
 
@@ -45,15 +48,17 @@ class _SavedTensor:
     def touched(self) -> bool:
         """Cheaper than `changed`, and blind to a write through a parameter's `.data`."""
         tensor = self.tensor
-        if tensor.data_ptr() != self.data.data_ptr() or tensor.requires_grad != self.requires_grad:
+        if tensor.data_ptr() != self.address or tensor.requires_grad != self.requires_grad:
             return True
-        if self.place.kind != "parameter":
-            return self.changed()
-        return version(tensor) != self.version or (tensor.is_leaf and tensor.grad is not self.grad)
+        if tensor.is_leaf and tensor.grad is not self.grad:
+            return True
+        return version(tensor) != self.version if self.place.kind == "parameter" else self.changed()
 
     def restore(self, thorough: bool) -> None:
         tensor = self.tensor
-        if tensor.data_ptr() != self.data.data_ptr():
+        if not thorough and self.grad is None and not self.touched():
+            return
+        if tensor.data_ptr() != self.address:
             tensor.grad = None
             tensor.data = self.data
         untouched = self.place.kind == "parameter" and version(tensor) == self.version
@@ -103,7 +108,10 @@ class RandomState:
     def __init__(self, device: torch.device) -> None:
         self._device = device
         self._python = random.getstate()
-        self._numpy = numpy.random.get_state() if (numpy := sys.modules.get("numpy")) else None
+        self._numpy = None
+        if numpy := sys.modules.get("numpy"):
+            kind, key, *rest = numpy.random.get_state()
+            self._numpy = (kind, key.tolist(), *rest)  # numpy reads a list several times faster.
         self._cpu = torch.get_rng_state()
         self._other = None
         if device.type != "cpu":
@@ -218,8 +226,8 @@ def _holds(container: Any, held: Any) -> bool:
     if len(container) != len(held):
         return False
     if isinstance(container, dict):
-        return all(key in container and container[key] is value for key, value in held.items())
-    return all(a is b for a, b in zip(container, held, strict=True))
+        return list(container) == list(held) and all(map(is_, container.values(), held.values()))
+    return all(map(is_, container, held))
 
 
 def _is_ordinary(tensor: Tensor) -> bool:

@@ -131,9 +131,10 @@ class Subject:
         with ExitStack() as undo:
             if self.snapshot.touched():
                 undo.callback(Snapshot(self.model, self.device).restore)
+                self.snapshot.restore()
             else:
                 undo.callback(RandomState(self.device).restore)
-            self.snapshot.restore()
+                self.snapshot.random.restore()
             with self.restoring(), torch.inference_mode(False):
                 yield
 

@@ -5,6 +5,7 @@ place of its largest value, and its own rounding noise. Noise is measured only w
 allowance is not enough, and only until the outputs agree.
 """
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -21,7 +22,18 @@ Samples = Iterable[tuple[Leaves, float]]
 
 EXACT = Tolerance(0.0, 0.0, "exact")
 _DTYPE_RTOL = {torch.float64: 1e-7, torch.float16: 1e-3, torch.bfloat16: 1.6e-2}
-_FILL = 1e4
+_FLOAT32_RTOL = 1.3e-6
+"""Those of `torch.testing.assert_close`, for a user who gives only `atol`."""
+_ULPS, _ULPS_IN_16_BITS = 64, 2
+"""Units in the last place that need no measuring. In 16 bits, sums are still kept in float32."""
+_FILL = 0.9e4
+"""Masks are filled with -1e4 or less, which rounding and added logits move by under a tenth."""
+_FILL_BAND, _FILL_GAP = 0.9, 100
+"""Values this close to the largest are a fill, if the next largest is this many times smaller."""
+_FLIPS = 3
+"""One sample's count of flipped integers is a rough estimate, so several times as many may flip."""
+_FEWEST_FOR_MEDIAN = 16
+"""Of fewer values, the middle one may be near zero by chance."""
 
 
 @dataclass(frozen=True)
@@ -69,11 +81,11 @@ def ordinary(values: Tensor) -> Tensor:
     """Where values are real results: finite, and not a fill such as -1e9 that dwarfs the rest."""
     finite = values.isfinite()
     size = values.abs().where(finite, 0)
-    if not values.numel() or (top := size.max()) < _FILL * 0.9:
+    if not values.numel() or (top := size.max()) < _FILL:
         return finite
-    fills = size >= 0.9 * top
+    fills = size >= _FILL_BAND * top
     rest = size.where(~fills, 0).max()
-    return finite & ~fills if 0 < rest < top / 100 else finite
+    return finite & ~fills if 0 < rest < top / _FILL_GAP else finite
 
 
 def largest(values: Tensor, where: Tensor) -> float:
@@ -93,7 +105,7 @@ class _Judge:
         equal = (a == e) | (a.isnan() & e.isnan()) if self.floating else actual == expected
         if rule.low and self.floating and not self.given:
             # finfo(dtype).min is another number in each dtype, and -1e9 overflows in float16.
-            equal |= ~self.ordinary & (a.abs() >= _FILL * 0.9) & (a.sign() == e.sign())
+            equal |= ~self.ordinary & (a.abs() >= _FILL) & (a.sign() == e.sign())
         self.unequal = ~equal
         self.error = (a - e).abs().nan_to_num(torch.inf, torch.inf).where(self.unequal, 0)
         self.noise = 0.0
@@ -101,7 +113,7 @@ class _Judge:
         if self.floating and torch.finfo(expected.dtype).eps > torch.finfo(self.dtype).eps:
             self.dtype = expected.dtype
         info = torch.finfo(self.dtype)
-        self.rounding = info.eps * (2 if info.bits < 32 else 64)
+        self.rounding = info.eps * (_ULPS_IN_16_BITS if info.bits < 32 else _ULPS)
 
     @property
     def measured(self) -> bool:
@@ -117,7 +129,7 @@ class _Judge:
     def rtol(self) -> float:
         if self.given and self.given.rtol is not None:
             return self.given.rtol
-        return _DTYPE_RTOL.get(self.dtype, 1.3e-6) if self.given else 0.0
+        return _DTYPE_RTOL.get(self.dtype, _FLOAT32_RTOL) if self.given else 0.0
 
     def wrong(self) -> Tensor:
         if not self.floating and not self.given:
@@ -139,18 +151,20 @@ class _Judge:
             usable = self.ordinary & values.isfinite()
             self.noise = max(self.noise, weight * largest(values - self.expected, usable))
         else:
-            self.noise = max(self.noise, 3 * int((values != self.expected).sum()))
+            self.noise = max(self.noise, _FLIPS * int((values != self.expected).sum()))
 
     def swamped(self) -> bool:
         """Whether most values have lost all their digits, which no amount of noise excuses."""
         sizes = self.expected.abs()[self.ordinary]
-        if not (self.floating and self.measured and sizes.numel() >= 16):
+        if not (self.floating and self.measured and sizes.numel() >= _FEWEST_FOR_MEDIAN):
             return False
         return bool(0 < sizes.median() < 2 * self.error[self.ordinary].median())
 
     def difference(self, wrong: Tensor) -> Difference:
         worst = self.error.where(wrong, -1).argmax()
-        index = [int(i) for i in torch.unravel_index(worst, wrong.shape)] if wrong.ndim else []
+        # torch.unravel_index would import sympy, which takes longer than most tests.
+        strides = [math.prod(wrong.shape[axis + 1 :]) for axis in range(wrong.ndim)]
+        index = [int(worst) // each % n for each, n in zip(strides, wrong.shape, strict=True)]
         size, a, e = (float(t.flatten()[worst]) for t in (self.error, self.actual, self.expected))
         what = (
             f"{self.path} differs by up to {size:.3g} in {int(wrong.sum())} of {wrong.numel()} "

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import count
 from typing import Any
 
@@ -11,6 +11,9 @@ import torch
 from torch import Tensor, nn
 
 from pytest_torch._values.tree import Tensors, is_dense, map_tensors, tensors
+
+_LONGEST_KEPT = 2**18
+"""The permutations that are kept for reuse then take at most 32 MiB."""
 
 
 @dataclass(frozen=True)
@@ -88,16 +91,31 @@ class Inputs:
         Values are shuffled, so they stay in range. Every other variant also moves them, which
         a model may refuse. Masks without padding get some, and positions stay as they are.
         """
-        generator = torch.Generator().manual_seed(0)
         for number in count():
-            yield self.replace({p: _vary(t, number, generator) for p, t in self.tensors.items()})
+            yield self.replace(
+                {p: _vary(t, number, at) for at, (p, t) in enumerate(self.tensors.items())}
+            )
 
 
 def is_binary(tensor: Tensor) -> bool:
     return not tensor.is_complex() and bool(((tensor == 0) | (tensor == 1)).all())
 
 
-def _vary(tensor: Tensor, number: int, generator: torch.Generator) -> Tensor:
+def shuffled(tensor: Tensor, seed: int) -> Tensor:
+    order = (_order if tensor.numel() <= _LONGEST_KEPT else _order.__wrapped__)(
+        tensor.numel(), seed
+    )
+    return tensor.flatten().index_select(0, order.to(tensor.device)).reshape(tensor.shape)
+
+
+@lru_cache(maxsize=16)
+def _order(size: int, seed: int) -> Tensor:
+    """Drawing one takes longer than a small model's forward pass."""
+    with torch.inference_mode(False):
+        return torch.randperm(size, generator=torch.Generator().manual_seed(seed), device="cpu")
+
+
+def _vary(tensor: Tensor, number: int, position: int) -> Tensor:
     if not is_dense(tensor) or not tensor.isfinite().all():
         return tensor
     varied = tensor.detach().clone()
@@ -110,8 +128,7 @@ def _vary(tensor: Tensor, number: int, generator: torch.Generator) -> Tensor:
         return varied
     if not tensor.is_floating_point() and tensor.ndim and counts_up(tensor):
         return varied
-    order = torch.randperm(tensor.numel(), generator=generator).to(tensor.device)
-    varied = varied.flatten()[order].reshape(tensor.shape)
+    varied = shuffled(varied, number + (position << 16))
     if number % 2 and tensor.numel():
         moves = (
             _FLOAT_MOVES if tensor.is_floating_point() or tensor.is_complex() else _INTEGER_MOVES

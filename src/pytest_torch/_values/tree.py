@@ -18,6 +18,7 @@ Leaves = dict[str, Any]
 Tensors = dict[str, Tensor]
 PLAIN = (bool, int, float, str, type(None))
 _MAX_OBJECT_DEPTH = 6
+"""Reaches the tensors of nested caches and distributions, and stops short of a whole library."""
 
 
 def attributes(node: object) -> dict[str, Any]:

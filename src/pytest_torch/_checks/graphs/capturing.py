@@ -19,7 +19,7 @@ from pytest_torch._errors import Fault, NotChecked, Passed, Result
 from pytest_torch._probing.noise import noise
 from pytest_torch._probing.variants import other_inputs
 from pytest_torch._running.boundary import ModelError, attempt
-from pytest_torch._running.locate import describe, raiser, summary
+from pytest_torch._running.locate import describe, raiser, summary, visible_error
 from pytest_torch._running.subject import Run, Setting, Subject
 from pytest_torch._running.trace import Call
 from pytest_torch._values.compare import Difference, Rule, compare
@@ -32,6 +32,8 @@ Program = Callable[[Inputs], Leaves]
 Capture = Callable[[nn.Module, Inputs, Sequence[Inputs]], Program]
 """Captures a module on an example. The other inputs show which sizes must be free to change."""
 
+VARIANTS = 12
+"""Enough varied inputs for each way in which `Inputs.variants` moves the values."""
 _SEARCH_SECONDS = 120
 """Naming the module is worth a wait, but each try may be a whole compilation."""
 
@@ -69,7 +71,7 @@ class GraphCheck:
     capture: Capture
     cause: str
     tensors_only: bool = False
-    variants: int = 12
+    variants: int = VARIANTS
 
     program: Program = field(init=False)
 
@@ -122,7 +124,7 @@ class GraphCheck:
                 cause = "the model draws random numbers, and the graph draws others."
             elif when:
                 cause = "a branch or a value from the example was baked into the graph."
-            module = self._search(others, min(found.relative / 20, 1e-3))
+            module = self._search(others, visible_error(found.relative, self.rule.precision))
             what = f"{when}{self.name}'s {found.what}".replace("'s the output's", "'s output")
             raise Fault(what, module, cause, found.tolerance)
 

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from pytest_torch._checks.declaring import check
-from pytest_torch._checks.graphs.capturing import Flat, GraphCheck, Program
+from pytest_torch._checks.graphs.capturing import VARIANTS, Flat, GraphCheck, Program
 from pytest_torch._checks.graphs.export import as_program
 from pytest_torch._errors import Result
 from pytest_torch._running.boundary import ModelError, attempt
@@ -51,7 +51,7 @@ def assert_torchscript_parity(
         "a branch on torch.jit.is_tracing() or is_scripting(), or numpy inside forward.",
         tensors_only=True,
         # Only tracing freezes a branch without complaint, so it gets more chances to show.
-        variants=24 if mode == "trace" else 12,
+        variants=2 * VARIANTS if mode == "trace" else VARIANTS,
     )
     return graph.run()
 

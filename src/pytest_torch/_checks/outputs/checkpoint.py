@@ -33,6 +33,11 @@ from pytest_torch._values.tree import tensors
 
 __tracebackhide__ = True
 
+_STEPS = 3
+"""State may be set by the first training call and updated by the second. The last has gradients."""
+_STEP, _STEP_FROM_ZERO = 0.005, 1e-5
+"""How far a weight moves, as a share and at least: above rounding, and harmless to any model."""
+
 
 def _through_torch(model: nn.Module, other: nn.Module, path: str) -> Any:
     attempt(torch.save, attempt(model.state_dict), path)
@@ -135,19 +140,19 @@ def trained(subject: Subject, roundtrip: _Roundtrip) -> Result:
     _train(subject)
     cause = "state learnt in training sits in a plain attribute or a non-persistent buffer."
     roundtrip("after training and a reload", cause)
-    return Passed("keys, ties and the example's outputs, after three training steps")
+    return Passed(f"keys, ties and the example's outputs, after {_STEPS} training steps")
 
 
 def _train(subject: Subject) -> None:
     """Move what training would move: the trainable weights, and whatever forward updates."""
-    varied = [inputs for inputs, _ in other_inputs(subject, 2)]
+    varied = [inputs for inputs, _ in other_inputs(subject, _STEPS - 1)]
     model = subject.model
     model.train()
     model.zero_grad()
     generator = torch.Generator().manual_seed(0)
     try:
         # Other data than the example's, or state that is learnt again after the reload would hide.
-        for inputs in [*varied, *[subject.inputs] * (3 - len(varied))]:
+        for inputs in [*varied, *[subject.inputs] * (_STEPS - len(varied))]:
             results = [t for t in tensors(subject.forward(inputs)).values() if t.requires_grad]
             if inputs is subject.inputs:
                 with suppress(ModelError):  # The training check reports a broken backward pass.
@@ -155,9 +160,8 @@ def _train(subject: Subject) -> None:
                 model.zero_grad()
             with torch.no_grad():
                 for parameter in [p for p in subject.parameters if p.requires_grad]:
-                    parameter.mul_(1 + 0.005 * float(torch.rand((), generator=generator))).add_(
-                        1e-5
-                    )
+                    factor = 1 + _STEP * float(torch.rand((), generator=generator))
+                    parameter.mul_(factor).add_(_STEP_FROM_ZERO)
     except ModelError as error:
         raise NotChecked(f"the model cannot run in training mode: {summary(error)}") from error
 

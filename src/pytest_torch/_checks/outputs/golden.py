@@ -41,6 +41,12 @@ __tracebackhide__ = True
 
 FORMAT_VERSION = 1
 _UPDATE = "--torch-update-golden"
+_ULPS = 64
+"""A module's marks may have been written on another machine, whose rounding stays below this."""
+_DILUTION, _SURE = 50, 1e-3
+"""A mark sums over all values, so it moves by less than the worst one. No rounding gives 1e-3."""
+_RATES = (0.37, 1.91)
+"""Of the two chirps on which values are projected. They are arbitrary, and files depend on them."""
 
 
 @dataclass
@@ -238,16 +244,18 @@ def _mark(value: Any) -> list[float]:
     """Three numbers that change when any value does: the norm, and two fixed projections."""
     found = [numbers(tensor) for tensor in only_tensors(leaves(value)).values()]
     values = torch.cat(
-        [torch.zeros(1), *(t.where(ordinary(t), 0).flatten() for t in found)]
+        [torch.zeros(1, device="cpu"), *(t.where(ordinary(t), 0).flatten() for t in found)]
     ).double()
-    steps = torch.arange(len(values), dtype=torch.float64) ** 2
-    return [float(values.norm()), *(float(values @ (rate * steps).cos()) for rate in (0.37, 1.91))]
+    steps = torch.arange(len(values), dtype=torch.float64, device="cpu") ** 2
+    return [float(values.norm()), *(float(values @ (rate * steps).cos()) for rate in _RATES)]
 
 
 def _first_changed(
     subject: Subject, stored: dict[str, list[float]], difference: Difference
 ) -> str | None:
-    threshold = max(64 * torch.finfo(subject.precision).eps, min(difference.relative / 50, 1e-3))
+    threshold = max(
+        _ULPS * torch.finfo(subject.precision).eps, min(difference.relative / _DILUTION, _SURE)
+    )
 
     def same(now: list[float], then: list[float]) -> bool:
         return all(abs(a - b) <= threshold * then[0] for a, b in zip(now, then, strict=True))

@@ -11,7 +11,7 @@ import torch
 from pytest_torch._checks.declaring import sub_check
 from pytest_torch._checks.training.gradients import nonfinite_gradient
 from pytest_torch._errors import NotApplicable, Passed, Result
-from pytest_torch._probing.mask_forms import is_mask_like
+from pytest_torch._probing.mask_forms import could_mark_padding, is_mask_like
 from pytest_torch._probing.masks import read_masks
 from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.optimise import LossFn, backward, trainable
@@ -57,7 +57,7 @@ def _edges(subject: Subject) -> Iterator[tuple[str, Inputs]]:
     }
     for path, zeros in signals.items():
         yield f"zeros in {names[path] or path}", inputs.replace({path: zeros})
-    if len(inputs.tensors) > 1:
+    if len(inputs.tensors) > 1 and any(map(could_mark_padding, inputs.tensors.values())):
         yield from _empty_samples(subject)
     for path, tensor in list(inputs.tensors.items())[:1]:
         for axis in range(1, min(tensor.ndim, 3)) if is_dense(tensor) else ():
