@@ -1,4 +1,7 @@
-"""Correct models that are easy to misjudge. Each passes with default options."""
+"""Correct models that are easy to misjudge. Each passes with default options.
+
+`left_out` names the sub-checks that cannot judge a model, and conftest.py requires the rest to run.
+"""
 
 import math
 import threading
@@ -104,6 +107,7 @@ class TestPredictionsOnly(Healthy):
 
 
 class TestDetectionsOfVaryingNumber(Healthy):
+    left_out = ("batch_invariance",)
     checks = ("contract", "checkpoint", "layouts")
     shape = (4, 9, 10)
 
@@ -142,6 +146,8 @@ class TestBfloat16Model(Healthy):
 
 
 class TestTimeFirstEncoderWithMask(Healthy):
+    also_run = ("padding_invariance",)
+
     def make_model(self):
         def forward(m, src, src_key_padding_mask):
             return m.head(m.layer(src, src_key_padding_mask=src_key_padding_mask)[0])
@@ -156,6 +162,7 @@ class TestTimeFirstEncoderWithMask(Healthy):
 
 
 class TestTimeFirstCellLoop(Healthy):
+    left_out = ("batch_invariance",)
     checks = EAGER
     shape = (4, 4, 10)
 
@@ -192,6 +199,8 @@ class TestPackedSequences(Healthy):
 
 
 class TestGraphWithEdgeList(Healthy):
+    left_out = ("batch_invariance", "batch_of_one")
+
     def make_model(self):
         def forward(m, x, edge_index):
             h = m.message(x)
@@ -204,6 +213,8 @@ class TestGraphWithEdgeList(Healthy):
 
 
 class TestGraphWithAdjacencyMatrix(Healthy):
+    left_out = ("batch_invariance",)
+
     def make_model(self):
         return Net(lambda m, x, adj: m.head(adj @ m.body(x)), body=mlp(10, 8), head=mlp(8))
 
@@ -241,6 +252,7 @@ class TestSharedTableOfTheBatchSize(Healthy):
 
 
 class TestUnbatchedImage(Healthy):
+    left_out = ("batch_invariance", "batch_of_one")
     checks = EAGER
     shape = (3, 8, 8)
 
@@ -249,6 +261,8 @@ class TestUnbatchedImage(Healthy):
 
 
 class TestEmbeddingBagWithOffsets(Healthy):
+    left_out = ("batch_invariance", "batch_of_one")
+
     def make_model(self):
         return Net(lambda m, *x: m.head(m.bag(*x)), bag=nn.EmbeddingBag(50, 10), head=mlp())
 
@@ -263,6 +277,8 @@ class TestEmbeddingBagWithOffsets(Healthy):
 class TestImputationMask(Healthy):
     """The mask says which features were observed, and is an input like any other."""
 
+    left_out = ("padding_invariance",)
+
     def make_model(self):
         return Net(lambda m, x, mask: m.body(torch.cat([x, mask], -1)), body=mlp(20))
 
@@ -271,6 +287,8 @@ class TestImputationMask(Healthy):
 
 
 class TestTokenTaggerWithAdditiveMask(Healthy):
+    also_run = ("padding_invariance",)
+
     def make_model(self):
         def forward(m, input_ids, attention_mask):
             h = m.embed(input_ids)
@@ -300,6 +318,7 @@ class TestEncoderDecoder(Healthy):
 
 
 class TestCausalConvolutionsChannelsFirst(Healthy):
+    also_run = ("causality",)
     shape = (4, 4, 12)
 
     def make_model(self):
@@ -333,6 +352,7 @@ class TestTiedLanguageModelWithSmallVocabulary(Healthy):
 
 
 class TestCannotBeCopied(Healthy):
+    also_run = ("second_input",)
     checks = (*EAGER, "compile", "export", "torchscript", "training")
 
     def make_model(self):
@@ -370,6 +390,7 @@ class TestScalarsAndIndicesOnTheCpu(Healthy):
 
 
 class TestInputGradientWithoutGuard(Healthy):
+    left_out = ("trains_after_inference",)
     checks = ("contract", "checkpoint", "layouts", "training")
 
     def make_model(self):
@@ -412,20 +433,27 @@ class Bent(Healthy):
 
 
 class TestGradientReversal(Bent):
+    left_out = ("finite_differences",)
+
     def bend(self, h):
         return h + Reverse.apply(h)
 
 
 class TestSurrogateGradient(Bent):
+    left_out = ("finite_differences",)
     bend = staticmethod(Spike.apply)
 
 
 class TestStraightThroughRounding(Bent):
+    left_out = ("finite_differences",)
+
     def bend(self, h):
         return h + ((8 * h).round() / 8 - h).detach()
 
 
 class TestScaledGradient(Bent):
+    left_out = ("finite_differences",)
+
     def bend(self, h):
         return 0.1 * h + 0.9 * h.detach()
 
@@ -442,6 +470,8 @@ class TestActivationCheckpointing(Bent):
 
 
 class TestRunningScale(Healthy):
+    left_out = ("finite_differences",)
+
     def make_model(self):
         def forward(m, x):
             h = m.body(x)
@@ -560,6 +590,7 @@ class TestSigmoidWithSoftTargets(Loss):
 
 
 class TestSmoothedLossInsideTheModel(Loss):
+    left_out = ("batch_invariance",)
     checks = ("contract", "training")
 
     def make_model(self):

@@ -66,6 +66,9 @@ def float64(model: nn.Module, *, lean: bool = False) -> Iterator[None]:
             parameter.grad = None
             undo.enter_context(changed(parameter, "data", parameter.new_empty(0)))
         attempt(model.double)
+        for parameter in model.parameters():
+            if parameter.is_complex():  # Module.double leaves these alone.
+                parameter.grad, parameter.data = None, _widen(parameter.data)
     torch.set_default_dtype(torch.float64)
     try:
         with _Widen():
