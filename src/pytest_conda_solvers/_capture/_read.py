@@ -7,7 +7,6 @@ Records and settings are copied field by field from a fixed list, and every spec
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urljoin
 
 import msgspec
 from conda import CondaError
@@ -23,10 +22,10 @@ from .._errors import CaseError, SolverTestsError
 from .._world.channels import REPODATA_FILES
 from .._world.records import Record, check_version, parse_spec, spec_of
 from .._world.virtual import virtual_records
-from ..models import ChannelRelations, Package, PipPackage, Repodata, TestInput, listed
-from ._fetch import Fetched, fetch
-from ._names import Names, address
+from ..models import Package, PipPackage, TestInput, listed
+from ._names import Names
 from ._reach import Index, fields_matched_on, words
+from ._sources import Sources
 from ._user import Command, Job, as_user, without_credentials
 
 _SOLVER_FIELDS = ("name", "version", "build", "build_number", "flags", "python_site_packages_path")
@@ -35,7 +34,6 @@ _MATCHABLE_FIELDS = {"md5", "sha256", "license", "license_family"}
 _FILLER = "nothing-reachable"
 # Switches that can sway a solve, and that are off in every case.
 _UNHELD_SETTINGS = ("offline", "solver_ignore_timestamps")
-_UNFOLLOWED = "{} has the relation {}: {}. conda does not follow it, so the case leaves it out."
 
 
 @dataclass(frozen=True)
@@ -65,7 +63,6 @@ class _Reader:
         self._command, self._job, self._repodata_fn = command, job, repodata_fn
         self._names = Names()
         self._index = Index(bool(context.use_only_tar_bz2), context.add_pip_as_python_dependency)
-        self._subdirs: dict[tuple[str, str], Repodata] = {}
         self._extra_fields: set[str] = set()
         self._notes = [
             f"A case cannot hold the setting {name}."
@@ -83,7 +80,9 @@ class _Reader:
         job, names = self._job, self._names
         configured = [Channel(each) for each in context.channels]
         asked_for = filter(None, (MatchSpec(text).get_exact_value("channel") for text in job.add))
-        searched = self._fetch([*configured, *asked_for])
+        sources = Sources(names, self._index, self._repodata_fn)
+        searched = sources.fetch([*configured, *asked_for])
+        self._notes += sources.notes
         data = PrefixData(job.prefix)
         installed = sorted(data.iter_records(), key=lambda record: record.name)
         for record in installed:
@@ -127,58 +126,13 @@ class _Reader:
                 for name, members in names.multichannels.items()
                 if set(members) <= set(searched)
             },
-            repodata=self._repodata(),
+            repodata=sources.repodata(),
             **specs,
             **self._settings(),
         )
         return Reading(
             given, context.solver, names.by_address, self._index.size, neutral, self._notes
         )
-
-    def _fetch(self, channels: list[Channel]) -> list[str]:
-        """Index the channels through conda's cache, and return their neutral names."""
-        members: dict[str, Channel] = {}
-        for channel in channels:
-            self._names.of(channel)
-            members = {self._names.of(member): member for member in channel.channels} | members
-        members = {name: members[name] for name in self._names.by_address.values()}
-        for name, member in members.items():
-            for subdir in dict.fromkeys([*context.subdirs, "noarch"]):
-                (url,) = member.urls(with_credentials=True, subdirs=[subdir])
-                fetched = fetch(url, self._repodata_fn)
-                self._index.add(name, subdir, fetched)
-                self._subdirs[name, subdir] = self._presented(member, subdir, fetched)
-        return list(members)
-
-    def _presented(self, channel: Channel, subdir: str, fetched: Fetched) -> Repodata:
-        """Return how a subdir is served. Of ``base_url`` only the kind is kept."""
-        name, info = self._names.of(channel), fetched.info
-        relations = {}
-        for key, reference in msgspec.to_builtins(info.channel_relations or {}).items():
-            target = reference and urljoin(f"{address(channel)}/", f"{reference}/").rstrip("/")
-            if other := self._names.by_address.get(target):
-                # Always by way of the parent folder, as CEP 42 demands.
-                relations[key] = "../" * (name.count("/") + 1) + other
-            elif reference and (note := _UNFOLLOWED.format(name, key, target)) not in self._notes:
-                self._notes.append(note)
-        base_url = None
-        if info.base_url:
-            absolute = "://" in info.base_url
-            base_url = f"https://packages.invalid/{name}/{subdir}/" if absolute else "../pool/"
-        return Repodata(
-            served_as=None if fetched.served_as == ["json"] else fetched.served_as,
-            base_url=base_url,
-            channel_relations=ChannelRelations(**relations) if relations else None,
-        )
-
-    def _repodata(self) -> dict[str, Repodata]:
-        """Return the key ``repodata``: by channel where its subdirs agree, else by subdir."""
-        settings = {}
-        for (name, subdir), own in self._subdirs.items():
-            alike = all(own == other for key, other in self._subdirs.items() if key[0] == name)
-            if own != Repodata():
-                settings[name if alike else f"{name}/{subdir}"] = own
-        return settings
 
     def _roots(self, specs: Mapping[str, Any], installed: list[PrefixRecord]) -> list[str]:
         """Return the specs from which a backend may start to look for records."""
