@@ -214,10 +214,10 @@ def test_a_phone_needs_no_sideways_scrolling(page, tmp_path):
 
 def test_a_large_page_draws_few_rows_and_finds_any(page):
     page.open("large.html")
-    assert len(page.listed()) == 100
+    assert len(page.listed()) == 50
 
     page.one("#more").click()
-    assert len(page.listed()) == 200
+    assert len(page.listed()) == 100
 
     page.open("large.html#case=cases.yaml::COPY5999")
     assert page.texts(".case[open] .title small") == ["COPY5999"]

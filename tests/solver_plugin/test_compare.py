@@ -145,6 +145,19 @@ def test_without_timings_the_json_is_the_same_on_any_number_of_workers(cli, mixe
     assert "seconds" not in first
 
 
+def test_workers_change_nothing_in_a_result(write_suite, cli):
+    write_suite(suite(case()))
+
+    here, there = (
+        json.loads(cli("compare", ".", "--solver=py-rattler", "--json=-", f"--jobs={jobs}")[1])
+        for jobs in (1, 2)
+    )
+
+    for table in (here, there):
+        del table["cases"][0]["results"]["py-rattler"]["seconds"]
+    assert here == there
+
+
 def test_a_worker_that_dies_names_its_case(write_suite):
     write_suite(suite(case(given={"specs_to_add": ["app", "lib"]})))
 

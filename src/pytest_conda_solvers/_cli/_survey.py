@@ -90,12 +90,13 @@ def rows_in_workers(
             first: Survey | None = survey
             while (index := next(numbers)) < len(entries) and not crew.stopping.is_set():
                 try:
-                    rows[index], notice = call(_in_worker, first, entries[index])
+                    cells, notice = call(_in_worker, first, entries[index])
                 except WorkerDiedError as death:
                     raise SolverTestsError(
                         f"{entries[index].locate()}: a backend {death}\n"
                         "With --conda-time-limit, that fails the case and not the whole run."
                     ) from None
+                rows[index] = row_of(entries[index], cells)
                 notices.add(notice)
                 first = None
 
@@ -111,10 +112,10 @@ def rows_in_workers(
 _BENCHES: list[Bench] = []
 
 
-def _in_worker(survey: Survey | None, entry: Entry) -> tuple[Row, str]:
+def _in_worker(survey: Survey | None, entry: Entry) -> tuple[dict[str, Cell], str]:
     """A worker is sent the survey with its first case."""
     if survey:
         _BENCHES.append(Bench(survey))
     (bench,) = _BENCHES
     cells = {solver: bench.cell(entry, solver) for solver in bench.backends}
-    return row_of(entry, cells), bench.harness.notice
+    return cells, bench.harness.notice

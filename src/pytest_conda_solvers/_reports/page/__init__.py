@@ -31,13 +31,14 @@ def as_html(table: Table, dossiers: Mapping[tuple[str, str], Dossier]) -> str:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     board = partial(scoreboard, table)
+    classes = board(lambda row: set(CLASSES) & set(row.tags))
     data = page_data(table, dossiers)
     return environment.from_string(_read("page.html")).render(
         table=table,
         verdict=verdict_of(table),
         changes=sections(table.changes) if table.changes else [],
         explanation_of=explanation_of,
-        overall=board(lambda _: [""]) + board(lambda row: set(CLASSES) & set(row.tags)),
+        overall=board(lambda _: [""]) + sorted(classes, key=lambda line: CLASSES.index(line.name)),
         boards={"Topic": board(topics_of), "Standard": board(standards_of)},
         grades=GRADES,
         statuses=STATUSES,

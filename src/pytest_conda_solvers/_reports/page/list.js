@@ -1,7 +1,7 @@
 // The list of cases and its filters. The address is the only state: a control writes to it, and
 // the list is drawn from it. Rows are made a page at a time, so their number costs nothing.
 
-const PAGE = 100;
+const PAGE = 50;
 const [form, list, count, more, columns] =
   ["filters", "list", "count", "more", "columns"].map((id) => document.getElementById(id));
 const controls = [...form.elements];
