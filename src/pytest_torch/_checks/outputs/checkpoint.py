@@ -1,15 +1,16 @@
 """A new model that loads the checkpoint is the model that saved it."""
 
+import gc
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from pytest_torch._checks.declaring import check, sub_check
 from pytest_torch._checks.judging import outputs
@@ -27,6 +28,7 @@ from pytest_torch._running.locate import (
     raiser,
     summary,
 )
+from pytest_torch._running.store import is_large
 from pytest_torch._running.subject import Subject, materialise
 from pytest_torch._values.compare import Rule, compare, listing
 from pytest_torch._values.tree import tensors
@@ -40,9 +42,12 @@ _STEP, _STEP_FROM_ZERO = 0.005, 1e-5
 
 
 def _through_torch(model: nn.Module, other: nn.Module, path: str) -> Any:
-    attempt(torch.save, attempt(model.state_dict), path)
-    # Mapped, and on the CPU, so that loading needs no third copy of the weights.
+    attempt(torch.save, saved := attempt(model.state_dict), path)
     state = attempt(torch.load, path, map_location="cpu", weights_only=True, mmap=True)
+    # A large plain tensor comes back bit for bit, so its pages are left unread: no third copy.
+    for key, value in saved.items():
+        if isinstance(value, Tensor) and is_large(value):
+            state[key] = value
     return attempt(other.load_state_dict, state, strict=False)
 
 
@@ -111,6 +116,8 @@ def _roundtrips(
     def roundtrip(when: str, cause: str) -> None:
         model.eval()
         saved = subject.anew() if subject.snapshot.touched() else subject
+        if any(map(is_large, subject.parameters)):
+            gc.collect()  # The second model of the last round trip is held by cycles.
         with seeded((torch.initial_seed() + 1) % 2**63):
             other = attempt(make_model)
         if other is model:
@@ -155,7 +162,8 @@ def _train(subject: Subject) -> None:
         for inputs in [*varied, *[subject.inputs] * (_STEPS - len(varied))]:
             results = [t for t in tensors(subject.forward(inputs)).values() if t.requires_grad]
             if inputs is subject.inputs:
-                with suppress(ModelError):  # The training check reports a broken backward pass.
+                # The training check reports a broken backward pass.
+                with suppress(ModelError), _dropping_gradients(subject):
                     attempt(torch.autograd.backward, [each.abs().sum() for each in results])
                 model.zero_grad()
             with torch.no_grad():
@@ -164,6 +172,16 @@ def _train(subject: Subject) -> None:
                     parameter.mul_(factor).add_(_STEP_FROM_ZERO)
     except ModelError as error:
         raise NotChecked(f"the model cannot run in training mode: {summary(error)}") from error
+
+
+@contextmanager
+def _dropping_gradients(subject: Subject) -> Iterator[None]:
+    """The backward pass runs for the state that its hooks change, so no gradient need be held."""
+    with ExitStack() as undo:
+        for parameter in [p for p in subject.parameters if p.requires_grad and is_large(p)]:
+            drop = parameter.register_post_accumulate_grad_hook(lambda p: setattr(p, "grad", None))
+            undo.enter_context(drop)
+        yield
 
 
 def _reload(model: nn.Module, other: nn.Module, format: str) -> None:
