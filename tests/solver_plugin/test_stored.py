@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from pytest_conda_solvers._cases.suite import dump_suite, load_suite
+from pytest_conda_solvers._reports.stored import as_json, load_table
 
 V1 = Path(__file__).parent / "stored" / "v1"
 
@@ -47,3 +48,12 @@ def test_a_format_1_comparison_serves_as_a_baseline(suite, cli):
 
     assert status == 1
     assert out.endswith("baseline: 1\n  suite.yaml::S1 on libmamba: pass -> fail\n")
+
+
+def test_a_comparison_with_changes_opens_whole():
+    path = V1 / "comparison-with-changes.json"
+
+    table = load_table(path)
+
+    assert as_json(table) == path.read_text(encoding="utf-8")
+    assert [change.kind for change in table.changes.results] == ["regression"] * 2

@@ -9,7 +9,7 @@ import msgspec
 
 from .._cases.paths import bundled_suite
 from .._cases.suite import Entry
-from .._solving.outcome import Constricted, Died, Outcome, Raised, Solved
+from .._solving.outcome import PLAIN_REFUSAL, Constricted, Died, Outcome, Raised, Solved
 from ..models import TestSpec, listed
 from .table import Cell, Row, Status, agreement_of
 
@@ -43,6 +43,8 @@ def cell_of(status: Status, reason: str, symptom: str, text: str, outcome: Outco
 
 
 def _answer(outcome: Outcome | None) -> str:
+    if isinstance(outcome, Raised) and outcome.classes[0] == PLAIN_REFUSAL:
+        return "refused"
     if isinstance(outcome, Raised):
         return f"{'refused' if outcome.refusal else 'crashed'} with {outcome.classes[0]}"
     if isinstance(outcome, Died):
