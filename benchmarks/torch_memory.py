@@ -14,10 +14,12 @@ from measure import PYTEST, Command, run
 INFERENCE = (
     *("inference_contract", "compile_parity", "export_parity", "torchscript_parity"),
     *("autocast_parity", "golden", "output_spec", "checkpoint_roundtrip", "layout_invariance"),
+    *("no_graph_breaks", "no_recompiles"),
 )
 TRAINING = (
     *("frozen", "gradients_finite", "all_params_receive_grad"),
-    *("loss_decreases", "overfits_one_batch"),
+    *("loss_decreases", "overfits_one_batch", "optimizer_coverage", "resume_equivalent"),
+    *("accumulation_equivalent", "activation_checkpointing", "ddp_equivalent"),
 )
 TARGETS = {"plain_forward": (INFERENCE, 2.0), "plain_adam_step": (TRAINING, 1.5)}
 

@@ -22,7 +22,8 @@ def count(module, args):
 class TestGpt2(ModelSuite):
     checks = (
         *("contract", "compile", "export", "torchscript", "autocast", "golden", "output_spec"),
-        *("checkpoint", "layouts", "frozen", "training"),
+        *("checkpoint", "layouts", "frozen", "training", "graph_breaks", "recompiles"),
+        *("optimizer_coverage", "resume", "accumulation", "activation_checkpointing", "ddp"),
     )
     output_spec = {"logits": TensorSpec(("B", 16, 50257))}
     frozen = ["transformer.wpe.*"]
@@ -42,6 +43,9 @@ class TestGpt2(ModelSuite):
     def loss(self, output, inputs):
         ids = inputs["input_ids"]
         return F.cross_entropy(output.logits[:, :-1].flatten(0, 1), ids[:, 1:].flatten())
+
+    def make_optimizer(self, model):
+        return torch.optim.Adam([p for p in model.parameters() if p.requires_grad], 1e-5)
 
     def test_plain_forward(self, make_tensor):
         with torch.inference_mode():

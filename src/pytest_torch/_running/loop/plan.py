@@ -1,5 +1,6 @@
 """How to build a training setup and take its steps, in the same way for each run of a check."""
 
+import gc
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from weakref import WeakValueDictionary
 
 import torch
 from torch import Tensor
+from torch.nn.parameter import is_lazy
 
 from pytest_torch._context import seeded
 from pytest_torch._errors import OptionError
@@ -22,6 +24,9 @@ from pytest_torch._running.loop.steps import StepFn
 __tracebackhide__ = True
 
 MakeSetup = Callable[..., Any]
+
+_WORTH_COLLECTING = 2**24
+"""Bytes of an earlier setup's weights from which a tenth of a second to free them is well spent."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,8 @@ class Plan:
             yield self._build()
 
     def _build(self) -> TrainingSetup:
+        if sum(p.nbytes for p in self._built.values() if not is_lazy(p)) > _WORTH_COLLECTING:
+            gc.collect()  # Hooks tie a model into cycles.
         wanted = [
             each
             for each in inspect.signature(self.make_setup).parameters.values()
