@@ -42,7 +42,10 @@ def main() -> None:
                 print(f"{plain}: {base:.0f} MiB (target for the checks: {target} times that)")
             for test in chosen:
                 peak, passes = measure(test, folder)
-                print(f"  {test}: {peak:.0f} MiB, {peak / base:.2f} times, {passes} passes", flush=True)
+                print(
+                    f"  {test}: {peak:.0f} MiB, {peak / base:.2f} times, {passes} passes",
+                    flush=True,
+                )
 
 
 if __name__ == "__main__":

@@ -226,6 +226,21 @@ def test_rounding_is_no_fault_and_a_factor_still_is(make_setup, data, loss, seed
         assert_accumulation_equivalent(make_setup, data, heavier, seed=seed)
 
 
+def test_one_wrong_value_in_a_large_gradient_is_found():
+    def make_setup():
+        return setup_of(nn.Sequential(nn.Linear(6, 2**16), nn.Tanh(), nn.Linear(2**16, 2)))
+
+    def with_a_slip(count):
+        def loss(model, batch):
+            return mse(model, batch) + (count > 1) * 1e-4 * model[0].weight[-1, -1]
+
+        return standard_step(loss, accumulation_steps=count)
+
+    assert_accumulation_equivalent(make_setup, rows(), loss_fn=mse, cycles=1)
+    with fails("*0.weight differs by up to 0.0001 in 1 of 393216 values*"):
+        assert_accumulation_equivalent(make_setup, rows(), with_a_slip, cycles=1)
+
+
 def test_an_optimizer_of_another_model_proves_nothing():
     with fails("*no optimizer stepped with a gradient*"):
         assert_accumulation_equivalent(

@@ -191,7 +191,7 @@ def test_suites(write, run):
 
         TestOwnLoader = from_lightning(BoringModel)
 
-        class TestRight(from_lightning(BoringModel)):
+        class TestRight(from_lightning(BoringModel, epoch_length=2)):
             checks = ("training", "optimizer_coverage", "resume", "accumulation")
 
             def make_inputs(self, make_tensor):

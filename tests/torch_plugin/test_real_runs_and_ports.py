@@ -84,7 +84,10 @@ def test_a_vit_checkpoint_from_before_torchvision_renamed_its_mlp():
         return torchvision.models.VisionTransformer(32, 8, 1, 4, 32, 128)
 
     state = {key.replace("conv_proj", "stem"): v for key, v in make_model().state_dict().items()}
-    state = {k.replace("mlp.0", "mlp.linear_1").replace("mlp.3", "mlp.linear_2"): v for k, v in state.items()}
+    state = {
+        k.replace("mlp.0", "mlp.linear_1").replace("mlp.3", "mlp.linear_2"): v
+        for k, v in state.items()
+    }
 
     with fails("*rename={'stem.*': 'conv_proj.*'}*"):  # Its own load hook takes care of the MLP.
         assert_checkpoint_loads(make_model, state)
@@ -92,7 +95,9 @@ def test_a_vit_checkpoint_from_before_torchvision_renamed_its_mlp():
 
 def llama(**options):
     sizes = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "vocab_size": 20}
-    config = transformers.LlamaConfig(**sizes, num_attention_heads=4, attention_dropout=0.1, **options)
+    config = transformers.LlamaConfig(
+        **sizes, num_attention_heads=4, attention_dropout=0.1, **options
+    )
     return transformers.LlamaForCausalLM(config)
 
 

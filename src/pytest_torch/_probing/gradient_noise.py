@@ -7,8 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from pytest_torch._running.precision import Jitter
-from pytest_torch._running.store import Kept, keep
+from pytest_torch._running.store import Kept, is_large, keep, pieces
 from pytest_torch._values.compare import Difference, Rule, Samples, compare, listing
+from pytest_torch._values.tree import Leaves
 
 Move = Callable[[nn.Module], None]
 Gradients = dict[str, Kept]
@@ -70,8 +71,28 @@ def differing(
         e = dense(expected[key]) if key in expected else torch.zeros_like(dense(actual[key]))
         a = dense(actual[key]) if key in actual else torch.zeros_like(e)
         samples = partial(noise.samples, prefix + key, key) if noise else tuple
+        if _large_and_close(a, e, rule, samples):
+            continue
         if found := compare({key: a}, {key: e}, rule, samples):
             yield key, found if key in actual else Difference(f"{key} is missing")
+
+
+def _large_and_close(a: Tensor, e: Tensor, rule: Rule, samples: Callable[[], Samples]) -> bool:
+    """`compare` would make several float64 copies of an embedding table. A measured tolerance
+    depends only on the largest value, error and noise, so those can stand in for the tensors."""
+    alike = (a.shape, a.dtype) == (e.shape, e.dtype)
+    if not (alike and is_large(e) and e.is_floating_point()) or rule.tolerance(e.dtype):
+        return False
+    scale = torch.stack([piece.abs().max() for piece in pieces(e)]).max()
+
+    def extremes(other: Tensor) -> Leaves:
+        errors = [(x - y).abs().max() for x, y in zip(pieces(other), pieces(e), strict=True)]
+        return {"": torch.stack([scale, torch.stack(errors).max()])}
+
+    def noise() -> Samples:
+        return ((extremes(t), weight) for sample, weight in samples() for t in sample.values())
+
+    return not compare(extremes(a), {"": torch.stack([scale, scale * 0])}, rule, noise)
 
 
 def and_others(found: dict[str, Difference], among: Gradients) -> str:

@@ -54,11 +54,20 @@ def paired(ours: Modules, theirs: Modules, given: Mapping[str, str]) -> dict[str
         )
         return around, kind(side, path)
 
+    def neighbours(side: int, path: str) -> Hashable:
+        """For a layer that was swapped for another class, such as an activation."""
+        modules = (ours, theirs)[side]
+        order, names = list(modules), {pair[side]: pair[0] for pair in pairs.items()}
+        around = [names.get(each) for each in order[order.index(path) - 1 :][:3:2]]
+        idle = isinstance(modules[path], nn.Dropout | nn.Identity)
+        return None if idle or len(around) < 2 or None in around else tuple(around)
+
     by(weights, unique=True)
     by(lambda side, path: (path, kind(side, path)))
     by(weights)
     by(contents)
     by(place)
+    by(neighbours)
     by(lambda _, path: path)
     return pairs
 

@@ -29,7 +29,7 @@ class _AlsoAPair(type):
 
     def __iter__(cls) -> Iterator[Any]:
         yield partial(cls().make_setup, "cpu")
-        yield partial(lightning_step, None)
+        yield partial(lightning_step, 1)
 
     def __getitem__(cls, index: int) -> Any:
         return list(cls)[index]

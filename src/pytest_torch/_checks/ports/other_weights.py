@@ -25,7 +25,7 @@ def other_weights(subject: Subject, pair: Pair | None) -> Result:
             sides,
             "once the reference's weights have moved, as in training",
             "a parameter or running statistic of the reference is left out or mapped to the wrong "
-            "place. Its first values, all ones or zeros, hid that.",
+            "place, or a layer differs. First values that are all ones or zeros hid that.",
         )
     return Passed("the outputs, with every weight of the reference changed")
 

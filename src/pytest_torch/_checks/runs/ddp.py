@@ -128,9 +128,18 @@ def _in_ranks(ddp_kwargs: dict[str, Any], timeout: float, whole: WholeBatch) -> 
         for rank, cycle in enumerate(cycles):
             if found := whole.mismatch(number, cycle):
                 when = f"in step {number} on rank {rank} of {whole.parts}"
-                raise _buffer_drift(number, reports, whole, when, found.what) or whole.explained(
-                    number, found, when, _OTHER_CAUSES
-                )
+                if drift := _drifted_buffer(number, reports, whole):
+                    cause = (
+                        "each rank updates the buffer from its own rows, and DDP only copies "
+                        "rank 0's. Use all_reduce on the statistics first."
+                    )
+                    raise Fault(
+                        f"{when}, {found.what}\n  {drift[1]}", whole.module(drift[0]), cause
+                    )
+                raise whole.explained(number, found, when, _OTHER_CAUSES)
+    # Statistics that only eval mode reads may differ between ranks by design.
+    if drift := _drifted_buffer(len(whole.batches), reports, whole):
+        note("ddp_equivalent", f"{drift[1]}, without effect on the gradients")
 
 
 def _died(death: Death, whole: WholeBatch) -> Exception:
@@ -170,19 +179,13 @@ def _expect_no_drift(number: int, cycles: list[Cycle], whole: WholeBatch) -> Non
                 )
 
 
-def _buffer_drift(
-    number: int, reports: dict[int, Report], whole: WholeBatch, when: str, what: str
-) -> Fault | None:
-    """Buffers may differ between ranks. They are to blame only once the gradients differ too."""
-    for earlier in range(number):
-        first, *rest = (reports[rank].cycles[earlier] for rank in range(whole.parts))
+def _drifted_buffer(
+    steps: int, reports: dict[int, Report], whole: WholeBatch
+) -> tuple[str, str] | None:
+    """The first buffer to differ between ranks in so many steps, and a line that says so."""
+    for number in range(steps):
+        first, *rest = (reports[rank].cycles[number] for rank in range(whole.parts))
         for rank, cycle in enumerate(rest, 1):
             for key, _ in differing(cycle.buffers, first.buffers, whole.rule):
-                return Fault(
-                    f"{when}, {what}\n  the buffer {key} of rank {rank} has drifted from that of "
-                    f"rank 0 in step {earlier}",
-                    whole.module(key),
-                    "each rank updates the buffer from its own rows, and DDP only copies rank "
-                    "0's. Use all_reduce on the statistics first.",
-                )
+                return key, f"the buffer {key} of rank {rank} has drifted in step {number}"
     return None

@@ -120,7 +120,8 @@ def assert_resume_equivalent(
     at = resume_at or min(
         [each for each in stepped if each < steps] or [1], key=lambda each: abs(each - steps // 2)
     )
-    continuous.setup = None  # Only one setup is in memory at a time.
+    if plan.holds_much():
+        continuous.setup = None
     with TemporaryDirectory() as folder:
         path = Path(folder, "checkpoint.pt")
         with plan.started() as setup:

@@ -93,14 +93,13 @@ def loss_in(output: Any) -> Any:
     return output.get("loss") if isinstance(output, Mapping) else output
 
 
-def lightning_step(accumulation: int | None, setup: TrainingSetup, batch: Any) -> Any:
+def lightning_step(parts: int, setup: TrainingSetup, batch: Any) -> Any:
+    """One step, where each of the trainer's batches comes in so many parts."""
     module: Any = unwrapped(setup.model)
     progress: Progress = setup.state["lightning"]
-    length = module.trainer.num_training_batches
+    length = module.trainer.num_training_batches * parts
     progress.epoch, index = map(int, divmod(setup.step_index, length))
-    if accumulation is not None:
-        module.trainer.accumulate_grad_batches = accumulation
-    cycle, last = module.trainer.accumulate_grad_batches, index + 1 == length
+    cycle, last = module.trainer.accumulate_grad_batches * parts, index + 1 == length
     if index == 0:
         relay(module.on_train_epoch_start)
     batch = relay(
@@ -110,11 +109,11 @@ def lightning_step(accumulation: int | None, setup: TrainingSetup, batch: Any) -
     progress.logged.clear()
     if module.automatic_optimization:
         updates = last or (index + 1) % cycle == 0
-        output = _optimize(setup, batch, index, updates=updates)
-        for interval in ["step"] * updates + ["epoch"] * last:
-            _schedule(
-                progress, interval, index + 1 if interval == "step" else progress.epoch + 1, output
-            )
+        output = _optimize(setup, batch, index, cycle, updates=updates)
+        if updates:
+            _schedule(progress, "step", -(-(index + 1) // parts), output)
+        if last:
+            _schedule(progress, "epoch", progress.epoch + 1, output)
     elif module is setup.model:
         output = _training_step(setup.model, batch, index)
     else:
@@ -126,10 +125,10 @@ def lightning_step(accumulation: int | None, setup: TrainingSetup, batch: Any) -
     return dict(progress.logged) if loss is None else loss
 
 
-def _optimize(setup: TrainingSetup, batch: Any, index: int, *, updates: bool) -> Any:
+def _optimize(setup: TrainingSetup, batch: Any, index: int, cycle: int, *, updates: bool) -> Any:
     module: Any = unwrapped(setup.model)
     trainer, epoch = module.trainer, module.current_epoch
-    cycle, outputs = trainer.accumulate_grad_batches, []
+    outputs = []
 
     def closure() -> Tensor | None:
         outputs.append(_training_step(setup.model, batch, index))

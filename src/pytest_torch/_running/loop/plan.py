@@ -50,8 +50,12 @@ class Plan:
         with seeded(self.seed + offset), torch.inference_mode(False), torch.enable_grad():
             yield self._build()
 
+    def holds_much(self) -> bool:
+        """Whether the setups that are still alive are too large to keep beside a new one."""
+        return sum(p.nbytes for p in self._built.values() if not is_lazy(p)) > _WORTH_COLLECTING
+
     def _build(self) -> TrainingSetup:
-        if sum(p.nbytes for p in self._built.values() if not is_lazy(p)) > _WORTH_COLLECTING:
+        if self.holds_much():
             gc.collect()  # Hooks tie a model into cycles.
         wanted = [
             each
