@@ -22,7 +22,6 @@ from pytest_torch._errors import require_torch as _require_torch
 
 if TYPE_CHECKING:
     from pytest_torch._checks.contract.contract import check_inference_contract
-    from pytest_torch._checks.contract.streaming import assert_streaming_equivalent
     from pytest_torch._checks.declaring import check, sub_check
     from pytest_torch._checks.graphs.aoti import assert_aoti_parity
     from pytest_torch._checks.graphs.breaks import assert_no_graph_breaks
@@ -43,6 +42,11 @@ if TYPE_CHECKING:
     from pytest_torch._checks.ports.localize import localize_divergence
     from pytest_torch._checks.ports.old_checkpoint import assert_checkpoint_loads
     from pytest_torch._checks.ports.reference import assert_matches_reference
+    from pytest_torch._checks.ports.streamed import StreamingEquivalence
+    from pytest_torch._checks.ports.streaming_runners import (
+        StreamingReport,
+        assert_streaming_equivalent,
+    )
     from pytest_torch._checks.report import CheckResult, ContractReport
     from pytest_torch._checks.runs.accumulation import assert_accumulation_equivalent
     from pytest_torch._checks.runs.activation_checkpointing import (
@@ -93,6 +97,8 @@ __all__ = [
     "PytestTorchError",
     "ResumeReport",
     "StepRecord",
+    "StreamingEquivalence",
+    "StreamingReport",
     "Subject",
     "SuiteError",
     "TensorSpec",

@@ -69,7 +69,7 @@ def test_ports(pytester, doc_example, run):
 
 def test_model_bugs(pytester, doc_example, run):
     doc_example("docs/torch/model-bugs.md")
-    run("--torch-strict").assert_outcomes(passed=2)
+    run("--torch-strict").assert_outcomes(passed=3)
 
     suite = pytester.path / "test_tagger.py"
     suite.write_text(suite.read_text().replace("rnn(frames, state)", "rnn(frames)"))

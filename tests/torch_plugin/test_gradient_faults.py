@@ -245,3 +245,12 @@ def test_a_cancelled_parameter_is_excused_for_being_added_and_not_for_its_name(n
     else:
         with pytest.raises(CheckFailure, match=r"only rounding noise .* bias"):
             assert_all_params_receive_grad(*arguments)
+
+
+def test_norms_that_amplify_the_gradient_of_an_exact_zero_are_no_fault():
+    model = nn.Sequential(nn.Linear(4, 4, bias=False), *(nn.LayerNorm(4) for _ in range(20)))
+    loss = lambda y: (y - torch.arange(4)).square().mean()  # noqa: E731
+    loss(model(torch.zeros(5, 4))).backward()
+    assert not model[1].bias.grad.isfinite().all()
+
+    assert verdict("edge_inputs", model, torch.randn(5, 4), loss)[0] == "passed"

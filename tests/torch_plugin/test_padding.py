@@ -1,5 +1,7 @@
 """Padding in each of its forms and on each side."""
 
+from types import SimpleNamespace
+
 import pytest
 import torch
 from torch import nn
@@ -248,3 +250,12 @@ def test_a_norm_over_time_is_blamed_behind_a_strided_convolution():
     status, message = padding(model, (torch.randn(3, 200), torch.ones(3, 200, dtype=torch.long)))
 
     assert (status, "module: norm (GroupNorm" in message) == ("failed", True)
+
+
+def test_a_declared_padding_token_that_no_table_looks_up_is_itself_changed():
+    def forward(self, input_ids, attention_mask):
+        return self.vectors[input_ids].cumsum(1)
+
+    model = layer(forward, vectors=torch.randn(30, 6), config=SimpleNamespace(pad_token_id=0))
+
+    assert padding(model, (tokens(), keeps(9, 9, 9)))[0] == "failed"

@@ -28,6 +28,10 @@ class CheckResult:
     message: str = ""
     hint: str = ""
 
+    @property
+    def passed(self) -> bool:
+        return self.status == "pass"
+
 
 @dataclass
 class ContractReport:

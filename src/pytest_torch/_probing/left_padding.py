@@ -12,7 +12,7 @@ from torch.nn.utils.rnn import PackedSequence
 from pytest_torch._probing.padded import Padded
 from pytest_torch._running.boundary import ModelError
 from pytest_torch._running.subject import Run, Subject
-from pytest_torch._values.compare import Rule, compare
+from pytest_torch._values.compare import compare
 from pytest_torch._values.tree import Leaves
 
 _POSITIONS = "position_ids"
@@ -20,7 +20,7 @@ STRIDED = 2 / 3
 """An axis with a stride of two or more follows at most this share of a change in length."""
 
 
-def needs_right_padding(left: Padded, rule: Rule) -> str | None:
+def needs_right_padding(left: Padded) -> str | None:
     """What the model does that only works with the real steps first."""
     subject, mask, inputs = left.subject, left.mask, left.base.inputs
     calls = subject.trace(left.base).calls
@@ -29,7 +29,7 @@ def needs_right_padding(left: Padded, rule: Rule) -> str | None:
 
     def same(keep: Tensor) -> bool:
         outputs: Leaves = subject.run(Run(mask.with_keep(inputs, keep)))
-        return not compare(outputs, left.outputs, rule)
+        return not compare(outputs, left.outputs, left.rule)
 
     if same(left.keep.flip(1)) and not same(torch.ones_like(left.keep)):
         return f"it reads {mask.name} only as lengths"
@@ -44,7 +44,7 @@ def needs_right_padding(left: Padded, rule: Rule) -> str | None:
     return None
 
 
-def with_positions(left: Padded, rule: Rule) -> Padded | None:
+def with_positions(left: Padded) -> Padded | None:
     """The same padding with positions that start at each sample's first real step.
 
     None if the model cannot be told them, and does not derive them from the padding. Positions
@@ -67,7 +67,7 @@ def with_positions(left: Padded, rule: Rule) -> Padded | None:
     told = replace(left, example=example, sequence=sequence, masks=masks)
     try:
         still = subject.run(Run(told.base.inputs.replace({path: torch.zeros_like(counts)})))
-        return told if compare(still, told.outputs, rule) else None
+        return told if compare(still, told.outputs, left.rule) else None
     except ModelError:
         return None
 

@@ -32,7 +32,7 @@ def noise(subject: Subject, rule: Rule, run: Run | None = None) -> Callable[[], 
     """The outputs of a run under other rounding, for `compare` to draw on as it needs."""
     kind = (rule.precision, rule.same_dtype, rule.check != "autocast_parity")
     if run is not None:
-        return partial(_samples, subject, run, *kind)
+        return partial(copy, tee(_samples(subject, run, *kind), 1)[0])
     return lambda: copy(_shared(subject, *kind))  # A copy of a tee starts from the first sample.
 
 

@@ -4,7 +4,7 @@ The shapes of a sample's outputs when it is cut to its own length tell that, for
 frames, attention maps and pooled results alike.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -14,9 +14,11 @@ import torch
 from torch import Tensor, nn
 
 from pytest_torch._probing.masks import Mask, Masks, spread
+from pytest_torch._probing.noise import noise
 from pytest_torch._probing.sequences import Sequence, perturbed
 from pytest_torch._running.boundary import ModelError
 from pytest_torch._running.subject import Run, Setting, Subject
+from pytest_torch._values.compare import Difference, Rule, Samples, compare
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import Leaves, Tensors, only_tensors
 
@@ -60,6 +62,7 @@ class Padded:
     side: Side
     judged: list[str]
     """The outputs that belong to samples."""
+    rule: Rule
 
     @cached_property
     def lengths(self) -> list[int]:
@@ -103,10 +106,7 @@ class Padded:
     @cached_property
     def base(self) -> Run:
         inputs = self._arranged(self.side)
-        for mask in {
-            self.mask.path: self.mask,
-            **{m.path: m for m in self.sequence.masks if m.path != self.mask.path},
-        }.values():
+        for mask in self.sequence.masks:
             inputs = mask.with_keep(inputs, self.keep)
         if self.pad is not None:
             ids = inputs.tensors[self.mask.content].where(self._real(self.keep), self.pad)
@@ -118,10 +118,10 @@ class Padded:
         inputs, same = self.base.inputs, self._real(spared)
         content = inputs.tensors[self.mask.content]
         setting: Setting = nullcontext
-        if self.pad is None:
+        if self.pad is None or not self._outputs_and_lookups[1]:
             inputs = inputs.replace({self.mask.content: content.where(same, perturbed(content))})
         else:  # A model may also find padding by its id, so the ids stay and their vectors move.
-            setting = partial(_other_vectors, self.subject.model, content, same)
+            setting = partial(_other_vectors, self.subject.model, content, same, [])
         return Run(inputs, setting)
 
     def alone(self, length: int) -> Run:
@@ -129,8 +129,26 @@ class Padded:
         return Run(self.sequence.window(self._arranged("right"), 0, length))
 
     @cached_property
+    def _outputs_and_lookups(self) -> tuple[Leaves, list[nn.Module]]:
+        tables: list[nn.Module] = []
+        content = self.base.inputs.tensors[self.mask.content]
+        same = torch.ones_like(content, dtype=torch.bool)
+        spy = partial(_other_vectors, self.subject.model, content, same, tables)
+        return self.subject.run(self.base, nullcontext if self.pad is None else spy), tables
+
+    @property
     def outputs(self) -> Leaves:
-        return self.subject.run(self.base)
+        return self._outputs_and_lookups[0]
+
+    @cached_property
+    def _noise(self) -> Callable[[], Samples]:
+        return noise(self.subject, self.rule, self.base)
+
+    def differs(self, actual: Tensors) -> Difference | None:
+        """How some outputs differ from those of the base run, beyond rounding."""
+        return compare(
+            actual, {path: self.outputs[path] for path in actual}, self.rule, self._noise
+        )
 
     @cached_property
     def outputs_alone(self) -> dict[int, Tensors]:
@@ -210,13 +228,18 @@ class Padded:
 
 
 @contextmanager
-def _other_vectors(model: nn.Module, ids: Tensor, same: Tensor) -> Iterator[None]:
+def _other_vectors(
+    model: nn.Module, ids: Tensor, same: Tensor, tables: list[nn.Module]
+) -> Iterator[None]:
+    """Move the vectors of these very ids, and list the tables that look them up."""
+
     def move(module: nn.Module, args: Any, output: Any) -> Tensor | None:
         given = args[0] if args and isinstance(args[0], Tensor) else None
         if given is None or not isinstance(output, Tensor) or output.shape[:-1] != given.shape:
             return None
         for tokens, kept in ((ids, same), (ids.transpose(0, 1), same.transpose(0, 1))):
             if given.shape == tokens.shape and torch.equal(given.long(), tokens.long()):
+                tables.append(module)
                 return output.where(kept[..., None], perturbed(output))
         return None
 

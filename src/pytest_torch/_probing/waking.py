@@ -76,7 +76,7 @@ def _woken(subject: Subject) -> Subject | None:
         with _levelling(subject.model, {id(p) for p in movable}) as factors:
             subject.call(subject.inputs)
         weights = [
-            (p, p.data * factors.get(id(p), 1) if id(p) in factors else p.data) for p in movable
+            (p, p.data * factors[id(p)] if factors.get(id(p), 1) != 1 else p.data) for p in movable
         ]
         subject.snapshot.restore()
         for parameter, values in weights:
@@ -92,11 +92,8 @@ def _nonfinite(subject: Subject) -> int:
 
 
 def _size(tensor: Tensor) -> float:
-    return float(
-        torch.linalg.vector_norm(
-            tensor, dtype=torch.float64 if tensor.dtype == torch.float64 else torch.float32
-        )
-    ) / math.sqrt(tensor.numel())
+    wide = torch.promote_types(tensor.dtype, torch.float32)
+    return float(torch.linalg.vector_norm(tensor.detach(), dtype=wide)) / math.sqrt(tensor.numel())
 
 
 def _louder(values: Tensor, generator: torch.Generator) -> Tensor | None:

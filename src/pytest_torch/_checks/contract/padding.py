@@ -17,14 +17,13 @@ from pytest_torch._probing.conditions import weights_and_attention
 from pytest_torch._probing.divergence import diverging
 from pytest_torch._probing.left_padding import needs_right_padding, with_positions
 from pytest_torch._probing.masks import Mask, Masks, PaddingMask, read_masks, spread
-from pytest_torch._probing.noise import noise
 from pytest_torch._probing.padded import Padded, Side
 from pytest_torch._probing.sequences import sequence_along
 from pytest_torch._running.boundary import ModelError
 from pytest_torch._running.locate import describe_call, first_nonfinite, summary
 from pytest_torch._running.subject import Run, Subject
-from pytest_torch._values.compare import Difference, Rule, compare
-from pytest_torch._values.tree import Tensors, only_tensors
+from pytest_torch._values.compare import Difference, Rule
+from pytest_torch._values.tree import only_tensors
 
 __tracebackhide__ = True
 
@@ -97,20 +96,20 @@ def _both_sides(
         and path not in carried
     ]
     usual: Side = stated or ("right" if mask.form.keep[:, 0].all() else "left")
-    padded = Padded(subject, masks, mask, sequence, subject.inputs, usual, judged)
+    padded = Padded(subject, masks, mask, sequence, subject.inputs, usual, judged, rule)
     if not padded.real:
         raise NotChecked(f"no output lines up with the positions of {mask.name}")
-    if doubtful and not _leak(padded, padded.changed(~padded.keep), rule):
+    if doubtful and not _leak(padded, padded.changed(~padded.keep)):
         raise NotChecked(f"no output depends on {mask.content}")
-    tried = [_one_side(padded, rule, usual=True)]
+    tried = [_one_side(padded, usual=True)]
     if not stated and not mask.form.counts:
         other = replace(padded, side="left" if usual == "right" else "right")
         try:
-            tried.append(_one_side(other, rule, usual=False))
+            tried.append(_one_side(other, usual=False))
         except ModelError:
             tried.append(f"not on the {other.side}, which the model refuses")
         except Fault as fault:
-            if not (why := other.side == "left" and needs_right_padding(other, rule)):
+            if not (why := other.side == "left" and needs_right_padding(other)):
                 fault.cause += f" If the model is only for padding on the {usual}, "
                 fault.cause += f"set padding_side={usual!r}."
                 raise
@@ -118,32 +117,32 @@ def _both_sides(
     return f"{mask.name} with lengths {padded.lengths}: {', '.join(tried)}"
 
 
-def _one_side(padded: Padded, rule: Rule, *, usual: bool) -> str:
+def _one_side(padded: Padded, *, usual: bool) -> str:
     side, name = padded.side, padded.mask.name
     if not padded.real:
         return f"not on the {side}, where no output lines up"
     _require_finite(padded)
-    shifted = padded if side == "right" else with_positions(padded, rule)
+    shifted = padded if side == "right" else with_positions(padded)
     changed = padded.changed(padded.keep)
-    if found := _leak(padded, changed, rule):
+    if found := _leak(padded, changed):
         # A model may read its result at the end where its samples start, as BERT does.
         but_edge = padded.keep.clone()
         but_edge[:, 0 if side == "left" else -1] = True
-        if not usual and not _leak(padded, padded.changed(but_edge), rule):
+        if not usual and not _leak(padded, padded.changed(but_edge)):
             return f"on the {side}, but for the outermost position, which the model reads"
         # The token for padding may have a vector of zeros, on which the model may rely.
         everyone = padded.rows_alone
-        if padded.pad is None or not everyone or _unlike_alone(padded, everyone, rule):
+        if padded.pad is None or not everyone or _unlike_alone(padded, everyone):
             when = f"when only positions that {name} marks as padding change, on the {side}"
             cause = "a pooling, a convolution or attention ignores the mask."
-            raise _fault(padded, changed, found, rule, when, cause)
+            raise _fault(padded, changed, found, when, cause)
     if shifted is None or not shifted.rows_alone:
         return f"other values on the {side}"
-    if found := _unlike_alone(shifted, shifted.rows_alone, rule):
+    if found := _unlike_alone(shifted, shifted.rows_alone):
         cause = "a mean divides by the padded length, or padded positions add a constant."
         if side == "left":
             cause = "positions count the padding, or padded positions add a constant."
-        raise _fault(shifted, None, found, rule, f"when padding is cut off the {side}", cause)
+        raise _fault(shifted, None, found, f"when padding is cut off the {side}", cause)
     return f"other values on the {side} and each sample alone"
 
 
@@ -160,31 +159,24 @@ def _require_finite(padded: Padded) -> None:
             )
 
 
-def _differs(padded: Padded, actual: Tensors, rule: Rule) -> Difference | None:
-    expected = {path: padded.outputs[path] for path in actual}
-    return compare(actual, expected, rule, noise(padded.subject, rule, padded.base))
-
-
-def _leak(padded: Padded, changed: Run, rule: Rule) -> Difference | None:
+def _leak(padded: Padded, changed: Run) -> Difference | None:
     new, old = only_tensors(padded.subject.run(changed)), padded.outputs
     real = {
         path: new[path].where(where, old[path]) if new[path].shape == where.shape else new[path]
         for path, where in padded.real.items()
     }
-    return _differs(padded, real, rule)
+    return padded.differs(real)
 
 
-def _unlike_alone(padded: Padded, rows: list[int], rule: Rule) -> Difference | None:
-    return _differs(padded, padded.with_samples_alone(rows), rule)
+def _unlike_alone(padded: Padded, rows: list[int]) -> Difference | None:
+    return padded.differs(padded.with_samples_alone(rows))
 
 
-def _fault(
-    padded: Padded, changed: Run | None, found: Difference, rule: Rule, when: str, cause: str
-) -> Fault:
+def _fault(padded: Padded, changed: Run | None, found: Difference, when: str, cause: str) -> Fault:
     """A sample alone shows which activations are its own, whatever their strides."""
-    subject, module = padded.subject, None
+    subject, rule, module = padded.subject, padded.rule, None
     if padded.side == "right" or changed is None:
-        rows = (row for row in padded.rows_alone if _unlike_alone(padded, [row], rule))
+        rows = (row for row in padded.rows_alone if _unlike_alone(padded, [row]))
         row = next(rows, padded.rows_alone[-1] if padded.rows_alone else None)
         if row is not None:
             alone, align = padded.alone(padded.lengths[row]), partial(_align_sample, padded, row)

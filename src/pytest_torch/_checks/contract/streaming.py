@@ -80,7 +80,7 @@ def streaming(
 
 
 @check("streaming_equivalence", group="streaming", order=170)
-def assert_streaming_equivalent(
+def streaming_equivalence(
     subject: Subject,
     *,
     step: Step | None = None,

@@ -5,6 +5,8 @@ behind a finite loss is seen only when the weights are ruined.
 """
 
 from collections.abc import Iterator
+from contextlib import nullcontext
+from functools import partial
 
 import torch
 
@@ -14,10 +16,12 @@ from pytest_torch._errors import NotApplicable, Passed, Result
 from pytest_torch._probing.mask_forms import could_mark_padding, is_mask_like
 from pytest_torch._probing.masks import read_masks
 from pytest_torch._running.boundary import ModelError, attempt
-from pytest_torch._running.optimise import LossFn, backward, trainable
-from pytest_torch._running.subject import Subject
+from pytest_torch._running.optimise import LossFn, trainable
+from pytest_torch._running.precision import float64
+from pytest_torch._running.subject import Setting, Subject
 from pytest_torch._values.compare import listing
 from pytest_torch._values.inputs import Inputs
+from pytest_torch._values.tensors import has_float64
 from pytest_torch._values.tree import is_dense, is_finite
 
 __tracebackhide__ = True
@@ -28,21 +32,37 @@ def edge_inputs(subject: Subject, loss_fn: LossFn) -> Result:
     """Zeros, a sample that is all padding and other sizes give no NaN behind a finite loss."""
     tried = []
     for words, inputs in list(_edges(subject)):
-        with subject.restoring(), torch.enable_grad():
-            try:
-                loss = attempt(loss_fn, subject.forward(inputs))
-            except ModelError:
-                continue
-            if not loss.isfinite().all():
-                continue
-            tried.append(words)
-            backward(subject, loss_fn, loss.sum())
-            found = trainable(subject.model).items()
-            bad = [name for name, p in found if p.grad is not None and not is_finite(p.grad)]
-        if bad:
+        if (bad := _nonfinite_gradients(subject, loss_fn, inputs, nullcontext)) is None:
+            continue
+        tried.append(words)
+        if bad and not _only_overflows(subject, loss_fn, inputs):
             whose = f"with {words}, the loss is finite and the gradient of {listing(bad[::-1], 1)}"
             return nonfinite_gradient(subject.anew(inputs), loss_fn, whose)
     return Passed(", ".join(tried)) if tried else NotApplicable("the model takes no edge input")
+
+
+def _nonfinite_gradients(
+    subject: Subject, loss_fn: LossFn, inputs: Inputs, setting: Setting
+) -> list[str] | None:
+    """None if these inputs give no finite loss with a backward pass."""
+    with subject.restoring(), torch.enable_grad():
+        try:
+            with setting():
+                loss = attempt(loss_fn, subject.forward(inputs))
+                if not loss.isfinite().all() or not loss.requires_grad:
+                    return None
+                subject.model.zero_grad()
+                attempt(loss.sum().backward)
+        except ModelError:
+            return None
+        found = trainable(subject.model).items()
+        return [name for name, p in found if p.grad is not None and not is_finite(p.grad)]
+
+
+def _only_overflows(subject: Subject, loss_fn: LossFn, inputs: Inputs) -> bool:
+    """Norms in a row amplify the gradient of an exact zero, until any bias has been trained."""
+    wide = inputs.cast(torch.float64), partial(float64, subject.model)
+    return has_float64(subject.device) and _nonfinite_gradients(subject, loss_fn, *wide) == []
 
 
 def _edges(subject: Subject) -> Iterator[tuple[str, Inputs]]:
