@@ -1,5 +1,5 @@
 # Variants of a package: mutex metapackages, track_features as a penalty, and the older "features"
-# field. libmamba and rattler leave that field out by design, so its cases apply to classic alone.
+# field, which only classic implements.
 format_version: 1
 
 sources:
@@ -228,7 +228,8 @@ tests:
     tags: [conda-policy, features-and-mutexes]
     description: The setting turns the feature on for the request and for its dependency.
     provenance: *test_scipy_mkl
-    solvers: classic
+    xfail_solvers: [libmamba, rattler]
+    xfail_reason: By design, it does not implement the features field.
     input:
       packages: *legacy
       track_features: [fast]
@@ -242,7 +243,8 @@ tests:
     tags: [conda-policy, features-and-mutexes]
     description: fast tracks the feature, so array comes in the build that has it.
     provenance: *test_no_features
-    solvers: classic
+    xfail_solvers: [libmamba, rattler]
+    xfail_reason: By design, it does not implement the features field.
     input:
       packages: *legacy
       specs_to_add: [array, fast]
@@ -255,7 +257,8 @@ tests:
     tags: [conda-policy, features-and-mutexes]
     description: turbo brings in the package that tracks the feature, so no setting is needed.
     provenance: *test_accelerate
-    solvers: classic
+    xfail_solvers: [libmamba, rattler]
+    xfail_reason: By design, it does not implement the features field.
     input:
       packages: *legacy
       specs_to_add: [turbo]
@@ -268,7 +271,6 @@ tests:
     tags: [conda-policy, features-and-mutexes]
     description: The newest provider is what a request without the setting gets too.
     provenance: *test_mkl
-    solvers: classic
     input:
       packages:
         - {name: fast, version: "1", track_features: fast}
@@ -284,7 +286,8 @@ tests:
     tags: [conda-policy, features-and-mutexes]
     description: reader has no feature build, but the array below it has.
     provenance: *test_iopro_nomkl
-    solvers: classic
+    xfail_solvers: [libmamba, rattler]
+    xfail_reason: By design, it does not implement the features field.
     input:
       packages: &versions
         - {name: fast, version: "1", track_features: fast}
@@ -305,7 +308,8 @@ tests:
     tags: [conda-policy, features-and-mutexes]
     description: The request fixes the version of array, the feature its build, and reader follows.
     provenance: *test_pseudo_boolean
-    solvers: classic
+    xfail_solvers: [libmamba, rattler]
+    xfail_reason: By design, it does not implement the features field.
     input:
       packages: *versions
       track_features: [fast]
@@ -388,7 +392,8 @@ tests:
       turbo needs the package that tracks the feature and goes with it. array is in the history, so
       it returns in its plain build.
     provenance: *test_prune_1
-    solvers: classic
+    xfail_solvers: [rattler]
+    xfail_reason: Crashes with a TypeError on an installed record that has features.
     input:
       packages: *legacy
       prefix: [fast-1-0, array-1-fast, turbo-1-0]
@@ -403,7 +408,8 @@ tests:
     tags: [conda-policy, features-and-mutexes]
     description: The channel counts first, and within it the feature.
     provenance: *test_features_solve_1
-    solvers: classic
+    xfail_solvers: [libmamba, rattler]
+    xfail_reason: By design, it does not implement the features field.
     input:
       packages: &channels
         - {name: fast, version: "1", channel: high, track_features: fast}

@@ -156,8 +156,7 @@ tests:
     input:
       packages: *series
       specs_to_add: ["lib>2.0"]
-    error:
-      exception: [PackagesNotFoundError, ResolvePackageNotFound]
+    error: {}
 
   - name: at least includes the bound
     id: SPEC10

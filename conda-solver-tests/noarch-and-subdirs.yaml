@@ -160,7 +160,7 @@ tests:
       subdirs: [win-64, noarch]
       specs_to_add: [shell]
     error:
-      exception: [PackagesNotFoundError, ResolvePackageNotFound]
+      exception: [PackagesNotFoundError, ResolvePackageNotFound, UnsatisfiableError]
 
   - name: a request can name its subdir
     id: ARCH09

@@ -242,7 +242,8 @@ tests:
       hold python for it. classic has no such rule, and follows the manual, by which this command
       takes the newest series.
     provenance: *rattler_100
-    solvers: [libmamba, rattler]
+    xfail_solvers: [classic]
+    xfail_reason: By design, it takes the newest Python, as conda's manual says.
     input:
       packages:
         - {name: python, version: "3.13.1"}

@@ -19,7 +19,6 @@ from pytest_conda_solvers.models import (
 )
 
 MOST_STATES = 20_000
-PLAIN_REFUSALS = {"UnsatisfiableError", "PackagesNotFoundError", "ResolvePackageNotFound"}
 
 
 def excess(spec, world):
@@ -58,7 +57,7 @@ def _shown(state):
 def _excess_of_refusal(error, world):
     if error.entries or error.message_includes or error.message_excludes:
         return "no rule says what a refusal has to name"
-    if set(listed(error.exception)) - PLAIN_REFUSALS:
+    if error.exception and "UnsatisfiableError" not in listed(error.exception):
         return "no rule says how to refuse"
     if world.channel_error or find_state(world) is None:
         return None

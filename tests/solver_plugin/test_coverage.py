@@ -105,7 +105,7 @@ def test_the_table_on_the_page_is_what_a_green_run_gives(standards):
     backends = {name: Registry().get(name) for name in WELL_KNOWN}
 
     def outcome(entry, name):
-        if entry.skip_reason(name) or harness.lacks(entry.spec, backends[name]):
+        if harness.lacks(entry.spec, backends[name]):
             return "skip"
         return "xfail" if entry.xfail_reason(name) else "pass"
 

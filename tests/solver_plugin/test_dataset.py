@@ -53,11 +53,10 @@ def test_there_are_600_cases_and_50_come_from_public_reports(entries):
 
 
 @pytest.mark.parametrize("solver", CONDA_PLUGINS)
-def test_a_backend_runs_cases_of_all_kinds_and_few_are_xfail(solver, entries):
+def test_few_cases_are_xfail_among_those_of_all_kinds(solver, entries):
     """A recent standard that a backend has not implemented is no sign of a poor dataset."""
     with Harness(find_channels([])) as harness:
-        settled = [e for e in entries if not World(e.spec.input, harness.folders).features]
-    run = [entry for entry in settled if not entry.skip_reason(solver)]
+        run = [e for e in entries if not World(e.spec.input, harness.folders).features]
 
     assert len(run) >= 250
     assert {entry.source["kind"] for entry in run} == set(KINDS)
@@ -77,6 +76,10 @@ def test_every_case_explains_itself_and_its_xfails(entries):
     ]
 
     assert silent == []
+
+
+def test_no_case_skips_a_backend_by_name(entries):
+    assert [entry.spec.id for entry in entries if entry.spec.solvers] == []
 
 
 def test_no_case_repeats_another(entries):

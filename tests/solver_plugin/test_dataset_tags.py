@@ -91,6 +91,7 @@ APP = {"name": "app", "version": "1", "depends": ["tool >=2"]}
         ({"specs_to_add": "tool", "deps_modifier": "no_deps"}, {"output": {}}, "may refuse"),
         ({"specs_to_add": "tool"}, {"error": {}}, "may answer"),
         ({"specs_to_add": "app"}, {"error": {"message_includes": "tool"}}, "has to name"),
+        ({"specs_to_add": "app"}, {"error": {"exception": "ValueError"}}, "how to refuse"),
         (
             {"specs_to_add": "tool"},
             {
@@ -100,7 +101,7 @@ APP = {"name": "app", "version": "1", "depends": ["tool >=2"]}
             "may answer",
         ),
     ],
-    ids=["timestamp", "order", "refusal", "solution", "message", "later step"],
+    ids=["timestamp", "order", "refusal", "solution", "message", "class", "later step"],
 )
 def test_a_matter_of_taste_is_found_out(given, expected, message, folders):
     kind = "solve" if "output" in expected else "unsatisfiable"

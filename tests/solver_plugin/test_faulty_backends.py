@@ -30,7 +30,7 @@ def harness():
 def results(harness, topic, backend):
     """Yield the cases of a file that the wrapped backend passes, each with its result."""
     for entry in load_suite(bundled_suite() / f"{topic}.yaml"):
-        if not entry.skip_reason(faulty.WRAPPED) and not entry.xfail_reason(faulty.WRAPPED):
+        if not entry.xfail_reason(faulty.WRAPPED):
             with redirect_stdout(StringIO()):
                 result = harness.run(entry.spec, as_backend(faulty.WRAPPED, backend))
             yield entry.spec, result
