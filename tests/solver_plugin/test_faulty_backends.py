@@ -65,8 +65,9 @@ def test_the_dataset_catches(name, harness):
 def test_a_faulty_backend_fails_a_real_run(pytester, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(Path(faulty.__file__).parent))
     options = ["-p", "faulty_backends", "--conda-solver=faulty-links-alphabetically"]
+    suite = bundled_suite() / "link-order.yaml"
 
-    result = pytester.runpytest_subprocess(*options, bundled_suite() / "link-order.yaml")
+    result = pytester.runpytest_subprocess(*options, "--no-bundled-solver-tests", suite)
 
     assert result.ret == pytest.ExitCode.TESTS_FAILED
     result.stdout.fnmatch_lines(["*(ORD01) fails on faulty-links-alphabetically*"])
