@@ -83,6 +83,10 @@ def test_not_what_no_state_has(why):
     ]
 
 
+def test_not_takes_a_glob(why):
+    assert why(case(), "--not", "l*>=2")[-1] == "  app needs lib <2."
+
+
 def test_not_what_the_capture_left_out(why):
     entry = captured("app-1-0", "lib-1-0", packages=[APP, LIBS[0]])
 

@@ -9,6 +9,7 @@ from .._world.records import Record
 from .._world.world import World
 from .best import shortfalls
 from .differences import Cost, changes, costs, in_words
+from .facts import Catalogue
 from .policy import left_to_the_backend, undisputed_state
 from .preference import advantage
 from .rules import Need, Rules, State, broken_rules
@@ -75,7 +76,7 @@ def why_not(world: World, wanted: Spec, ask: Callable[[], Answer], captured: boo
 
 def _impossible(inquiry: Inquiry, wanted: Spec, captured: bool) -> Reason | None:
     world = inquiry.rules.world
-    exists = any(world.matches(wanted, record) for record in world.candidates(wanted.name))
+    exists = bool(Catalogue(inquiry.rules).matching(wanted))
     conflict = None
     # What would rule out any such record is a better reason than that the case has none.
     if (captured or not exists) and not wanted.is_pattern and not wanted.name.startswith("__"):
