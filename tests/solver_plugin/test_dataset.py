@@ -10,7 +10,8 @@ import pytest
 from pytest_conda_solvers._cases.decode import KINDS
 from pytest_conda_solvers._cases.paths import bundled_suite, find_channels
 from pytest_conda_solvers._judging.harness import Harness
-from pytest_conda_solvers._solving.registry import CONDA_PLUGINS
+from pytest_conda_solvers._solving.capabilities import needs
+from pytest_conda_solvers._solving.registry import CONDA_PLUGINS, WELL_KNOWN, Registry
 from pytest_conda_solvers._world.world import World
 from pytest_conda_solvers.base_tests import solve
 
@@ -52,15 +53,26 @@ def test_there_are_600_cases_and_50_come_from_public_reports(entries):
     assert sum(bool(source.url and not source.node_id) for source in sources) >= 50
 
 
-@pytest.mark.parametrize("solver", CONDA_PLUGINS)
-def test_few_cases_are_xfail_among_those_of_all_kinds(solver, entries):
-    """A recent standard that a backend has not implemented is no sign of a poor dataset."""
-    with Harness(find_channels([])) as harness:
-        run = [e for e in entries if not World(e.spec.input, harness.folders).features]
+def test_there_are_cases_of_all_kinds(entries):
+    assert {entry.source["kind"] for entry in entries} == set(KINDS)
 
-    assert len(run) >= 250
-    assert {entry.source["kind"] for entry in run} == set(KINDS)
-    assert sum(bool(entry.xfail_reason(solver)) for entry in run) < len(run) / 10
+
+def test_each_backend_has_290_core_cases_that_are_neither_skipped_nor_xfail(entries):
+    with Harness(find_channels([])) as harness:
+        core = [
+            (entry, needs(World(entry.spec.input, harness.folders)))
+            for entry in entries
+            if "core" in entry.spec.tags and not entry.spec.steps
+        ]
+    counts = {
+        backend.name: sum(
+            needed <= backend.capabilities and not entry.xfail_reason(backend.name)
+            for entry, needed in core
+        )
+        for backend in map(Registry().get, WELL_KNOWN)
+    }
+
+    assert min(counts.values()) >= 290, counts
 
 
 def test_every_case_explains_itself_and_its_xfails(entries):
