@@ -531,3 +531,39 @@ tests:
       command: update
       specs_to_add: [b]
     output: {}
+
+  - name: a forced removal takes a glob
+    id: FZ029
+    kind: solve
+    tags: [core, removal]
+    rule: removal
+    description: The glob matches the one installed package.
+    provenance: {origin: fuzz, seed: 3, backend: "micromamba 2.9.0"}
+    xfail_solvers: [micromamba, mamba]
+    xfail_reason: Reports success and removes nothing.
+    input:
+      packages:
+        - {name: c, version: "3"}
+      prefix: [c-3-0]
+      specs_to_remove: ["c*"]
+      force_remove: true
+    output: {}
+
+  - name: the pip that joins Python does not hold it back
+    id: FZ030
+    kind: solve
+    tags: [core, best-answers]
+    rule: newest
+    description: Only python is requested. The newest pip needs the older one.
+    provenance: {origin: fuzz, seed: 3, backend: "micromamba 2.9.0"}
+    xfail_solvers: [micromamba]
+    xfail_reason: Adds pip to the request, and prefers the newest pip to the newest Python.
+    input:
+      packages:
+        - {name: pip, version: "1", depends: [python]}
+        - {name: pip, version: "2", depends: ["python <3.3"]}
+        - {name: python, version: "3.2"}
+        - {name: python, version: "3.3"}
+      add_pip: true
+      specs_to_add: [python]
+    output: {}

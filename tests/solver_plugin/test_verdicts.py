@@ -197,3 +197,10 @@ def test_a_multichannel_of_one_case_does_not_reach_the_next(write_suite, run):
     write_suite(suite(case("first", given=request | grouped), case("second", given=request)))
 
     run().assert_outcomes(passed=2)
+
+
+def test_the_second_solve_of_update_deps_reads_shards_too(write_suite, run):
+    given = {"repodata": {"inline": {"served_as": "shards"}}, "update_modifier": "update_deps"}
+    write_suite(suite(case(given=given)))
+
+    run().assert_outcomes(passed=1)

@@ -9,7 +9,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partialmethod
 from pathlib import Path
 from typing import Any
 
@@ -116,13 +116,16 @@ class CondaBackend:
         """Set conda up for a stage, and yield what makes the solver."""
         given = stage.input
         options: dict[str, Any] = {"command": given.command} if given.command else {}
+        solver = self.solver
         if "shards" in stage.encodings and _takes_shards(self.solver):
             from conda.gateways.shards import build_repodata_subset
 
-            options["build_repodata_subset"] = build_repodata_subset
+            # A subclass, as conda makes one, because update_deps makes a second solver of it.
+            start = partialmethod(solver.__init__, build_repodata_subset=build_repodata_subset)
+            solver = type(solver.__name__, (solver,), {"__init__": start})
 
         def make_solver() -> Solver:
-            return self.solver(
+            return solver(
                 str(stage.prefix),
                 stage.channels,  # type: ignore[arg-type]
                 stage.subdirs,
