@@ -25,7 +25,7 @@ State = Mapping[str, Record]
 @dataclass(frozen=True)
 class Violation:
     rule: str
-    """One of the rules in the manual's page on the oracle, such as "dependency"."""
+    """Its name in the manual, such as "dependency"."""
     message: str
     better: tuple[Dist, ...] = ()
     """Under the rules of ``best``, the better state."""
