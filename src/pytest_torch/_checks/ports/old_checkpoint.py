@@ -1,39 +1,27 @@
 """A checkpoint that was saved by earlier code loads into today's model, and gives its outputs."""
 
-import os
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 
-from pytest_torch._checks.declaring import check, sub_check
-from pytest_torch._checks.ports.pair import against_values
+from pytest_torch._checks.declaring import check
+from pytest_torch._checks.ports.checkpoint_files import Source, read, weights_in, with_new_names
 from pytest_torch._checks.ports.renames import suggested_renames
 from pytest_torch._context import note
 from pytest_torch._errors import (
     Fault,
-    NotApplicable,
-    NotChecked,
     OptionError,
     Passed,
     Result,
-    known_names,
 )
 from pytest_torch._running.boundary import ModelError, attempt
-from pytest_torch._running.locate import crash, owner_of, summary
+from pytest_torch._running.locate import crash, owner_of
 from pytest_torch._running.subject import Subject
-from pytest_torch._running.weight_maps import renamed
 from pytest_torch._values.compare import listing
-from pytest_torch._values.tree import leaves, same_values
+from pytest_torch._values.tree import same_values
 
 __tracebackhide__ = True
-
-Source = str | os.PathLike[str] | Mapping[str, Any]
-
-_WRAPPERS = ("state_dict", "model", "model_state_dict")
-"""Where Lightning, most training scripts and torch's tutorial put the weights."""
 
 
 @check(
@@ -56,8 +44,8 @@ def _checkpoint_loads(
 ) -> Result:
     """A checkpoint that earlier code saved still loads."""
     model = subject.model
-    found = _weights_in(_read(checkpoint, weights_only), key, model)
-    state = _renamed(found, strip_prefix or "", rename or {})
+    found = weights_in(read(checkpoint, weights_only), key, model)
+    state = with_new_names(found, strip_prefix or "", rename or {})
     own = model.state_dict()
     resized = {
         name: f"{name} is {tuple(value.shape)} in the checkpoint and {tuple(own[name].shape)} now"
@@ -112,92 +100,6 @@ def _lost_to_a_tie(model: nn.Module, state: Mapping[str, Any]) -> Fault | None:
                 "the weights were tied after the checkpoint was saved.",
             )
     return None
-
-
-def _read(source: Source, weights_only: bool) -> Any:
-    if isinstance(source, Mapping):
-        return source
-    Path(source).stat()  # A missing file is a FileNotFoundError.
-    try:
-        if Path(source).suffix == ".safetensors":
-            from safetensors.torch import load_file
-
-            return attempt(load_file, source)
-        return attempt(torch.load, source, map_location="cpu", weights_only=weights_only)
-    except ModelError as error:
-        raise Fault(
-            f"{source} cannot be read: {summary(error)}",
-            None,
-            "the file is damaged or a Git LFS pointer, a class in it has moved, or it holds more "
-            "than tensors (give weights_only=False, if you trust it).",
-        ) from error.error
-
-
-def _weights_in(content: Any, key: str | None, model: nn.Module) -> Mapping[str, Any]:
-    if isinstance(content, Mapping) and key is not None:
-        content = content[known_names(key, content, "key of the checkpoint")[0]]
-    elif isinstance(content, Mapping) and not content.keys() & model.state_dict().keys():
-        inner = [name for name in _WRAPPERS if isinstance(content.get(name), Mapping)]
-        if len(inner) == 1:
-            content = content[inner[0]]
-        elif nested := [name for name, value in content.items() if isinstance(value, Mapping)]:
-            raise OptionError(f"the checkpoint holds {nested}. Name the weights with key=.")
-    if isinstance(content, nn.Module):
-        return content.state_dict()
-    if not isinstance(content, Mapping):
-        raise OptionError(f"the checkpoint holds a {type(content).__name__}. Give a state dict.")
-    return content
-
-
-def _renamed(state: Mapping[str, Any], prefix: str, rules: Mapping[str, str]) -> Mapping[str, Any]:
-    if not (prefix or rules):
-        return state  # With the versions of its modules, which torch keeps in an attribute.
-    found, unused = {}, dict.fromkeys(rules)
-    for old, value in state.items():
-        name = old.removeprefix(prefix)
-        for pattern, replacement in rules.items():
-            if (new := renamed(name, pattern, replacement)) is not None:
-                name = new
-                unused.pop(pattern, None)
-                break
-        if name in found:
-            raise OptionError(f"{old} and another key both become {name}. Narrow the rename.")
-        found[name] = value
-    for pattern in unused:
-        raise OptionError(f"the rule {pattern!r} in rename applies to no key. Remove it.")
-    return found
-
-
-@sub_check("checkpoint_loads", declared_by=["rtol", "atol"])
-def old_outputs(
-    subject: Subject,
-    state: Mapping[str, Any],
-    *,
-    expected: Any = None,
-    rtol: float | None = None,
-    atol: float | None = None,
-) -> Result:
-    """With the old weights, the model gives the outputs that the old code gave."""
-    if expected is None:
-        if not (subject.inputs.args or subject.inputs.kwargs):
-            return NotApplicable("no inputs are given")
-        return NotChecked("give expected, the outputs of the old code for these inputs")
-    if isinstance(expected, str | os.PathLike):
-        expected = _read(expected, weights_only=True)
-    attempt(subject.model.load_state_dict, state, strict=False)
-    subject.model.eval()
-    loaded = Subject(subject.model, subject.inputs, subject.device)
-    if found := against_values(
-        loaded, leaves(expected), loaded.rule("checkpoint_loads", rtol, atol)
-    ):
-        return Fault(
-            f"the checkpoint loads, but {found.what}",
-            subject.model,
-            "the code has changed under the same keys (an activation, an eps, an order), or a "
-            "rename is wrong. localize_divergence against the old class shows the layer.",
-            found.tolerance,
-        )
-    return Passed("the outputs, against those of the old code")
 
 
 def assert_checkpoint_loads(

@@ -5,7 +5,7 @@ step and the state at the end, so a scheduler that was not restored fails before
 The state just after loading, against that when saving, then says what the checkpoint lacks.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -16,10 +16,11 @@ import torch
 
 from pytest_torch._checks.declaring import check
 from pytest_torch._checks.runs.common import planned, standalone, suite_training
+from pytest_torch._checks.runs.parting import differences, first_parting, module_of
 from pytest_torch._context import note
 from pytest_torch._errors import Fault, OptionError, Passed, Result
 from pytest_torch._running.boundary import ModelError, attempt
-from pytest_torch._running.locate import crash, describe, owner_of
+from pytest_torch._running.locate import crash
 from pytest_torch._running.loop.contents import (
     GRADIENTS,
     MODEL,
@@ -35,17 +36,12 @@ from pytest_torch._running.loop.saving import load_training_state, save_training
 from pytest_torch._running.loop.setup import TrainingSetup, unwrapped
 from pytest_torch._running.loop.steps import BatchLoss, StepFn, chosen_step
 from pytest_torch._running.subject import Subject
-from pytest_torch._values.compare import EXACT, Difference, Rule, compare, given, listing
-from pytest_torch._values.tree import Leaves
+from pytest_torch._values.compare import EXACT, Rule, given, listing
 
 __tracebackhide__ = True
 
 Transfer = Callable[[TrainingSetup, Path], Any]
 
-_REPEATABLE = 1e-3
-"""Two unbroken runs whose losses part by a larger share differ by more than kernels' rounding."""
-_NOISE_WEIGHT = 8.0
-"""One repeat is one sample of a nondeterministic kernel's noise, and may be a small one."""
 _CAUSES = {
     MODEL: "the model's state_dict() is not saved, or not all of it is loaded.",
     "optimizer": "an optimizer's state_dict() is not saved and loaded, or the load is undone, as "
@@ -115,7 +111,7 @@ def assert_resume_equivalent(
     stepped = [record.step + 1 for record in continuous.records if not record.skipped]
     if not stepped:
         cause = "the step calls no optimizer of the setup, or a scaler skipped every step."
-        return Fault(f"no optimizer stepped in {steps} steps", _module(continuous, ""), cause)
+        return Fault(f"no optimizer stepped in {steps} steps", module_of(continuous, ""), cause)
     # With accumulation, a checkpoint belongs just after an update.
     at = resume_at or min(
         [each for each in stepped if each < steps] or [1], key=lambda each: abs(each - steps // 2)
@@ -137,8 +133,8 @@ def assert_resume_equivalent(
 
     entries = saved | loaded
     idle = {name for name, e in saved.items() if e.part == RANDOM and e == end.get(name)}
-    lost = dict(_differences(loaded, saved, Rule(rule.check, rule.precision, given=EXACT)))
-    found = _parting(continuous, end, resumed, resumed_end, idle, rule, cache(unbroken))
+    lost = dict(differences(loaded, saved, Rule(rule.check, rule.precision, given=EXACT)))
+    found = first_parting(continuous, end, resumed, resumed_end, idle, rule, cache(unbroken))
     if not continuous.records[at - 1].skipped:  # Its gradients wait only to be zeroed.
         lost = {name: d for name, d in lost.items() if entries[name].part != GRADIENTS}
     if found is None:
@@ -156,7 +152,7 @@ def assert_resume_equivalent(
     keys = [entries[name].key for name in parts.get(part or "", ())]
     return Fault(
         "\n  ".join([f"after a resume at step {at}, {what}", *lines]),
-        _module(resumed, next(filter(None, [*keys, key]), "")),
+        module_of(resumed, next(filter(None, [*keys, key]), "")),
         _CAUSES.get(part or "")
         or "all of the setup was restored, so the step or the data keeps state of its own, such "
         "as a counter or a generator, or saving disturbs the setup. Put it into setup.state.",
@@ -179,79 +175,3 @@ def _transfer(doing: str, function: Transfer, setup: TrainingSetup, path: Path) 
         raise crash(
             unwrapped(setup.model), error, f"{doing} the checkpoint", cause
         ) from error.error
-
-
-def _module(run: TrainingRun, key: str) -> str | None:
-    model = unwrapped(run.setup.model)
-    return describe(model, owner_of(model, key))
-
-
-def _observed(run: TrainingRun, step: int) -> Leaves:
-    record = next(record for record in run.records if record.step == step)
-    rates = {
-        f"the learning rate of {name}, group {group}": rate
-        for name, rates in record.lrs.items()
-        for group, rate in enumerate(rates)
-    }
-    losses = {f"the {name}": loss for name, loss in record.losses.items()}
-    counts = {f"the number of steps of {name}": n for name, n in record.optimizer_steps.items()}
-    return rates | losses | counts | {"the loss scale": record.loss_scale}
-
-
-def _differences(
-    actual: Contents, expected: Contents, rule: Rule, other: Callable[[], Contents] = dict
-) -> Iterator[tuple[str, Difference]]:
-    for name in {**expected, **actual}:
-        if name not in actual or name not in expected:
-            yield name, Difference(f"{name} is {'missing' if name in expected else 'new'}")
-        elif expected[name].part == RANDOM:
-            if actual[name] != expected[name]:
-                yield name, Difference(f"{name} differs")
-        else:
-
-            def noise(name: str = name) -> list[tuple[Leaves, float]]:
-                return [({name: e.value}, _NOISE_WEIGHT) for e in [other().get(name)] if e]
-
-            ours, theirs = ({name: each[name].value} for each in (actual, expected))
-            if found := compare(ours, theirs, rule, noise):
-                yield name, found
-
-
-def _parting(
-    continuous: TrainingRun,
-    end: Contents,
-    resumed: TrainingRun,
-    resumed_end: Contents,
-    idle: set[str],
-    rule: Rule,
-    repeat: Callable[[], tuple[TrainingRun, Contents]],
-) -> tuple[str, str | None, str | None] | None:
-    """What first differs between the two runs, its tensor in the model, and the tolerance."""
-
-    def again() -> tuple[TrainingRun, Contents]:
-        run, contents = repeat()
-        for index in range(len(run.records)):
-            found = compare(_observed(run, index), _observed(continuous, index), rule)
-            if found and found.relative > _REPEATABLE:
-                raise Fault(
-                    f"two unbroken runs with one seed differ: at step {index}, {found.what}",
-                    _module(run, ""),
-                    "a generator that is not seeded, such as numpy.random.default_rng(), or state "
-                    "that the step or the data keeps between runs. Put it into setup.state.",
-                )
-        return run, contents
-
-    for record in resumed.records:
-        step = record.step
-        ours, theirs = _observed(resumed, step), _observed(continuous, step)
-        noise = lambda step=step: [(_observed(again()[0], step), _NOISE_WEIGHT)]  # noqa: E731
-        if found := compare(ours, theirs, rule, noise):
-            return f"step {step} is the first to differ: {found.what}", None, found.tolerance
-    actual, expected = (
-        {n: e for n, e in each.items() if e.part not in (UNSAVED, GRADIENTS) and n not in idle}
-        for each in (resumed_end, end)
-    )
-    for name, found in _differences(actual, expected, rule, lambda: again()[1]):
-        what = f"the steps agree so far, but at the end {found.what}"
-        return what, (expected | actual)[name].key, found.tolerance
-    return None
