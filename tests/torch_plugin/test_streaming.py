@@ -177,3 +177,15 @@ def test_a_piece_may_answer_only_for_its_last_step():
         return h[:, -1:], state
 
     assert streaming(nn.GRU(4, 5, batch_first=True).eval(), frames(), step=step)[0] == "passed"
+
+
+def test_a_single_step_that_broadcasts_over_the_batch_is_a_fault():
+    def forward(self, x, state=None):
+        before = F.pad(x, (0, 0, 1, -1))
+        if state is not None:
+            before = state if x.shape[1] == 1 else torch.cat([state[:, None], x[:, :-1]], 1)
+        return x + before, x[:, -1]
+
+    status, message = streaming(layer(forward), frames())
+
+    assert (status, "has shape" in message) == ("failed", True)

@@ -3,6 +3,8 @@
 Each returns a difference as a share of the largest logit. Rounding gives about 1e-6.
 """
 
+import inspect
+
 import torch
 
 
@@ -25,9 +27,9 @@ def _sequence(inputs):
 
 
 def _padded(model, inputs, side, **more):
-    """The first third of the first input alone, and with the rest marked as padding."""
+    """Two thirds of the first input alone, and with the rest marked as padding."""
     name, values = next(iter(inputs.items()))
-    length = values.shape[1] // 3
+    length = 2 * values.shape[1] // 3
     keep = (torch.arange(values.shape[1]) < length).long().expand_as(values)
     cut = inputs | {name: values[:, :length], "attention_mask": keep[:, :length]}
     if not values.is_floating_point():
@@ -80,7 +82,12 @@ def _pieces(model, inputs, cuts):
     name = _sequence(inputs)
     inputs = {key: value for key, value in inputs.items() if "mask" not in key}
     ids, state, logits = inputs[name], {}, []
-    for piece in ids.tensor_split(cuts, 1):
+    positions = torch.arange(ids.shape[1])[None]
+    for piece, steps in zip(
+        ids.tensor_split(cuts, 1), positions.tensor_split(cuts, 1), strict=True
+    ):
+        if "position_ids" in inspect.signature(model.forward).parameters:
+            state["position_ids"] = steps
         output = model(**inputs | {name: piece}, **state, use_cache=True)
         state = {
             key: output[key]

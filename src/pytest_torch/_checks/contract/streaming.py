@@ -234,6 +234,8 @@ def _joined(
             ]
         steps = torch.cat(parts, axis)
         if (rest := tensor.shape[axis] - steps.shape[axis]) < 0:
+            if path == main_output(whole):
+                found[path] = steps  # More steps came out than went in, which the shapes will say.
             continue
         found[path] = torch.cat([steps, tensor.narrow(axis, steps.shape[axis], rest)], axis)
         batch_axis = masks.batch.outputs.get(path) if masks.batch else None
