@@ -55,6 +55,8 @@ class TestRoberta(Text):
 
 
 class TestT5(Text):
+    left_out = ("streaming",)  # It is given labels, which it shifts itself.
+
     def make_model(self):
         config = hf.T5Config(
             vocab_size=300, d_model=32, d_kv=8, d_ff=48, num_layers=2, num_heads=4, use_cache=False

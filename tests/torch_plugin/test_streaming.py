@@ -189,3 +189,12 @@ def test_a_single_step_that_broadcasts_over_the_batch_is_a_fault():
     status, message = streaming(layer(forward), frames())
 
     assert (status, "has shape" in message) == ("failed", True)
+
+
+def test_labels_that_the_model_shifts_itself_are_not_fed_in_pieces():
+    def forward(self, labels, cache=None):
+        return cached(F.pad(labels, (0, 0, 1, -1)), cache)
+
+    status, message = streaming(layer(forward), frames())
+
+    assert (status, "as it does labels" in message) == ("not checked", True)

@@ -28,13 +28,12 @@ OFFERED, ABSENT = (
     for side in (0, 1)
 )
 PEER = dict(re.findall(r"(\w+)\((.*)\)", (HERE / "stored/peer-1.1.1.txt").read_text()))
-ANOTHER_FUNCTION = {"assert_streaming_equivalent"}
 DROPPED_FIELDS = {"amp_problems"}
 
 
 def test_each_name_stands_once_and_in_the_right_column():
     assert sorted(OFFERED + ABSENT) == sorted(PEER)
-    assert set(OFFERED) == PEER.keys() & set(pytest_torch.__all__) - ANOTHER_FUNCTION
+    assert set(OFFERED) == PEER.keys() & set(pytest_torch.__all__)
 
 
 @pytest.mark.parametrize("name", OFFERED)

@@ -1,6 +1,13 @@
 """Each failure of the sweep, with the witness that shows it to be the library's own."""
 
-from witnesses import future, left_padding, right_padding, several_steps, single_steps
+from witnesses import (
+    decoder_padding,
+    future,
+    left_padding,
+    right_padding,
+    several_steps,
+    single_steps,
+)
 
 PADDING, CAUSALITY, STREAMING = "padding_invariance", "causality", "streaming"
 
@@ -14,10 +21,11 @@ FAILURES = {
     "funnel": {PADDING: right_padding},
     "git": {STREAMING: single_steps},
     "hubert": {PADDING: right_padding},
+    "jamba": {STREAMING: several_steps},
     "mamba": {STREAMING: several_steps},
     "recurrent_gemma": {PADDING: left_padding},
     "rwkv": {PADDING: left_padding, STREAMING: single_steps},
     "sew": {PADDING: right_padding},
-    "umt5": {CAUSALITY: future, STREAMING: single_steps},
+    "umt5": {PADDING: decoder_padding, CAUSALITY: future, STREAMING: single_steps},
     "wav2vec2": {PADDING: right_padding},
 }

@@ -87,7 +87,8 @@ def test_rest(sweep, name):
     ),
 )
 def test_no_witness_accuses_a_correct_model(witness, make_tensor):
-    model, inputs = library_model("hf-tiny:llama"), library_inputs("hf-tiny:llama", make_tensor)
+    name = "hf-tiny:t5" if witness is witnesses.decoder_padding else "hf-tiny:llama"
+    model, inputs = library_model(name), library_inputs(name, make_tensor)
 
     with torch.no_grad():
         assert witness(witnesses.loud(model), inputs) < BROKEN / 10

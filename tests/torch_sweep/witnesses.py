@@ -49,6 +49,15 @@ def right_padding(model, inputs):
     return _padded(model, inputs, "right")
 
 
+def decoder_padding(model, inputs):
+    """A target alone differs from itself padded on the right."""
+    ids = inputs["decoder_input_ids"]
+    keep = (torch.arange(ids.shape[1]) < 6).long().expand_as(ids)
+    cut = {"decoder_input_ids": ids[:, :6], "decoder_attention_mask": keep[:, :6]}
+    padded = model(**inputs | {"decoder_attention_mask": keep}).logits
+    return _gap(padded[:, :6], model(**inputs | cut).logits)
+
+
 def left_shift(model, inputs):
     """A sample alone differs from itself padded on the left, though it is given its positions."""
 

@@ -25,15 +25,17 @@ from pytest_torch._probing.carried import (
     sequences_to_feed,
 )
 from pytest_torch._probing.conditions import weights_and_attention
-from pytest_torch._probing.flow import flow
+from pytest_torch._probing.flow import flow, with_changed_steps
 from pytest_torch._probing.masks import Masks, PaddingMask, read_masks, spread
 from pytest_torch._probing.noise import noise
-from pytest_torch._probing.sequences import main_output
+from pytest_torch._probing.sequences import Sequence, main_output
 from pytest_torch._running.boundary import ModelError
 from pytest_torch._running.locate import crash, first_divergence
+from pytest_torch._running.state import same_values
 from pytest_torch._running.subject import Run, Subject
 from pytest_torch._running.trace import Trace
 from pytest_torch._values.compare import Difference, Rule, compare
+from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import Tensors, only_tensors
 
 __tracebackhide__ = True
@@ -163,6 +165,11 @@ def _doubt(subject: Subject, masks: Masks, stream: Stream, rule: Rule) -> NotChe
     if isinstance(stream, OwnStream) and stream.named_as_state and main in sequence.outputs:
         grows = carried_outputs(subject, masks) & sequence.outputs.keys()
         inputs = sequence.unpadded(subject.inputs, sequence.length)
+        if not _hears_last_step(subject, sequence, inputs, str(main)):
+            return NotChecked(
+                f"the model shifts {sequence.lead} itself, as it does labels, so a piece of it "
+                "lacks a step. Give it the decoder's own inputs"
+            )
         if grows or not flow(subject, masks, sequence, inputs, rule).leak:
             return None
         return NotApplicable("the model looks ahead, so its state cannot join pieces")
@@ -170,6 +177,13 @@ def _doubt(subject: Subject, masks: Masks, stream: Stream, rule: Rule) -> NotChe
         f"{stream.name} may be state, and pieces that are joined by it differ from one call. "
         "Declare causal=True or causal=False"
     )
+
+
+def _hears_last_step(subject: Subject, sequence: Sequence, inputs: Inputs, main: str) -> bool:
+    lead, length = inputs.tensors[sequence.lead], sequence.length
+    changed = with_changed_steps(lead, sequence.axis, length - 1, length)
+    runs = Run(inputs), Run(inputs.replace({sequence.lead: changed}))
+    return not same_values(*(subject.run(run)[main] for run in runs))
 
 
 def _judge(

@@ -31,9 +31,9 @@ Equivalences = StreamingEquivalence | Mapping[Any, StreamingEquivalence] | None
 
 
 class StreamingReport(ContractReport):
-    @property
-    def checks(self) -> list[CheckResult]:
-        return self.results
+    def __init__(self, checks: list[CheckResult]) -> None:
+        super().__init__(checks)
+        self.checks, self._check = checks, "streaming_equivalence"
 
 
 def assert_streaming_equivalent(
@@ -97,7 +97,6 @@ def assert_streaming_equivalent(
             again = runner.streams(size, inputs, *beside)[0]
             found["isolation"] = _unlike(leaves(again), first, allowed)
     report = StreamingReport([_line(name, what) for name, what in found.items()])
-    report._check = "streaming_equivalence"
     if raise_on_failure:
         report.raise_if_failed()
     return report
