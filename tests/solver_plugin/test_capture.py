@@ -241,7 +241,7 @@ MISTAKES = {
     "not installed": ("remove -n wörk ap", 'Did you mean "app"?'),
     "update with a version": ("update -n wörk app=2", "use install"),
     "no such channel": ("create -c nowhere app", "nowhere"),
-    "broken channel": ("create -c broken app", "repodata of channel-1 is broken"),
+    "broken channel": ("create -c broken app", "broken/noarch is broken"),
     "no such backend": ("create --solver nope app", "nope"),
     "bad spec": ("create app>=>1", "conda says"),
     "package file": ("create file:///x/linux-64/a-1-0.conda", "without a solve"),
