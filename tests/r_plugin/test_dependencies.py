@@ -130,7 +130,8 @@ def test_set_up_runs_silently_from_the_project_inwards(r_project):
         """
         @pytest.mark.r_snapshot_setup(code="order <- c(order, 'test')")
         def test_a(r_snapshot):
-            r_snapshot.assert_match_text("project module test 1", code="cat(order, x)", inputs={"x": 1})
+            text = r_snapshot.read_text(code="cat(order, x)", inputs={"x": 1})
+            assert text == "project module test 1"
         """,
     )
     r_project.run(RECORD, passed=1)

@@ -20,7 +20,7 @@ def test_each_side_gets_its_own_copy_and_a_mutation_is_told(recorder):
         recorder.assert_port(lambda x, low: np.maximum(x, low, out=x), **call)
     assert x[0] == -2
     recorder.assert_port(lambda x, low: np.maximum(x, low), **call)
-    with pytest.raises(AssertionError, match="Python 1.0, R 3.0"):
+    with pytest.raises(AssertionError, match=r"Python 1\.0, R 3\.0"):
         recorder.assert_port(lambda x, low: np.clip(x, low, 1), **call)
     with pytest.raises(ZeroDivisionError):
         recorder.assert_port(lambda x, low: 1 / low, **call)
@@ -134,8 +134,9 @@ def test_one_name_serves_each_case_and_one_fit_serves_a_module(r_project):
 
         @pytest.mark.parametrize("key", {})
         def test_a(r_snapshot, fit, key):
-            r_snapshot.assert_match_value(key * 2, name="twice", code="strrep(s, 2)", inputs=dict(s=key))
-            r_snapshot.assert_match_value(fit[key], name=f"own-{{key}}", code="x", inputs=dict(x=fit[key]))
+            check = r_snapshot.assert_match_value
+            check(key * 2, name="twice", code="strrep(s, 2)", inputs=dict(s=key))
+            check(fit[key], name=f"own-{{key}}", code="x", inputs=dict(x=fit[key]))
     """
     r_project.write(source.format('"ab"'))
     assert r_project.run(RECORD, "-s", passed=2).stderr.str().count("fitting") == 1

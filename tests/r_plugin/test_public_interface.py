@@ -31,7 +31,9 @@ SIGNATURES = {
         f"(self, function, *, name=None, inputs, code=None, {RULES}, examples=500)"
     ),
     "RSnapshot.assert_refuses": "(self, function, *, name=None, inputs, code=None, raises, match)",
-    "RSnapshot.assert_match_bytes": "(self, actual, *, name=None, ext='.bin', code=None, inputs=None)",
+    "RSnapshot.assert_match_bytes": (
+        "(self, actual, *, name=None, ext='.bin', code=None, inputs=None)"
+    ),
     "RSnapshot.assert_match_file": "(self, actual, *, name=None, ext=None, code=None, inputs=None)",
     "RSnapshot.read_text": "(self, name=None, *, ext=None, code=None, inputs=None)",
     "RSnapshot.read_value": "(self, name=None, *, code=None, inputs=None)",
@@ -45,7 +47,9 @@ SIGNATURES = {
     "runner.SubprocessRRunner": (
         "(*, rscript='Rscript', cwd=None, env_overrides=None, timeout=None, profile=False)"
     ),
-    "runner.ForkRRunner": "(*, rscript='Rscript', cwd=None, env_overrides=None, timeout=None, profile=False)",
+    "runner.ForkRRunner": (
+        "(*, rscript='Rscript', cwd=None, env_overrides=None, timeout=None, profile=False)"
+    ),
     "runner.ForkRRunner.close": "(self)",
     "settings.parse_env_assignments": "(values)",
 }

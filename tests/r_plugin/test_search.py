@@ -17,7 +17,7 @@ from r_projects import snapshot_in
 from scipy import sparse
 
 from pytest_r_snapshot import NA, strategies
-from pytest_r_snapshot._ports import codec
+from pytest_r_snapshot._ports import asking, codec
 from pytest_r_snapshot.errors import (
     EmptySearchError,
     RExecutionError,
@@ -26,7 +26,6 @@ from pytest_r_snapshot.errors import (
     StaleSnapshotError,
     UnsupportedValueError,
 )
-from pytest_r_snapshot.runner import ForkRRunner
 
 real_r = pytest.mark.real_r
 SMALL = {"x": st.integers(0, 30)}
@@ -34,10 +33,10 @@ SMALL = {"x": st.integers(0, 30)}
 
 @pytest.fixture
 def search(tmp_path, fork_runner):
-    def search(port, code, inputs=SMALL, mode="record", examples=40, rules=(), **more):
-        runner = more.pop("runner", None if mode == "replay" else fork_runner)
+    def search(port, code, inputs=SMALL, mode="record", examples=40, **more):
+        runner = None if mode == "replay" else fork_runner
         snapshot = snapshot_in(tmp_path, runner, mode, examples=examples, **more)
-        snapshot.assert_equivalent(port, name="a", code=code, inputs=inputs, **dict(rules))
+        snapshot.assert_equivalent(port, name="a", code=code, inputs=inputs)
 
     search.file = tmp_path / "__r_snapshots__/test_x/a.json"
     return search
@@ -108,10 +107,13 @@ def test_a_search_that_r_refuses_tests_nothing(search):
 def test_a_longer_check_finds_more_and_writes_nothing(search, tmp_path_factory):
     unseen = tmp_path_factory.mktemp("elsewhere") / "r.R"
     unseen.write_text("x")
-    call = (lambda x: 0 if x == 23 else x, f"source('{unseen}')$value")
-    search(*call, examples=2)
+    code = f"source('{unseen}')$value"
+    search(lambda x: x, code, examples=2)
     before = search.file.read_bytes()
-    with pytest.raises(AssertionError, match="x = 23"):
+    rare = max(set(range(30)) - {each["inputs"]["x"] for each in json.loads(before)["sample"]})
+    call = (lambda x: -1 if x == rare else x, code)
+    search(*call, mode="replay")
+    with pytest.raises(AssertionError, match=f"x = {rare}"):
         search(*call, mode="check")
     unseen.write_text("x + 1L")
     with pytest.raises(SnapshotDriftError, match="differs for 2 of 2 inputs"):
@@ -140,16 +142,18 @@ def test_no_example_sees_another(search, tmp_path, leak):
 
 
 @real_r
-@pytest.mark.parametrize(
-    ("end", "message"), [("quit()", "R ended"), ("Sys.sleep(99)", "timed out")]
-)
-def test_a_crash_or_hang_names_the_input(search, end, message):
-    runner = ForkRRunner(timeout=3)
-    try:
-        with pytest.raises(RExecutionError, match=f"(?s){message}.*x = 2\n.*x <- 2L"):
-            search(lambda x: x, f"if (x == 2) {end}; x", {"x": st.integers(0, 3)}, runner=runner)
-    finally:
-        runner.close()
+def test_a_crash_names_the_input(search):
+    with pytest.raises(RExecutionError, match=r"(?s)R ended.*x = 2\n.*x <- 2L"):
+        search(lambda x: x, "if (x == 2) quit(); x", {"x": st.integers(0, 3)})
+
+
+@real_r
+def test_a_hang_names_the_input(search, fork_runner, monkeypatch):
+    fork_runner.run("1")
+    monkeypatch.setattr(fork_runner, "_timeout", None)
+    monkeypatch.setattr(asking, "_TIME_FOR_ONE", 2)
+    with pytest.raises(RExecutionError, match=r"(?s)timed out after 2 s.*x = 2\n"):
+        search(lambda x: x, "if (x == 2) repeat Sys.sleep(1); x", {"x": st.integers(0, 3)})
 
 
 @real_r

@@ -71,8 +71,9 @@ class Asker:
         return list(map(self.known, questions))
 
     def in_r(self, question: Question) -> str:
-        self._runs.pass_on(result := self._runs.attempt(Job(_AS_R, question.serialized)))
-        return result.text
+        """This only adds to the report of another failure, which its own must not hide."""
+        result = self._runs.attempt(Job(_AS_R, question.serialized))
+        return f"# not available: {result.failure.message}" if result.failure else result.text
 
     def _batch(self, questions: Sequence[Question]) -> list[dict[str, Any]]:
         """An input is blamed for a crash or a hang only if it was the first of its process."""

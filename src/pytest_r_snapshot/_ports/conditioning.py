@@ -11,12 +11,12 @@ number is unsteady only if one of these holds, and neither does at a jump:
 import math
 import random
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from .._values import stored
 from .._values.compare import compare
-from .._values.differences import Cell
+from .._values.differences import Cell, Differences
 from .._values.reading import to_container
 from .._values.rules import Place, Rules
 from .._values.serialize import Writer
@@ -44,9 +44,8 @@ def slack(
     small, large, tied = moves = [defaultdict[Place, list[Cell]](list) for _ in range(3)]
     for number, fields in enumerate(asker.all(nudged)):
         if other := stored.answer(fields).value:
-            for cell in compare(value, to_container(other), exact).cells():
-                if cell.error < math.inf and isinstance(cell.expected, float | complex):
-                    moves[number // _TRIALS][cell.place].append(cell)
+            for place, cell in _numbers(compare(value, to_container(other), exact)):
+                moves[number // _TRIALS][place].append(cell)
     found = {}
     for place in {**small, **tied}:
         move = _largest(small[place])
@@ -55,6 +54,16 @@ def slack(
         elif len({cell.actual for cell in tied[place]}) >= _MANY_VALUES:
             found[place] = _largest(tied[place])
     return {place: float(f"{min(_MARGIN * move, 1e308):.2g}") for place, move in found.items()}
+
+
+def _numbers(found: Differences) -> Iterator[tuple[Place, Cell]]:
+    for vector in found.vectors.values():
+        for cell in vector.cells:
+            if cell.error < math.inf and isinstance(cell.expected, float | complex):
+                yield cell.place, cell
+                # A port may give a vector of one as a scalar.
+                if vector.size == 1:
+                    yield vector.place, cell
 
 
 def _largest(cells: list[Cell]) -> float:

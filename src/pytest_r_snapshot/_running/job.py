@@ -6,6 +6,7 @@ import json
 import os
 import re
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
@@ -77,12 +78,12 @@ class Note:
 class Observed:
     """What watch.R saw the code do. Paths are absolute."""
 
-    read: list[str]
-    written: list[str]
-    listed: list[str]
-    own: list[str]
+    read: Sequence[str] = ()
+    written: Sequence[str] = ()
+    listed: Sequence[str] = ()
+    own: Sequence[str] = ()
     """The folders of R, its packages and its temporary files."""
-    sorted: list[str]
+    sorted: Sequence[str] = ()
     """Two strings that were sorted otherwise than a dictionary has them, if there were any."""
 
 

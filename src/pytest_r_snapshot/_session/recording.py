@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections.abc import Sequence
 
 from .._running.job import Job, Result, Wants
 from .._store import dependencies
@@ -42,7 +43,7 @@ class Recording:
         self.only_checks = settings.mode is SnapshotMode.CHECK
         self._last = Result("")
         self._packages: dict[str, str] = {}
-        self._sorted: list[str] = []
+        self._sorted: Sequence[str] = ()
 
     def attempt(self, job: Job) -> Result:
         result = _execute(self._runner, job)

@@ -61,13 +61,20 @@ note_json <- function(kind, message, lines, part) {
   )
 }
 
+# Kept for as long as the same packages are loaded, so that a fork seldom has to work it out.
+loaded <- described <- NULL
+packages_json <- function() {
+  if (!identical(loaded, loaded <<- loadedNamespaces())) {
+    versions <- vapply(loaded, function(name) getNamespaceVersion(name)[[1L]], "")
+    described <<- paste0('"', loaded, '": "', versions, '"', collapse = ", ")
+  }
+  described
+}
+
 report_json <- function(notes, more) {
-  packages <- loadedNamespaces()
-  versions <- vapply(packages, function(name) getNamespaceVersion(name)[[1L]], "")
   sprintf(
     '{"r": "%s", "collation": "%s", "packages": {%s}, "notes": %s%s}',
-    R_VERSION, Sys.getlocale("LC_COLLATE"),
-    paste0('"', packages, '": "', versions, '"', collapse = ", "), inline(notes), more
+    R_VERSION, Sys.getlocale("LC_COLLATE"), packages_json(), inline(notes), more
   )
 }
 

@@ -1,5 +1,8 @@
 # The ways in for the built-in runners: a fresh process, and a fork of a waiting one.
 
+# Taken before watch.R changes it.
+own_file <- file
+
 # closeAllConnections() without its garbage collection, which is slow in a fork.
 close_connections <- function() {
   if (sink.number(type = "message") != 2L) sink(type = "message")
@@ -28,15 +31,16 @@ run_once <- function(folder) {
 
 # Runs the job that lies in `folder`. The report is there only if the chunk came to an end.
 run_in_folder <- function(folder) {
-  job <- readRDS(file.path(folder, "job"))
-  seen$files <- NULL
+  job <- unserialize(source <- own_file(file.path(folder, "job"), "rb", raw = TRUE))
+  close.connection(source)
   cat(START_MARK)
   report <- run_chunk(job, observations)
   # A fork's exit would lose what these still hold, and quit() costs ten times the whole fork.
   close_connections()
   if (length(.Devices) > 1L) grDevices::graphics.off()
   cat(END_MARK)
-  writeBin(charToRaw(report), file.path(folder, "report"))
+  writeBin(charToRaw(report), target <- own_file(file.path(folder, "report"), "wb"))
+  close.connection(target)
 }
 
 # R loads a function from disk at its first use. Done here, it is not done again in each fork.
@@ -67,9 +71,10 @@ serve <- function(folder) {
   signal <- tools::pskill
   warm_up()
   forget(setdiff(loadedNamespaces(), loaded_before), setdiff(names(options()), options_before))
-  start_watching()
+  packages_json()
   # Without this folder, each fork makes one of its own.
   unlink(tempdir(), recursive = TRUE)
+  start_watching()
 
   open_pipe <- function(name, mode) fifo(file.path(folder, name), mode, blocking = TRUE)
   requests <- open_pipe("requests", "r")
@@ -84,7 +89,7 @@ serve <- function(folder) {
       has_job <- length(readLines(requests, 1L)) > 0L
       writeBin(has_job, taken)
       if (has_job) {
-        close_connections()
+        for (pipe in list(requests, replies, taken)) close.connection(pipe)
         run_in_folder(folder)
         answer(open_pipe("replies", "wb"), number, Sys.getpid())
       }

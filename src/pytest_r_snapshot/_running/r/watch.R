@@ -74,6 +74,7 @@ start_watching <- function() {
 }
 
 observations <- function() {
+  if (!length(seen)) return(', "observed": {}')
   paths <- as.character(names(seen$files))
   is_read <- if (length(paths)) stamps(paths) == seen$files else logical()
   fields <- list(
