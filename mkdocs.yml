@@ -50,6 +50,7 @@ nav:
       - Recipes: r/recipes.md
       - Staleness and review: r/review.md
       - Searching: r/search.md
+      - Differences from R: r/differences.md
       - Reference: r/reference.md
       - Values: r/values.md
       - Files: r/files.md

@@ -6,8 +6,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measure import PYTEST, Command, compare, peer_env, run
+from measure import PYTEST, ROOT, Command, compare, peer_env, run
 
+SEARCHES = ROOT / "examples" / "r_search"
 WORKLOAD = Path(__file__).with_name("r_workload")
 RECORD = "--r-snapshot=record"
 FENCE = "`" * 3
@@ -135,8 +136,17 @@ def search(scratch: Path) -> None:
     timed_within(scratch, "search")
 
 
+def seeds(scratch: Path) -> None:
+    print("Eight slips found and eight repairs passed, each searched from nothing")
+    for seed in range(5):
+        folder = project(scratch / str(seed), (SEARCHES / "test_everyday.py").read_text())
+        shutil.copy(SEARCHES / "everyday.py", folder)
+        args = [*PYTEST, RECORD, f"--r-snapshot-seed={seed}"]
+        print(f"  seed {seed}: {run(Command(args, folder, expect='16 passed'))}", flush=True)
+
+
 if __name__ == "__main__":
-    for benchmark in (recording, replay, scale, long_text, search):
+    for benchmark in (recording, replay, scale, long_text, search, seeds):
         if benchmark.__name__ in sys.argv or len(sys.argv) == 1:
             with tempfile.TemporaryDirectory() as scratch:
                 benchmark(Path(scratch))

@@ -79,6 +79,8 @@ outputs:
     build:
       noarch: python
       script: python -m pip install --no-deps --no-build-isolation ./src/pytest_r_snapshot
+      entry_points:
+        - r-snapshot = pytest_r_snapshot._review:main
     requirements:
       host:
         - python 3.12.*

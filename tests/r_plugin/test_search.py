@@ -166,6 +166,15 @@ def test_rounding_is_excused_where_r_is_unsteady_and_a_real_slip_is_not(search):
 
 
 @real_r
+def test_digits_that_r_drops_are_excused_and_those_that_the_port_drops_are_not(search):
+    inputs = {"x": st.sampled_from([1e-9, 1e-100])}
+    search(lambda x: x, "quantile(0:1, x)", inputs)
+    search.file.unlink()
+    with pytest.raises(AssertionError, match="disagree"):
+        search(lambda x: math.log(1 + x), "log1p(x)", inputs)
+
+
+@real_r
 @pytest.mark.parametrize(
     ("port", "code", "x"),
     [

@@ -60,6 +60,8 @@ class Search:
             [example for example in examples if frozenset(example.drawn) in shapes]
             for examples in (before.counterexamples, before.sample)
         )
+        if before.search.get("strategies") != how["strategies"] and not runs.only_checks:
+            old_sample = []
         asker = Asker(runs)
         while True:
             was_shared = asker.is_shared
@@ -142,8 +144,11 @@ class Search:
         for example, question in fresh:
             if not self._judge(question, example.answer, example)[1]:
                 agreed.append(example)
-            elif not (first or self._found) and self._fails(asker, example, question):
-                first = example
+            elif not (first or self._found):
+                if self._fails(asker, example, question):
+                    first = example
+                else:
+                    agreed.append(example)
         unsteady = sum(bool(example.slack) for example, _ in fresh)
         counterexamples = list(old.counterexamples)
         if not self._found:

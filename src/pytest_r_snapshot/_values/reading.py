@@ -90,7 +90,7 @@ def to_container(value: RValue) -> Container | None:
         if value.time_base and not number:
             start, frequency = value.time_base
             times = [start + n / frequency for n in range(len(cells))]
-            names = Names(list(map(str, times)), keys=times)
+            names = Names(list(map(str, times)), incidental=True, keys=times)
         levels = None if value.levels is None else Names(value.levels)
         shape = value.shape[number:]
         return Container(items, names, shape=shape, levels=levels, ordered=value.ordered)
