@@ -9,7 +9,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache, partialmethod
+from functools import partialmethod
 from pathlib import Path
 from typing import Any
 
@@ -148,7 +148,6 @@ class CondaBackend:
                     conda_state.forget_channels(stage.url, str(stage.cache))
 
 
-@cache
 def _takes_shards(solver: type) -> bool:
     """conda hands its reader of shards to each backend that has a parameter for it."""
     return "build_repodata_subset" in inspect.signature(solver).parameters
