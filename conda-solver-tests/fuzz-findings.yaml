@@ -567,3 +567,20 @@ tests:
       add_pip: true
       specs_to_add: [python]
     output: {}
+
+  - name: use_only_tar_bz2 holds for a sharded channel too
+    id: FZ031
+    kind: unsatisfiable
+    tags: [conda-policy, package-formats]
+    description: The only b is a .conda file.
+    provenance: {origin: fuzz, seed: 1, backend: "libmamba 26.7.0"}
+    xfail_solvers: [libmamba]
+    xfail_reason: Ignores use_only_tar_bz2 for the records of a shard.
+    input:
+      packages:
+        - {name: b, version: "2", format: conda}
+      repodata:
+        inline: {served_as: shards}
+      use_only_tar_bz2: true
+      specs_to_add: [b]
+    error: {}

@@ -243,3 +243,30 @@ def test_the_manual_lists_every_finding_of_the_dataset():
 
     assert {id_ for id_ in cases if id_.startswith("FZ")} <= listed.keys()
     assert [id_ for id_ in listed if not listed[id_] <= set(cases[id_].xfail_solvers)] == []
+
+
+def test_a_record_that_is_too_new_may_hide_a_lower_channel_under_strict_priority():
+    given = models.TestInput(
+        packages=[
+            Package(name="lib", version="2", timestamp=1_750_000_000_000),
+            Package(name="lib", version="1", timestamp=1_600_000_000_000, channel="extra"),
+        ],
+        channels=["inline", "extra"],
+        exclude_newer="2022-01-01",
+        specs_to_add="lib",
+    )
+
+    assert right_answer(World(given, {})) == "solution"
+    assert right_answer(World(replace(given, channel_priority="strict"), {})) == "either"
+
+
+def test_pixi_keeps_an_installed_record_from_a_channel_with_a_base_url():
+    given = models.TestInput(
+        packages=[*LIBS, Package(name="tool", version="1")],
+        repodata={"inline": models.Repodata(base_url="../../pool/")},
+        prefix="lib-1-0",
+        specs_to_add="tool",
+    )
+
+    with open_pool(Setup(60, 1024)) as pool, pool.runner("pixi") as runner:
+        assert observe(runner, World(given, {})).fault is None

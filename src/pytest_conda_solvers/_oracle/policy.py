@@ -42,6 +42,10 @@ def left_to_the_backend(world: World) -> str | None:
         "pip's packages": given.pip_installed,
         "conda's own environment": given.set_sys_prefix,
         "a request that both adds and removes": world.add and world.remove,
+        # Nothing says whether a record that is too new still hides those of lower channels.
+        "exclude_newer under strict priority": (
+            given.exclude_newer and given.channel_priority == "strict"
+        ),
         "the removal of something absent": not all(
             rules.matching(spec, world.installed) for spec in world.remove
         ),

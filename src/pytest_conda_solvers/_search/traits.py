@@ -10,7 +10,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from .._specs import spec_of
-from ..models import TestInput
+from ..models import Package, TestInput
 from .edits import DETAILS, SETTINGS, merge_channels
 from .rewrite import ROOTS, entries, map_relations, map_specs, relations_of, without_field
 
@@ -53,7 +53,9 @@ def _removals(given: TestInput) -> dict[str, Removal]:
     for edit in (SETTINGS, DETAILS):
         for key in edit.items(given):
             if key not in _NO_TRAIT:
-                found[_name(given, key)] = partial(_reset, edit.apply, key)
+                # track_features is both a setting and a field of a record.
+                both = edit is SETTINGS and key in Package.__struct_fields__
+                found[_name(given, key) + "-setting" * both] = partial(_reset, edit.apply, key)
     texts = [text for key in ROOTS for text in entries(given, key)]
     texts += [text for package in given.packages for _, text in relations_of(package)]
     for key in sorted({key for text in texts for key in spec_of(text).fields}):

@@ -135,7 +135,12 @@ def _lock(stage: Stage, records: list[Fields]) -> dict[str, Any]:
 def _read_lock(stage: Stage) -> list[Fields]:
     lock = yaml.load((stage.home / "pixi.lock").read_bytes(), yaml.CBaseLoader)
     records: list[Fields] = []
+    installed = {record["url"]: record for record in stage.installed()}
     for package in lock["packages"]:
+        # Under a base_url, the URL that we locked does not tell the channel.
+        if package["conda"] in installed and "channel" not in package:
+            records.append(installed[package["conda"]])
+            continue
         # The lock leaves out every field that follows from the URL.
         channel, subdir, fn = package["conda"].rsplit("/", 2)
         name, version, build = fn.removesuffix(".conda").removesuffix(".tar.bz2").rsplit("-", 2)

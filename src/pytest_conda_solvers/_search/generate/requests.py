@@ -26,7 +26,10 @@ _MODIFIERS = (
 def request_in(
     words: Vocabulary, given: TestInput, ground: Ground, state: Sequence[Record]
 ) -> dict[str, Any]:
-    """``state`` is the prefix. Only installed packages are updated or removed."""
+    """``state`` is the prefix. Only installed packages are updated or removed.
+
+    No request both adds and removes: no command does, and two of conda's backends forbid it.
+    """
     dice, installed = words.dice, [record.name for record in state]
     pinned = given.pinned_packages or given.pinned_file
     request: dict[str, Any] = {"ignore_pinned": True} if pinned and dice.chance(0.1) else {}
@@ -36,8 +39,6 @@ def request_in(
             names[0] += "*"
         if dice.chance(0.1, "force-remove"):
             request["force_remove"] = True
-        elif dice.chance(0.1, "add-and-remove"):
-            request["specs_to_add"] = [n for n in words.names if n not in installed][:1] or None
         return request | {"specs_to_remove": names}
     if installed and dice.chance(0.14):
         return request | {"command": "update", "specs_to_add": dice.some(installed, 2)}
