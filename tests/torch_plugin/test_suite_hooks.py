@@ -3,7 +3,9 @@
 import pytest
 import torch
 from torch import nn
+from training_subjects import mse, regressor, rows, setup_of
 
+import pytest_torch as pt
 from pytest_torch._running.calling import called
 
 TRAINED = """
@@ -208,3 +210,28 @@ def test_the_models_own_hooks_and_train_run_once():
     assert through(torch.ones(1)) == 2 * model.weight + 1
     assert not through.train().training
     assert list(through.state_dict()) == [name for name, _ in through.named_parameters()]
+
+
+def test_the_forward_passes_that_the_figures_give():
+    calls = []
+
+    def model():
+        (built := regressor())[0].register_forward_pre_hook(lambda *_: calls.append(None))
+        return built
+
+    def passes(check, *args, **options):
+        calls.clear()
+        check(*args, **options)
+        return len(calls)
+
+    x, old = rows()[0][0], regressor()
+    run = (lambda: setup_of(model()), rows())
+    stored = {"inputs": x, "expected": old(x)}
+
+    assert [
+        passes(pt.assert_resume_equivalent, *run, loss_fn=mse),
+        passes(pt.assert_accumulation_equivalent, *run, loss_fn=mse),
+        passes(pt.assert_activation_checkpointing_equivalent, model(), x, torch.sum, modules="1"),
+        passes(pt.assert_matches_reference, model(), regressor(), x, weights={}),
+        passes(pt.assert_checkpoint_loads, model, old.state_dict(), **stored),
+    ] == [16, 11, 3, 4, 1]
