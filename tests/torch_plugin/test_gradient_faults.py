@@ -254,3 +254,14 @@ def test_norms_that_amplify_the_gradient_of_an_exact_zero_are_no_fault():
     assert not model[1].bias.grad.isfinite().all()
 
     assert verdict("edge_inputs", model, torch.randn(5, 4), loss)[0] == "passed"
+
+
+def test_an_empty_parameter_gets_its_dtype_back_after_a_run_in_float64():
+    def forward(self, x):
+        return x @ torch.cat([self.weight, self.rest])
+
+    parts = {"weight": nn.Parameter(torch.randn(4, 2)), "rest": nn.Parameter(torch.empty(0, 2))}
+    model = layer(forward, **parts)
+
+    assert verdict("finite_differences", model, torch.randn(5, 4), squares)[0] == "passed"
+    assert model.rest.dtype == torch.float32

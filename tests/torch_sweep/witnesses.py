@@ -87,7 +87,13 @@ def future(model, inputs):
     return _gap(model(**inputs | {name: changed}).logits[:, :5], model(**inputs).logits[:, :5])
 
 
-def _pieces(model, inputs, cuts):
+def future_in_eager(model, inputs):
+    """Later tokens change earlier logits, with eager attention and no mask."""
+    model.set_attn_implementation("eager")
+    return future(model, {"input_ids": inputs["input_ids"]})
+
+
+def _pieces(model, inputs, cuts, masked=False):
     name = _sequence(inputs)
     inputs = {key: value for key, value in inputs.items() if "mask" not in key}
     ids, state, logits = inputs[name], {}, []
@@ -97,6 +103,8 @@ def _pieces(model, inputs, cuts):
     ):
         if "position_ids" in inspect.signature(model.forward).parameters:
             state["position_ids"] = steps
+        if masked:
+            state["attention_mask"] = torch.ones_like(ids)[:, : steps.max() + 1]
         output = model(**inputs | {name: piece}, **state, use_cache=True)
         state = {
             key: output[key]
@@ -115,6 +123,11 @@ def _pieces(model, inputs, cuts):
 def single_steps(model, inputs):
     """Tokens that are fed one at a time with the cache differ from one call."""
     return _pieces(model, inputs, list(range(4, inputs[_sequence(inputs)].shape[1])))
+
+
+def single_steps_with_mask(model, inputs):
+    """The same, for a model that needs a mask over all steps so far."""
+    return _pieces(model, inputs, list(range(4, inputs["input_ids"].shape[1])), masked=True)
 
 
 def several_steps(model, inputs):

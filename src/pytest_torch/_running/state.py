@@ -32,13 +32,18 @@ class Place:
     kind: Kind
 
 
+def _address(tensor: Tensor) -> tuple[int, torch.dtype, torch.device]:
+    """An empty tensor has the address zero in every dtype and on every device."""
+    return tensor.data_ptr(), tensor.dtype, tensor.device
+
+
 class _SavedTensor:
     def __init__(self, place: Place, tensor: Tensor) -> None:
         self.place, self.tensor, self.data = place, tensor, tensor.data
         # Only parameters are spared a comparison after every run.
         self.values = Kept(tensor, in_memory=place.kind != "parameter")
         self.version, self.requires_grad = version(tensor), tensor.requires_grad
-        self.address = tensor.data_ptr()
+        self.address = _address(tensor)
         self.grad = tensor.grad if tensor.is_leaf else None
         self.grad_data = None if self.grad is None else self.grad.data
 
@@ -48,7 +53,7 @@ class _SavedTensor:
     def touched(self) -> bool:
         """Cheaper than `changed`, and blind to a write through a parameter's `.data`."""
         tensor = self.tensor
-        if tensor.data_ptr() != self.address or tensor.requires_grad != self.requires_grad:
+        if _address(tensor) != self.address or tensor.requires_grad != self.requires_grad:
             return True
         if tensor.is_leaf and tensor.grad is not self.grad:
             return True
@@ -58,7 +63,7 @@ class _SavedTensor:
         tensor = self.tensor
         if not thorough and self.grad is None and not self.touched():
             return
-        if tensor.data_ptr() != self.address:
+        if _address(tensor) != self.address:
             tensor.grad = None
             tensor.data = self.data
         untouched = self.place.kind == "parameter" and version(tensor) == self.version
