@@ -7,9 +7,9 @@ from pytest_torch._checks.declaring import check
 from pytest_torch._checks.runs.common import planned, standalone, suite_training
 from pytest_torch._checks.runs.whole_batch import WholeBatch
 from pytest_torch._errors import OptionError, Passed, Result
-from pytest_torch._probing.step_habits import habits_of
 from pytest_torch._running.loop.batches import Split
 from pytest_torch._running.loop.plan import MakeSetup
+from pytest_torch._running.loop.step_habits import habits_of
 from pytest_torch._running.loop.steps import BatchLoss, StepFn, standard_step
 from pytest_torch._running.subject import Subject
 

@@ -18,10 +18,10 @@ from pytest_torch._checks.runs.whole_batch import WholeBatch
 from pytest_torch._context import note
 from pytest_torch._errors import Fault, NotChecked, OptionError, Passed, Result
 from pytest_torch._probing.gradient_noise import and_others, differing
-from pytest_torch._probing.step_habits import habits_of
 from pytest_torch._running.loop.batches import Split
 from pytest_torch._running.loop.cycles import Cycle
 from pytest_torch._running.loop.plan import MakeSetup
+from pytest_torch._running.loop.step_habits import habits_of
 from pytest_torch._running.loop.steps import BatchLoss, StepFn, chosen_step
 from pytest_torch._running.ranks.job import Job, Report
 from pytest_torch._running.ranks.launch import Death, Hang, train_in_ranks

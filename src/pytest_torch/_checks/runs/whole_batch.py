@@ -16,13 +16,13 @@ from pytest_torch._probing.gradient_noise import (
     dense,
     differing,
 )
-from pytest_torch._probing.step_habits import Habits, habits_of, hold_in_eval_mode
 from pytest_torch._probing.token_counts import token_counts
 from pytest_torch._running.locate import describe
 from pytest_torch._running.loop.batches import Split, parts_of, rows
 from pytest_torch._running.loop.cycles import Cycle, Update, run_cycle
 from pytest_torch._running.loop.plan import Plan
 from pytest_torch._running.loop.setup import unwrapped
+from pytest_torch._running.loop.step_habits import Habits, habits_of, hold_in_eval_mode
 from pytest_torch._running.loop.steps import StepFn
 from pytest_torch._values.compare import Rule, given
 from pytest_torch._values.tree import tensors

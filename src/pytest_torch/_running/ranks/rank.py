@@ -18,12 +18,12 @@ from torch import Tensor, distributed
 from torch.nn.parallel import DistributedDataParallel
 
 from pytest_torch._errors import Fault, PytestTorchError
-from pytest_torch._probing.step_habits import hold_in_eval_mode
 from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.locate import crash
 from pytest_torch._running.loop.cycles import run_cycle
 from pytest_torch._running.loop.plan import Plan
 from pytest_torch._running.loop.setup import unwrapped
+from pytest_torch._running.loop.step_habits import hold_in_eval_mode
 from pytest_torch._running.ranks.job import Job, Mailbox, Report
 from pytest_torch._running.settings import plain_arithmetic
 
