@@ -57,7 +57,9 @@ def slack(
     moves = [Moves(list) for _ in groups]
     for group, cells in zip(groups, moves, strict=True):
         for other in filter(None, (each.value for each in itertools.islice(answers, len(group)))):
-            for place, cell in _numbers(compare(value, to_container(_named_as(value, other)), exact)):
+            for place, cell in _numbers(
+                compare(value, to_container(_named_as(value, other)), exact)
+            ):
                 cells[place].append(cell)
     small, large, tied, *rest = moves
     found = {place: _largest(cells) for place, cells in tied.items() if _is_scattered(cells)}
