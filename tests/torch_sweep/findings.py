@@ -9,6 +9,7 @@ from witnesses import (
     several_steps,
     single_steps,
     single_steps_with_mask,
+    wrong_gradient,
 )
 
 PADDING, CAUSALITY, STREAMING = "padding_invariance", "causality", "streaming"
@@ -29,10 +30,14 @@ FAILURES = {
     "moshi": {CAUSALITY: future_in_eager, STREAMING: single_steps},
     "nemotron_h": {STREAMING: single_steps},
     "nystromformer": {PADDING: right_padding},
+    "prophetnet": {PADDING: decoder_padding, STREAMING: single_steps},
     "recurrent_gemma": {PADDING: left_padding},
     "rwkv": {PADDING: left_padding, STREAMING: single_steps},
     "sew": {PADDING: right_padding},
     "umt5": {PADDING: decoder_padding, CAUSALITY: future, STREAMING: single_steps},
     "wav2vec2": {PADDING: right_padding},
     "wavlm": {PADDING: right_padding},
+    "xlnet": {STREAMING: single_steps},
+    "yoso": {PADDING: right_padding, "custom_functions": wrong_gradient},
+    "zamba2": {STREAMING: single_steps},
 }

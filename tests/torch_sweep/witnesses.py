@@ -12,7 +12,7 @@ def loud(model):
     """Weights at which each layer keeps the size of its input."""
     for parameter in model.parameters():
         if parameter.ndim > 1:
-            torch.nn.init.normal_(parameter, std=parameter[0].numel() ** -0.5)
+            torch.nn.init.normal_(parameter, std=parameter.shape[1:].numel() ** -0.5)
         elif not parameter.any():
             torch.nn.init.normal_(parameter, std=0.3)
     return model.eval()
@@ -133,3 +133,21 @@ def single_steps_with_mask(model, inputs):
 def several_steps(model, inputs):
     """Several tokens that are fed at once after a cache differ from one call."""
     return _pieces(model, inputs, [3, 8])
+
+
+def wrong_gradient(model, inputs):
+    """The gradient of the embeddings is not the slope of the logits."""
+    table = model.get_input_embeddings().weight
+    direction, mix = torch.randn_like(table), torch.randn_like(model(**inputs).logits)
+
+    def value():
+        return (model(**inputs).logits * mix).sum()
+
+    with torch.enable_grad():
+        slope = (torch.autograd.grad(value(), table)[0] * direction).sum()
+    model.double()
+    table += 1e-4 * direction
+    up = value()
+    table -= 2e-4 * direction
+    # Models compute their norms in float32, so only the first digits of a slope count.
+    return max(0.0, _gap((up - value()) / 2e-4, slope) - 0.02)
