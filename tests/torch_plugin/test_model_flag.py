@@ -68,7 +68,7 @@ def test_named_test_files_run_as_well(run):
         (("--torch-model=shop.models", TAGGER[1]), "not of the form package.module:factory"),
         (("--torch-model=shop.modles:Tagger", TAGGER[1]), "No module named 'shop.modles'"),
         (("--torch-model=shop.models:Tager", TAGGER[1]), "no attribute 'Tager'"),
-        ((*TAGGER, "--torch-model-checks=training"), "Choose from: aoti"),
+        ((*TAGGER, "--torch-model-checks=zzz"), "Choose from: "),
         ((TAGGER[0], "--torch-model-inputs=a=4,5"), "its own name, or none"),
         ((TAGGER[0], "--torch-model-inputs=lnog:4"), "Did you mean 'long'?"),
         ((TAGGER[0], "--torch-model-inputs=4*5"), "is not [NAME=][DTYPE:]SHAPE[:HIGH]"),

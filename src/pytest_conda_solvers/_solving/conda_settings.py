@@ -47,7 +47,7 @@ def settings_of(stage: Stage, solver: str) -> dict[str, Any]:
     specs = map(spec_of, (*stage.add, *stage.remove, *stage.history, *stage.pins))
     if any(spec.channel for spec in specs) and not given.multichannels:
         # conda hands "name::package" to a backend as it is if the channel is below the alias,
-        # and rattler looks for that name on anaconda.org. A custom channel is passed as a URL.
+        # and rattler looks for that name on the internet. A custom channel is passed as a URL.
         settings["custom_channels"] = {name.partition("/")[0]: url for name in stage.served}
         settings["channel_alias"] = f"{url}-unknown"
     return _FIXED | {name: value for name, value in settings.items() if value is not None}
