@@ -109,7 +109,16 @@ def tried():
 def test_an_error_in_any_function_that_a_check_reaches_ends_the_test(name, tried):
     """Also in hooks and function modes, which run inside the call to the model."""
     reached = {}
-    traced(CALLS[name], lambda frame, *_: reached.update({frame.f_code: None}))
+
+    def note(frame, event, _):
+        # A generator that is closed before its start is entered, and runs no line.
+        if event == "line":
+            reached[frame.f_code] = None
+            return None
+        return note
+
+    traced(CALLS[name], lambda *_: None)  # What is cached for good runs only the first time.
+    traced(CALLS[name], note)
     folders = tuple(str(Path(PACKAGE, layer)) for layer in ("_checks", "_probing", "_values"))
     hooks = ("_enter", "_leave", "_hook", "__torch_function__")
     functions = [

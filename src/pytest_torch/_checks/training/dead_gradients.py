@@ -180,7 +180,13 @@ class _Search:
         others = any(p is not self.watched[name] for p in weights)
         if type(owner).__module__.startswith("torch."):
             return others and "bias" in name.rpartition(".")[2]  # torch's own layers define that.
-        return others and id(self.watched[name]) in self._offsets
+        offset = self.watched[name]
+        if offset.numel() == 1:
+            # One number is the bias of a layer with one output, and of no wider one.
+            own = [p for p in owner.parameters(recurse=False) if p.ndim == 1]
+            narrow = [*own, *(p for p in weights if 1 in p.shape)]
+            others = any(p is not offset for p in narrow)
+        return others and id(offset) in self._offsets
 
     @cached_property
     def _offsets(self) -> set[int]:
