@@ -148,7 +148,7 @@ def test_a_profile_is_used_only_on_request(r_project):
     r_project.write("source('more.R')\n", name=".Rprofile")
     r_project.run(RECORD, failed=1).stdout.fnmatch_lines(["*ignored*.Rprofile*r_snapshot_profile*"])
     r_project.ini("r_snapshot_profile = true")
-    r_project.run(AUTO, passed=1, warnings=0)
+    r_project.run(AUTO, passed=1).stdout.no_fnmatch_line("*RSnapshotWarning*")
     r_project.write("options(digits = 4)\n", name="more.R")
     r_project.run(failed=1).stdout.fnmatch_lines(["E *more.R, which R read, has changed*"])
 

@@ -15,7 +15,9 @@ FIRST = "__r_snapshots__/test_survival/test_trial[0.9].json"
 
 @pytest.fixture
 def example(r_project, monkeypatch):
-    monkeypatch.delitem(sys.modules, "survival", raising=False)
+    # The outer run may have imported the example itself, which would hide this copy.
+    for name in ("test_survival", "survival"):
+        monkeypatch.delitem(sys.modules, name, raising=False)
     ignore = shutil.ignore_patterns("__pycache__")
     shutil.copytree(EXAMPLE, r_project.path, ignore=ignore, dirs_exist_ok=True)
     r_project.pytester.syspathinsert()
