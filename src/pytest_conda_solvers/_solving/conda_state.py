@@ -3,6 +3,7 @@
 This is the only module that uses private conda API. Each use states its reason.
 """
 
+import atexit
 import json
 import os
 import sys
@@ -158,3 +159,13 @@ def solver_plugins() -> dict[str, type[Solver]]:
 def register_plugin(module: object) -> None:
     """conda ignores a module that has registered itself already."""
     context.plugin_manager.register(module)
+
+
+@atexit.register
+def _end_libmamba() -> None:
+    """libmamba crashes the exiting process if its context outlives the interpreter.
+
+    A global of the backend holds that context, and Python does not always clear a module's globals.
+    """
+    if module := sys.modules.get("conda_libmamba_solver.mamba_utils"):
+        vars(module)["_libmamba_context"] = None
