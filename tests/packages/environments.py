@@ -34,7 +34,9 @@ class Environment:
         return call(*command, cwd=cwd or self.prefix, status=status, PATH=os.pathsep.join(path))
 
     def pip_install(self, *requirements):
-        self.run("python", "-m", "pip", "install", "--no-compile", *requirements)
+        """Without conda, pip needs the machine's compiler for pycosat."""
+        pip = ("python", "-m", "pip", "install", "--no-compile")
+        Environment(self.prefix).run(*pip, *requirements)
 
     def conda_records(self):
         records = (json.loads(path.read_bytes()) for path in self.prefix.glob("conda-meta/*.json"))
