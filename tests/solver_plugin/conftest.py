@@ -1,6 +1,7 @@
 import textwrap
 
 import pytest
+import uvicorn
 
 # pytester unloads the modules that an in-process run imports. conda's native parts cannot be
 # loaded twice, and loading them once is far quicker, so they are imported before any such run.
@@ -10,6 +11,8 @@ import pytest_conda_solvers._judging.report  # noqa: F401
 from pytest_conda_solvers._cli import main
 from pytest_conda_solvers._solving.registry import WELL_KNOWN, get_backend
 
+# The server's thread would import these while pytester unloads them.
+uvicorn.Config(print, log_config=None, lifespan="off", ws="none").load()
 for name in WELL_KNOWN:
     get_backend(name)
 
