@@ -12,7 +12,6 @@ from .._cases.detect import is_yaml
 from .._cases.paths import bundled_suite
 from .._cases.suite import Entry, load_suite, shown
 from .._errors import SolverTestsError, did_you_mean
-from .._files import write_file as write_file
 from .._solving.registry import Registry
 
 

@@ -8,12 +8,12 @@ from pathlib import Path
 from .._cases.paths import find_channels
 from .._cases.suite import Entry
 from .._errors import SolverTestsError
+from .._files import write_file
 from .._reports.markdown import as_markdown
 from .._reports.rows import portable
 from .._reports.stored import as_json, refuse_to_overwrite_newer
 from .._reports.table import Table
 from .._world.channels import FolderChannel
-from ._common import write_file
 
 _FORMATS = ("json", "markdown", "html")
 _STDOUT = Path("-")

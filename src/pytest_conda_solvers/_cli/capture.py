@@ -11,11 +11,12 @@ from .._capture._steps import STEP_FLAGS
 from .._capture._user import Command
 from .._cases.detect import is_yaml
 from .._errors import SolverTestsError
+from .._files import write_file
 from .._judging.verdict import describe
 from .._options import positive
 from .._solving.outcome import Raised, Solved
 from .._solving.registry import load_plugins
-from ._common import add_plugin_option, write_file
+from ._common import add_plugin_option
 
 _VERBS = {
     "create": "a new environment",

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from .._cases.suite import dump_suite, shown
 from .._errors import SolverTestsError
+from .._files import write_file
 from .._judging.harness import Harness
 from .._judging.known import Known, load_known
 from .._options import add_backend_options, positive, registry_of
@@ -23,7 +24,7 @@ from .._solving.capabilities import CAPABILITIES
 from .._solving.registry import DEFAULT_BACKEND, load_plugins
 from .._world.world import World
 from ..models import TestSpec
-from ._common import add_plugin_option, backend_options, progress, write_file
+from ._common import add_plugin_option, backend_options, progress
 
 DEFAULT_CASES = 2000
 

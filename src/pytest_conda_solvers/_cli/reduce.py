@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from .._cases.paths import bundled_suite, find_channels
 from .._cases.suite import Entry, dump_suite, shown
 from .._errors import CaseError, SolverTestsError
+from .._files import write_file
 from .._options import (
     add_backend_options,
     add_channels_option,
@@ -27,7 +28,7 @@ from .._solving.registry import DEFAULT_BACKEND, load_plugins
 from .._solving.worker import DEFAULT_MEMORY_MIB, DEFAULT_SECONDS
 from .._world.channels import FolderChannel
 from ..models import Limits, Provenance, TestSpec
-from ._common import add_plugin_option, find_case, progress, write_file
+from ._common import add_plugin_option, find_case, progress
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
