@@ -42,12 +42,12 @@ def worlds():
     return [Story(0, index, ABLE).world for index in range(300)]
 
 
-def scripted(answer, oracle="valid"):
+def scripted(answer, oracle="valid", in_a_hurry=None):
     """Return a runner whose backend is a function from a world to an outcome."""
 
-    def run(case):
+    def run(case, hurried):
         world = World(case.input, {})
-        outcome = answer(world)
+        outcome = (in_a_hurry if hurried and in_a_hurry else answer)(world)
         return outcome, judge(case, world, outcome, oracle)
 
     return SimpleNamespace(run=run)
@@ -192,8 +192,8 @@ def test_nothing_can_be_dropped_from_a_shrunk_world(worlds):
             assert not any(accepts(given) for given in smaller if given != best)
 
 
-def file_all(worlds, answer):
-    runner, groups = scripted(answer), Groups(save=lambda group: None)
+def file_all(worlds, answer, in_a_hurry=None):
+    runner, groups = scripted(answer, in_a_hurry=in_a_hurry), Groups(save=lambda group: None)
     for index, world in enumerate(worlds):
         if finding := relations.on_its_own(runner, observe(runner, world)):
             groups.file(Lead(index, finding, relations.on_its_own, world.input), runner)
@@ -232,6 +232,36 @@ def test_a_limit_that_is_met_only_once_is_no_finding(worlds):
     groups = file_all(worlds[:2], lambda world: slow.pop() if slow else correct(world))
 
     assert (groups.by_cause, groups.hiccups) == ({}, 1)
+
+
+def hangs_with(name, waits):
+    def answer(world):
+        if not world.candidates(name):
+            return correct(world)
+        waits.append(world)
+        return Died(cause="time", message="gave no answer")
+
+    return answer
+
+
+def test_a_runaway_is_shrunk_without_waiting_for_the_limit_each_time():
+    long, short = [], []
+
+    groups = file_all([World(DISPUTED, {})], hangs_with("app", long), hangs_with("app", short))
+
+    assert [p.name for p in groups.by_cause["runaway"].examples[0].finding.given.packages] == [
+        "app"
+    ]
+    assert len(long) == 2  # the finding itself, and the shrunk case
+    assert len(short) > 1
+
+
+def test_a_solve_that_is_only_slow_does_not_replace_a_runaway():
+    groups = file_all([World(DISPUTED, {})], hangs_with("lib", []), hangs_with("app", []))
+
+    (group,) = groups.by_cause.values()
+    assert "lib" in {package.name for package in group.examples[0].finding.given.packages}
+    assert group.examples[0].shrunk
 
 
 def test_the_manual_lists_every_finding_of_the_dataset():

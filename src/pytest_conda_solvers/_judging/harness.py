@@ -12,6 +12,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -24,12 +25,14 @@ from .._solving.outcome import Outcome, Solved
 from .._solving.worker import Worker
 from .._world.channels import Channel, FolderChannel
 from .._world.prefix import write_prefix
-from .._world.server import ChannelServer
 from .._world.steps import continued
 from .._world.world import World
 from ..models import Limits, SolveForDiffTestSpec, SolveTestSpec, TestSpec, UnsatisfiableTestSpec
 from .expectation import check_expectation
 from .verdict import OracleMode, Verdict, judge
+
+if TYPE_CHECKING:
+    from .._world.server import ChannelServer
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,10 @@ class Harness:
         self._cleanup.close()
 
     @cached_property
-    def server(self) -> ChannelServer:
+    def server(self) -> "ChannelServer":
+        # FastAPI is slow to import, and a process that only feeds workers serves nothing.
+        from .._world.server import ChannelServer
+
         server = ChannelServer(self.folders, self._port)
         self._cleanup.callback(server.close)
         return server

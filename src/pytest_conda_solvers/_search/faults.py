@@ -106,10 +106,12 @@ def _gist(message: str) -> str:
     return f" ({textwrap.shorten(message, 120)})" if message.strip() else ""
 
 
-def observe(runner: Runner, world: World, case: TestSpec | None = None) -> Seen:
+def observe(
+    runner: Runner, world: World, case: TestSpec | None = None, hurried: bool = False
+) -> Seen:
     """Solve a case of that world in the worker. Without a case, any solution is expected."""
     case = case or stating("solution", world.input, name="-", id="-")
-    result = runner.run(case)
+    result = runner.run(case, hurried)
     if isinstance(result, Died):
         return Seen(world, result, judge(case, world, result))
     return Seen(world, *result)

@@ -73,8 +73,8 @@ class Groups:
         search = _Search(runner, lead)
         known = self._possible(lead)
         try:
-            for _ in search.steps(list(known)):
-                if group := known.get(traits_of(search.finding.given)):
+            for finding in search.steps(list(known)):
+                if group := known.get(traits_of(finding.given)):
                     group.count += 1
                     return
         except BaseException:
@@ -121,30 +121,46 @@ class Groups:
 class _Search:
     """Looks for smaller inputs on which the check of a lead gives the same symptom."""
 
-    def __init__(self, runner: Runner, lead: Lead) -> None:
+    def __init__(self, runner: Runner, lead: Lead, hurried: bool = False) -> None:
         self.finding = lead.finding
         self.repeated = False
         """Whether the symptom has shown a second time."""
+        self._hurried = hurried
+        self._lead = lead
         self._given = lead.given
         self._runner = runner
         self._check = lead.check
         self._oddities = _oddities(World(lead.given, {}))
 
-    def steps(self, guesses: list[Traits]) -> Iterator[TestInput]:
-        """Yield ever smaller inputs. A right guess at the traits saves most of the solves."""
+    def steps(self, guesses: list[Traits]) -> Iterator[Finding]:
+        """Yield the finding on ever smaller inputs.
+
+        Waiting for a runaway to meet its limit is slow. So it is shrunk under a short one, and
+        under the real one only if the result turns out to be merely slow.
+        """
+        if self.finding.fault.symptom == RUNAWAY:
+            quick = _Search(self._runner, self._lead, hurried=True)
+            yield from quick._shrink(guesses)
+            if not quick.repeated or self._accepts(quick._given):
+                return
+        yield from self._shrink(guesses)
+
+    def _shrink(self, guesses: list[Traits]) -> Iterator[Finding]:
+        """A right guess at the traits saves most of the solves."""
         start = self._given
         for traits in guesses:
             if self._accepts(only_with(start, traits)):
-                yield self._given
+                yield self.finding
                 break
         # Most records play no part in a wrong answer, or in a better one.
         seen = self.finding.seen
         better = [dist for each in seen.verdict.shortfalls for dist in each.better]
         answered = self._check is on_its_own and seen.state is not None
         if answered and self._accepts(only_records(seen.world, [*(seen.state or ()), *better])):
-            yield self._given
+            yield self.finding
         if self.repeated or self._accepts(start):
-            yield from Shrinker(self._given, self._accepts, EVERYTHING).steps()
+            for _ in Shrinker(self._given, self._accepts, EVERYTHING).steps():
+                yield self.finding
 
     def _accepts(self, given: TestInput) -> bool:
         try:
@@ -161,7 +177,7 @@ class _Search:
             undecided = answer == "either" and self.finding.seen.answer != "either"
             if undecided or symptom == REFUSAL:
                 return False
-        seen = observe(self._runner, world)
+        seen = observe(self._runner, world, hurried=self._hurried)
         finding = self._check(self._runner, seen) if alone or not seen.fault else None
         if finding is None or finding.fault.symptom != symptom:
             return False

@@ -5,6 +5,7 @@ runs in the worker, under its limits.
 """
 
 import gc
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -28,6 +29,8 @@ _START_SECONDS = 300.0
 _START_MEMORY_MIB = 4096
 # conda and the backends keep a little of every solve. A new process gives that back.
 _CALLS_PER_PROCESS = 2000
+_PATIENCE = 4
+"""In a hurry, a solve may take this many times the first of a process, which is the slowest."""
 
 
 class StoppedError(Exception):
@@ -82,6 +85,7 @@ class Runner:
         self.worker = worker
         self._description = ""
         self._calls_left = 0
+        self._short_limit = pool.setup.seconds
 
     def describe(self) -> str:
         """Return the backend's name and version. Starts a process if there is none."""
@@ -91,17 +95,25 @@ class Runner:
             self._calls_left = _CALLS_PER_PROCESS
         return self._description
 
-    def run(self, case: TestSpec) -> tuple[Outcome, Verdict] | Died:
-        """Solve and judge a case that has no limits of its own, under those of the pool."""
+    def run(self, case: TestSpec, hurried: bool = False) -> tuple[Outcome, Verdict] | Died:
+        """Solve and judge a case that has no limits of its own, under those of the pool.
+
+        ``hurried`` waits only as long as an ordinary small solve may take.
+        """
         self.describe()
+        first, start = self._calls_left == _CALLS_PER_PROCESS, time.monotonic()
         self.calls += 1
         self._calls_left -= 1
         setup = self._pool.setup
+        seconds = self._short_limit if hurried else setup.seconds
         try:
-            return self._guarded(setup.seconds, setup.memory_mib, _run, case)
+            result = self._guarded(seconds, setup.memory_mib, _run, case)
         except WorkerDiedError as death:
             self._calls_left = 0
             return Died(cause=death.cause, message=str(death))
+        if first and not hurried:
+            self._short_limit = min(setup.seconds, _PATIENCE * (time.monotonic() - start))
+        return result
 
     def _guarded(self, seconds: float, mib: int, function: Callable[..., T], *args: Any) -> T:
         if self._pool.stopping.is_set():
