@@ -72,6 +72,15 @@ def test_what_no_channel_holds_is_carried_over():
     assert after.installed["python"].depends == ["gone"]
 
 
+def test_pip_s_packages_go_with_python():
+    world = world_of(prefix=[package("python-3.12.1")], pip_installed=[package("parser-1")])
+    _, second = steps_of(decode_spec(case(steps=[step()])))
+
+    after = World(continued(second, world, [world.installed["parser"].dist]).input, {})
+
+    assert after.installed == {}
+
+
 def test_a_later_step_may_leave_a_channel_behind():
     given = {"packages": [package("app-1", channel="old")]}
     move = step(packages=[package("app-2", channel="new")], channels="new", specs_to_add="app")

@@ -17,6 +17,9 @@ def continued(step: TestSpec, world: World, final_state: Iterable[Dist] | None) 
     if final_state is not None:
         # A record that the world does not know has failed its step, or is a virtual package.
         state = [found[0] for dist in final_state if (found := world.find(dist))]
+    if not any(record.name == "python" for record in state):
+        # conda finds pip's packages through the site-packages of the installed Python.
+        state = [r for r in state if not isinstance(world.written_as.get(r), PipPackage)]
     items = [_item(record, world) for record in state]
     fields: dict[str, Any] = msgspec.structs.asdict(step.input) | {
         "prefix": [item for item in items if not isinstance(item, PipPackage)],
