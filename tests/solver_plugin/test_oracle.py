@@ -102,6 +102,34 @@ def test_validity(given, state, rules):
     assert [violation.rule for violation in violations(world, dists)] == rules
 
 
+NEW = {"name": "new", "version": "1", "timestamp": 1_700_000_000_000, "format": "conda"}
+MESSAGES = [
+    ({"exclude_newer": "2022-01-01"}, "new-1", "but exclude_newer leaves it out"),
+    ({"use_only_tar_bz2": True}, "new-1", "but use_only_tar_bz2 leaves it out"),
+    ({"use_only_tar_bz2": True}, "new-2", "neither installed nor in a channel of this case"),
+    ({"specs_to_add": "app", "deps_modifier": "only_deps"}, "", '"app", but lib is absent'),
+    ({"specs_to_add": "app 9", "deps_modifier": "only_deps"}, "", '"app 9", but app is absent'),
+]
+
+
+@pytest.mark.parametrize(("given", "state", "ending"), MESSAGES)
+def test_a_violation_names_its_cause(given, state, ending):
+    world = world_of(packages=[*PACKAGES, NEW], **given)
+    dists = [Dist("inline", "linux-64", *each.split("-"), "0") for each in state.split()]
+
+    (violation,) = violations(world, dists)
+
+    assert violation.message.endswith(ending)
+
+
+def test_a_forced_reinstall_may_hold_on_to_a_record_that_meets_the_request():
+    given = {"packages": PACKAGES, "prefix": "lib-2-0", "force_reinstall": True}
+
+    assert undisputed_state(world_of(**given, specs_to_add=["app", "lib"])) is None
+    assert undisputed_state(world_of(**given, specs_to_add=["app", "lib 1"])) is not None
+    assert undisputed_state(world_of(**given, specs_to_add="app")) is not None
+
+
 def test_a_disputed_spec_allows_a_refusal_as_well_as_an_answer():
     world = world_of(packages=MORE, specs_to_add="python !=3")
 

@@ -115,6 +115,8 @@ def objections(world: World, record: Record) -> Iterator[tuple[str, Spec | None]
         pin.name == record.name and pin.name_only for pin in world.pins
     ):
         yield "frozen", None
+    elif given.force_reinstall and any(world.matches(spec, installed) for spec in world.add):
+        yield "reinstall", None
     elif given.command == "update" and version_of(record.version) < version_of(installed.version):
         yield "downgrade", None
 

@@ -188,12 +188,15 @@ def violations(world: World, final_state: Iterable[Dist]) -> list[Violation]:
     """Return every rule that a backend's answer breaks."""
     rules = Rules(world)
     dists = [dist for dist in final_state if dist.name not in rules.virtual]
-    unknown = [
-        Violation("unknown", f"{dist} is neither installed nor in a channel of this case")
-        for dist in dists
-        if not world.find(dist)
-    ]
+    unknown = [Violation("unknown", _why_unknown(world, d)) for d in dists if not world.find(d)]
     return unknown + broken_rules(rules, records_of(rules, dists))
+
+
+def _why_unknown(world: World, dist: Dist) -> str:
+    for record in world.listed(dist.name):
+        if record.dist[:5] == dist[:5] and (setting := world.hidden_by(record)):
+            return f"{dist} is in its channel, but {setting} leaves it out"
+    return f"{dist} is neither installed nor in a channel of this case"
 
 
 def records_of(rules: Rules, dists: Iterable[Dist]) -> list[Record]:
@@ -224,8 +227,11 @@ def broken_rules(rules: Rules, records: Sequence[Record]) -> list[Violation]:
     for request in rules.world.add:
         ways = [[request], *rules.stand_ins(request)]
         if not any(all(rules.holds(spec, state) for spec in way) for way in ways):
+            # With only_deps, the request itself is the first way and the least likely.
+            unmet = [[spec for spec in way if not rules.holds(spec, state)] for way in ways]
+            lacking = min(unmet[1:] or unmet, key=len)[0]
             wanted = "the dependencies of " if rules.only_deps else ""
-            message = f'the request is for {wanted}"{request}", {_but(request, state)}'
+            message = f'the request is for {wanted}"{request}", {_but(lacking, state)}'
             found.append(Violation("request", message))
     needs: dict[Record | None, list[Need]] = {}
     for need in rules.in_force([] if rules.only_deps else rules.world.add, records, state):

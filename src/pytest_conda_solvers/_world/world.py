@@ -135,14 +135,17 @@ class World:
     def available(self, name: str) -> list[Record]:
         """Return those of them that the settings leave, and that no ``.conda`` twin hides."""
         if name not in self._available:
-            records = self.listed(name)
-            if self.exclude_newer:
-                limit = self.exclude_newer.timestamp()
-                records = [record for record in records if (record.published or 0) <= limit]
-            if self.input.use_only_tar_bz2:
-                records = [record for record in records if not record.fn.endswith(".conda")]
+            records = [record for record in self.listed(name) if not self.hidden_by(record)]
             self._available[name] = without_twins(records)
         return self._available[name]
+
+    def hidden_by(self, record: Record) -> str | None:
+        """Return the setting that takes a listed record away, if one does."""
+        if self.exclude_newer and (record.published or 0) > self.exclude_newer.timestamp():
+            return "exclude_newer"
+        if self.input.use_only_tar_bz2 and record.fn.endswith(".conda"):
+            return "use_only_tar_bz2"
+        return None
 
     def why_optional(self, record: Record) -> str | None:
         """Return the ground on which a client may take an available record or pass it over."""
