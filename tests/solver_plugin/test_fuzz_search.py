@@ -45,7 +45,7 @@ def worlds():
 def scripted(answer, oracle="valid", in_a_hurry=None):
     """Return a runner whose backend is a function from a world to an outcome."""
 
-    def run(case, hurried):
+    def run(case, hurried=False):
         world = World(case.input, {})
         outcome = (in_a_hurry if hurried and in_a_hurry else answer)(world)
         return outcome, judge(case, world, outcome, oracle)
