@@ -136,8 +136,8 @@ def several_steps(model, inputs):
 
 
 def wrong_gradient(model, inputs):
-    """The gradient of the embeddings is not the slope of the logits."""
-    table = model.get_input_embeddings().weight
+    """The gradient of the first layer's query weights is not the slope of the logits."""
+    table = next(p for name, p in model.named_parameters() if "query" in name or "q_proj" in name)
     direction, mix = torch.randn_like(table), torch.randn_like(model(**inputs).logits)
 
     def value():
