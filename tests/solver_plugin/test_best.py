@@ -89,6 +89,15 @@ def test_shortfalls(given, state, rules):
     assert [found.rule for found in shortfalls(world, dists(world, state))] == rules
 
 
+@pytest.mark.parametrize(("channels", "rules"), [(["high", "low"], ["swap"]), (["both"], [])])
+def test_the_members_of_a_multichannel_have_no_order(channels, rules):
+    twins = [package("lib-1", channel=name) for name in ("high", "low")]
+    both = {"both": ["high", "low"]} if "both" in channels else {}
+    world = world_of(**of_lib(*twins, channels=channels, multichannels=both))
+
+    assert [found.rule for found in shortfalls(world, [world.available("lib")[1].dist])] == rules
+
+
 def test_a_shortfall_shows_the_better_state():
     world = world_of(packages=PAIRS, specs_to_add="app")
 

@@ -11,7 +11,7 @@ from .._world.records import Dist, Record
 from .._world.world import World
 from .order import misplaced
 from .policy import is_offered, left_to_the_backend, objections, protected, undisputed_state
-from .preference import advantage, is_newer, merit, rank, tracked
+from .preference import advantage, is_newer, merit, rank, share_multichannel, tracked
 from .rules import Need, Rules, Violation, broken_rules, records_of
 from .sat import find_state
 
@@ -55,7 +55,7 @@ def _below_strict_priority(rules: Rules, records: list[Record]) -> Iterator[Viol
         if not _is_new(world, record) or rank(world, record) <= rank(world, first):
             continue
         highest = first.channel
-        equals = any({highest, record.channel} <= {*m} for m in world.input.multichannels.values())
+        equals = share_multichannel(world, first, record)
         needs = rules.in_force(world.add, records, rules.state_of(records), waived=True)
         specs = (*(need.spec for need in needs), *world.history, *rules.pins)
         if equals or any(s.channel and world.matches(s, record, Reading.ANY) for s in specs):

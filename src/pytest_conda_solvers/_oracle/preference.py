@@ -19,6 +19,11 @@ def rank(world: World, record: Record) -> int:
     return names.index(record.channel) if record.channel in names else len(names)
 
 
+def share_multichannel(world: World, record: Record, other: Record) -> bool:
+    """classic ranks the members of a multichannel, and libmamba takes them as equals."""
+    return any({record.channel, other.channel} <= {*m} for m in world.input.multichannels.values())
+
+
 def is_newer(record: Record, other: Record) -> bool:
     return version_of(record.version) > version_of(other.version)
 
@@ -35,7 +40,7 @@ def advantage(world: World, record: Record, other: Record) -> str | None:
         return None
     if is_newer(record, other):
         return "is newer"
-    if higher:
+    if higher and not share_multichannel(world, record, other):
         return "is from a higher channel"
     if (record.channel, record.subdir) != (other.channel, other.subdir):
         return None
