@@ -34,6 +34,13 @@ def test_worlds_have_each_kind_of_answer_and_a_sound_prefix(worlds):
     assert not any(is_broken(world) for world in worlds if not world.input.pip_installed)
 
 
+def test_conda_s_own_environment_has_conda(worlds):
+    in_base = [world for world in worlds if world.input.set_sys_prefix]
+
+    assert in_base
+    assert all("conda" in world.installed for world in in_base)
+
+
 def test_worlds_use_all_that_a_case_can_say(worlds):
     def unused(model, holders):
         used = {key for holder in holders for key in msgspec.to_builtins(holder)}

@@ -102,8 +102,10 @@ class Seen:
 
 
 def _gist(message: str) -> str:
-    """A program has no exception to name, so the start of what it said stands in."""
-    return f" ({textwrap.shorten(message, 120)})" if message.strip() else ""
+    """A program has no exception to name, so the start and the end of what it said stand in."""
+    start, _, last = message.strip().rpartition("\n")
+    parts = [textwrap.shorten(part, 100) for part in (start, last) if part]
+    return f" ({' '.join(parts)})" if parts else ""
 
 
 def observe(

@@ -198,6 +198,8 @@ def _oddities(world: World) -> set[str]:
         "no channel": not world.channels,
         "not installed": not all(any(map(s.takes_name, world.installed)) for s in targets),
         "no such package": not all(world.candidates(spec.name) for spec in world.add),
+        "conda's environment without conda": given.set_sys_prefix
+        and "conda" not in world.installed,
         "broken prefix": is_broken(world),
     }
     return {name for name, holds in facts.items() if holds}

@@ -121,7 +121,7 @@ def _from_pip(dice: Dice, given: TestInput) -> TestInput:
 
 
 def _in_base(dice: Dice, given: TestInput) -> TestInput:
-    if not any(package.name == "conda" for package in given.packages):
+    if "conda" not in installed_names(given):
         return given
     return replace(given, set_sys_prefix=True, auto_update_conda=dice.chance(0.5))
 
