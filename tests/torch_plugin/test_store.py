@@ -1,7 +1,5 @@
 """Large copies of a model's state wait in a file, and come back whole."""
 
-import pickle
-
 import pytest
 import torch
 from torch import nn
@@ -19,7 +17,7 @@ TENSORS = {
 
 
 @pytest.mark.parametrize("kind", TENSORS)
-def test_a_kept_tensor_notices_and_undoes_a_change(kind, torch_device):
+def test_a_kept_tensor_notices_and_undoes_a_change(kind, torch_device, tmp_path):
     tensor = TENSORS[kind]().to(torch_device)
     original, kept, neighbour = tensor.clone(), store.keep(tensor), store.keep(-tensor)
     assert kept._copy is None
@@ -28,9 +26,24 @@ def test_a_kept_tensor_notices_and_undoes_a_change(kind, torch_device):
     tensor[-1] = 5
     assert not kept.equals(tensor)
 
-    copies = kept.copy_to(tensor), pickle.loads(pickle.dumps(kept)).load(), -neighbour.load()
+    store.write_pickle([neighbour, store.keep(torch.ones(2)), kept], tmp_path / "sent")
+    _, small, sent = store.read_pickle(tmp_path / "sent")
+    assert small.load().tolist() == [1, 1]
+    assert (tmp_path / "sent").stat().st_size < store.LARGE
+
+    copies = kept.copy_to(tensor), sent.load(), -neighbour.load()
     for copy in copies:
         torch.testing.assert_close(copy.cpu(), original.cpu(), rtol=0, atol=0, equal_nan=True)
+
+
+def test_large_copies_are_compared_to_their_last_value():
+    tensor = torch.randn(1500, 1001)
+    first, same = store.keep(tensor), store.keep(tensor)
+    tensor[-1, -1] += 1
+
+    assert first.is_filed_as(same)
+    assert not first.is_filed_as(store.keep(tensor))
+    assert not first.is_filed_as(store.keep(same.load().view(1001, 1500)))
 
 
 def test_the_file_goes_with_its_last_copy():

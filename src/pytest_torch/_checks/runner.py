@@ -82,15 +82,20 @@ def in_running_order(parts: list[Check]) -> list[Check]:
     return parts
 
 
+def size_of(model: nn.Module, inputs: Inputs) -> int:
+    held = chain(model.parameters(), inputs.tensors.values())
+    return sum(t.numel() for t in held if not is_lazy(t))
+
+
 @contextmanager
 def prepared(model: nn.Module, inputs: Inputs) -> Iterator[Subject]:
-    held = list(chain(model.parameters(), inputs.tensors.values()))
-    device = next((t.device for t in chain(held, model.buffers())), torch.device("cpu"))
+    held = chain(model.parameters(), inputs.tensors.values(), model.buffers())
+    device = next((t.device for t in held), torch.device("cpu"))
     with ExitStack() as undo:
         undo.enter_context(plain_arithmetic(device))
         undo.enter_context(own_tensors_on_the_cpu())
         undo.enter_context(no_structured_trace())
-        undo.enter_context(threads_for(sum(t.numel() for t in held if not is_lazy(t))))
+        undo.enter_context(threads_for(size_of(model, inputs)))
         subject = Subject(model, inputs, device)
         undo.enter_context(subject.resources)
         undo.callback(subject.snapshot.restore, thorough=True)

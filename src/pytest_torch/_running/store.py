@@ -4,8 +4,12 @@ A large copy goes to a temporary file without a name, which the system deletes o
 in it is dropped, or the process dies. It is written, compared and read back a piece at a time.
 """
 
+import pickle
 import weakref
 from collections.abc import Iterator
+from functools import cache
+from operator import eq
+from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
@@ -23,8 +27,9 @@ _FILE_SIZE = 2**28
 
 
 class _File:
-    def __init__(self) -> None:
-        self.handle, self.size = TemporaryFile(), 0  # noqa: SIM115
+    def __init__(self, existing: Path | None = None) -> None:
+        self.handle = existing.open("rb") if existing else TemporaryFile()  # noqa: SIM115
+        self.size = 0
         weakref.finalize(self, self.handle.close)
 
 
@@ -75,6 +80,18 @@ class Kept:
         alike = (tensor.shape, tensor.dtype, tensor.device) == self._like
         return alike and all(same_values(a.cpu(), b) for a, b in self.beside(tensor.detach()))
 
+    def is_filed_as(self, other: "Kept") -> bool:
+        """Whether both are in files, with the same bytes."""
+        filed = self._copy is None and other._copy is None and self._like == other._like
+        return filed and all(map(eq, self._bytes(), other._bytes()))
+
+    def _bytes(self) -> Iterator[bytes]:
+        shape, dtype, _ = self._like
+        end = self._start + shape.numel() * dtype.itemsize
+        for start in range(self._start, end, _PIECE):
+            self._file.handle.seek(start)
+            yield self._file.handle.read(min(end - start, _PIECE))
+
     def copy_to(self, tensor: Tensor) -> Tensor:
         for piece, values in self.beside(tensor):
             piece.copy_(values)
@@ -86,12 +103,46 @@ class Kept:
             return self._copy
         return self.copy_to(torch.empty(self._like[0], dtype=self._like[1], device="cpu"))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Kept, (self.load(),)
-
 
 def keep(tensor: Tensor) -> Kept:
     return Kept(tensor)
+
+
+def write_pickle(value: Any, path: Path, pickler: type[Any] = pickle.Pickler) -> None:
+    """Hand a value to another process. The file appears when it is whole.
+
+    A pickler holds on to all that it has seen, so large copies go to a second file instead.
+    """
+    partial = path.with_name(f"{path.name}.partial")
+    with partial.open("wb") as file, _values_of(path).open("wb") as values:
+
+        def moved(_: object, kept: object) -> object:
+            if not isinstance(kept, Kept) or kept._copy is not None:
+                return None
+            start = values.tell()
+            values.writelines(kept._bytes())
+            return start, (*kept._like[:2], torch.device("cpu"))
+
+        type("Pickler", (pickler,), {"persistent_id": moved})(file).dump(value)
+    partial.replace(path)
+
+
+def read_pickle(path: Path) -> Any:
+    """Its large copies stay in their file, which they hold open."""
+    opened = cache(lambda: _File(_values_of(path)))
+
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, place: Any) -> Kept:
+            kept = Kept.__new__(Kept)
+            kept._copy, kept._file, (kept._start, kept._like) = None, opened(), place
+            return kept
+
+    with path.open("rb") as file:
+        return Unpickler(file).load()
+
+
+def _values_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}.values")
 
 
 def _buffered(tensor: Tensor) -> Iterator[tuple[Tensor, Tensor, memoryview]]:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, ClassVar
@@ -13,7 +14,8 @@ from torch import Tensor, nn
 from pytest_torch._checks import registry
 from pytest_torch._checks.registry import Case, Check
 from pytest_torch._checks.report import conclude
-from pytest_torch._checks.runner import report_of, run_check
+from pytest_torch._checks.runner import report_of, run_check, size_of
+from pytest_torch._context import threads_for
 from pytest_torch._errors import NotChecked, SuiteError, as_list
 from pytest_torch._running.boundary import relay
 from pytest_torch._running.calling import called, original_of, reset_state
@@ -73,11 +75,17 @@ def _run(
         model.train()
     arguments |= {k: v for k, v in _hooks(suite, inputs).items() if k in check.options}
     try:
-        case = Case(suite, model, inputs, options, device, partial(_more, suite, make_tensor))
-        arguments |= check.wire(case) if check.wire else {}
+        if check.wire:
+            more = partial(_more, suite, make_tensor)
+            arguments |= check.wire(Case(suite, model, inputs, options, device, more))
     except NotChecked as reason:
         return conclude(report_of(check, {check: reason}, options, model, Inputs.of(inputs)))
-    conclude(run_check(check, model, inputs, **arguments | options))
+    with ExitStack() as undo:
+        if registry.is_built_in(check) and "make_setup" in arguments:
+            # The check builds models of its own, beside which this one may not fit.
+            undo.enter_context(threads_for(size_of(model, Inputs.of(inputs))))
+            model, inputs = nn.Module(), ()
+        conclude(run_check(check, model, inputs, **arguments | options))
 
 
 def _hooks(suite: "ModelSuite", inputs: Any) -> dict[str, Any]:

@@ -66,13 +66,13 @@ def tensors(value: Any, root: str = "output") -> Tensors:
     return {path: leaf for path, leaf in _walk(value, root) if isinstance(leaf, Tensor)}
 
 
-def leaves(value: Any, root: str = "output") -> Leaves:
-    """Every leaf, with tensors and arrays as dense CPU copies that later calls cannot change."""
+def leaves(value: Any, root: str = "output", *, copies: bool = True) -> Leaves:
+    """Every leaf, with tensors and arrays dense on the CPU. Later calls cannot change `copies`."""
     found = {}
     for path, leaf in _walk(value, root):
         if type(leaf).__module__ == "numpy" and getattr(leaf, "dtype", None) is not None:
             leaf = torch.tensor(leaf) if leaf.dtype.kind in "biufc" else leaf.tolist()
-        found[path] = _dense(leaf) if isinstance(leaf, Tensor) else leaf
+        found[path] = _dense(leaf).to("cpu", copy=copies) if isinstance(leaf, Tensor) else leaf
     return found
 
 
@@ -122,7 +122,7 @@ def _dense(tensor: Tensor) -> Tensor:
         tensor = tensor.dequantize()
     elif tensor.layout != torch.strided:
         tensor = tensor.to_dense()
-    return tensor.to("cpu", copy=True)
+    return tensor
 
 
 def map_tensors(

@@ -49,7 +49,7 @@ def differences(
         elif expected[name].part == RANDOM:
             if actual[name] != expected[name]:
                 yield name, Difference(f"{name} differs")
-        else:
+        elif not actual[name].is_filed_as(expected[name]):
 
             def noise(name: str = name) -> list[tuple[Leaves, float]]:
                 return [({name: e.value}, _NOISE_WEIGHT) for e in [other().get(name)] if e]

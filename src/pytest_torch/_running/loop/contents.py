@@ -27,6 +27,11 @@ class Entry:
     def value(self) -> Any:
         return self.held.load() if isinstance(self.held, Kept) else self.held
 
+    def is_filed_as(self, other: "Entry") -> bool:
+        """Whether both are large tensors with the same bytes, which need no loading to compare."""
+        ours, theirs = self.held, other.held
+        return isinstance(ours, Kept) and isinstance(theirs, Kept) and ours.is_filed_as(theirs)
+
 
 Contents = dict[str, Entry]
 
@@ -34,7 +39,7 @@ Contents = dict[str, Entry]
 def contents_of(setup: TrainingSetup) -> Contents:
     found = {}
     for part, key, label, value in _entries(setup):
-        for path, leaf in leaves(value, label).items():
+        for path, leaf in leaves(value, label, copies=False).items():
             found[path] = Entry(part, key, keep(leaf) if isinstance(leaf, Tensor) else leaf)
     return found
 

@@ -1,6 +1,5 @@
 """What the parent and the ranks tell each other, through files in one folder."""
 
-import pickle
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from pytest_torch._running.loop.cycles import Cycle
 from pytest_torch._running.loop.plan import MakeSetup
 from pytest_torch._running.loop.steps import StepFn
+from pytest_torch._running.store import read_pickle, write_pickle
 
 
 @dataclass
@@ -46,12 +46,7 @@ class Mailbox:
         return self.folder / f"{self.rank}.{kind}"
 
     def put(self, kind: str, value: Any) -> None:
-        with self.file(f"{kind}.partial").open("wb") as file:
-            pickle.dump(value, file)
-        self.file(f"{kind}.partial").replace(self.file(kind))
+        write_pickle(value, self.file(kind))
 
     def get(self, kind: str) -> Any:
-        if not self.file(kind).exists():
-            return None
-        with self.file(kind).open("rb") as file:
-            return pickle.load(file)
+        return read_pickle(self.file(kind)) if self.file(kind).exists() else None

@@ -21,6 +21,7 @@ from pytest_torch._errors import OptionError
 from pytest_torch._running.boundary import ModelError, attempt, is_users
 from pytest_torch._running.locate import short_path, summary
 from pytest_torch._running.ranks.job import Job, Mailbox, Report
+from pytest_torch._running.store import write_pickle
 
 __tracebackhide__ = True
 
@@ -51,7 +52,8 @@ class Death(Exception):
 
 def train_in_ranks(job: Job, size: int, timeout: float) -> dict[int, Report]:
     """Every rank's report, or only that of the first to fail: the others may be waiting for it."""
-    with TemporaryDirectory() as name, ExitStack() as undo:
+    # The reports hold files of the folder open, which Windows does not let go.
+    with TemporaryDirectory(ignore_cleanup_errors=True) as name, ExitStack() as undo:
         _write(job, Path(name, "job"))
         boxes = [Mailbox(Path(name), rank) for rank in range(size)]
         processes = [undo.enter_context(_started(box, size)) for box in boxes]
@@ -83,7 +85,7 @@ def _write(job: Job, path: Path) -> None:
     """Lambdas and local classes travel by value, and so do modules that a rank cannot import."""
     import cloudpickle
 
-    with ExitStack() as undo, path.open("wb") as file:
+    with ExitStack() as undo:
         for name, module in list(sys.modules.items()):
             if (
                 _is_unreachable(name, module)
@@ -92,7 +94,7 @@ def _write(job: Job, path: Path) -> None:
                 cloudpickle.register_pickle_by_value(module)
                 undo.callback(cloudpickle.unregister_pickle_by_value, module)
         try:
-            attempt(cloudpickle.dump, job, file)
+            attempt(write_pickle, job, path, cloudpickle.Pickler)
         except ModelError as error:
             raise OptionError(
                 f"make_setup, the step and the batches must go to other processes, and pickling "

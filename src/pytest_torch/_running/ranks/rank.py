@@ -5,7 +5,6 @@ raise an error about the connection instead of showing where it waits.
 """
 
 import os
-import pickle
 import sys
 import threading
 import traceback
@@ -26,14 +25,14 @@ from pytest_torch._running.loop.setup import unwrapped
 from pytest_torch._running.loop.step_habits import hold_in_eval_mode
 from pytest_torch._running.ranks.job import Job, Mailbox, Report
 from pytest_torch._running.settings import plain_arithmetic
+from pytest_torch._running.store import read_pickle
 
 
 def main(folder: str, rank: int, size: int) -> None:
     mailbox = Mailbox(Path(folder), rank)
     listener = threading.Thread(target=_listen, args=(mailbox,), daemon=True)
     listener.start()
-    with Path(folder, "job").open("rb") as file:
-        job: Job = pickle.load(file)
+    job: Job = read_pickle(Path(folder, "job"))
     torch.optim.SGD([torch.zeros(1)])  # The first optimizer imports for seconds, which is no hang.
     torch.set_default_dtype(job.dtype)
     store = distributed.FileStore(str(Path(folder, "store")), size)  # type: ignore[attr-defined]
