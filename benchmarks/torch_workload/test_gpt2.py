@@ -1,6 +1,5 @@
-"""GPT-2 under each check, and the two plain uses that the checks are compared with."""
+"""GPT-2 under each check, and the plain uses that the checks are compared with."""
 
-import os
 from pathlib import Path
 
 import torch
@@ -11,12 +10,21 @@ from pytest_torch import ModelSuite, TensorSpec
 
 PASSES = Path("passes")
 """Grows by a byte with each forward pass."""
-PASSES.write_bytes(b"")
 
 
 def count(module, args):
     if not torch.compiler.is_compiling():
-        os.truncate(PASSES, PASSES.stat().st_size + 1)
+        with PASSES.open("ab") as file:
+            file.write(b".")
+
+
+class Logits(torch.nn.Module):
+    def __init__(self, model):
+        super().__init__()
+        self.model = model
+
+    def forward(self, ids, mask):
+        return self.model(ids, attention_mask=mask, use_cache=False).logits
 
 
 class TestGpt2(ModelSuite):
@@ -24,15 +32,24 @@ class TestGpt2(ModelSuite):
         *("contract", "compile", "export", "torchscript", "autocast", "golden", "output_spec"),
         *("checkpoint", "layouts", "frozen", "training", "graph_breaks", "recompiles"),
         *("optimizer_coverage", "resume", "accumulation", "activation_checkpointing", "ddp"),
+        *("onnx", "aoti", "streaming", "reference", "checkpoint_loads"),
     )
     output_spec = {"logits": TensorSpec(("B", 16, 50257))}
     frozen = ["transformer.wpe.*"]
+    old_checkpoint = "old.pt"
 
     def make_model(self):
         model = transformers.AutoModelForCausalLM.from_pretrained("openai-community/gpt2")
         model.transformer.wpe.requires_grad_(False)
         model.transformer.wte.register_forward_pre_hook(count)
         return model
+
+    def make_reference(self):
+        reference = transformers.AutoModelForCausalLM.from_pretrained(
+            "openai-community/gpt2", attn_implementation="eager"
+        )
+        reference.transformer.wpe.requires_grad_(False)
+        return reference
 
     def make_inputs(self, make_tensor):
         ids = make_tensor(4, 16, dtype=torch.long, low=1000, high=20000)
@@ -47,9 +64,30 @@ class TestGpt2(ModelSuite):
     def make_optimizer(self, model):
         return torch.optim.Adam([p for p in model.parameters() if p.requires_grad], 1e-5)
 
+    def test_save_old_checkpoint(self):
+        torch.save(self.make_model().state_dict(), self.old_checkpoint)
+        assert Path(self.old_checkpoint).exists()
+
     def test_plain_forward(self, make_tensor):
         with torch.inference_mode():
             assert self.make_model()(**self.make_inputs(make_tensor)).logits.isfinite().all()
+
+    def test_plain_onnx_export(self, make_tensor):
+        import onnxruntime
+
+        model, inputs = Logits(self.make_model()).eval(), self.make_inputs(make_tensor)
+        args = tuple(inputs.values())
+        torch.onnx.export(model, args, "plain.onnx", input_names=list(inputs), dynamo=False)
+        arrays = {name: tensor.numpy() for name, tensor in inputs.items()}
+        assert onnxruntime.InferenceSession("plain.onnx").run(None, arrays)
+
+    def test_plain_aoti_build(self, make_tensor):
+        from torch._inductor import aoti_compile_and_package, aoti_load_package
+
+        model, args = Logits(self.make_model()).eval(), (*self.make_inputs(make_tensor).values(),)
+        with torch.no_grad():
+            path = aoti_compile_and_package(torch.export.export(model, args))
+            assert aoti_load_package(path)(*args).isfinite().all()
 
     def test_plain_adam_step(self, make_tensor):
         model, inputs = self.make_model().train(), self.make_inputs(make_tensor)
