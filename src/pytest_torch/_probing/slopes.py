@@ -79,6 +79,7 @@ def slopes(along: Along, scale: float = 1) -> Slopes:
 
     here = terms(outputs)
     # Given a tensor, backward leaves the function modes, which a checkpoint needs to run again.
+    # Given a gradient, it imports sympy.
     attempt(torch.autograd.backward, [get_gradient_edge(here.sum())])
     pairs = [(t.grad.to_dense().conj(), direction) for t, direction in moved if t.grad is not None]
     slope = sum(_dot(*pair) for pair in pairs)
