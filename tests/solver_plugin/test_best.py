@@ -98,6 +98,17 @@ def test_the_members_of_a_multichannel_have_no_order(channels, rules):
     assert [found.rule for found in shortfalls(world, [world.available("lib")[1].dist])] == rules
 
 
+@pytest.mark.parametrize(
+    ("index", "rules"), [("repodata.json", ["priority"]), ("current_repodata.json", [])]
+)
+def test_a_channel_hides_no_other_with_a_record_that_its_index_lacks(index, rules):
+    twins = package("lib-1", channel="high", current=False), package("lib-1", channel="low")
+    settings = {"channels": ["high", "low"], "channel_priority": "strict", "repodata_fn": index}
+    world = world_of(**of_lib(*twins, **settings))
+
+    assert [found.rule for found in shortfalls(world, [world.available("lib")[1].dist])] == rules
+
+
 def test_a_shortfall_shows_the_better_state():
     world = world_of(packages=PAIRS, specs_to_add="app")
 

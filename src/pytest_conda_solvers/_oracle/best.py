@@ -47,7 +47,8 @@ def _is_new(world: World, record: Record) -> bool:
 
 def _below_strict_priority(rules: Rules, records: list[Record]) -> Iterator[Violation]:
     world = rules.world
-    if world.input.channel_priority != "strict":
+    # In current_repodata.json, a higher channel may lack a package that it has.
+    if world.input.channel_priority != "strict" or world.input.repodata_fn != "repodata.json":
         return
     for record in records:
         seen_by_all = (r for r in world.available(record.name) if not world.why_optional(r))

@@ -263,4 +263,5 @@ def _but(spec: Spec, state: State) -> str:
     record = state.get(spec.name)
     if record is None:
         return f"but {spec.name} is absent"
-    return f"but the state has {record.name}-{record.version}-{record.build}"
+    channel = f"{record.channel}::" if spec.channel else ""
+    return f"but the state has {channel}{record.name}-{record.version}-{record.build}"
