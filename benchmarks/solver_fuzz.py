@@ -97,14 +97,22 @@ def worlds_of(folder: Path, solver: str, cases: int) -> list[object]:
 def throughput(folder: Path, solvers: list[str], cases: int) -> None:
     for solver in solvers:
         run_fuzz(folder, solver, SEEDS[0], 1)  # shows which standards the worlds will leave out
-        (folder / "worlds.pickle").write_bytes(pickle.dumps(worlds_of(folder, solver, cases)))
+        worlds = worlds_of(folder, solver, cases)
+        (folder / "worlds.pickle").write_bytes(pickle.dumps(worlds))
         bare = Command([sys.executable, __file__, "bare", solver], folder, expect="finished")
         with ThreadPoolExecutor(2) as both:  # side by side, so that both meet the same load
             futures = both.submit(run, bare), both.submit(run_fuzz, folder, solver, SEEDS[0], cases)
         loop, fuzzer = (future.result() for future in futures)
         print(f"{solver}, {cases} worlds\n  bare loop: {loop}\n  fuzz: {fuzzer}")
         print(f"  cases per CPU second: {cases / fuzzer.cpu:.1f}")
-        print(f"  throughput: {loop.cpu / fuzzer.cpu:.0%} (target: at least 70%)", flush=True)
+        share = loop.cpu / fuzzer.cpu
+        print(f"  throughput: {share:.0%} (target: at least 70%)")
+        log = (folder / f"{solver}-{SEEDS[0]}-{cases}.log").read_text()
+        solves = int(re.findall(r"(\d+) solves in", log)[-1])
+        print(
+            f"  by solves, {solves} against {len(worlds)}: {share * solves / len(worlds):.0%}",
+            flush=True,
+        )
 
 
 def campaigns(folder: Path, solvers: list[str], cases: int) -> None:
