@@ -32,6 +32,7 @@ MORE = [
 ]
 BROKEN = {"prefix": ["app-1-0", "lib-2-0"]}
 WHOLE = {"prefix": ["app-1-0", "lib-1-0"]}
+ONLY_DEPS_OF_LIB = {"specs_to_add": "lib", "deps_modifier": "only_deps"}
 
 # The input, the final state, and the rules that it breaks.
 STATES = [
@@ -62,6 +63,8 @@ STATES = [
     ({"specs_to_add": "app", "deps_modifier": "no_deps"}, "", ["request"]),
     ({"specs_to_add": "app", "deps_modifier": "only_deps"}, "lib-1", []),
     ({"specs_to_add": "app", "deps_modifier": "only_deps"}, "lib-2", ["request"]),
+    ({**ONLY_DEPS_OF_LIB, "prefix": "lib-1-0"}, "strict-1 lib-1", []),
+    (ONLY_DEPS_OF_LIB, "strict-1 lib-1", ["constraint"]),
     (BROKEN, "app-1 lib-2", []),
     (BROKEN, "app-1 lib-2 gpu-1", ["dependency"]),
     (WHOLE, "app-1 lib-2", ["dependency"]),

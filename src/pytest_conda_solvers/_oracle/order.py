@@ -11,16 +11,20 @@ def misplaced(rules: Rules, records: list[Record], order: Sequence[str]) -> Iter
     """``order`` names the records of a valid state that are linked."""
     state = rules.state_of(records)
     place = {name: index for index, name in enumerate(order) if name in state}
+    # Under these modifiers, backends sort a whole solution and drop records from it afterwards.
+    dropping = rules.world.input.deps_modifier in ("no_deps", "only_deps")
+    names = {*state, *(rules.world.names() if dropping else ())}
 
     @cache
     def below(name: str) -> frozenset[str]:
         """Any dependency may close a cycle: one of an extra, or with a false condition too."""
         found = [name]
-        for record in map(state.__getitem__, found):
-            extras = (None, *record.extra_depends)
-            specs = (spec for extra in extras for spec in rules.declared(record, extra))
-            fresh = {each for spec in specs for each in state if spec.takes_name(each)}
-            found += fresh.difference(found)
+        for each in found:
+            for record in [state[each]] if each in state else rules.world.candidates(each):
+                extras = (None, *record.extra_depends)
+                specs = (spec for extra in extras for spec in rules.declared(record, extra))
+                fresh = {other for spec in specs for other in names if spec.takes_name(other)}
+                found += fresh.difference(found)
         return frozenset(found)
 
     early = {

@@ -54,6 +54,9 @@ class Rules:
         self.only_deps = given.deps_modifier == "only_deps"
         self.pins = [] if given.ignore_pinned else world.pins
         self._unchecked = given.deps_modifier == "no_deps" or bool(given.force_remove)
+        requested = {spec.name for spec in world.add if self.only_deps}
+        self._left_behind = requested & world.installed.keys()
+        """only_deps keeps a requested package as it was, while its dependencies move on."""
 
     def state_of(self, records: Iterable[Record]) -> State:
         return {**{record.name: record for record in records}, **self.virtual}
@@ -96,6 +99,7 @@ class Rules:
     def limits(self, record: Record) -> list[Spec]:
         """Return the constraints that must be allowed if the record is in the final state."""
         specs = [] if self._is_unchecked(record) else self.constraints(record)
+        specs = [spec for spec in specs if spec.name not in self._left_behind]
         if self.is_installed(record):
             return [spec for spec in specs if self.opposite.allows(spec, self.before)]
         return specs
@@ -165,12 +169,7 @@ class Rules:
         return Rules(self.world, self.reading.opposite)
 
     def _is_unchecked(self, record: Record) -> bool:
-        # only_deps keeps a requested package as it was, while its dependencies move on.
-        return self._unchecked or (
-            self.only_deps
-            and self.is_installed(record)
-            and any(spec.name == record.name for spec in self.world.add)
-        )
+        return self._unchecked or (self.is_installed(record) and record.name in self._left_behind)
 
 
 def _parsed(record: Record, texts: Iterable[str]) -> list[Spec]:
