@@ -265,3 +265,16 @@ def test_an_empty_parameter_gets_its_dtype_back_after_a_run_in_float64():
 
     assert verdict("finite_differences", model, torch.randn(5, 4), squares)[0] == "passed"
     assert model.rest.dtype == torch.float32
+
+
+@pytest.mark.parametrize(("last", "outcome"), [(torch.clone, "passed"), (torch.detach, "failed")])
+def test_the_gradient_of_a_large_weight_is_counted_whole(last, outcome):
+    class Twice(nn.Linear):
+        """A reentrant checkpoint makes the weight's gradient arrive in two parts."""
+
+        def forward(self, x):
+            y = checkpoint(super().forward, super().forward(x).tanh(), use_reentrant=True)
+            return y / last(y.norm(dim=-1, keepdim=True))
+
+    found = verdict("finite_differences", Twice(600, 600), torch.randn(4, 600), squares)
+    assert found[0] == outcome

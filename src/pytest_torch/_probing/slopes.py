@@ -1,14 +1,16 @@
 """The slope of a function along a random direction, by its backward pass and by differences."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
 from torch.autograd.graph import get_gradient_edge
 
 from pytest_torch._running.boundary import attempt
-from pytest_torch._running.store import Kept
+from pytest_torch._running.store import Kept, is_large
 from pytest_torch._values.compare import numbers, ordinary
 from pytest_torch._values.tree import Tensors, is_dense
 
@@ -61,6 +63,28 @@ def _dot(grad: Tensor, direction: Tensor | Kept) -> float:
     return sum(float((a * b.to(a.device)).sum().real) for a, b in pairs)
 
 
+def _by_backward(total: Tensor, moved: Moved) -> float:
+    """Large gradients are used up as they arrive, since all of them in float64 may not fit."""
+    parts = []
+
+    def use_up(direction: Tensor | Kept, tensor: Tensor) -> None:
+        if tensor.grad is not None:
+            parts.append(_dot(tensor.grad.to_dense().conj(), direction))
+            tensor.grad = None
+
+    with ExitStack() as undo:
+        for tensor, direction in moved:
+            if is_large(tensor):
+                hook = partial(use_up, direction)
+                undo.enter_context(tensor.register_post_accumulate_grad_hook(hook))
+        # Given a tensor, backward leaves the function modes, which a checkpoint needs to run again.
+        # Given a gradient, it imports sympy.
+        attempt(torch.autograd.backward, [get_gradient_edge(total)])
+    for tensor, direction in moved:
+        use_up(direction, tensor)
+    return sum(parts)
+
+
 def slopes(along: Along, scale: float = 1) -> Slopes:
     """The slopes of a random mix of the outputs, times `scale`."""
     outputs, moved = along(0)
@@ -78,13 +102,8 @@ def slopes(along: Along, scale: float = 1) -> Slopes:
         return torch.cat([(values.where(w != 0, 0) * w).flatten() for values, w in pairs])
 
     here = terms(outputs)
-    # Given a tensor, backward leaves the function modes, which a checkpoint needs to run again.
-    # Given a gradient, it imports sympy.
-    attempt(torch.autograd.backward, [get_gradient_edge(here.sum())])
-    pairs = [(t.grad.to_dense().conj(), direction) for t, direction in moved if t.grad is not None]
-    slope = sum(_dot(*pair) for pair in pairs)
-    del pairs, outputs
-    found = Slopes(slope, [], ROUNDING * float(here.detach().norm()))
+    del outputs
+    found = Slopes(_by_backward(here.sum(), moved), [], ROUNDING * float(here.detach().norm()))
     for step in STEPS:
         up, down = (terms(along(each)[0]).detach() for each in (step, -step))
         found.measured.append(float((up - down).sum()) / (2 * step))
