@@ -36,3 +36,13 @@ def test_a_script_solves_the_case_on_its_own(write_suite, cli, solver, served_as
     assert "1.5" in done.stdout + done.stderr
     assert str(Path.cwd()) not in script
     assert ".pixi/envs" not in script
+
+
+def test_a_script_has_the_python_that_mamba_asks_about_pip(write_suite, cli):
+    given = {"packages": [*PACKAGES, {"name": "pip", "version": "1"}], "prefix": "pip-1-0"}
+    write_suite(suite(case(given=given | {"specs_to_add": "app"})))
+
+    _, script, _ = cli("serve", "cases.yaml", "--solver=micromamba", "--script")
+    done = subprocess.run(["sh"], input=script, capture_output=True, text=True, timeout=200)
+
+    assert (done.returncode, "1.5" in done.stdout) == (0, True), done.stderr

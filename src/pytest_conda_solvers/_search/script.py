@@ -5,6 +5,7 @@ on loopback with Python's own server, and runs the backend's command under limit
 """
 
 import base64
+import os
 import re
 import shlex
 import sys
@@ -36,11 +37,13 @@ def script_of(harness: Harness, world: World, backend: Backend, about: str) -> s
     """``about`` becomes the opening comment."""
     with harness.staged(world, backend) as stage:
         replay = backend.replay(stage)
-        own = {
-            f"home/{path.relative_to(stage.home)}": path.read_bytes()
+        files = {
+            f"home/{path.relative_to(stage.home)}": path
             for path in sorted(stage.home.rglob("*"))
             if path.is_file()
         }
+        own = {name: path.read_bytes() for name, path in files.items()}
+        runnable = [name for name, path in files.items() if os.access(path, os.X_OK)]
 
     def portable(text: str) -> str:
         for old, new in (
@@ -60,6 +63,7 @@ def script_of(harness: Harness, world: World, backend: Backend, about: str) -> s
             )
         else:
             lines.append(_fed(f"put {shlex.quote(path)}", portable(content.decode())))
+    lines += (f"chmod +x {shlex.quote(name)}" for name in runnable)
     programs = re.escape(str(Path(sys.executable).parent))
     command = re.sub(rf"(?<!\S){programs}/([\w.-]+)", r'"$(command -v \1)"', replay.command)
     lines += ["", _LIMITS, _fed("put run.sh", portable(command)), "sh run.sh", ")"]
