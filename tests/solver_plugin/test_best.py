@@ -27,6 +27,8 @@ HIGH_AND_LOW = {
 STRICT = {**HIGH_AND_LOW, "channel_priority": "strict"}
 APP = {"packages": LIBS, "specs_to_add": "app"}
 WITHDRAWN = package("lib-2", removed=True, still_listed=True)
+TOOL = package("tool-1")
+WITH_APP = [package("app-1", depends="lib"), package("lib-1", depends='tool[when="app"]')]
 HAS_LIB = {"packages": LIBS, "prefix": "lib-1-0"}
 
 
@@ -64,6 +66,12 @@ ANSWERS = [
     ({**APP, "specs_to_add": "lib", "prefix": ["app-1-0", "lib-2-0"]}, "app-1 lib-2", []),
     ({**APP, "specs_to_add": ["lib", 'app[when="__win"]']}, "app-1 lib-2", ["needless"]),
     ({**APP, "deps_modifier": "only_deps"}, "lib-2", []),
+    (
+        {**APP, "packages": [*LIBS, TOOL], "deps_modifier": "only_deps"},
+        "lib-2 tool-1",
+        ["needless"],
+    ),
+    ({**APP, "packages": [*WITH_APP, TOOL], "deps_modifier": "only_deps"}, "lib-1 tool-1", []),
     (HIGH_AND_LOW, "lib-1", []),
     (HIGH_AND_LOW, "lib-2", []),
     ({**HIGH_AND_LOW, "channel_priority": "disabled"}, "lib-1", ["swap", "newest"]),

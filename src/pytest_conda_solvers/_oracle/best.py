@@ -10,7 +10,14 @@ from .._specs import Reading
 from .._world.records import Dist, Record
 from .._world.world import World
 from .order import misplaced
-from .policy import is_offered, left_to_the_backend, objections, protected, undisputed_state
+from .policy import (
+    drops_records,
+    is_offered,
+    left_to_the_backend,
+    objections,
+    protected,
+    undisputed_state,
+)
 from .preference import advantage, is_newer, merit, rank, share_multichannel, tracked
 from .rules import Need, Rules, Violation, broken_rules, records_of
 from .sat import find_state
@@ -71,6 +78,8 @@ def _below_strict_priority(rules: Rules, records: list[Record]) -> Iterator[Viol
 
 def _needless(rules: Rules, records: list[Record]) -> Iterator[Violation]:
     world = rules.world
+    if drops_records(world) and world.features & {"when-request", "when-dependency"}:
+        return  # a record that was dropped may have made a condition true
     state = rules.state_of(records)
     stand_ins = (spec for each in world.add for way in rules.stand_ins(each) for spec in way)
     kept = [record for record in records if record.name in world.installed]

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 
 from .._world.records import Record
+from .policy import drops_records
 from .rules import Rules, Violation
 
 
@@ -11,9 +12,7 @@ def misplaced(rules: Rules, records: list[Record], order: Sequence[str]) -> Iter
     """``order`` names the records of a valid state that are linked."""
     state = rules.state_of(records)
     place = {name: index for index, name in enumerate(order) if name in state}
-    # Under these modifiers, backends sort a whole solution and drop records from it afterwards.
-    dropping = rules.world.input.deps_modifier in ("no_deps", "only_deps")
-    names = {*state, *(rules.world.names() if dropping else ())}
+    names = {*state, *(rules.world.names() if drops_records(rules.world) else ())}
 
     @cache
     def below(name: str) -> frozenset[str]:

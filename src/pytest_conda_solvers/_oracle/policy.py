@@ -35,8 +35,7 @@ def left_to_the_backend(world: World) -> str | None:
     given = world.input
     rules = Rules(world, Reading.EVERY)
     reasons = {
-        # Backends solve with dependencies first, and drop records from the answer afterwards.
-        given.deps_modifier: given.deps_modifier in ("no_deps", "only_deps"),
+        given.deps_modifier: drops_records(world),
         "the setting track_features": given.track_features,
         given.repodata_fn: given.repodata_fn != "repodata.json",
         "pip's packages": given.pip_installed,
@@ -52,6 +51,11 @@ def left_to_the_backend(world: World) -> str | None:
         "a broken prefix": is_broken(world),
     }
     return next((reason for reason, applies in reasons.items() if applies), None)
+
+
+def drops_records(world: World) -> bool:
+    """Whether backends solve and sort with all dependencies, and then drop some of the answer."""
+    return world.input.deps_modifier in ("no_deps", "only_deps")
 
 
 def is_broken(world: World) -> bool:
