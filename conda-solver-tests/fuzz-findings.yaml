@@ -1,5 +1,5 @@
-# Faults that `conda-solver-tests fuzz` found, as it shrank them. Each was reproduced with the
-# plain program. docs/solvers/fuzzing.md says which document it contradicts.
+# Faults that `conda-solver-tests fuzz` found, as it shrank them. Each that a command line can
+# express was reproduced with the plain program. docs/solvers/fuzzing.md says what it contradicts.
 format_version: 1
 
 tests:
@@ -584,3 +584,349 @@ tests:
       use_only_tar_bz2: true
       specs_to_add: [b]
     error: {}
+
+  - name: an update keeps a requested package that nothing needs any more
+    id: FZ032
+    kind: solve
+    tags: [core, update-modifiers]
+    rule: request
+    description: The new c drops its dependency on b, and the request names both.
+    provenance: {origin: fuzz, seed: 2, backend: "micromamba 2.9.0"}
+    xfail_solvers: [micromamba, mamba]
+    xfail_reason: Removes a package that it was asked to update.
+    input:
+      packages:
+        - {name: b, version: "1"}
+        - {name: c, version: "1", depends: [b]}
+        - {name: c, version: "2"}
+      prefix: [b-1-0, c-1-0]
+      command: update
+      specs_to_add: [b, c]
+    output: {}
+
+  - name: a conflict with both a dependency and a constraint is explained
+    id: FZ033
+    kind: unsatisfiable
+    tags: [core, constraints]
+    rule: dependency
+    description: c needs d 3, which the request rules out.
+    provenance: {origin: fuzz, seed: 4, backend: "micromamba 2.9.0"}
+    xfail_solvers: [classic, micromamba, mamba]
+    xfail_reason:
+      classic: The constraint overwrites the dependency.
+      micromamba: Crashes while it explains a conflict.
+      mamba: Crashes while it explains a conflict.
+    input:
+      packages:
+        - {name: c, version: "1", depends: ["d >=3"], constrains: ["d >=2"]}
+        - {name: d, version: "1"}
+        - {name: d, version: "2"}
+        - {name: d, version: "3"}
+      specs_to_add: [c, "d !=3"]
+    error: {}
+
+  - name: update-all reaches the second member of a multichannel under strict priority
+    id: FZ034
+    kind: solve
+    tags: [core, channel-priority]
+    rule: swap
+    description: Only the second member has a, and it has a newer one.
+    provenance: {origin: fuzz, seed: 3, backend: "micromamba 2.9.0"}
+    xfail_solvers: [micromamba, mamba]
+    xfail_reason: Finds nothing to update in a later member of a multichannel.
+    input:
+      packages:
+        - {name: a, version: "1", channel: extra}
+        - {name: a, version: "3", channel: extra}
+        - {name: b, version: "3"}
+      multichannels: {both: [inline, extra]}
+      channels: [both]
+      channel_priority: strict
+      prefix: ["extra::a-1-0"]
+      command: update
+      update_modifier: update_all
+    output: {}
+
+  - name: Python keeps the pip that it depends on
+    id: FZ035
+    kind: unsatisfiable
+    tags: [core, python-stack]
+    rule: dependency
+    description: a needs Python and rules out the only pip, which add_pip gives to Python.
+    provenance: {origin: fuzz, seed: 5, backend: "micromamba 2.9.0"}
+    xfail_solvers: [micromamba]
+    xfail_reason: Removes pip and keeps the Python that depends on it.
+    input:
+      packages:
+        - {name: a, version: "1", depends: [python], constrains: ["pip <3"]}
+        - {name: pip, version: "3", noarch: python}
+        - {name: python, version: "3.2"}
+      add_pip: true
+      prefix: [pip-3-0, python-3.2-0]
+      specs_to_add: [a]
+    error: {}
+
+  - name: add_pip does not make pip depend on Python
+    id: FZ036
+    kind: solve
+    tags: [core, update-modifiers]
+    rule: swap
+    description: The setting gives Python a dependency on pip, and not the reverse.
+    provenance: {origin: fuzz, seed: 4, backend: "libmamba 26.7.0"}
+    xfail_solvers: [libmamba, micromamba, mamba]
+    xfail_reason: With add_pip, does not update a pip that has no Python.
+    input:
+      packages:
+        - {name: pip, version: "1"}
+        - {name: pip, version: "3"}
+      add_pip: true
+      prefix: [pip-1-0]
+      command: update
+      update_modifier: update_all
+    output: {}
+
+  - name: a pruned package holds no other back
+    id: FZ037
+    kind: solve
+    tags: [core, removal]
+    rule: swap
+    description: Only the older a fits beside b, and it needs the older f. But a is pruned.
+    provenance: {origin: fuzz, seed: 4, backend: "libmamba 26.7.0"}
+    xfail_solvers: [libmamba]
+    xfail_reason: Chooses versions for a package that it then prunes.
+    input:
+      packages:
+        - {name: a, version: "1", depends: ["f <3"]}
+        - {name: a, version: "2", constrains: ["b >=3"]}
+        - {name: b, version: "1", depends: [f]}
+        - {name: f, version: "1"}
+        - {name: f, version: "3"}
+      prefix: [a-2-0]
+      prune: true
+      specs_to_add: [b]
+    output: {}
+
+  - name: two builds of one package cannot both be requested
+    id: FZ038
+    kind: unsatisfiable
+    tags: [core, match-specs]
+    rule: request
+    description: Each spec has its record, and a state holds only one a.
+    provenance: {origin: fuzz, seed: 2, backend: "rattler 0.2.0"}
+    xfail_solvers: [classic, libmamba, rattler]
+    xfail_reason: Crashes with ValueError when it merges the two specs.
+    input:
+      packages:
+        - {name: a, version: "1", build: x}
+        - {name: a, version: "1", build: "y"}
+      specs_to_add: ["a * x", "a * y"]
+    error: {}
+
+  - name: an install with update-all brings in a requested package that has a pin
+    id: FZ039
+    kind: solve
+    tags: [core, pins]
+    rule: request
+    description: The only c fits its pin.
+    provenance: {origin: fuzz, seed: 3, backend: "classic 26.7.3"}
+    xfail_solvers: [classic]
+    xfail_reason: Reports success and leaves the requested package out.
+    input:
+      packages:
+        - {name: a, version: "3"}
+        - {name: c, version: "2"}
+      prefix: [a-3-0]
+      pinned_file: ["c !=1"]
+      update_modifier: update_all
+      specs_to_add: [c]
+    output: {}
+
+  - name: a request replaces an installed record that lacks its dependency
+    id: FZ040
+    kind: solve
+    tags: [conda-policy, broken-prefixes]
+    description: The installed c has no d, and the request is for another c.
+    provenance: {origin: fuzz, seed: 2, backend: "classic 26.7.3"}
+    xfail_solvers: [classic]
+    xfail_reason: Repairs the installed record instead of meeting the request.
+    input:
+      packages:
+        - {name: c, version: "1"}
+        - {name: c, version: "3", depends: [d]}
+        - {name: d, version: "1"}
+      prefix: [c-3-0]
+      specs_to_add: ["c <2"]
+    output: {}
+
+  - name: a pin holds for the dependency that repairs a prefix
+    id: FZ041
+    kind: solve
+    tags: [conda-policy, broken-prefixes]
+    description: The installed c lacks e, of which the pin allows only the older.
+    provenance: {origin: fuzz, seed: 4, backend: "classic 26.7.3"}
+    xfail_solvers: [classic]
+    xfail_reason: Ignores a pin on a package that it adds to a broken prefix.
+    input:
+      packages:
+        - {name: a, version: "1"}
+        - {name: c, version: "1", depends: [e]}
+        - {name: e, version: "2"}
+        - {name: e, version: "3"}
+      prefix: [c-1-0]
+      pinned_packages: ["e <3"]
+      specs_to_add: [a]
+    output: {}
+
+  - name: a tracked feature does not override a request
+    id: FZ042
+    kind: unsatisfiable
+    tags: [core, features-and-mutexes]
+    rule: request
+    description: The only c rules out the build of b that is requested with it.
+    provenance: {origin: fuzz, seed: 4, backend: "classic 26.7.3"}
+    xfail_solvers: [classic, libmamba]
+    xfail_reason:
+      classic: Reports success and keeps the build that the request rules out.
+      libmamba: Resolves a conflict by removing a requested package.
+    input:
+      packages:
+        - {name: b, version: "1", build: "y"}
+        - {name: b, version: "2", build: x, depends: [c]}
+        - {name: c, version: "3", constrains: ["b * x"], features: old}
+      prefix: [b-2-x, c-3-0]
+      track_features: [old]
+      specs_to_add: [c, "b * y"]
+    error: {}
+
+  - name: a record can be removed when an earlier member of its multichannel has its twin
+    id: FZ043
+    kind: solve
+    tags: [core, channel-priority]
+    rule: removal
+    description: Both members have a 3, and the installed one came from the second.
+    provenance: {origin: fuzz, seed: 3, backend: "classic 26.7.3"}
+    xfail_solvers: [classic]
+    xfail_reason: Takes twins in a multichannel for one record, and loses the second.
+    input:
+      packages:
+        - {name: a, version: "3"}
+        - {name: a, version: "3", channel: extra}
+      multichannels: {both: [inline, extra]}
+      channels: [both]
+      prefix: ["extra::a-3-0"]
+      specs_to_remove: [a]
+    output: {}
+
+  - name: update-deps leaves no dependency of a build that it passed over
+    id: FZ044
+    kind: solve
+    tags: [core, update-modifiers]
+    rule: needless
+    description: One build of d needs the older f, and the other needs none.
+    provenance: {origin: fuzz, seed: 3, backend: "rattler 0.2.0"}
+    xfail_solvers: [rattler]
+    xfail_reason: Installs the newest f beside the d that does not need it.
+    input:
+      packages:
+        - {name: d, version: "2", build: x, depends: ["f <2"]}
+        - {name: d, version: "2", build: "y"}
+        - {name: f, version: "1"}
+        - {name: f, version: "2"}
+      update_modifier: update_deps
+      specs_to_add: [d]
+    output: {}
+
+  - name: a removal takes along a package that is updated aggressively
+    id: FZ045
+    kind: solve
+    tags: [core, removal]
+    rule: removal
+    description: b depends on a. The setting updates b while it is there, and does not protect it.
+    provenance: {origin: fuzz, seed: 5, backend: "rattler 0.2.0"}
+    xfail_solvers: [rattler]
+    xfail_reason: Insists on the packages of aggressive_update_packages, and refuses.
+    input:
+      packages:
+        - {name: a, version: "1"}
+        - {name: b, version: "1", depends: [a]}
+      prefix: [a-1-0, b-1-0]
+      aggressive_update_packages: [b]
+      specs_to_remove: [a]
+    output: {}
+
+  - name: no-deps keeps a package that was requested by its flags
+    id: FZ046
+    kind: solve
+    tags: [conda-policy, flags]
+    description: The only a has the flag.
+    provenance: {origin: fuzz, seed: 4, backend: "rattler 0.2.0"}
+    xfail_solvers: [classic, libmamba, rattler]
+    xfail_reason:
+      classic: Cannot parse brackets within brackets.
+      libmamba: Cannot parse brackets within brackets.
+      rattler: With prune or no_deps, drops a record that a spec with flags asked for.
+    input:
+      packages:
+        - {name: a, version: "1", flags: [cuda]}
+      deps_modifier: no_deps
+      specs_to_add: ["a[flags=[cuda]]"]
+    output: {}
+
+  - name: a pin does not bring a request with a false condition into force
+    id: FZ047
+    kind: solve
+    tags: [core, conditions]
+    cites: [CEP43-false]
+    description: Nothing asks for a, so nothing asks for the c that does not exist.
+    provenance: {origin: fuzz, seed: 2, backend: "rattler 0.2.0"}
+    xfail_solvers: [classic, libmamba, rattler]
+    xfail_reason:
+      classic: Does not implement conditions, and takes each for true.
+      libmamba: Ignores the condition of a request.
+      rattler: Ignores the condition of a request for a pinned package.
+    input:
+      packages:
+        - {name: a, version: "1"}
+        - {name: c, version: "1"}
+      pinned_packages: ["c <3"]
+      specs_to_add: ['c !=1[when="a"]']
+    output: {}
+
+  - name: update-deps passes over a request with a false condition
+    id: FZ048
+    kind: solve
+    tags: [core, conditions]
+    rule: needless
+    description: Nothing asks for a, so nothing asks for c.
+    provenance: {origin: fuzz, seed: 3, backend: "rattler 0.2.0"}
+    xfail_solvers: [classic, libmamba, rattler]
+    xfail_reason:
+      classic: Does not implement conditions, and takes each for true.
+      libmamba: Ignores the condition of a request.
+      rattler: Crashes with StopIteration on a requested package that is not in its answer.
+    input:
+      packages:
+        - {name: a, version: "1"}
+        - {name: c, version: "1"}
+      update_modifier: update_deps
+      specs_to_add: ['c[when="a"]']
+    output: {}
+
+  - name: a condition that no record meets is no reason to panic
+    id: FZ049
+    kind: solve
+    tags: [core, conditions]
+    cites: [CEP43-false]
+    description: No a is older than 2, so b needs nothing.
+    provenance: {origin: fuzz, seed: 3, backend: "pixi 0.69.0"}
+    xfail_solvers: [classic, libmamba, pixi]
+    xfail_reason:
+      classic: Does not implement conditions, and takes each for true.
+      libmamba: Takes the condition of a dependency for a part of its version.
+      pixi: Panics on a condition in a satisfiable request.
+    input:
+      packages:
+        - {name: a, version: "2", depends: [__cuda]}
+        - {name: b, version: "2", depends: ['a 3.*[when="a<2"]']}
+      specs_to_add: [b]
+    output: {}
