@@ -930,3 +930,25 @@ tests:
         - {name: b, version: "2", depends: ['a 3.*[when="a<2"]']}
       specs_to_add: [b]
     output: {}
+
+  - name: an extra that cannot be installed is not dropped
+    id: FZ050
+    kind: unsatisfiable
+    tags: [core, extras]
+    rule: dependency
+    description: The extra needs b, which rules out the only c that it depends on. e plays no part.
+    provenance: {origin: fuzz, seed: 5, backend: "py-rattler 0.26.0"}
+    xfail_solvers: [classic, libmamba, py-rattler]
+    xfail_reason:
+      classic: Cannot parse brackets within brackets.
+      libmamba: Cannot parse brackets within brackets.
+      py-rattler: Reports success and leaves out what an extra needs.
+    input:
+      packages:
+        - {name: b, version: "2", depends: [c], constrains: ["c 2.*"]}
+        - {name: c, version: "3"}
+        - {name: d, version: "2", extra_depends: {io: [b]}}
+        - {name: e, version: "1"}
+        - {name: e, version: "3"}
+      specs_to_add: [e, "d[extras=[io]]"]
+    error: {}
