@@ -952,3 +952,19 @@ tests:
         - {name: e, version: "3"}
       specs_to_add: [e, "d[extras=[io]]"]
     error: {}
+
+  - name: Python needs its pip when the request names a channel too
+    id: FZ051
+    kind: unsatisfiable
+    tags: [core, python-stack]
+    rule: dependency
+    description: add_pip gives Python a dependency that no record meets.
+    provenance: {origin: fuzz, seed: 1, backend: "micromamba 2.9.0"}
+    xfail_solvers: [micromamba]
+    xfail_reason: Installs Python without pip if the request names a channel.
+    input:
+      packages:
+        - {name: python, version: "3.9"}
+      add_pip: true
+      specs_to_add: ["inline::python"]
+    error: {}

@@ -223,14 +223,17 @@ def test_the_rule_of_order_agrees_with_brute_force():
     assert min(counts[True], counts[False]) > 200
 
 
+@pytest.mark.parametrize("prefix", [[], ["base-2-0"]])
 @pytest.mark.parametrize(("closes", "rules"), [(["app"], []), ([], ["order"])])
-def test_a_cycle_may_run_through_a_record_that_no_deps_drops(closes, rules):
-    chain = [package("app-1", depends="lib"), package("lib-1", depends="base")]
-    packages = [*chain, package("base-1", depends=closes)]
-    world = world_of(packages=packages, specs_to_add=["app", "lib"], deps_modifier="no_deps")
+def test_a_cycle_may_run_through_a_record_that_no_deps_drops(closes, rules, prefix):
+    chain = [package("app-1", depends="lib"), package("lib-1", depends="base 1")]
+    packages = [*chain, package("base-1", depends=closes), package("base-2")]
+    request = {"specs_to_add": ["app", "lib"], "deps_modifier": "no_deps"}
+    world = world_of(packages=packages, prefix=prefix, **request)
     order = dists(world, "app-1 lib-1")
+    state = [*order, *(record.dist for record in world.installed.values())]
 
-    assert [found.rule for found in shortfalls(world, order, order)] == rules
+    assert [found.rule for found in shortfalls(world, state, order)] == rules
 
 
 def test_the_pip_that_is_added_to_python_may_come_after_it():

@@ -12,14 +12,16 @@ def misplaced(rules: Rules, records: list[Record], order: Sequence[str]) -> Iter
     """``order`` names the records of a valid state that are linked."""
     state = rules.state_of(records)
     place = {name: index for index, name in enumerate(order) if name in state}
-    names = {*state, *(rules.world.names() if drops_records(rules.world) else ())}
+    # The order may be that of a solution with other records for what is not linked.
+    unsure = rules.world.names() - place.keys() if drops_records(rules.world) else set()
+    names = {*state, *unsure}
 
     @cache
     def below(name: str) -> frozenset[str]:
         """Any dependency may close a cycle: one of an extra, or with a false condition too."""
         found = [name]
         for each in found:
-            for record in [state[each]] if each in state else rules.world.candidates(each):
+            for record in rules.world.candidates(each) if each in unsure else [state[each]]:
                 extras = (None, *record.extra_depends)
                 specs = (spec for extra in extras for spec in rules.declared(record, extra))
                 fresh = {other for spec in specs for other in names if spec.takes_name(other)}
