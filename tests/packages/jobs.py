@@ -43,8 +43,8 @@ def edit(path, old, new):
     path.write_text(text.replace(old, new), encoding="utf-8")
 
 
-def run_dataset(env, folder, faults=()):
-    """``faults`` are the IDs of the cases that must fail."""
+def run_dataset(env, folder, faults=(), xpasses=0):
+    """``faults`` are the IDs of the cases that must fail, and ``xpasses`` strict xfails pass."""
     installed = next(env.prefix.glob("lib/*/site-packages/pytest_conda_solvers/conda-solver-tests"))
     assert _data_files(installed) == _data_files(ROOT / "conda-solver-tests")
     output = env.run("pytest", "-v", "--conda-solver=libmamba", cwd=folder, status=bool(faults))
@@ -53,7 +53,9 @@ def run_dataset(env, folder, faults=()):
     assert set(re.findall(r"\((\S+)\) fails on libmamba", output)) == set(faults)
     counts = outcomes(output)
     assert counts["passed"]
-    assert sum(counts.get(word, 0) for word in ("failed", "error", "errors")) == len(faults)
+    assert output.count("\n[XPASS(strict)]") == xpasses
+    red = sum(counts.get(word, 0) for word in ("failed", "error", "errors"))
+    assert red == len(faults) + xpasses
 
 
 def _data_files(folder):
