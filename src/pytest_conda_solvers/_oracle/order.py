@@ -17,15 +17,21 @@ def misplaced(rules: Rules, records: list[Record], order: Sequence[str]) -> Iter
     names = {*state, *unsure}
 
     @cache
-    def below(name: str) -> frozenset[str]:
+    def needed_by(name: str) -> set[str]:
         """Any dependency may close a cycle: one of an extra, or with a false condition too."""
+        specs = {
+            spec
+            for record in (rules.world.candidates(name) if name in unsure else [state[name]])
+            for extra in (None, *record.extra_depends)
+            for spec in rules.declared(record, extra)
+        }
+        return {other for spec in specs for other in names if spec.takes_name(other)}
+
+    @cache
+    def below(name: str) -> frozenset[str]:
         found = [name]
         for each in found:
-            for record in rules.world.candidates(each) if each in unsure else [state[each]]:
-                extras = (None, *record.extra_depends)
-                specs = (spec for extra in extras for spec in rules.declared(record, extra))
-                fresh = {other for spec in specs for other in names if spec.takes_name(other)}
-                found += fresh.difference(found)
+            found += needed_by(each).difference(found)
         return frozenset(found)
 
     early = {
