@@ -32,6 +32,7 @@ nav:
       - Fuzzing: solvers/fuzzing.md
       - Capture: solvers/capture.md
       - Switching: solvers/switching.md
+      - Figures: solvers/figures.md
   - pytest-torch:
       - First steps: torch/first-steps.md
       - Recipes: torch/recipes.md
@@ -45,6 +46,7 @@ nav:
       - Checks: torch/checks.md
       - Reference: torch/reference.md
       - Switching: torch/switching.md
+      - Figures: torch/figures.md
   - pytest-r-snapshot:
       - First steps: r/first-steps.md
       - Recipes: r/recipes.md
@@ -55,6 +57,7 @@ nav:
       - Values: r/values.md
       - Files: r/files.md
       - Switching: r/switching.md
+      - Figures: r/figures.md
   - Project:
       - architecture.md
       - figures.md
