@@ -17,8 +17,8 @@ from .._judging.harness import Harness, InexpressibleError, Result
 from .._judging.verdict import describe
 from .._solving.backend import describe_backend
 from .._solving.outcome import Died, Outcome, Raised, Solved
+from .._solving.processes import Worker, WorkerDiedError
 from .._solving.registry import get_backend
-from .._solving.worker import Worker, WorkerDiedError
 from ..models import (
     DiffTestOutput,
     Limits,

@@ -18,8 +18,8 @@ from .._reports.rows import cell_of, row_of
 from .._reports.table import Cell, Row
 from .._search.crew import Crew, crew_folder
 from .._solving.backend import Backend
+from .._solving.processes import WorkerDiedError
 from .._solving.registry import Registry, load_plugins
-from .._solving.worker import WorkerDiedError
 from ..models import Limits
 
 # The harness in a worker applies the user's limits to each solve.

@@ -22,7 +22,7 @@ from .._solving.backend import Backend, Operation, Stage
 from .._solving.capabilities import CONDA_POLICY, needs
 from .._solving.limited import solve_limited
 from .._solving.outcome import Outcome, Solved
-from .._solving.worker import Worker
+from .._solving.processes import Worker
 from .._world.channels import Channel, FolderChannel
 from .._world.prefix import write_prefix
 from .._world.steps import continued

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 
-from .._solving.worker import Worker
+from .._solving.processes import Worker
 
 HASH_SEED = 0
 

@@ -18,8 +18,8 @@ from .._judging.harness import Harness
 from .._judging.verdict import OracleMode, Verdict
 from .._solving.backend import Backend, describe_backend
 from .._solving.outcome import Died, Outcome
+from .._solving.processes import Worker, WorkerDiedError
 from .._solving.registry import Registry, load_plugins
-from .._solving.worker import Worker, WorkerDiedError
 from ..models import Limits, TestSpec
 from .crew import HASH_SEED, Crew, crew_folder
 

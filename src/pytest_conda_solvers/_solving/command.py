@@ -21,7 +21,7 @@ from . import protocol
 from .backend import Replay, Stage, Stateless
 from .capabilities import CAPABILITIES, LINK_ORDER
 from .outcome import Died, Outcome, Raised, refused
-from .worker import (
+from .processes import (
     DEFAULT_MEMORY_MIB,
     DEFAULT_SECONDS,
     Worker,

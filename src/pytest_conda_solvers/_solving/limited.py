@@ -8,7 +8,7 @@ from .._errors import CaseError, SolverTestsError
 from ..models import Limits
 from .backend import Backend, Stage
 from .outcome import Died, Outcome
-from .worker import DEFAULT_MEMORY_MIB, DEFAULT_SECONDS, Worker, WorkerDiedError
+from .processes import DEFAULT_MEMORY_MIB, DEFAULT_SECONDS, Worker, WorkerDiedError
 
 
 def solve_limited(

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from .._errors import SolverTestsError
 from .backend import Stage
 from .outcome import Died, Outcome, Raised
-from .worker import die_with_parent, ending_of, is_out_of_memory
+from .processes import die_with_parent, ending_of, is_out_of_memory
 
 OVERRIDABLE = ("__cuda", "__cuda_arch", "__glibc", "__linux", "__osx", "__win", "__archspec")
 
