@@ -62,11 +62,12 @@ def pytest_configure(config: pytest.Config) -> None:
     given = [config.invocation_params.dir / path for path in config.getoption("conda_channels")]
     try:
         registry = _options.registry_of(config.option)
+        solver = config.getoption("conda_solver") or registry.default()
         config.stash[RUN] = Run(
-            solver=config.getoption("conda_solver") or registry.default(),
+            solver=solver,
             registry=registry,
             channels=find_channels([*config.getini("conda_channels"), *given]),
-            known=_known(config),
+            known=_known(config, solver, chosen=bool(config.option.conda_solver or registry.named)),
         )
     except SolverTestsError as error:
         raise pytest.UsageError(str(error)) from None
@@ -76,12 +77,17 @@ def pytest_configure(config: pytest.Config) -> None:
     config.add_cleanup(config.stash[_THAW].close)
 
 
-def _known(config: pytest.Config) -> "Known | None":
+def _known(config: pytest.Config, solver: str, chosen: bool) -> "Known | None":
     updating = config.getoption("conda_update_expectations")
     if path := config.getoption("conda_expectations"):
         from ._judging.known import load_known
 
-        return load_known(config.invocation_params.dir / path, updating)
+        known = load_known(config.invocation_params.dir / path, solver, updating)
+        if updating and known.lines and not (known.backend or chosen):
+            raise SolverTestsError(
+                f"{path} does not say which backend it is of. Choose that with --conda-solver."
+            )
+        return known
     if updating:
         raise SolverTestsError("--conda-update-expectations needs --conda-expectations=FILE.")
     return None

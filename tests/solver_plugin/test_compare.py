@@ -53,12 +53,23 @@ def test_compare_puts_disagreements_first(cli, mixed):
         ("H", "pass", "fail"),
         ("KNOWN", "pass", "xfail"),
         ("BROKEN", "error", "error"),
-        ("FINE", "pass", "pass"),
         ("SKIPPED", "pass", "skip"),
+        ("FINE", "pass", "pass"),
         ("STALE", "xpass", "pass"),
     ]
     assert table["cases"][0]["results"]["libmamba"]["seconds"] > 0
-    assert err.index("[1/6] FINE on classic") < err.index("disagree (2)") < err.index("agree (3)")
+    assert err.index("[1/6] FINE on classic") < err.index("disagree (2)") < err.index("s agree (2)")
+
+
+def test_a_backend_that_was_named_and_never_asked_fails_the_run(write_suite, cli):
+    write_suite(suite(case(solvers="classic")))
+
+    status, out, _ = cli("compare", ".", *BOTH, "--markdown=out.md")
+
+    assert status == 1
+    assert "agree" not in out
+    assert Path("out.md").read_text().startswith("**Failed.** Every case was skipped on libmamba")
+    assert cli("compare", ".")[0] == 0
 
 
 WRONG = {"includes": "lib 2"}

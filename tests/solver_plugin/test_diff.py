@@ -36,7 +36,12 @@ def diff(cli):
         (PASS, PASS, None),
         (FAIL, FAIL, None),
         (SKIP, SKIP, None),
-        (solved("pass", "a-1", seconds=1), solved("pass", "a-1", seconds=9), None),
+        (solved("pass", "a-1", seconds=1), solved("pass", "a-1", seconds=4), None),
+        (solved("pass", "a-1", seconds=0.004), solved("pass", "a-1", seconds=1), None),
+        (solved("pass", "a-1", seconds=0.004), solved("pass", "a-1", seconds=8), "regression"),
+        (solved("pass", "a-10", "b-1"), solved("pass", "a-9", "b-1", "c-1"), "regression"),
+        (solved("pass", "a-2", "b-1"), solved("pass", "a-1", "b-2"), "other answer"),
+        (solved("differs", "a-2"), PASS, "other answer"),
         (raised("fail", detail="port 1"), raised("fail", detail="port 2"), None),
         (PASS, FAIL, "regression"),
         (PASS, solved("xfail", "a-2"), "regression"),
@@ -72,6 +77,48 @@ def test_each_change_has_its_kind(before, now, kind):
 
     assert [change.kind for change in new.changes.results] == [kind] * bool(kind)
     assert new.failed == (kind == "regression")
+
+
+@pytest.mark.parametrize(("digest", "status"), [("same", 1), ("edited", 0)])
+def test_what_the_case_asks_for_may_not_fall_for_the_sake_of_a_dependency(diff, digest, status):
+    old = table(row("A", solved("pass", "app-2", "lib-1"), digest="same"))
+    new = table(row("A", solved("pass", "app-1", "lib-2"), digest=digest, requested=["app"]))
+
+    found, out, _ = diff(old, new)
+
+    assert found == status
+    assert ("pass -> pass, older: app 2 -> 1" in out) == bool(status)
+
+
+@pytest.mark.parametrize(
+    ("new", "said"),
+    [
+        (table(STEADY, row("A", PASS), row("B", PASS)), ""),
+        (table(STEADY, row("A", FAIL)), "as this run failed"),
+        (table(STEADY, deselected={"cases.yaml": ["A"]}), "results that this run lacks"),
+    ],
+)
+def test_a_run_replaces_its_baseline_only_if_nothing_is_lost(diff, new, said):
+    old = table(STEADY, row("A", PASS))
+
+    _, out, _ = diff(old, new, "--json=old.json")
+
+    assert said in out
+    assert load_table(Path("old.json")).cases == (old if said else new).cases
+
+
+@pytest.mark.parametrize("option", FORMATS)
+@pytest.mark.parametrize("mine", ["tests: []", '{"cases": []}', "# Notes", "<!doctype html><p>"])
+def test_a_report_replaces_only_a_report(diff, option, mine):
+    path = Path(option.partition("=")[2])
+    path.touch()
+    assert [diff(table(STEADY), table(STEADY), option)[0] for _ in range(2)] == [0, 0]
+    path.write_text(mine)
+
+    status, _, err = diff(table(STEADY), table(STEADY), option)
+
+    assert (status, path.read_text()) == (2, mine)
+    assert f"would overwrite {path}" in err
 
 
 def test_the_changes_show_the_records_that_differ(diff):
@@ -229,6 +276,8 @@ def test_a_baseline_may_be_a_pipe():
         (table(row("A", PASS, PASS), STEADY), [], "lacks one result for each backend"),
         (table(row("A", PASS)), [], "nothing was compared"),
         (table(STEADY), ["--html=./old.json"], "would overwrite old.json"),
+        (table(STEADY), ["--html=."], "it is a folder"),
+        (table(STEADY), ["--html=old.json/a/b"], "old.json is not a folder"),
         (table(STEADY), ["--html=a", "--json=x/../a"], "two formats would go to one place"),
     ],
 )

@@ -10,6 +10,7 @@ from pytest_conda_solvers._judging.known import load_known
 
 LIST = "--conda-expectations=known.txt"
 UPDATE = "--conda-update-expectations"
+CHOSEN = "--conda-solver=libmamba"
 WRONG = {"output": {"includes": "lib 2"}}
 
 
@@ -18,7 +19,7 @@ def write_list(*lines):
 
 
 def rows():
-    return [" ".join(row.split()) for row in Path("known.txt").read_text().splitlines()[1:]]
+    return [" ".join(row.split()) for row in Path("known.txt").read_text().splitlines()[2:]]
 
 
 def test_update_writes_a_sorted_list_that_makes_the_run_green(write_suite, run):
@@ -40,6 +41,7 @@ def test_update_keeps_reasons_comments_and_the_cases_that_did_not_run(write_suit
     write_suite(suite(case("a", **WRONG), case("fixed"), case("unrun")))
     write_list(
         "cases.yaml::UNRUN timeout slow",
+        "",
         "# ask upstream",
         "cases.yaml::A refused see #12",
         "cases.yaml::FIXED refused once",
@@ -47,15 +49,80 @@ def test_update_keeps_reasons_comments_and_the_cases_that_did_not_run(write_suit
         "# the end",
     )
 
-    result = run(LIST, UPDATE, "-k", "not unrun")
+    result = run(LIST, UPDATE, CHOSEN, "-k", "not unrun")
 
-    result.stdout.fnmatch_lines(["wrote known.txt: 0 lines added, 1 changed, 2 removed"])
+    result.stdout.fnmatch_lines(
+        ["wrote known.txt: 0 lines added, 1 changed, 2 removed", "*removed: *FIXED refused once"]
+    )
     assert rows() == [
+        "cases.yaml::UNRUN timeout slow",
+        "",
         "# ask upstream",
         "cases.yaml::A other-answer see #12",
-        "cases.yaml::UNRUN timeout slow",
         "# the end",
     ]
+
+
+def test_a_comment_outlives_the_case_under_it_and_gets_no_new_one(write_suite, run):
+    write_suite(suite(case("a", **WRONG), case("b"), case("c", **WRONG), case("d", **WRONG)))
+    write_list("# ask first", "cases.yaml::B refused b", "# of d", "cases.yaml::D other-answer d")
+
+    run(LIST, UPDATE, CHOSEN)
+
+    assert [row.split()[0][-1] for row in rows()] == ["#", "A", "C", "#", "D"]
+
+
+def test_a_reason_follows_its_case_to_another_file(write_suite, run):
+    write_suite(suite(case(**WRONG), case("fine")))
+    write_list("renamed.yaml::ONE other-answer see #12")
+
+    run(LIST, UPDATE, CHOSEN)
+
+    assert rows() == ["cases.yaml::ONE other-answer see #12"]
+
+
+@pytest.mark.parametrize(
+    "args",
+    [["missing.yaml"], [], ["--continue-on-collection-errors"], ["cases.yaml", "-k", "nothing"]],
+)
+def test_a_run_that_broke_off_leaves_the_list_alone(pytester, write_suite, run, args):
+    write_suite(suite(case()))
+    pytester.makepyfile(test_broken="import missing")
+    write_list(line := "cases.yaml::GONE refused see #12")
+
+    result = run(LIST, UPDATE, CHOSEN, *args)
+
+    assert result.ret != 0
+    assert Path("known.txt").read_text() == f"{line}\n"
+
+
+def test_a_list_serves_only_its_own_backend(write_suite, run, cli):
+    write_suite(suite(case(**WRONG), case("fine")))
+    run(LIST, UPDATE, "--conda-solver=classic")
+    before = Path("known.txt").read_text()
+
+    for args in ([], [UPDATE]):
+        run(LIST, *args).stderr.fnmatch_lines(["*:2: this list is of classic, and the run is on*"])
+    assert "list is of classic" in cli("compare", ".", "--solver=libmamba", LIST)[2]
+    assert Path("known.txt").read_text() == before
+    assert load_known(Path("known.txt"), "classic@24.1").lines
+
+
+def test_a_list_without_a_backend_is_not_updated_from_the_default_one(write_suite, run):
+    write_suite(suite(case()))
+    write_list("cases.yaml::ONE refused see #12")
+
+    run(LIST, UPDATE).stderr.fnmatch_lines(["*Choose that with --conda-solver."])
+
+
+def test_a_run_with_no_pass_gets_no_green_list(write_suite, run):
+    write_suite(suite(case(**WRONG)))
+
+    result = run(LIST, UPDATE)
+
+    assert result.ret == pytest.ExitCode.TESTS_FAILED
+    result.stdout.fnmatch_lines(["*no failure was listed, as no case passed*"])
+    run(LIST).assert_outcomes(failed=1)
 
 
 @pytest.mark.parametrize(
@@ -98,16 +165,16 @@ def test_a_fix_for_a_fault_that_the_case_lists_is_recorded_as_a_pass(write_suite
 
 
 def test_a_mistake_in_a_case_is_never_an_expected_failure(write_suite, run):
-    write_suite(suite(case(given={"prefix": "ghost-1-0"})))
+    write_suite(suite(case(given={"prefix": "ghost-1-0"}), case("fine")))
     write_list("cases.yaml::ONE refused why")
 
-    run(LIST).assert_outcomes(failed=1)
-    run(LIST, UPDATE).assert_outcomes(failed=1)
+    run(LIST).assert_outcomes(failed=1, passed=1)
+    run(LIST, UPDATE, CHOSEN).assert_outcomes(failed=1, passed=1)
     assert rows() == ["cases.yaml::ONE refused why"]
 
 
 def test_the_list_is_written_and_held_under_xdist(pytester, write_suite):
-    write_suite(suite(*(case(f"c{n}", **WRONG) for n in range(4))))
+    write_suite(suite(*(case(f"c{n}", **WRONG) for n in range(4)), case("fine")))
     write_list("cases.yaml::GONE refused why")
     args = ("--no-bundled-solver-tests", "--conda-solver=py-rattler", "-n2", LIST)
 
@@ -116,7 +183,7 @@ def test_the_list_is_written_and_held_under_xdist(pytester, write_suite):
     assert [row.split()[0] for row in rows()] == [f"cases.yaml::C{n}" for n in range(4)]
     write_list(*rows(), "cases.yaml::GONE refused why")
     result = pytester.runpytest_subprocess(*args)
-    result.assert_outcomes(xfailed=4)
+    result.assert_outcomes(xfailed=4, passed=1)
     assert result.ret == pytest.ExitCode.TESTS_FAILED
 
 
@@ -152,7 +219,7 @@ def test_the_list_must_exist_and_be_named(run):
 
 
 def test_the_stored_sample_opens():
-    known = load_known(Path(__file__).parent / "stored" / "v1" / "expectations.txt")
+    known = load_known(Path(__file__).parent / "stored" / "v1" / "expectations.txt", "any")
 
     assert {key: (line.outcome, line.reason) for key, line in known.lines.items()} == {
         "VER13": ("other-answer", "an underscore sorts wrongly"),

@@ -1,21 +1,28 @@
 """What ``compare`` and ``diff`` share: the formats, and where each one goes."""
 
 import argparse
+import re
 import sys
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from .._cases.paths import find_channels
 from .._cases.suite import Entry
 from .._errors import SolverTestsError
-from .._files import write_file
+from .._files import check_writable, write_file
 from .._reports.markdown import as_markdown
 from .._reports.rows import portable
-from .._reports.stored import as_json, refuse_to_overwrite_newer
+from .._reports.stored import as_json, load_table, refuse_to_overwrite_newer
 from .._reports.table import Table
 from .._world.channels import FolderChannel
 
-_FORMATS = ("json", "markdown", "html")
+_FORMATS = {
+    "json": rb'\{(?=.*"format_version":)(?=.*"backends":)(?=.*"cases":)',
+    "markdown": rb"\*\*(?:Passed|Failed)\.\*\* ",
+    "html": rb"<!doctype html>.*<title>Solver comparison</title>",
+}
+"""How a report of each format begins. No other file is replaced."""
 _STDOUT = Path("-")
 
 
@@ -28,9 +35,9 @@ def add_format_options(parser: argparse.ArgumentParser) -> None:
 class Outputs:
     """Made before any work, so that a wrong target costs no run."""
 
-    def __init__(self, args: argparse.Namespace, inputs: Iterable[Path]) -> None:
-        """``inputs`` are stored comparisons, which only another comparison may replace."""
+    def __init__(self, args: argparse.Namespace, baseline: Path | None = None) -> None:
         self._channels = args.conda_channels
+        self._baseline = baseline
         self._targets: Mapping[str, Path] = {
             name: path for name in _FORMATS if (path := getattr(args, name))
         }
@@ -38,12 +45,10 @@ class Outputs:
             raise SolverTestsError(
                 "two formats would go to one place. Give each a file of its own."
             )
-        read = {path.resolve() for path in inputs}
         for name, path in self._targets.items():
-            if path != _STDOUT and path.is_file():
-                refuse_to_overwrite_newer(path)
-            if name != "json" and path.resolve() in read:
-                raise SolverTestsError(f"--{name} would overwrite {path}. Name another file.")
+            if path != _STDOUT:
+                check_writable(path)
+                _check_kind(name, path)
 
     def write(self, table: Table, text: str, entries: Callable[[], Iterable[Entry]]) -> None:
         """Write each format, and print ``text`` where it does not mix with one."""
@@ -55,9 +60,23 @@ class Outputs:
         for name, path in self._targets.items():
             if path == _STDOUT:
                 print(formats[name](table), end="")
+            elif loss := self._loss(path, table):
+                text += f"The baseline {path} was not replaced, as {loss}.\n"
             else:
                 write_file(path, formats[name](table))
         print(text, end="", file=sys.stderr if _STDOUT in self._targets.values() else sys.stdout)
+
+    def _loss(self, path: Path, table: Table) -> str:
+        """A run replaces its own baseline only if a retry would find all that this run found."""
+        if not (self._baseline and table.changes and path.is_file()):
+            return ""
+        if not path.samefile(self._baseline):
+            return ""
+        if table.failed:
+            return "this run failed. To accept its results, write it without a baseline"
+        old = load_table(path)
+        held = table.changes.compared + len(table.changes.of("gone"))
+        return "it has results that this run lacks" * (held < len(old.cases) * len(old.backends))
 
     def _page(self, table: Table, entries: Iterable[Entry]) -> str:
         from .._reports.page import as_html
@@ -66,3 +85,14 @@ class Outputs:
         folders = {n: FolderChannel(n, path) for n, path in find_channels(self._channels).items()}
         dossiers = {(portable(e.path), e.spec.id): dossier_of(e, folders) for e in entries}
         return as_html(table, dossiers)
+
+
+def _check_kind(name: str, path: Path) -> None:
+    if not path.is_file() or not (content := path.read_bytes().removeprefix(BOM_UTF8).strip()):
+        return
+    refuse_to_overwrite_newer(path)
+    if not re.match(_FORMATS[name], content, re.DOTALL):
+        raise SolverTestsError(
+            f"--{name} would overwrite {path}, which is no {name} report. "
+            f"Give --{name} another file, or delete this one."
+        )

@@ -11,7 +11,7 @@ from .._capture._steps import STEP_FLAGS
 from .._capture._user import Command
 from .._cases.detect import is_yaml
 from .._errors import SolverTestsError
-from .._files import write_file
+from .._files import check_writable, write_file
 from .._judging.verdict import describe
 from .._options import positive
 from .._solving.outcome import Raised, Solved
@@ -111,6 +111,7 @@ def run(args: argparse.Namespace) -> int:
         raise SolverTestsError(f"pytest would not collect {args.out}. End its name in .yaml.")
     if args.out.exists():
         raise SolverTestsError(f"{args.out} exists. Remove it, or name another file with --out.")
+    check_writable(args.out)
     then = [_later_command(line) for line in args.then]
     load_plugins(args.plugin)
     captured = capture(

@@ -79,7 +79,7 @@ def run(args: argparse.Namespace) -> int:
     if not solvers:
         registry.require(registry.default())
     baseline = args.baseline and load_table(args.baseline)
-    outputs = Outputs(args, filter(None, [args.baseline]))
+    outputs = Outputs(args, args.baseline)
     chosen = choose(args.paths, args.conda_tag, args.k, registry)
     survey = Survey(
         solvers,
@@ -109,6 +109,9 @@ def run(args: argparse.Namespace) -> int:
         deselected=chosen.deselected,
         cases=sorted(rows, key=lambda row: list(AGREEMENTS).index(row.agreement)),
     )
+    # Among all that are installed, a backend may well have no case. One that was named may not.
+    idle = [name for name in solvers if table.counts(name).keys() == {"skip"}]
+    table.unasked = idle if args.solver or idle == solvers else []
     if args.no_timings:
         table = without_timings(table)
     if baseline:
@@ -130,7 +133,7 @@ def _known(options: Sequence[str], solvers: Sequence[str]) -> dict[str, Known]:
                 f'--conda-expectations "{option}": give a backend one file, as NAME=FILE. '
                 f"NAME is one of {', '.join(solvers)}."
             )
-        known[name] = load_known(Path(file))
+        known[name] = load_known(Path(file), name)
     if complaints := [line for each in known.values() for line in each.complaints()]:
         raise SolverTestsError("\n".join(complaints))
     return known

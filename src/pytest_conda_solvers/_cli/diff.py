@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     old, new = load_table(args.old), load_table(args.new)
-    outputs = Outputs(args, [args.old, args.new])
+    outputs = Outputs(args, args.old)
     new.changes = changes_between(old, new)
     outputs.write(new, changes_as_text(new), lambda: _entries(new))
     return int(new.failed)

@@ -99,7 +99,7 @@ def run(args: argparse.Namespace) -> int:
     registry = registry_of(args)
     backend = registry.get(args.solver or registry.default())
     described = describe_backend(backend)
-    listed = _listed(args.conda_expectations)
+    listed = _listed(args.conda_expectations, backend.name)
     limits = (args.conda_time_limit, args.conda_memory_limit)
     setup = Setup(*limits, tuple(args.plugin), registry=registry, oracle=args.conda_oracle)
     written: dict[str, tuple[Path, TestSpec]] = {}
@@ -147,8 +147,8 @@ def run(args: argparse.Namespace) -> int:
     return 130 if interrupted else int(bool(files))
 
 
-def _listed(path: Path | None) -> Listed:
-    known = load_known(path) if path else Known(Path())
+def _listed(path: Path | None, backend: str) -> Listed:
+    known = load_known(path, backend) if path else Known(Path())
     if complaints := known.complaints():
         raise SolverTestsError("\n".join(complaints))
     return Listed(known)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from .._cases.paths import bundled_suite, find_channels
 from .._cases.suite import Entry, dump_suite, shown
 from .._errors import CaseError, SolverTestsError
-from .._files import write_file
+from .._files import check_writable, write_file
 from .._options import (
     add_backend_options,
     add_channels_option,
@@ -70,9 +70,7 @@ def run(args: argparse.Namespace) -> int:
     out = args.out or _beside(entry, named="::" in args.case)
     if out.exists():
         raise SolverTestsError(f"{out} exists. Remove it, or name another file with --out.")
-    # Find out now, and not after the work, if the file cannot be written.
-    write_file(out, "")
-    out.unlink()
+    check_writable(out)
     own = entry.spec.limits or Limits()
     setup = Setup(
         args.conda_time_limit or own.seconds or DEFAULT_SECONDS,

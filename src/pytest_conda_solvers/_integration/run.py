@@ -31,6 +31,7 @@ class Run:
     has_limits: bool = False
     """Whether some case will need the child process."""
     _backend: "Backend | None" = None
+    _collected: bool = True
 
     def backend(self) -> "Backend":
         self._backend = self._backend or self.registry.get(self.solver)
@@ -40,6 +41,9 @@ class Run:
         properties = dict(report.user_properties)
         if report.when == "call" and "solver_status" in properties:
             self.cases.append(properties)
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        self._collected &= not report.failed
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, str] | None:
@@ -51,24 +55,40 @@ class Run:
         if self.known is None or hasattr(config, "workerinput") or config.option.collectonly:
             return
         from .._errors import SolverTestsError
-        from .._judging.known import Line
 
+        ran = session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
         try:
             if self.known.updating:
-                seen = {
-                    case["solver_case"]: Line(case["solver_outcome"], case["solver_reason"])
-                    if "solver_outcome" in case
-                    else None
-                    for case in self.cases
-                    if case["solver_status"] != "error"
-                }
-                self.closing_words = [self.known.write(seen)]
+                self.closing_words = self._update(self.known, ran and self._collected)
                 return
             self.closing_words = self.known.complaints()
         except (SolverTestsError, OSError) as error:
             self.closing_words = [f"{self.known.path}: {error}"]
         if self.closing_words and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def _update(self, known: "Known", complete: bool) -> list[str]:
+        from .._errors import SolverTestsError
+        from .._judging.known import Line
+
+        if not complete:
+            raise SolverTestsError("not updated, as the run did not get through its tests.")
+        if not any(case["solver_status"] == "pass" for case in self.cases):
+            if not known.rows:
+                known.write({}, self.solver)
+            raise SolverTestsError(
+                f"no failure was listed, as no case passed and {self.solver} may not work at all. "
+                "Run without --conda-update-expectations to see why. If the faults are real, "
+                "include a case that passes, or write their lines yourself."
+            )
+        seen = {
+            case["solver_case"]: Line(case["solver_outcome"], case["solver_reason"])
+            if "solver_outcome" in case
+            else None
+            for case in self.cases
+            if case["solver_status"] != "error"
+        }
+        return known.write(seen, self.solver)
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if lines := [*self._summary(), *self.closing_words]:

@@ -1,13 +1,14 @@
 """A backend's own list of known failures: a text file in its maintainers' repository.
 
 Each line holds a case, an outcome and a reason. A case of the dataset is named by its id, and
-any other by ``FILE::ID``, from the folder of the list.
+any other by ``FILE::ID``, from the folder of the list. An update edits the lines of cases in
+place, and leaves every other line as its author wrote it.
 """
 
 import os
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -15,13 +16,14 @@ from pathlib import Path
 from .._cases.paths import bundled_suite
 from .._cases.suite import Entry, load_suite, shown
 from .._errors import SolverTestsError, did_you_mean
-from .._files import write_file
+from .._files import check_writable, write_file
 from .verdict import SYMPTOMS
 
 PASS = "pass"
 """The outcome of a case that passes although it lists the backend under ``xfail_solvers``."""
 _HEADER = "# conda-solver-tests expectations, format 1"
 _FORMAT = re.compile(r"# conda-solver-tests expectations, format (\d+)")
+_BACKEND = re.compile(r"# known failures of the backend (.+)")
 _LINE = re.compile(r"""((?:'[^']*'|"[^"]*"|[^\s'"])+)\s+(\S+)\s*(.*)""")
 
 
@@ -30,8 +32,6 @@ class Line:
     outcome: str
     reason: str
     number: int = 0
-    comments: tuple[str, ...] = ()
-    """The comment lines above it, which move with it."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,10 @@ class Known:
     lines: Mapping[str, Line] = field(default_factory=dict)
     updating: bool = False
     """The file will be written after the run, so whatever a backend does is expected."""
-    last_comments: tuple[str, ...] = ()
+    rows: Sequence[str] = ()
+    """The lines of the file, as text."""
+    backend: str = ""
+    """The backend that the file names, if it names one."""
 
     def key(self, entry: Entry) -> str:
         if is_bundled(entry.path):
@@ -72,35 +75,44 @@ class Known:
             for key in self.gone()
         ]
 
-    def write(self, seen: Mapping[str, Line | None]) -> str:
+    def write(self, seen: Mapping[str, Line | None], backend: str) -> list[str]:
         """Save what a run saw, where None needs no line, and say what changed.
 
-        Reasons are kept, and so are the lines of the cases that did not run.
+        Reasons are kept, also for a case that moved to another file. A line that goes is quoted.
         """
-        lines = dict(self.lines)
-        for key, line in {**seen, **dict.fromkeys(self.gone())}.items():
-            if line is None:
-                lines.pop(key, None)
-            else:
-                old = lines.get(key, line)
-                lines[key] = replace(old, outcome=line.outcome, reason=old.reason or line.reason)
-        rows = [_HEADER]
-        for key, line in sorted(lines.items()):
-            rows += [
-                *line.comments,
-                f"{shlex.quote(key):9} {line.outcome:19} {line.reason}".rstrip(),
-            ]
-        write_file(self.path, "".join(f"{row}\n" for row in (*rows, *self.last_comments)))
-        kept = lines.keys() & self.lines.keys()
-        changed = sum(lines[key].outcome != self.lines[key].outcome for key in kept)
-        return (
-            f"wrote {shown(self.path)}: {len(lines) - len(kept)} lines added, {changed} changed, "
-            f"{len(self.lines) - len(kept)} removed"
-        )
+        gone = self.gone()
+        moved = {key.partition("::")[2]: self.lines[key] for key in gone}
+        rows: list[str] = list(self.rows)
+        added, changed, removed = {}, 0, {}
+        for key, line in sorted({**seen, **dict.fromkeys(gone)}.items()):
+            old = self.lines.get(key)
+            if line and not old:
+                added[key] = _row(key, line, moved.get(key.partition("::")[2] or key))
+            elif line and old and line.outcome != old.outcome:
+                rows[old.number - 1], changed = _row(key, line, old), changed + 1
+            elif old and not line:
+                removed[old.number] = f"  removed: {rows[old.number - 1]}"
+        kept = [(n, row) for n, row in enumerate(rows, 1) if n not in removed and row != _HEADER]
+        kept += [(self._place_of(key), row) for key, row in added.items()]
+        head = [_HEADER] if self.backend else [_HEADER, _owner(backend)]
+        body = (row for _, row in sorted(kept, key=lambda each: each[0]))
+        write_file(self.path, "".join(f"{row}\n" for row in (*head, *body)))
+        counts = f"{len(added)} lines added, {changed} changed, {len(removed)} removed"
+        return [f"wrote {shown(self.path)}: {counts}", *removed.values()]
+
+    def _place_of(self, key: str) -> int:
+        """Return the line after which a new case goes: in order, but under no one's comment."""
+        if earlier := [each for each in self.lines if each < key]:
+            return self.lines[max(earlier)].number
+        first = min((line.number for line in self.lines.values()), default=len(self.rows) + 1)
+        above = self.rows[first - 2] if first > 1 else ""
+        return first - 1 if above in ("", _HEADER, _owner(self.backend)) else first
 
 
-def load_known(path: Path, updating: bool = False) -> Known:
+def load_known(path: Path, backend: str, updating: bool = False) -> Known:
     path = path.absolute()
+    if updating:
+        check_writable(path)
     try:
         text = "" if updating and not path.exists() else path.read_text(encoding="utf-8-sig")
     except FileNotFoundError:
@@ -109,19 +121,30 @@ def load_known(path: Path, updating: bool = False) -> Known:
         ) from None
     except (OSError, UnicodeError) as error:
         raise SolverTestsError(f"{shown(path)} cannot be read as UTF-8 text: {error}") from None
+    rows = [row.strip() for row in text.rstrip().split("\n")] if text.strip() else []
     lines: dict[str, Line] = {}
-    comments: list[str] = []
-    for number, row in _rows(path, text):
-        if row.startswith("#"):
-            comments.append(row)
-            continue
-        key, line = _parse(row, f"{shown(path)}:{number}")
-        if key in lines:
+    owner = ""
+    for number, row in enumerate(rows, 1):
+        place = f"{shown(path)}:{number}"
+        if _FORMAT.fullmatch(row) and row != _HEADER:
             raise SolverTestsError(
-                f'{shown(path)}:{number}: "{key}" is on line {lines[key].number} too. Keep one.'
+                f"{place}: this release reads format 1. Update pytest-conda-solvers."
             )
-        lines[key], comments = replace(line, number=number, comments=tuple(comments)), []
-    return Known(path, lines, updating, tuple(comments))
+        if named := _BACKEND.fullmatch(row):
+            owner = named[1]
+            if row != _owner(backend):
+                raise SolverTestsError(
+                    f"{place}: this list is of {owner}, and the run is on {backend}. "
+                    f"Choose {owner}, or correct this line."
+                )
+        elif row and not row.startswith("#"):
+            key, line = _parse(row, place)
+            if key in lines:
+                raise SolverTestsError(
+                    f'{place}: "{key}" is on line {lines[key].number} too. Keep one.'
+                )
+            lines[key] = replace(line, number=number)
+    return Known(path, lines, updating, rows, owner)
 
 
 @cache
@@ -129,14 +152,14 @@ def is_bundled(path: Path) -> bool:
     return path.resolve().is_relative_to(bundled_suite())
 
 
-def _rows(path: Path, text: str) -> Iterator[tuple[int, str]]:
-    for number, row in enumerate(map(str.strip, text.split("\n")), 1):
-        if _FORMAT.fullmatch(row) and row != _HEADER:
-            raise SolverTestsError(
-                f"{shown(path)}:{number}: this release reads format 1. Update pytest-conda-solvers."
-            )
-        if row and row != _HEADER:
-            yield number, row
+def _owner(backend: str) -> str:
+    """One list serves all the releases of a backend."""
+    return f"# known failures of the backend {backend.partition('@')[0]}"
+
+
+def _row(key: str, line: Line, old: Line | None) -> str:
+    reason = (old and old.reason) or line.reason
+    return f"{shlex.quote(key):9} {line.outcome:19} {reason}".rstrip()
 
 
 def _parse(row: str, place: str) -> tuple[str, Line]:

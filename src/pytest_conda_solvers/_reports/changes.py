@@ -1,9 +1,11 @@
 """Find what changed between two comparisons, and sum it up."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import PurePath
 
 from .._errors import SolverTestsError
+from .._specs import SpecError, Version, version_of
 from .table import (
     RIGHT,
     STATUSES,
@@ -28,6 +30,8 @@ KINDS: Mapping[Kind, tuple[str, str]] = {
     "gone": ("result gone", "results gone"),
 }
 """The name of each kind for one and for several, the most important kind first."""
+SLOWER_TIMES, SLOWER_SECONDS = 5, 2
+"""A solve has regressed if it lost both. Another machine, or a busy one, costs less."""
 
 
 def changes_between(old: Table, new: Table) -> Changes:
@@ -57,10 +61,16 @@ def sections(changes: Changes) -> list[tuple[str, list[Change]]]:
 
 def verdict_of(table: Table) -> str:
     """Return the one line that a reader needs."""
+    if not table.unasked:
+        return _verdict(table)
+    return f"Every case was skipped on {', '.join(table.unasked)}. {_verdict(table)}"
+
+
+def _verdict(table: Table) -> str:
     if changes := table.changes:
         counts = ((len(changes.of(kind)), names) for kind, names in KINDS.items())
         parts = [counted(count, *names) for count, names in counts if count]
-        if not table.failed:
+        if not changes.of("regression"):
             parts.insert(0, "No regressions" if parts else "No changes")
         return f"{', '.join(parts)}; {counted(changes.compared, 'result')} compared."
     totals = {s: sum(table.counts(name)[s] for name in table.backends) for s in STATUSES}
@@ -96,6 +106,8 @@ def _notes(old: Table, new: Table, left_out: list[Row]) -> Iterator[str]:
         yield f"In the baseline, but not in this run: {', '.join(absent)}"
     if count := sum(row.file not in files for row in left_out):
         yield f"In the baseline, but not selected: {counted(count, 'case')}"
+    if old.timed != new.timed:
+        yield "Only one of the runs has times, so slower solves were not looked for"
     if old.oracle != new.oracle:
         yield f"The oracle was {old.oracle}, and is now {new.oracle}"
     for name, described in new.backends.items():
@@ -107,7 +119,11 @@ def _change(old: Row | None, new: Row | None, backend: str) -> Change | None:
     before, now = (row.results.get(backend) if row else None for row in (old, new))
     differences = _differences(before, now) if before and now else []
     row, kind = new or old, _kind(before, now, bool(differences))
-    if row is None or kind is None:
+    edited = bool(old and new and old.digest and new.digest and old.digest != new.digest)
+    why = ""
+    if row and before and now and not edited and {before.outcome, now.outcome} <= {*VALID}:
+        why = _older(before, now, row.requested) or _slower(before, now)
+    if row is None or (kind := "regression" if why else kind) is None:
         return None
     return Change(
         kind=kind,
@@ -118,8 +134,42 @@ def _change(old: Row | None, new: Row | None, backend: str) -> Change | None:
         before=before.outcome if before else "new",
         now=now.outcome if now else "gone",
         differences=differences,
-        edited=bool(old and new and old.digest and new.digest and old.digest != new.digest),
+        why=why,
+        edited=edited,
     )
+
+
+def _older(before: Cell, now: Cell, requested: list[str]) -> str:
+    """Say what fell to an older version with nothing gained for it.
+
+    What the case asks for counts first. An answer that has become the expected one lost nothing.
+    """
+    if before.outcome not in RIGHT and now.outcome in RIGHT:
+        return ""
+    old, new = _versions(before), _versions(now)
+    moved = [name for name in old if name in new and old[name][0] != new[name][0]]
+    moved = [name for name in moved if name in requested] or moved
+    if not moved or any(new[name][0] > old[name][0] for name in moved):
+        return ""
+    more = f" and {len(moved) - 1} more" if moved[1:] else ""
+    return f"older: {moved[0]} {old[moved[0]][1]} -> {new[moved[0]][1]}{more}"
+
+
+def _versions(cell: Cell) -> dict[str, tuple[Version, str]]:
+    versions = {}
+    for record in cell.final_state or ():
+        # With skip_oracle, a passing answer may hold anything.
+        with suppress(SpecError, ValueError):
+            name, version, _ = record.partition("::")[2].rsplit("-", 2)
+            versions[name] = version_of(version), version
+    return versions
+
+
+def _slower(before: Cell, now: Cell) -> str:
+    old, new = before.seconds, now.seconds
+    if old is None or new is None or new < max(old * SLOWER_TIMES, old + SLOWER_SECONDS):
+        return ""
+    return f"slower: {old:.3g} s -> {new:.3g} s"
 
 
 def _kind(before: Cell | None, now: Cell | None, differs: bool) -> Kind | None:

@@ -8,8 +8,10 @@ from pathlib import Path
 import msgspec
 
 from .._cases.paths import bundled_suite
+from .._cases.steps import steps_of
 from .._cases.suite import Entry
 from .._solving.outcome import PLAIN_REFUSAL, Constricted, Died, Outcome, Raised, Solved
+from .._specs import SpecError, spec_of
 from ..models import TestSpec, listed
 from .table import Cell, Row, Status, agreement_of
 
@@ -24,10 +26,19 @@ def row_of(entry: Entry, cells: Mapping[str, Cell]) -> Row:
         name=spec.name,
         tags=listed(spec.tags),
         cites=listed(spec.cites),
+        requested=_requested(spec),
         digest=digest_of(spec),
         agreement=agreement_of(cells.values()),
         results=dict(cells),
     )
+
+
+def _requested(spec: TestSpec) -> list[str]:
+    texts = [text for step in steps_of(spec) for text in listed(step.input.specs_to_add)]
+    try:
+        return sorted({spec_of(text).name for text in texts})
+    except SpecError:  # the result says so
+        return []
 
 
 def cell_of(status: Status, reason: str, symptom: str, text: str, outcome: Outcome | None) -> Cell:

@@ -4,7 +4,7 @@ A new field has a default, so that what an earlier release stored still opens.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Literal
 
 from msgspec import Struct
@@ -12,7 +12,7 @@ from msgspec import Struct
 FORMAT_VERSION = 1
 
 Status = Literal["pass", "fail", "xfail", "xpass", "differs", "skip", "error"]
-Agreement = Literal["disagree", "all wrong", "other answers", "agree"]
+Agreement = Literal["disagree", "all wrong", "other answers", "not all asked", "agree"]
 Kind = Literal["regression", "fix", "other failure", "other answer", "status", "added", "gone"]
 
 STATUSES: tuple[Status, ...] = ("pass", "differs", "xfail", "fail", "xpass", "error", "skip")
@@ -23,7 +23,8 @@ UNEXPECTED: tuple[Status, ...] = ("fail", "xpass", "error")
 AGREEMENTS: Mapping[Agreement, str] = {
     "disagree": "The backends disagree",
     "all wrong": "No backend passes",
-    "other answers": "Right on each backend, with different answers",
+    "other answers": "Right on each backend that was asked, with different answers",
+    "not all asked": "Not put to every backend",
     "agree": "The backends agree",
 }
 
@@ -46,6 +47,8 @@ class Row(Struct, kw_only=True, omit_defaults=True):
     name: str
     tags: list[str] = []
     cites: list[str] = []
+    requested: list[str] = []
+    """The names of the packages that the case asks for."""
     digest: str = ""
     """Changes when the input or the expectation of the case does."""
     agreement: Agreement
@@ -68,11 +71,14 @@ class Change(Struct, kw_only=True, omit_defaults=True):
     now: Status | Literal["gone"]
     differences: list[str] = []
     """Lines for what only the baseline has ("- ") and what only this run has ("+ ")."""
+    why: str = ""
+    """What makes a regression of two valid answers: an older version, or a slower solve."""
     edited: bool = False
     """Whether the case itself is another than in the baseline."""
 
     def __str__(self) -> str:
-        return f"{self.file}::{self.id} on {self.backend}: {self.before} -> {self.now}"
+        why = f", {self.why}" if self.why else ""
+        return f"{self.file}::{self.id} on {self.backend}: {self.before} -> {self.now}{why}"
 
 
 class Changes(Struct, kw_only=True):
@@ -98,6 +104,8 @@ class Table(Struct, kw_only=True, omit_defaults=True):
     """The files and folders that were asked for."""
     deselected: dict[str, list[str]] = {}
     """By file, the IDs of the cases that exist but were not selected."""
+    unasked: list[str] = []
+    """The backends that were to be tested, and skipped every case."""
     cases: list[Row]
 
     @property
@@ -112,8 +120,13 @@ class Table(Struct, kw_only=True, omit_defaults=True):
 
     def groups(self) -> list[tuple[str, list[Row]]]:
         """Return the rows under the title of their agreement, the disagreements first."""
-        rows = {key: [row for row in self.cases if row.agreement == key] for key in AGREEMENTS}
-        return [(f"{AGREEMENTS[key]} ({len(each)})", each) for key, each in rows.items() if each]
+        titles = dict(AGREEMENTS)
+        if len(self.backends) == 1:
+            titles["agree"] = "The backend passes"
+        rows: dict[Agreement, list[Row]] = {key: [] for key in titles}
+        for row in self.cases:
+            rows[agreement_of(row.results.values())].append(row)
+        return [(f"{titles[key]} ({len(each)})", each) for key, each in rows.items() if each]
 
     def unexpected(self) -> list[tuple[Row, str, Cell]]:
         cells = ((row, name, cell) for row in self.cases for name, cell in row.results.items())
@@ -121,15 +134,18 @@ class Table(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def failed(self) -> bool:
-        """With a baseline, only a regression is a failure."""
-        return bool(self.changes.of("regression") if self.changes else self.unexpected())
+        """With a baseline, a wrong result is a failure only if it is a regression."""
+        wrong = self.changes.of("regression") if self.changes else self.unexpected()
+        return bool(wrong or self.unasked)
 
 
-def agreement_of(cells: Iterable[Cell]) -> Agreement:
+def agreement_of(cells: Collection[Cell]) -> Agreement:
     ran = [cell for cell in cells if cell.outcome != "skip"]
     valid = {cell.outcome in VALID for cell in ran}
     if False in valid:
         return "disagree" if True in valid else "all wrong"
     states = {None if cell.final_state is None else tuple(cell.final_state) for cell in ran}
     differs = any(cell.outcome == "differs" for cell in ran)
-    return "other answers" if differs or len(states) > 1 else "agree"
+    if differs or len(states) > 1:
+        return "other answers"
+    return "agree" if len(ran) == len(cells) else "not all asked"

@@ -18,6 +18,8 @@ def as_text(table: Table) -> str:
     if table.changes:
         worse = table.changes.of("regression")
         lines += ["", f"Regressions against the baseline: {len(worse)}", *(f"  {c}" for c in worse)]
+    for name in table.unasked:
+        lines.append(f"Every case was skipped on {name}. Choose other cases, or leave it out.")
     return "\n".join(lines) + "\n"
 
 
