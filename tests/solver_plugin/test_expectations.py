@@ -1,6 +1,7 @@
 """A backend's own list of known failures."""
 
 import shlex
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,13 @@ from pytest_conda_solvers._judging.known import load_known
 LIST = "--conda-expectations=known.txt"
 UPDATE = "--conda-update-expectations"
 CHOSEN = "--conda-solver=libmamba"
+REFUSER = """
+import json, sys
+print(json.dumps({"protocol": 1, "version": "0", "capabilities": []}), flush=True)
+for line in sys.stdin:
+    reply = {"id": json.loads(line)["id"], "result": "refusal", "message": "no"}
+    print(json.dumps(reply), flush=True)
+"""
 WRONG = {"output": {"includes": "lib 2"}}
 
 
@@ -115,14 +123,19 @@ def test_a_list_without_a_backend_is_not_updated_from_the_default_one(write_suit
     run(LIST, UPDATE).stderr.fnmatch_lines(["*Choose that with --conda-solver."])
 
 
-def test_a_run_with_no_pass_gets_no_green_list(write_suite, run):
+def test_a_solver_that_solves_nothing_gets_no_green_list(write_suite, run):
+    write_suite(suite(case()))
+    Path("no.py").write_text(REFUSER)
+    args = (LIST, f"--conda-solver-command=no={shlex.quote(sys.executable)} no.py")
+
+    assert run(*args, UPDATE).ret != 0
+    assert run(*args).ret != 0
+
+
+def test_a_run_of_nothing_but_faults_is_listed(write_suite, run):
     write_suite(suite(case(**WRONG)))
 
-    result = run(LIST, UPDATE)
-
-    assert result.ret == pytest.ExitCode.TESTS_FAILED
-    result.stdout.fnmatch_lines(["*no failure was listed, as no case passed*"])
-    run(LIST).assert_outcomes(failed=1)
+    assert [run(LIST, UPDATE).ret, run(LIST).ret] == [0, 0]
 
 
 @pytest.mark.parametrize(

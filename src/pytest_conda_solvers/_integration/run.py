@@ -32,10 +32,21 @@ class Run:
     """Whether some case will need the child process."""
     _backend: "Backend | None" = None
     _collected: bool = True
+    _works: bool = False
 
     def backend(self) -> "Backend":
         self._backend = self._backend or self.registry.get(self.solver)
         return self._backend
+
+    def works(self, harness: "Harness", backend: "Backend") -> bool:
+        """Whether the backend solves anything. A run may well hold nothing but its faults."""
+        from ..models import Package, SolveTestSpec, TestInput, TestOutput
+
+        if not self._works:
+            given = TestInput(packages=[Package(name="a", version="1")], specs_to_add="a")
+            case = SolveTestSpec(name="a", id="a", input=given, output=TestOutput())
+            self._works = harness.run(case, backend).verdict.passed
+        return self._works
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         properties = dict(report.user_properties)
@@ -73,13 +84,14 @@ class Run:
 
         if not complete:
             raise SolverTestsError("not updated, as the run did not get through its tests.")
-        if not any(case["solver_status"] == "pass" for case in self.cases):
+        if not any(
+            case["solver_status"] == "pass" or case.get("solver_works") for case in self.cases
+        ):
             if not known.rows:
                 known.write({}, self.solver)
             raise SolverTestsError(
-                f"no failure was listed, as no case passed and {self.solver} may not work at all. "
-                "Run without --conda-update-expectations to see why. If the faults are real, "
-                "include a case that passes, or write their lines yourself."
+                f"no failure was listed, as {self.solver} solved nothing, not even a request for "
+                "one plain package. Run without --conda-update-expectations to see why."
             )
         seen = {
             case["solver_case"]: Line(case["solver_outcome"], case["solver_reason"])
@@ -149,6 +161,8 @@ def check_case(
         "solver_outcome": known and report.line and report.line.outcome,
         "solver_reason": known and report.line and report.line.reason,
     }
+    if known and known.updating and report.status != "pass" and report.outcome:
+        properties["solver_works"] = item.config.stash[RUN].works(harness, backend)
     item.user_properties += [each for each in properties.items() if each[1] is not None]
 
     if report.status == "skip":
