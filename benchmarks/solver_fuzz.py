@@ -21,7 +21,8 @@ from pathlib import Path
 
 from measure import Command, Cost, run
 
-from pytest_conda_solvers._solving.registry import WELL_KNOWN, get_backend
+from pytest_conda_solvers._solving.names import WELL_KNOWN
+from pytest_conda_solvers._solving.registry import get_backend
 
 CASES = 2000
 SEEDS = (1, 2, 3, 4, 5)

@@ -14,8 +14,9 @@ from pytest_conda_solvers._cases.paths import bundled_suite, find_channels
 from pytest_conda_solvers._cases.suite import load_suite
 from pytest_conda_solvers._judging.harness import Harness, InexpressibleError
 from pytest_conda_solvers._oracle.best import shortfalls
+from pytest_conda_solvers._solving.names import WELL_KNOWN
 from pytest_conda_solvers._solving.outcome import Solved
-from pytest_conda_solvers._solving.registry import WELL_KNOWN, get_backend
+from pytest_conda_solvers._solving.registry import get_backend
 
 MOST = 0.15
 

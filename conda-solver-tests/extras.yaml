@@ -258,12 +258,11 @@ tests:
     cites: [CEP44-union, CEP44-select]
     description: The request names no group, and suite does.
     provenance: *cep_44
-    xfail_solvers: [classic, libmamba, rattler, py-rattler]
+    xfail_solvers: [classic, libmamba, rattler]
     xfail_reason:
       classic: Cannot parse brackets within brackets.
       libmamba: Crashes on a condition, extras or flags in a dependency.
       rattler: Does not load a package that only a group of extras names.
-      py-rattler: Leaves the specs of extras out of the link order.
     input:
       packages:
         - {name: chart, version: "1"}
@@ -281,12 +280,11 @@ tests:
     cites: [CEP44-union]
     description: One record of app serves both.
     provenance: *cep_44
-    xfail_solvers: [classic, libmamba, rattler, py-rattler]
+    xfail_solvers: [classic, libmamba, rattler]
     xfail_reason:
       classic: Cannot parse brackets within brackets.
       libmamba: Crashes on a condition, extras or flags in a dependency.
       rattler: Does not load a package that only a group of extras names.
-      py-rattler: Leaves the specs of extras out of the link order.
     input:
       packages:
         - {name: chart, version: "1"}

@@ -307,12 +307,11 @@ tests:
     cites: [CEP48-new-fields, CEP48-specs, CEP44-union]
     description: This is the form in which channels publish them.
     provenance: *cep_48
-    xfail_solvers: [classic, libmamba, rattler, py-rattler]
+    xfail_solvers: [classic, libmamba, rattler]
     xfail_reason:
       classic: Does not read the records under v3.
       libmamba: Does not read the records under v3.
       rattler: Does not load a package that only a group of extras names.
-      py-rattler: Leaves the specs of extras out of the link order.
     input:
       packages:
         - {name: chart, version: "1"}

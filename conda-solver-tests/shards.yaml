@@ -191,11 +191,10 @@ tests:
     cites: [CEP16-recursion, CEP44-union]
     description: chart is named in extra_depends alone.
     provenance: *cep_16
-    xfail_solvers: [libmamba, rattler, py-rattler]
+    xfail_solvers: [libmamba, rattler]
     xfail_reason:
       libmamba: Crashes on a condition, extras or flags in a dependency.
       rattler: Does not load a package that only a group of extras names.
-      py-rattler: Leaves the specs of extras out of the link order.
     input:
       packages:
         - {name: chart, version: "1"}

@@ -11,6 +11,10 @@ class SuiteError(SolverTestsError):
     """A YAML file cannot be read as a suite. The message holds the file and line."""
 
 
+class AdapterError(SolverTestsError):
+    """A backend cannot be asked even the plainest case, so none of its answers would count."""
+
+
 class CaseError(SolverTestsError):
     """A case cannot be set up, or asks for something impossible.
 

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ._solving.registry import PROGRAMS, Registry
+from ._solving.names import PROGRAMS
+from ._solving.registry import Registry
 
 if TYPE_CHECKING:
     from .models import Limits
@@ -29,13 +30,18 @@ def add_limit_options(add: Callable[..., object]) -> None:
         "--conda-time-limit",
         metavar="SECONDS",
         type=positive(float),
-        help="solve in a child process, and fail a case that takes longer",
+        help="fail a case whose solve takes longer (default: 300)",
     )
     add(
         "--conda-memory-limit",
         metavar="MIB",
         type=positive(int),
-        help="solve in a child process, and fail a case that needs more memory",
+        help="fail a case whose solve needs more memory (default: 4096)",
+    )
+    add(
+        "--conda-in-process",
+        action="store_true",
+        help="for a debugger: solve in this process, unless a limit is given",
     )
 
 

@@ -31,6 +31,7 @@ ExceptionName = Literal[
     "NoChannelsConfiguredError",
     "ValueError",
 ]
+OracleMode = Literal["valid", "best"]
 Encoding = Literal["json", "zst", "shards"]
 Command = Literal["create", "install", "update", "remove"]
 ChannelPriority = Literal["strict", "flexible", "disabled"]
@@ -181,7 +182,7 @@ class TestInput(_Model, kw_only=True, frozen=True):
 class _StateOutput(_Model, kw_only=True, frozen=True):
     includes: Strings = None
     excludes: Strings = None
-    ordered: bool = True
+    ordered: bool | None = None
 
 
 class TestOutput(_StateOutput, kw_only=True, frozen=True):
@@ -275,7 +276,7 @@ class Provenance(_Model, kw_only=True, frozen=True):
 
 
 class Limits(_Model, kw_only=True, frozen=True):
-    """Solve in a child process, which is stopped at these limits."""
+    """Where the child process that solves is stopped."""
 
     seconds: Annotated[float, Meta(gt=0, le=86_400)] | None = None
     memory_mib: Annotated[int, Meta(gt=0, le=2**30)] | None = None
@@ -292,6 +293,7 @@ class _TestSpec(_Model, kw_only=True, frozen=True, tag_field="kind"):
     solvers: Text | Annotated[list[Text], Meta(min_length=1)] | None = None
     xfail_solvers: Strings = None
     xfail_reason: str | dict[str, Text] | None = None
+    oracle: OracleMode | None = None
     skip_oracle: Text | None = None
     limits: Limits | None = None
     absent: Strings = None

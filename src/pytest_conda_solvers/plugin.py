@@ -15,7 +15,8 @@ from ._errors import SolverTestsError
 from ._gc import freeze, rare_collections
 from ._integration.run import RUN, Run, check_case, entry_of, expected_to_fail
 from ._integration.select import say_once_that_conda_is_missing, select
-from ._solving.registry import DEFAULT_BACKEND, WELL_KNOWN, as_backend
+from ._solving.names import DEFAULT_BACKEND, WELL_KNOWN
+from ._solving.registry import as_backend
 
 if TYPE_CHECKING:
     from conda.core.solve import Solver
@@ -195,11 +196,18 @@ def _solver_harness(request: pytest.FixtureRequest) -> "Iterator[Harness]":
     option, run = request.config.option, request.config.stash[RUN]
     items, bundled = request.session.items, bundled_suite()
     limits = _options.limits_of(option.conda_time_limit, option.conda_memory_limit)
-    run.has_limits = any(entry and entry.spec.limits for entry in map(entry_of, items))
+    debugging = getattr(option, "usepdb", False) or getattr(option, "trace", False)
     with rare_collections():
         from ._judging.harness import Harness
 
-    with Harness(run.channels, limits, oracle=option.conda_oracle) as harness:
+    with Harness(
+        run.channels,
+        limits,
+        oracle=option.conda_oracle,
+        in_process=option.conda_in_process or debugging,
+    ) as harness:
+        if run.registry.needs_conda(run.solver):
+            harness.load_conda()
         if all(entry_of(item) or item.path.is_relative_to(bundled) for item in items):
             request.config.stash[_THAW].callback(freeze())
         yield harness
@@ -208,14 +216,12 @@ def _solver_harness(request: pytest.FixtureRequest) -> "Iterator[Harness]":
 @pytest.fixture
 def _check_solver_case(
     request: pytest.FixtureRequest,
-    solver_backend: Any,
     _solver_harness: "Harness",
+    solver_backend: Any,
     channel_server: "ChannelServer",
 ) -> "Callable[[TestSpec], None]":
     run = request.config.stash[RUN]
     backend = as_backend(run.solver, solver_backend)
-    if run.has_limits:
-        _solver_harness.start_child(backend)
     # The prefix is the test's tmp_path (or tmpdir) if a fixture of the user's looks at that.
     prefix = request.getfixturevalue("tmp_path") if "tmp_path" in request.fixturenames else None
     return partial(check_case, request.node, _solver_harness, backend, prefix)

@@ -9,7 +9,8 @@ import pytest_conda_solvers._integration.collect
 import pytest_conda_solvers._integration.inside
 import pytest_conda_solvers._judging.report  # noqa: F401
 from pytest_conda_solvers._cli import main
-from pytest_conda_solvers._solving.registry import WELL_KNOWN, get_backend
+from pytest_conda_solvers._solving.names import WELL_KNOWN
+from pytest_conda_solvers._solving.registry import get_backend
 
 # The server's thread would import these while pytester unloads them.
 uvicorn.Config(print, log_config=None, lifespan="off", ws="none").load()
@@ -32,8 +33,9 @@ def write_suite(pytester):
 
 @pytest.fixture
 def run(pytester):
-    """Run pytest in this process, without the bundled dataset."""
-    return lambda *args: pytester.runpytest_inprocess("--no-bundled-solver-tests", *args)
+    """Run pytest in this process, without the bundled dataset or the wait for a child."""
+    options = ("--no-bundled-solver-tests", "--conda-in-process")
+    return lambda *args: pytester.runpytest_inprocess(*options, *args)
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pytest_conda_solvers._cases.paths import bundled_suite
 from pytest_conda_solvers._cases.suite import load_suite
-from pytest_conda_solvers._solving.registry import WELL_KNOWN
+from pytest_conda_solvers._solving.names import WELL_KNOWN
 
 PAGE = Path(__file__).parents[2] / "docs" / "solvers" / "known-faults.md"
 KINDS = {"core": "Breaks a rule or a standard", "conda-policy": "Departs from conda's policy"}

@@ -85,7 +85,9 @@ def _meets(spec, world, state):
 
 def _excess_of_order(spec, world):
     """An order is fixed by the rules only if no two neighbours can change places."""
-    for key, references in expected_lists(spec, world).items() if spec.output.ordered else ():
+    for key, references in (
+        expected_lists(spec, world).items() if spec.output.ordered is not False else ()
+    ):
         if key == "unlink_precs" and references[1:]:
             return "no rule orders what is unlinked"
         for state in allowed_states(world):

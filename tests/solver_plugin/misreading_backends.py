@@ -21,7 +21,7 @@ MISREADINGS = {}
 
 
 class Misreading:
-    needs_limits = False
+    is_adapted = False
 
     def __init__(self, harness, given, edit):
         self._real = get_backend(WRAPPED)
@@ -38,8 +38,9 @@ class Misreading:
             outcome = self._real.solve(misread)
         if not isinstance(outcome, Solved):
             return outcome
-        urls = {name: url.replace(misread.url, world.url) for name, url in outcome.urls.items()}
-        return replace(outcome, urls=urls)
+        urls = {name: each.get("url", "") for name, each in outcome.fields.items()}
+        fields = {name: {"url": url.replace(misread.url, world.url)} for name, url in urls.items()}
+        return replace(outcome, fields=fields)
 
 
 def _misreading(topic):

@@ -83,7 +83,7 @@ FAULTY = {
 
 
 def verdicts(backend, oracle):
-    with Harness(find_channels([]), oracle=oracle, confined=True) as harness:
+    with Harness(find_channels([]), oracle=oracle, in_process=True) as harness:
         for entry in load_suite(bundled_suite() / "best-answers.yaml"):
             expects_nothing = entry.spec.output == type(entry.spec.output)()
             if expects_nothing and not entry.xfail_reason("py-rattler"):

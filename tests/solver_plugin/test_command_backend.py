@@ -27,11 +27,17 @@ for line in sys.stdin:
     if name == "hang":
         time.sleep(60)
     if name == "greedy":
-        hoard = [bytearray(50 * 2**20) for _ in range(40)]
+        hoard = [b"x" * 50 * 2**20 for _ in range(20)]
+        time.sleep(60)
     if name == "crash":
         sys.exit("out of luck")
     if name == "chatty":
         print("solving...")
+    if name == "endless":
+        while True:
+            sys.stdout.write("x" * 2**20)
+    if name == "generic":
+        record["noarch"] = "generic"
     if name == "stale":
         answer["id"] -= 1
     if name == "partial":
@@ -51,6 +57,41 @@ def run_with(pytester, run):
         return run(f"--conda-solver-command=mine={command}", *args)
 
     return call
+
+
+def test_an_endless_line_is_refused_at_its_limit(write_suite, run_with):
+    write_suite(suite(asking("endless")))
+
+    run_with("--conda-memory-limit=500").stdout.fnmatch_lines(["*a line is over 32 MiB*"])
+
+
+def test_a_returned_field_is_compared_with_the_channels(write_suite, run_with):
+    write_suite(suite(asking("generic")))
+
+    run_with().stdout.fnmatch_lines(["*field: *came back with noarch 'generic'. The channel has*"])
+
+
+def test_a_solver_that_can_install_nothing_passes_no_refusal(pytester, write_suite, run):
+    refusing = SOLVER.replace('name in ("refusal", "failure")', "name := 'refusal'")
+    pytester.makepyfile(solver=refusing.replace("(name,) =", "name, *_ ="))
+    write_suite(suite(conflict()))
+
+    command = shlex.join([sys.executable, "solver.py", json.dumps(HELLO)])
+    result = run(f"--conda-solver-command=mine={command}")
+
+    result.assert_outcomes(failed=1)
+    result.stdout.fnmatch_lines(["*crashed with UnreadChannel*"])
+
+
+def test_a_report_does_not_quote_a_token(pytester, write_suite, cli):
+    pytester.makepyfile(solver=SOLVER)
+    write_suite(suite(asking("app")))
+    command = shlex.join([sys.executable, "solver.py", json.dumps(HELLO), "--token", "s3cret"])
+
+    _, out, _ = cli("compare", ".", "--solver=a", f"--conda-solver-command=a={command}", "--json=-")
+
+    assert "--token ..." in out
+    assert "s3cret" not in out
 
 
 def asking(name, label=None, **fields):

@@ -10,7 +10,8 @@ from pytest_conda_solvers._cases.clauses import load_clauses
 from pytest_conda_solvers._cases.paths import find_channels
 from pytest_conda_solvers._judging.harness import Harness
 from pytest_conda_solvers._reports.coverage import unknown_citations
-from pytest_conda_solvers._solving.registry import WELL_KNOWN, Registry
+from pytest_conda_solvers._solving.names import WELL_KNOWN
+from pytest_conda_solvers._solving.registry import Registry
 from pytest_conda_solvers.models import listed
 
 PAGE = Path(__file__).parents[2] / "docs" / "solvers" / "standards.md"

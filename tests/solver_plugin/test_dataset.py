@@ -11,7 +11,8 @@ from pytest_conda_solvers._cases.decode import KINDS
 from pytest_conda_solvers._cases.paths import bundled_suite, find_channels
 from pytest_conda_solvers._judging.harness import Harness
 from pytest_conda_solvers._solving.capabilities import needs
-from pytest_conda_solvers._solving.registry import CONDA_PLUGINS, WELL_KNOWN, Registry
+from pytest_conda_solvers._solving.names import CONDA_PLUGINS, WELL_KNOWN
+from pytest_conda_solvers._solving.registry import Registry
 from pytest_conda_solvers._world.world import World
 from pytest_conda_solvers.base_tests import solve
 

@@ -33,7 +33,7 @@ def core(specs):
 
 @pytest.fixture(scope="module")
 def folders():
-    with Harness(find_channels([])) as harness:
+    with Harness(find_channels([]), in_process=True) as harness:
         yield harness.folders
 
 

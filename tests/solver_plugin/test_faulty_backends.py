@@ -23,7 +23,7 @@ TOPICS = sorted({backend.topic for backend in faulty.FAULTY.values()})
 
 @pytest.fixture(scope="module")
 def harness():
-    with Harness(find_channels([])) as harness:
+    with Harness(find_channels([]), in_process=True) as harness:
         yield harness
 
 

@@ -23,7 +23,8 @@ class Moody(Solver):
             open(f"pid-{os.getpid()}", "w").close()
             time.sleep(60)
         if mood == "greedy":
-            hoard = [bytearray(50 * 2**20) for _ in range(40)]
+            hoard = [b"x" * 50 * 2**20 for _ in range(20)]
+            time.sleep(60)
         if mood == "crash":
             os.kill(os.getpid(), signal.SIGSEGV)
         return super().solve_final_state(*args, **options)
@@ -70,11 +71,11 @@ def test_a_runaway_fails_plainly_and_the_run_goes_on(pytester, write_suite):
     )
 
 
-def test_a_limit_for_the_run_reuses_one_child_and_keeps_the_verdicts(pytester, write_suite):
+def test_by_default_one_child_solves_every_case(pytester, write_suite):
     pytester.makeconftest(BACKEND + "    print('pytest in', os.getpid())")
     write_suite(suite(case("a"), conflict("b"), case("c", output={"includes": "lib 2"})))
 
-    result = pytester.runpytest_subprocess(*ARGS, "--conda-time-limit=30", "-s")
+    result = pytester.runpytest_subprocess(*ARGS, "-s")
 
     result.assert_outcomes(passed=2, failed=1)
     children = {line.split()[-1] for line in result.outlines if "solving in" in line}
@@ -82,16 +83,39 @@ def test_a_limit_for_the_run_reuses_one_child_and_keeps_the_verdicts(pytester, w
     assert f"pytest in {children.pop()}" not in result.outlines
 
 
-def test_a_backend_that_no_child_can_import_is_no_expected_failure(pytester, write_suite, run):
-    pytester.makeconftest(
-        """
-        import pytest
+@pytest.mark.parametrize("option", ["--conda-in-process", "--pdb"])
+def test_a_debugger_gets_the_solve_in_its_own_process(pytester, write_suite, option):
+    pytester.makeconftest(BACKEND + "    print('pytest in', os.getpid())")
+    write_suite(suite(case()))
 
-        @pytest.fixture(scope="session")
-        def solver_backend(solver_backend):
-            return type("Local", (solver_backend,), {})
-        """
-    )
+    result = pytester.runpytest_subprocess(*ARGS, option, "-s")
+
+    result.assert_outcomes(passed=1)
+    pids = [line.split()[-1] for line in result.outlines if "solving in" in line]
+    assert f"pytest in {pids[0]}" in result.outlines
+
+
+LOCAL_CLASS = """
+import pytest
+
+@pytest.fixture(scope="session")
+def solver_backend(solver_backend):
+    return type("Local", (solver_backend,), {})
+"""
+
+
+def test_a_backend_that_cannot_be_sent_solves_here_and_the_summary_says_so(pytester, write_suite):
+    pytester.makeconftest(LOCAL_CLASS)
+    write_suite(suite(case()))
+
+    result = pytester.runpytest_inprocess("--no-bundled-solver-tests")
+
+    result.assert_outcomes(passed=1)
+    result.stdout.fnmatch_lines(["libmamba solved in this process, under no limit, because *"])
+
+
+def test_a_backend_that_no_child_can_import_is_no_expected_failure(pytester, write_suite, run):
+    pytester.makeconftest(LOCAL_CLASS)
     write_suite(suite(case(limits={}, xfail_solvers="libmamba")))
 
     result = run()
@@ -120,6 +144,7 @@ def test_the_child_dies_with_a_parent_that_is_killed_outright(pytester, write_su
         parent.kill()
 
     assert wait_for(lambda: not command_line.exists() or not command_line.read_bytes())
+    assert wait_for(lambda: not list(pytester.path.glob("solver-*")))
 
 
 @pytest.mark.parametrize("option", ["--conda-time-limit=0", "--conda-memory-limit=lots"])

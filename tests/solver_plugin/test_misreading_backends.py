@@ -11,14 +11,14 @@ from pytest_conda_solvers._solving.outcome import Solved
 
 @pytest.fixture(scope="module")
 def harness():
-    with Harness(find_channels([]), oracle="best") as harness:
+    with Harness(find_channels([]), in_process=True, oracle="best") as harness:
         yield harness
 
 
 @pytest.fixture(scope="module")
 def aside():
     """Serves the worlds as the backends misread them."""
-    with Harness(find_channels([])) as harness:
+    with Harness(find_channels([]), in_process=True) as harness:
         yield harness
 
 

@@ -13,6 +13,7 @@ from cases import PACKAGES, case, conflict, suite
 
 from pytest_conda_solvers import models
 from pytest_conda_solvers._solving import capabilities, registry
+from pytest_conda_solvers._solving.names import WELL_KNOWN
 from pytest_conda_solvers._solving.registry import get_backend
 from pytest_conda_solvers._world.world import World
 
@@ -20,8 +21,11 @@ TOOLS = ["micromamba", "mamba", "pixi", "py-rattler"]
 each_tool = pytest.mark.parametrize("tool", TOOLS)
 
 
-def fake_program(path, body):
-    path.write_text(f'#!/bin/sh\n[ "$1" = --version ] && exec echo 9.9\n{body}\n')
+def fake_program(path, body, kind="micromamba"):
+    """Write a program that solves the harness's first, plain request, and otherwise does this."""
+    is_first = 'grep -qs control "$HOME/pixi.toml" || [ "${*: -1}" = control ]'
+    real = kind and f'{is_first} && exec {shutil.which(kind)} "$@"'
+    path.write_text(f'#!/bin/bash\n[ "$1" = --version ] && exec echo 9.9\n{real}\n{body}\n')
     path.chmod(0o755)
     return path
 
@@ -103,7 +107,7 @@ def test_every_input_is_given_to_all_backends_or_is_a_capability():
     assert names - capabilities.CAPABILITIES.keys() == set()
 
 
-@pytest.mark.parametrize("name", registry.WELL_KNOWN)
+@pytest.mark.parametrize("name", WELL_KNOWN)
 def test_a_backend_claims_only_known_capabilities(name):
     assert get_backend(name).capabilities <= capabilities.CAPABILITIES.keys()
 
@@ -162,13 +166,33 @@ def test_a_tool_has_no_error_classes_but_its_message_counts(write_suite, run):
     ],
 )
 def test_a_program_that_breaks_has_not_refused(pytester, write_suite, run, kind, body, said):
-    fake_program(pytester.path / "my build", body)
+    fake_program(pytester.path / "my build", body, kind)
     write_suite(suite(conflict()))
 
     result = run(f"--conda-solver-build=dev={kind}:my build", "--conda-time-limit=2")
 
     result.assert_outcomes(failed=1)
     result.stdout.fnmatch_lines([said])
+
+
+def test_a_program_that_cannot_install_one_package_ends_the_run(pytester, write_suite, run):
+    fake_program(pytester.path / "old", "echo no such flag >&2; exit 1", kind="")
+    write_suite(suite(conflict("a"), conflict("b")))
+
+    result = run("--conda-solver-build=old=micromamba:old")
+
+    result.assert_outcomes(failed=1)
+    result.stdout.fnmatch_lines(["old 9.9 fails to install a single package*", "*no such flag"])
+
+
+def test_unreadable_output_of_a_removal_is_no_solution(pytester, write_suite, run):
+    fake_program(pytester.path / "mute", "echo done")
+    removal = {"prefix": "lib-1-0", "specs_to_add": None, "specs_to_remove": "lib"}
+    write_suite(suite(case(given=removal)))
+
+    run("--conda-solver-build=mute=micromamba:mute").stdout.fnmatch_lines(
+        ["*crashed with Program*"]
+    )
 
 
 def test_a_build_inherits_the_known_faults_of_its_kind(pytester, write_suite, run):

@@ -271,3 +271,10 @@ def test_the_example_in_the_manual(doc_example, cli):
 
     assert cli("reduce", f"{path}::CLASH")[0] == 0
     assert Path("mine-CLASH-reduced.yaml").read_text().endswith(ending.read_text())
+
+
+def test_a_case_of_the_dataset_is_held_to_the_best_answer_as_in_pytest(cli, run):
+    status, out, _ = cli("reduce", "BEST04", "--solver=classic", "--out=small.yaml")
+
+    assert (status, out.split(":")[0]) == (0, "classic missed a better answer")
+    run("small.yaml", "--conda-solver=classic").assert_outcomes(failed=1)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from cases import case, suite
 
-from pytest_conda_solvers._solving.registry import WELL_KNOWN
+from pytest_conda_solvers._solving.names import WELL_KNOWN
 
 # The licence would end a here-document, and run a command, if it were not kept as text.
 PACKAGES = [

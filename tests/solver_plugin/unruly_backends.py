@@ -19,7 +19,8 @@ class Unruly(LibMambaSolver):
 
 class Greedy(Unruly):
     def misbehave(self):
-        self.hoard = [bytes(2**26) for _ in range(24)]  # 1.5 GiB, which is never touched
+        self.hoard = [b"x" * 2**26 for _ in range(24)]
+        time.sleep(1)
 
 
 class Stuck(Unruly):

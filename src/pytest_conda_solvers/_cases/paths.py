@@ -1,6 +1,7 @@
 """Where the bundled dataset and the channel folders are."""
 
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 from .._errors import SolverTestsError
@@ -10,11 +11,17 @@ INDEX_FILES = ("repodata.json", "repodata.json.zst", "repodata.json.bz2", SHARD_
 """What makes a folder a subdir of a channel. The first that exists is read."""
 
 
+@cache
 def bundled_suite() -> Path:
     """Return the dataset: inside the package in a wheel, at the top level of a checkout."""
     package = Path(__file__).resolve().parent.parent
     installed = package / "conda-solver-tests"
     return installed if installed.is_dir() else package.parent.parent / "conda-solver-tests"
+
+
+@cache
+def is_bundled(path: Path) -> bool:
+    return path.resolve().is_relative_to(bundled_suite())
 
 
 def find_channels(directories: Iterable[Path]) -> dict[str, Path]:

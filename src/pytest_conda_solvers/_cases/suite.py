@@ -20,6 +20,7 @@ from ..models import FORMAT_VERSION, TestFunction, TestSpec, listed
 from . import detect, parsing
 from .claim import cases_in
 from .decode import TYPED_KEYS, decode_spec
+from .paths import is_bundled
 
 TEST_FUNCTIONS: tuple[str, ...] = typing.get_args(TestFunction)
 NameProblem = Callable[[str], str | None]
@@ -103,7 +104,10 @@ def load_suite(
     first_use: dict[tuple[str, str], int] = {}
     for source, line in zip(tests, tests.lines, strict=True):
         try:
-            entry = Entry(decode_spec(source), path, line, source)
+            spec = decode_spec(source)
+            if is_bundled(path):
+                spec = msgspec.structs.replace(spec, oracle="best")
+            entry = Entry(spec, path, line, source)
             _check_unique(entry, first_use)
             if name_problem:
                 _check_solver_names(entry.spec, name_problem)

@@ -7,6 +7,7 @@ a mistake in the call and 130 after Ctrl-C.
 
 import argparse
 import io
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -37,6 +38,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         prog="conda-solver-tests", description="Work with YAML cases for conda solvers."
     )
     parser.add_argument("--version", action="version", version=version("pytest-conda-solvers"))
+    # A CI job that is cancelled ends as it does after Ctrl-C.
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
     try:
         for name, summary in COMMANDS.items():
@@ -54,3 +57,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         return 130
+    finally:
+        signal.signal(signal.SIGTERM, before)

@@ -28,7 +28,10 @@ def add_plugin_option(parser: argparse.ArgumentParser) -> None:
 
 def backend_options(args: argparse.Namespace) -> list[str]:
     """Return the options that named new backends, for a command that the user will repeat."""
-    kinds = {"command": args.conda_solver_command, "build": args.conda_solver_build}
+    from .._solving.command import shown_command
+
+    commands = [(name, shown_command(command)) for name, command in args.conda_solver_command]
+    kinds = {"command": commands, "build": args.conda_solver_build}
     return [f"--conda-solver-{kind}={n}={v}" for kind, pairs in kinds.items() for n, v in pairs]
 
 

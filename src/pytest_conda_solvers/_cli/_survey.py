@@ -13,14 +13,13 @@ from .._errors import SolverTestsError
 from .._judging.harness import Harness
 from .._judging.known import Known
 from .._judging.report import run_entry
-from .._judging.verdict import OracleMode
 from .._reports.rows import cell_of, row_of
 from .._reports.table import Cell, Row
 from .._search.crew import Crew, crew_folder
 from .._solving.backend import Backend
 from .._solving.processes import WorkerDiedError
 from .._solving.registry import Registry, load_plugins
-from ..models import Limits
+from ..models import Limits, OracleMode
 
 # The harness in a worker applies the user's limits to each solve.
 _UNLIMITED_SECONDS = 1e8
@@ -37,6 +36,7 @@ class Survey:
     folders: Mapping[str, Path]
     limits: Limits | None
     oracle: OracleMode
+    in_process: bool
     known: Mapping[str, Known]
 
 
@@ -45,7 +45,9 @@ class Bench:
 
     def __init__(self, survey: Survey) -> None:
         self.survey = survey
-        self.harness = Harness(survey.folders, survey.limits, oracle=survey.oracle)
+        self.harness = Harness(
+            survey.folders, survey.limits, oracle=survey.oracle, in_process=survey.in_process
+        )
 
     @cached_property
     def backends(self) -> dict[str, Backend]:

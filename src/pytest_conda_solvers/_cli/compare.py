@@ -5,9 +5,9 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from .._cases.paths import find_channels
+from .._cases.paths import find_channels, is_bundled
 from .._errors import SolverTestsError
-from .._judging.known import Known, is_bundled, load_known
+from .._judging.known import Known, load_known
 from .._options import (
     add_backend_options,
     add_channels_option,
@@ -88,6 +88,7 @@ def run(args: argparse.Namespace) -> int:
         find_channels(args.conda_channels),
         limits_of(args.conda_time_limit, args.conda_memory_limit),
         args.conda_oracle,
+        args.conda_in_process,
         _known(args.conda_expectations, solvers),
     )
     bench = Bench(survey)

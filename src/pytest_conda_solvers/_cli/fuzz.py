@@ -21,7 +21,8 @@ from .._search.pool import Setup, open_pool
 from .._search.script import script_of
 from .._solving.backend import describe_backend
 from .._solving.capabilities import CAPABILITIES
-from .._solving.registry import DEFAULT_BACKEND, load_plugins
+from .._solving.names import DEFAULT_BACKEND
+from .._solving.registry import load_plugins
 from .._world.world import World
 from ..models import TestSpec
 from ._common import add_plugin_option, backend_options, progress

@@ -24,8 +24,9 @@ from .._search.edits import records_of
 from .._search.goals import Goal
 from .._search.pool import Pool, Runner, Setup, open_pool
 from .._search.reduction import choose_goal, shrink
-from .._solving.processes import DEFAULT_MEMORY_MIB, DEFAULT_SECONDS
-from .._solving.registry import DEFAULT_BACKEND, load_plugins
+from .._solving.limited import DEFAULT_MEMORY_MIB, DEFAULT_SECONDS
+from .._solving.names import DEFAULT_BACKEND
+from .._solving.registry import load_plugins
 from .._world.channels import FolderChannel
 from ..models import Limits, Provenance, TestSpec
 from ._common import add_plugin_option, find_case, progress

@@ -1,7 +1,6 @@
 """``conda-solver-tests serve``: keep a case's world alive, to explore it with the plain program."""
 
 import argparse
-import signal
 import time
 
 from .._cases.paths import find_channels
@@ -12,7 +11,8 @@ from .._options import add_backend_options, add_channels_option, registry_of
 from .._search.script import script_of
 from .._solving.backend import Backend
 from .._solving.capabilities import needs
-from .._solving.registry import DEFAULT_BACKEND, load_plugins
+from .._solving.names import DEFAULT_BACKEND
+from .._solving.registry import load_plugins
 from .._world.world import World
 from ..models import DetermineConstrictingSpecsTestSpec
 from ._common import add_plugin_option, find_case
@@ -50,7 +50,6 @@ def run(args: argparse.Namespace) -> int:
             f"{entry.locate()}: this kind calls a helper of the backend, and no conda command "
             "does the same. Run it with pytest --pdb instead."
         )
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with Harness(find_channels(args.conda_channels), port=args.port) as harness:
             _serve(harness, entry, backend, args.script)

@@ -13,7 +13,8 @@ from .._judging.possible import exact_state
 from .._options import add_backend_options, add_channels_option, positive, registry_of
 from .._oracle.questions import Answer, why_not, why_refused, why_there
 from .._oracle.rules import Rules, records_of
-from .._solving.registry import DEFAULT_BACKEND, load_plugins
+from .._solving.names import DEFAULT_BACKEND
+from .._solving.registry import load_plugins
 from .._specs import Spec, SpecError, spec_of
 from .._world.channels import FolderChannel
 from .._world.steps import continued

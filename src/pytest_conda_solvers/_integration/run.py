@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from .._errors import AdapterError
 from .._solving.registry import Registry
 
 if TYPE_CHECKING:
@@ -28,8 +29,6 @@ class Run:
     known: "Known | None"
     cases: list[dict[str, Any]] = field(default_factory=list)
     closing_words: list[str] = field(default_factory=list)
-    has_limits: bool = False
-    """Whether some case will need the child process."""
     _backend: "Backend | None" = None
     _collected: bool = True
     _works: bool = False
@@ -152,7 +151,11 @@ def check_case(
 
     assert item.parent is not None
     entry, known = replace(item.parent.stash[ENTRY], spec=test), item.config.stash[RUN].known
-    report = run_entry(harness, entry, backend, known, prefix)
+    try:
+        report = run_entry(harness, entry, backend, known, prefix)
+    except AdapterError as error:
+        item.session.shouldfail = f"{backend.name} cannot be asked"
+        raise pytest.fail.Exception(str(error), pytrace=False) from None
     properties = {
         **_properties(report, entry, backend),
         "solver_notice": harness.notice or None,
@@ -180,8 +183,8 @@ def check_case(
 
 def _warnings(entry: "Entry", harness: "Harness") -> str | None:
     """Return the typos of a user's case. As pytest warnings they would fail ``-W error``."""
+    from .._cases.paths import is_bundled
     from .._errors import CaseError
-    from .._judging.known import is_bundled
     from .._judging.typos import typos
 
     try:

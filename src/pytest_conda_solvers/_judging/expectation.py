@@ -78,6 +78,17 @@ def impossible_records(spec: StateSpec, world: World) -> Iterator[CaseError]:
             yield CaseError(message, "output", "includes", index)
 
 
+def expects_relinking(spec: TestSpec, world: World) -> bool:
+    """Whether the case has a record linked that is installed. No set of records shows that."""
+    if not isinstance(spec, SolveForDiffTestSpec):
+        return False
+    for reference in expected_lists(spec, world).get("link_precs", ()):
+        meant = {r.dist[:5] for r in world.candidates(reference.name) if reference.matches(r.dist)}
+        if (installed := world.installed.get(reference.name)) and meant == {installed.dist[:5]}:
+            return True
+    return False
+
+
 def expected_chains(error: TestError) -> list[list[str]]:
     entries = error.entries if isinstance(error.entries, list) else listed(error.entries)
     return [listed(entry) for entry in entries]

@@ -8,31 +8,46 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import msgspec
 
 from .._cases.steps import in_step, steps_of
-from .._errors import CaseError
-from .._solving.backend import Backend, Operation, Stage
-from .._solving.capabilities import CONDA_POLICY, needs
+from .._errors import AdapterError, CaseError
+from .._solving.backend import Backend, Operation, Stage, describe_backend
+from .._solving.capabilities import CONDA_POLICY, LINK_ORDER, TRANSACTION, needs
 from .._solving.limited import solve_limited
-from .._solving.outcome import Outcome, Solved
-from .._solving.processes import Worker
+from .._solving.outcome import Outcome, Raised, Solved
+from .._solving.processes import UnsendableError, Worker
+from .._solving.registry import registered_backends
 from .._world.channels import Channel, FolderChannel
 from .._world.prefix import write_prefix
 from .._world.steps import continued
 from .._world.world import World
-from ..models import Limits, SolveForDiffTestSpec, SolveTestSpec, TestSpec, UnsatisfiableTestSpec
-from .expectation import check_expectation
-from .verdict import OracleMode, Verdict, judge
+from ..models import (
+    Encoding,
+    Limits,
+    OracleMode,
+    Package,
+    Repodata,
+    SolveForDiffTestSpec,
+    SolveTestSpec,
+    TestInput,
+    TestOutput,
+    TestSpec,
+    UnsatisfiableTestSpec,
+)
+from .expectation import StateSpec, check_expectation, expects_relinking
+from .verdict import Verdict, judge
 
 if TYPE_CHECKING:
     from .._world.server import ChannelServer
+
+_JSON = frozenset({"json"})
 
 
 @dataclass(frozen=True)
@@ -65,11 +80,11 @@ class Harness:
         port: int = 0,
         *,
         oracle: OracleMode = "valid",
-        confined: bool = False,
+        in_process: bool = False,
     ) -> None:
-        """``limits`` sends every solve to a child process; a case's own limits come first.
+        """Backends solve in a child process. A case's own limits come before ``limits``.
 
-        With ``confined``, this process is under limits already, and every backend solves in it.
+        With ``in_process``, only a solve for which a limit is given goes to the child.
         """
         self.folders: Mapping[str, Channel] = {
             name: FolderChannel(name, folder) for name, folder in folders.items()
@@ -77,9 +92,11 @@ class Harness:
         self.oracle = oracle
         self._limits = limits
         self._port = port
-        self._confined = confined
+        self._in_process = in_process
         self._cleanup = ExitStack()
-        self._worker: Worker | None = None
+        self._worker = self._cleanup.enter_context(closing(Worker()))
+        self._unsendable: dict[str, str] = {}
+        self._controls: dict[tuple[str, frozenset[str]], list[str]] = {}
         self._caches: dict[str, Path] = {}
 
     def __enter__(self) -> "Harness":
@@ -99,43 +116,35 @@ class Harness:
 
     @property
     def notice(self) -> str:
-        """What the user should hear once: that this system refuses a limit."""
-        return self._worker.notice if self._worker else ""
+        """What the user should hear once: that a backend has solved under no limit."""
+        return "\n".join(
+            f"{name} solved in this process, under no limit, because {reason}"
+            for name, reason in self._unsendable.items()
+        )
 
-    def start_child(self, backend: Backend) -> Worker:
-        """Let the child load the backend on another core, ahead of the first solve under limits."""
-        if self._worker is None:
-            self._worker = Worker(warm_up=backend.prepare)
-            self._cleanup.callback(self._worker.close)
-            self._worker.start()
-        return self._worker
-
-    def lacks(self, spec: TestSpec, backend: Backend) -> list[str]:
-        """Return the capabilities that the case needs and the backend does not have."""
-        return sorted(needs(World(spec.input, self.folders)) - backend.capabilities)
+    def load_conda(self) -> None:
+        """Let the child import conda on another core, ahead of the first solve."""
+        if not self._in_process:
+            self._worker.start(registered_backends)
 
     def run(
         self,
         spec: TestSpec,
         backend: Backend,
         prefix: Path | None = None,
-        *,
-        oracle: OracleMode | None = None,
-        exact_order: bool = False,
     ) -> Result:
         """Solve a case, and judge the outcome. Without ``prefix``, a temporary one is used.
 
         Raises ``CaseError`` if the case is at fault, and ``InexpressibleError`` if the backend
-        cannot be asked. Only conda's backends owe the order of a list, unless ``exact_order``.
+        cannot be asked.
         """
-        in_order = exact_order or CONDA_POLICY in backend.capabilities
         result, seconds = None, 0.0
         for index, step in enumerate(steps_of(spec)):
             if result:
                 state = result.outcome.final_state if isinstance(result.outcome, Solved) else None
                 step, prefix = continued(step, result.world, state), None
             try:
-                result = self._step(step, backend, prefix, oracle or self.oracle, in_order)
+                result = self._step(step, backend, prefix)
             except CaseError as error:
                 raise in_step(index, error, spec) from None
             seconds += result.outcome.seconds
@@ -154,16 +163,56 @@ class Harness:
         spec: TestSpec,
         backend: Backend,
         prefix: Path | None,
-        oracle: OracleMode,
-        in_order: bool,
     ) -> Result:
         world = World(spec.input, self.folders)
         check_expectation(spec, world)
-        if lacks := sorted(needs(world) - backend.capabilities):
+        needed = needs(world) | ({TRANSACTION} if expects_relinking(spec, world) else set())
+        if isinstance(spec, StateSpec) and spec.output.ordered:
+            needed.add(LINK_ORDER)
+        if lacks := sorted(needed - backend.capabilities):
             raise InexpressibleError(backend.name, lacks)
+        if backend.is_adapted and (failure := self._control(backend, _JSON)):
+            raise AdapterError(
+                f"{describe_backend(backend)} fails to install a single package, so no case was "
+                "run. Check that it works, or report that its adapter does not fit this version.\n"
+                + "\n".join(failure)
+            )
+        outcome, verdict = self._judged(spec, world, backend, prefix)
+        refused = isinstance(outcome, Raised) and verdict.passed
+        if refused and (failure := self._control(backend, world.encodings or _JSON)):
+            why = "Its refusal says nothing: from such a channel it cannot install one package."
+            message = "\n".join([why, *failure])
+            outcome = Raised(classes=("UnreadChannel",), message=message, refusal=False)
+            verdict = judge(spec, world, outcome)
+        return Result(world, outcome, verdict)
+
+    def _judged(
+        self,
+        spec: TestSpec,
+        world: World,
+        backend: Backend,
+        prefix: Path | None = None,
+    ) -> tuple[Outcome, Verdict]:
         with self.staged(world, backend, prefix, spec) as stage:
             outcome = self._solve(stage, backend, spec.limits)
-        return Result(world, outcome, judge(spec, world, outcome, oracle, in_order, stage.url))
+        in_order = CONDA_POLICY in backend.capabilities
+        return outcome, judge(spec, world, outcome, spec.oracle or self.oracle, in_order, stage.url)
+
+    def _control(self, backend: Backend, encodings: frozenset[str]) -> list[str]:
+        """Say how a backend fails the plainest case in these forms of repodata, if it does.
+
+        A tool that cannot read a channel refuses every request, and so would pass every refusal.
+        """
+        if (backend.name, encodings) not in self._controls:
+            given = TestInput(
+                packages=[Package(name="control", version="1")],
+                repodata={"inline": Repodata(served_as=cast(list[Encoding], sorted(encodings)))},
+                specs_to_add="control",
+            )
+            spec = SolveTestSpec(name="-", id="-", input=given, output=TestOutput())
+            verdict = self._judged(spec, World(given, {}), backend)[1]
+            self._controls[backend.name, encodings] = verdict.lines()
+        return self._controls[backend.name, encodings]
 
     @contextmanager
     def staged(
@@ -176,7 +225,7 @@ class Harness:
         """Serve the channels of a world and write its prefix, for as long as the block runs."""
         given = world.input
         with ExitStack() as undo:
-            home = Path(tempfile.mkdtemp(dir=self._scratch))
+            home = Path(tempfile.mkdtemp(dir=self._worker.folder))
             undo.callback(lambda: self._sweeper.submit(shutil.rmtree, home))
             prefix = prefix or home / "prefix"
             url = undo.enter_context(self.server.publish(world.url_key, world.served))
@@ -205,20 +254,22 @@ class Harness:
             )
 
     def _solve(self, stage: Stage, backend: Backend, own: Limits | None) -> Outcome:
-        if own or self._limits or (backend.needs_limits and not self._confined):
-            return solve_limited(self.start_child(backend), backend, stage, own, self._limits)
+        demanded = own or self._limits
+        if demanded or not (self._in_process or backend.name in self._unsendable):
+            try:
+                return solve_limited(self._worker, backend, stage, own, self._limits)
+            except UnsendableError as error:
+                if demanded:
+                    raise CaseError(str(error), "limits") from None
+                self._unsendable[backend.name] = str(error)
         return backend.solve(stage)
 
     def _cache(self, backend: Backend) -> Path:
         """Return the folder in which a backend keeps the repodata of channel folders."""
         if backend.name not in self._caches:
-            cache = self._caches[backend.name] = self._scratch / f"pkgs-{len(self._caches)}"
+            cache = self._caches[backend.name] = self._worker.folder / f"pkgs-{len(self._caches)}"
             self._cleanup.callback(backend.release, self.server.get_base_url(), cache)
         return self._caches[backend.name]
-
-    @cached_property
-    def _scratch(self) -> Path:
-        return Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="solver-")))
 
     @cached_property
     def _sweeper(self) -> ThreadPoolExecutor:

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
-from .._cases.paths import bundled_suite
+from .._cases.paths import bundled_suite, is_bundled
 from .._cases.suite import Entry, load_suite, shown
 from .._errors import SolverTestsError, did_you_mean
 from .._files import check_writable, write_file
@@ -145,11 +145,6 @@ def load_known(path: Path, backend: str, updating: bool = False) -> Known:
                 )
             lines[key] = replace(line, number=number)
     return Known(path, lines, updating, rows, owner)
-
-
-@cache
-def is_bundled(path: Path) -> bool:
-    return path.resolve().is_relative_to(bundled_suite())
 
 
 def _owner(backend: str) -> str:

@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
+from .._cases.paths import is_bundled
 from .._cases.suite import Entry
 from .._errors import CaseError
 from .._solving.backend import Backend, describe_backend
-from .._solving.capabilities import CONDA_POLICY, LINK_ORDER
+from .._solving.capabilities import CONDA_POLICY
 from .._solving.outcome import Outcome
 from ..models import listed
 from .harness import Harness, InexpressibleError, Result
-from .known import PASS, Known, Line, is_bundled
+from .known import PASS, Known, Line
 
 Status = Literal["pass", "fail", "xfail", "xpass", "differs", "skip", "error"]
 
@@ -48,12 +49,8 @@ def run_entry(
 def _by_the_case(harness: Harness, entry: Entry, backend: Backend, prefix: Path | None) -> Report:
     if reason := entry.skip_reason(backend.family):
         return Report("skip", reason)
-    exact_order = _demands_order(entry.source)
     try:
-        if exact_order and LINK_ORDER not in backend.capabilities:
-            raise InexpressibleError(backend.name, [LINK_ORDER])
-        oracle = "best" if is_bundled(entry.path) else harness.oracle
-        result = harness.run(entry.spec, backend, prefix, oracle=oracle, exact_order=exact_order)
+        result = harness.run(entry.spec, backend, prefix)
     except InexpressibleError as error:
         return Report("skip", str(error), lacks=tuple(error.lacks))
     except CaseError as error:
@@ -119,12 +116,6 @@ def _may_differ(entry: Entry, backend: Backend, symptom: str) -> bool:
         return False
     is_policy = CONDA_POLICY in listed(entry.spec.tags)
     return symptom == "other-error-class" or (is_policy and symptom in _MATTERS_OF_POLICY)
-
-
-def _demands_order(source: Any) -> bool:
-    """Whether the case spells out ``ordered: true``, which the model cannot tell from none."""
-    parts = [source, *(source.get("steps") or ())]
-    return any((part.get("output") or {}).get("ordered") is True for part in parts)
 
 
 def _gist(result: Result) -> str:

@@ -4,8 +4,6 @@ import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
-from urllib.parse import urljoin
 
 import msgspec
 
@@ -18,14 +16,14 @@ from .._world.records import Dist, Reference
 from .._world.world import World
 from ..models import (
     DetermineConstrictingSpecsTestSpec,
+    OracleMode,
     TestError,
     TestSpec,
     UnsatisfiableTestSpec,
     listed,
 )
 from .expectation import StateSpec, expected_chains, expected_lists, impossible_records
-
-OracleMode = Literal["valid", "best"]
+from .fields import wrong_fields
 
 SYMPTOMS = {
     "timeout": "No answer within the time limit",
@@ -79,13 +77,13 @@ def judge(
     in_order: bool = True,
     url: str = "",
 ) -> Verdict:
-    """Without ``in_order``, the expected lists are compared as sets.
+    """``in_order`` says whether the order of a list counts where the case does not say.
 
     ``url`` is where the channels were served.
     """
     invalid, short = [], []
     if isinstance(outcome, Solved) and not spec.skip_oracle:
-        invalid = violations(world, outcome.final_state) + _wrong_urls(world, outcome, url)
+        invalid = violations(world, outcome.final_state) + wrong_fields(world, outcome, url)
         if oracle == "best" and not invalid:
             short = shortfalls(world, outcome.final_state, _link_order(world, outcome))
     mistakes = []
@@ -109,23 +107,6 @@ def _link_order(world: World, outcome: Solved) -> list[Dist] | None:
         return None
     before = {record.dist[:5] for record in world.installed.values()}
     return list(outcome.link) or [dist for dist in outcome.final_state if dist[:5] not in before]
-
-
-def _wrong_urls(world: World, outcome: Solved, url: str) -> list[Violation]:
-    """A solve downloads nothing, so only the address in the answer shows a misread base_url."""
-    if "base-url" not in world.features:
-        return []
-    found = []
-    for dist in outcome.final_state:
-        records = world.find(dist)
-        wanted = [world.url_of(record, url) for record in records]
-        got = outcome.urls.get(dist.name, "nowhere")
-        if "://" in got:  # "a/../b" is the same address as "b"
-            got = urljoin(got, ".") + got.rpartition("/")[2]
-        if records and world.installed.get(dist.name) not in records and got not in wanted:
-            message = f"{dist} would be fetched from {got}, and its file is at {wanted[0]}"
-            found.append(Violation("url", message.replace(url.partition("/_/")[0], "SERVER")))
-    return found
 
 
 def _symptom(spec: TestSpec, world: World, outcome: Outcome, verdict: Verdict) -> str:
@@ -186,8 +167,9 @@ def _state_differences(
         "unlink_precs": outcome.unlink,
         "link_precs": outcome.link,
     }
+    ordered = in_order if spec.output.ordered is None else spec.output.ordered
     for key, expected in expected_lists(spec, world).items():
-        lines = _list_differences(expected, actual[key], in_order and spec.output.ordered)
+        lines = _list_differences(expected, actual[key], ordered)
         yield from _section(f"{key} differs:", lines)
 
     state = [record for dist in outcome.final_state for record in world.find(dist)[:1]]
@@ -250,9 +232,8 @@ def _constriction_differences(
 
 def _error_differences(error: TestError, world: World, outcome: Outcome) -> Iterator[str]:
     names = listed(error.exception)
-    # CEP 42 demands an error for these channels, and says nothing of its kind.
     if not isinstance(outcome, Raised) or not (
-        set(names) & set(outcome.classes) if names else outcome.refusal or world.channel_error
+        set(names) & set(outcome.classes) if names else outcome.refusal
     ):
         yield from _instead(" or ".join(names) or "a refusal", outcome)
         return

@@ -6,7 +6,6 @@ to those after which it can still tell that the failure is the same.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -81,7 +80,7 @@ class Goal(ABC):
     def _stating(self, answer: Answer, world: World) -> TestSpec:
         """Return the original case, with a new world and no expectation but the answer."""
         case = self._original
-        fields: dict[str, Any] = {"name": case.name, "id": case.id, "skip_oracle": case.skip_oracle}
+        fields = {key: getattr(case, key) for key in ("name", "id", "oracle", "skip_oracle")}
         case = stating(answer, world.input, operation_of(case) == "solve_for_diff", **fields)
         if self._asks_for_unknown and isinstance(case, UnsatisfiableTestSpec):
             return replace(case, error=_NOT_FOUND)

@@ -15,12 +15,12 @@ from typing import Any, TypeVar
 
 from .._errors import SolverTestsError
 from .._judging.harness import Harness
-from .._judging.verdict import OracleMode, Verdict
+from .._judging.verdict import Verdict
 from .._solving.backend import Backend, describe_backend
 from .._solving.outcome import Died, Outcome
 from .._solving.processes import Worker, WorkerDiedError
 from .._solving.registry import Registry, load_plugins
-from ..models import Limits, TestSpec
+from ..models import Limits, OracleMode, TestSpec
 from .crew import HASH_SEED, Crew, crew_folder
 
 T = TypeVar("T")
@@ -58,7 +58,7 @@ def _load(setup: Setup, solver: str) -> tuple[Harness, Backend]:
     """Return the worker's harness and backend, which last as long as its process."""
     load_plugins(setup.plugins)
     backend = setup.registry.get(solver)
-    harness = Harness(dict(setup.folders), oracle=setup.oracle, confined=True)
+    harness = Harness(dict(setup.folders), oracle=setup.oracle, in_process=True)
     backend.prepare()
     harness.server.get_base_url()  # starts the server before the limits of a solve apply
     gc.freeze()  # or each full collection would walk through all that has been imported

@@ -1,20 +1,19 @@
 """The one interface behind which every solver stands, and the world as a solver meets it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Literal, Protocol
 from urllib.parse import quote, unquote
 
 import msgspec
 
 from .._world.records import Dist, extension_of
 from ..models import TestInput
-from .outcome import Outcome, Solved
+from .outcome import Fields, Outcome, Solved, reported
 
 Operation = Literal["solve_final_state", "solve_for_diff", "determine_constricting_specs"]
-Fields = Mapping[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,14 +77,14 @@ class Stage:
     def solved(self, records: Sequence[Fields], ordered: bool) -> Solved:
         """Return the outcome of a backend that answers with the whole state."""
         before, after = (tuple(map(self.dist, each)) for each in (self.installed(), records))
-        urls = {record["name"]: record["url"] for record in records if record.get("url")}
 
         def without(dists: tuple[Dist, ...], others: tuple[Dist, ...]) -> tuple[Dist, ...]:
             same = {dist[:5] for dist in others}
             return tuple(dist for dist in dists if dist[:5] not in same)
 
         unlink, link = without(before, after), without(after, before)
-        return Solved(final_state=after, unlink=unlink, link=link, ordered=ordered, urls=urls)
+        fields = reported(records)
+        return Solved(final_state=after, unlink=unlink, link=link, ordered=ordered, fields=fields)
 
 
 @dataclass(frozen=True)
@@ -116,8 +115,8 @@ class Backend(Protocol):
         """What it can be asked. See ``capabilities.py``."""
 
     @property
-    def needs_limits(self) -> bool:
-        """Whether it solves only in a child process."""
+    def is_adapted(self) -> bool:
+        """Whether code of ours translates for it, which may not fit the version at hand."""
 
     def prepare(self) -> None:
         """Do the slow imports. A child process calls this before the limits apply."""

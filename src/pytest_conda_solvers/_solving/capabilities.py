@@ -4,16 +4,18 @@ A setting of ``TestInput`` that is not named here is a capability of its own nam
 is skipped by every backend that has not been taught it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import msgspec
 
+from .._specs import SpecError, version_of
 from .._world.virtual import virtual_records
 from .._world.world import World
 from ..models import TestInput
 
 CONDA_POLICY = "conda-policy"
 LINK_ORDER = "link-order"
+TRANSACTION = "transaction"
 
 # The fields that every backend is given, or whose effect ``_of_world`` works out.
 _DERIVED = {
@@ -98,6 +100,7 @@ CAPABILITIES = {
     "any-virtual-packages": "Any other virtual package, or a usual one taken away",
     **FEATURES,
     LINK_ORDER: "The answer lists records in the order of linking",
+    TRANSACTION: "An expectation that a record is unlinked and linked again",
     CONDA_POLICY: "Held to conda's policy: its choices, its order and its error classes",
 }
 _OF_VIRTUAL = {
@@ -106,6 +109,19 @@ _OF_VIRTUAL = {
     "__archspec": "archspec",
     "__cuda_arch": "cuda-arch",
 }
+
+
+def is_since(first: str, version: str) -> bool:
+    """A build whose version is no conda version is taken for the newest."""
+    try:
+        return version_of(version) >= version_of(first)
+    except SpecError:
+        return True
+
+
+def gained_by(version: str, gains: Mapping[str, Iterable[str]]) -> frozenset[str]:
+    """Return the capabilities of a version, from those that each release has brought."""
+    return frozenset(c for first, each in gains.items() if is_since(first, version) for c in each)
 
 
 def needs(world: World) -> set[str]:

@@ -5,31 +5,22 @@ The child process starts it, so it inherits the limits, and keeps it for the nex
 
 import itertools
 import os
-import resource
+import re
 import shlex
 import subprocess
-import tempfile
 import time
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from shutil import which
 from typing import Any
 
 import msgspec
 
 from .._errors import SolverTestsError, did_you_mean
-from . import protocol
+from . import processes, protocol
 from .backend import Replay, Stage, Stateless
 from .capabilities import CAPABILITIES, LINK_ORDER
 from .outcome import Died, Outcome, Raised, refused
-from .processes import (
-    DEFAULT_MEMORY_MIB,
-    DEFAULT_SECONDS,
-    Worker,
-    WorkerDiedError,
-    die_with_parent,
-    ending_of,
-    is_out_of_memory,
-)
 
 _NOT_SETTINGS = (
     *("channels", "subdirs", "virtual_packages", "override_cuda", "override_glibc", "prefix"),
@@ -37,6 +28,9 @@ _NOT_SETTINGS = (
     *("ignore_pinned", "channel_priority", "exclude_newer"),
 )
 _QUOTED = 300
+_LINE_MIB = 32
+_GREETING_SECONDS = 60
+_HIDDEN = "..."
 
 
 class _BrokenError(Exception):
@@ -50,8 +44,6 @@ class _BrokenError(Exception):
 class _Process:
     def __init__(self, arguments: tuple[str, ...], folder: str) -> None:
         self.numbers = itertools.count(1)
-        self.limit = resource.getrlimit(resource.RLIMIT_DATA)
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115
         variables = {k: v for k, v in os.environ.items() if not k.lower().endswith("_proxy")}
         try:
             self._process = subprocess.Popen(
@@ -60,37 +52,29 @@ class _Process:
                 env=variables,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                stderr=self._log,
-                preexec_fn=die_with_parent,
             )
         except OSError as error:
-            raise _BrokenError(Died(cause="crash", message=f"did not start: {error}")) from None
+            raise _died(f"did not start: {error.strerror}") from None
 
     def send(self, question: protocol.Question) -> None:
         assert self._process.stdin
-        with suppress(BrokenPipeError):  # reading the answer reports the death
+        with suppress(OSError):  # reading the answer reports the death
             self._process.stdin.write(msgspec.json.encode(question) + b"\n")
             self._process.stdin.flush()
 
     def read(self, kind: Any) -> Any:
         assert self._process.stdout
-        if not (line := self._process.stdout.readline()):
-            status = self._process.wait()
-            self._log.seek(0)
-            last_words = self._log.read().decode(errors="replace").strip()[-1000:]
-            if is_out_of_memory(last_words):
-                raise MemoryError
-            message = f"{ending_of(status)}\n{last_words}".strip()
-            raise _BrokenError(Died(cause="crash", message=message))
+        if not (line := self._process.stdout.readline(_LINE_MIB * 2**20)):
+            raise _died(processes.ending_of(self._process.wait()))
+        if len(line) == _LINE_MIB * 2**20:
+            raise _malformed(f"a line is over {_LINE_MIB} MiB. It began {line[:_QUOTED]!r}")
         try:
             return msgspec.json.decode(line, type=kind)
         except (msgspec.DecodeError, UnicodeError) as error:
             raise _malformed(f"{error}. The line was {line.strip()[:_QUOTED]!r}") from None
 
     def close(self) -> None:
-        self._process.kill()
-        with suppress(BrokenPipeError), self._log, self._process:
-            pass
+        processes.close(self._process)
 
 
 _RUNNING: dict[tuple[str, ...], _Process] = {}
@@ -103,7 +87,7 @@ class Command(Stateless):
     folder: str
     version: str
     capabilities: frozenset[str]
-    needs_limits = True
+    is_adapted = False
 
     @property
     def family(self) -> str:
@@ -126,17 +110,16 @@ class Command(Stateless):
     def replay(self, world: Stage) -> Replay:
         question = world.home / "question.json"
         question.write_bytes(msgspec.json.encode(_question(1, world)) + b"\n")
-        return Replay(f"{shlex.join(self.arguments)} < {shlex.quote(str(question))}")
+        command = shown_command(shlex.join(self.arguments))
+        caveat = f"Put the command's other arguments in place of {_HIDDEN}"
+        caveats = (caveat,) if _HIDDEN in command else ()
+        return Replay(f"{command} < {shlex.quote(str(question))}", caveats)
 
     def _process(self) -> _Process:
-        process = _RUNNING.get(self.arguments)
-        if process and process.limit == resource.getrlimit(resource.RLIMIT_DATA):
-            return process
-        if process:
-            _RUNNING.pop(self.arguments).close()
-        process = _RUNNING[self.arguments] = _Process(self.arguments, self.folder)
-        process.read(protocol.Hello)
-        return process
+        if self.arguments not in _RUNNING:
+            _RUNNING[self.arguments] = _Process(self.arguments, self.folder)
+            _RUNNING[self.arguments].read(protocol.Hello)
+        return _RUNNING[self.arguments]
 
     def _outcome(self, stage: Stage, number: int, answer: protocol.Answer) -> Outcome:
         if answer.id != number:
@@ -145,25 +128,43 @@ class Command(Stateless):
             return refused(answer.message)
         if isinstance(answer, protocol.Failure):
             return Raised(classes=("Failure",), message=answer.message, refusal=False)
-        records = [msgspec.structs.asdict(record) for record in answer.records]
-        return stage.solved(records, ordered=LINK_ORDER in self.capabilities)
+        outcome = stage.solved(msgspec.to_builtins(answer.records), LINK_ORDER in self.capabilities)
+        if answer.link is None and answer.unlink is None:
+            return outcome
+        unlink, link = (msgspec.to_builtins(each or []) for each in (answer.unlink, answer.link))
+        return replace(
+            outcome, unlink=tuple(map(stage.dist, unlink)), link=tuple(map(stage.dist, link))
+        )
+
+
+def shown_command(command: str) -> str:
+    """Keep the names of programs, files and options. Any other word may be a secret."""
+
+    def is_harmless(word: str) -> bool:
+        is_option = re.fullmatch(r"-[A-Za-z]|--[a-z-]+", word)
+        return bool(is_option or os.path.exists(word) or which(word))
+
+    return shlex.join(word if is_harmless(word) else _HIDDEN for word in shlex.split(command))
 
 
 def introduce(name: str, command: str) -> Command:
     """Start the command once, to learn its version and capabilities."""
     try:
         arguments, folder = tuple(shlex.split(command)), os.getcwd()
-        with closing(Worker()) as worker:
-            hello = worker.call(
-                _hello, arguments, folder, seconds=DEFAULT_SECONDS, memory_mib=DEFAULT_MEMORY_MIB
+    except ValueError as error:
+        raise SolverTestsError(f'the command of "{name}" cannot be read: {error}.') from None
+    with closing(processes.Worker()) as worker:
+        try:
+            hello = worker.call(_hello, arguments, folder, seconds=_GREETING_SECONDS)
+        except processes.WorkerDiedError as death:
+            hello = str(death)
+        if isinstance(hello, str):
+            said = f"{hello}\n{worker.output()[-1000:]}".strip()
+            raise SolverTestsError(
+                f'the command of "{name}" ({shown_command(command)}) gave no greeting: {said}\n'
+                f'Its first line must be like {{"protocol": {protocol.VERSION}, "version": "1.0", '
+                '"capabilities": []}.'
             )
-    except (ValueError, WorkerDiedError) as error:
-        hello = str(error)
-    if isinstance(hello, str):
-        raise SolverTestsError(
-            f'the command of "{name}" ({command}) gave no greeting: {hello}\nIts first line must '
-            f'be like {{"protocol": {protocol.VERSION}, "version": "1.0", "capabilities": []}}.'
-        )
     for each in sorted(set(hello.capabilities) - CAPABILITIES.keys()):
         raise SolverTestsError(
             f'"{name}" claims the unknown capability "{each}".{did_you_mean(each, CAPABILITIES)}'
@@ -178,6 +179,10 @@ def _hello(arguments: tuple[str, ...], folder: str) -> protocol.Hello | str:
             return hello
     except _BrokenError as broken:
         return str(broken)
+
+
+def _died(message: str) -> _BrokenError:
+    return _BrokenError(Died(cause="crash", message=message))
 
 
 def _malformed(problem: str) -> _BrokenError:

@@ -22,7 +22,7 @@ from conda.models.match_spec import MatchSpec
 from conda.models.prefix_graph import PrefixGraph
 from conda.models.records import PackageRecord, PrefixRecord
 
-from .._errors import CaseError, SolverTestsError
+from .._errors import CaseError
 from .._world.records import Dist, extension_of
 from ..models import TestInput, listed
 from . import conda_state
@@ -30,7 +30,8 @@ from .backend import Replay, Stage
 from .capabilities import CAPABILITIES
 from .conda_replay import replay_of
 from .conda_settings import settings_of
-from .outcome import Constricted, Outcome, Raised, Solved, is_control_flow
+from .names import CONDA_PLUGINS
+from .outcome import REPORTED, Constricted, Fields, Outcome, Raised, Solved, is_control_flow
 from .program import proxies
 
 _REFUSALS = (
@@ -44,11 +45,6 @@ _REFUSALS = (
 
 # What conda itself cannot be asked. Its backends get all the rest, and answer for it.
 _CAPABILITIES = frozenset(CAPABILITIES.keys() - {"channel-relations", "exclude-newer"})
-_PACKAGES = {
-    "classic": "conda",
-    "libmamba": "conda_libmamba_solver",
-    "rattler": "conda_rattler_solver",
-}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,7 +53,7 @@ class CondaBackend:
 
     name: str
     solver: type[Solver]
-    needs_limits = False
+    is_adapted = False
 
     @property
     def family(self) -> str:
@@ -72,7 +68,7 @@ class CondaBackend:
         for cls in self.solver.__mro__:
             package = cls.__module__.partition(".")[0]
             if version := getattr(sys.modules.get(package), "__version__", None):
-                own = cls is self.solver or _PACKAGES.get(self.name) == package
+                own = cls is self.solver or CONDA_PLUGINS.get(self.name) == package
                 return str(version) if own else f"(on {package} {version})"
         return ""
 
@@ -82,10 +78,7 @@ class CondaBackend:
             return _unpickled, (self.name, pickle.dumps(self.solver))
         except (pickle.PicklingError, AttributeError):
             if conda_state.solver_plugins().get(self.name) is not self.solver:
-                raise SolverTestsError(
-                    f"{self.solver!r} cannot be sent to a child process. "
-                    "Define it at the top level of a module."
-                ) from None
+                raise
             return _unpickled, (self.name, None)
 
     @staticmethod
@@ -183,8 +176,17 @@ def _operate(solver: Solver, stage: Stage) -> Outcome:
             unlink, link = diff_for_unlink_link_precs(
                 str(stage.prefix), final, solver.specs_to_add, **reinstall
             )
-    urls = {record.name: record.url for record in final if record.url}
-    return Solved(final_state=_dists(final), unlink=_dists(unlink), link=_dists(link), urls=urls)
+    return Solved(
+        final_state=_dists(final),
+        unlink=_dists(unlink),
+        link=_dists(link),
+        fields={record.name: _reported(record) for record in final},
+    )
+
+
+def _reported(record: PackageRecord) -> Fields:
+    fields = {key: getattr(record, key, None) for key in REPORTED}
+    return fields | {"noarch": record.noarch.value if record.noarch else ""}
 
 
 def solve_options(given: TestInput) -> dict[str, Any]:

@@ -84,10 +84,10 @@ def configure(settings: Mapping[str, Any]) -> None:
     """Make conda's context its defaults plus ``settings``. Call it inside ``isolated()``."""
     if any(isinstance(value, dict) for value in settings.values()):
         # A file is slower to read, but conda takes a mapping from no other source.
-        with tempfile.NamedTemporaryFile(suffix=".yaml") as condarc:
-            condarc.write(json.dumps(settings).encode())
-            condarc.flush()
-            reset_context([condarc.name])
+        with tempfile.TemporaryDirectory() as folder:
+            condarc = Path(folder, "condarc.yaml")
+            condarc.write_text(json.dumps(settings), encoding="ascii")
+            reset_context([str(condarc)])
     else:
         reset_context((), Namespace(**settings))
     _forget_context_caches()

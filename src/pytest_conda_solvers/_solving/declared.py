@@ -5,7 +5,8 @@ The lock is the prefix, without the packages that the request asks to move.
 """
 
 from .._specs import spec_of
-from .backend import Fields, Stage
+from .backend import Stage
+from .outcome import Fields
 
 
 def requirements(stage: Stage) -> list[str]:

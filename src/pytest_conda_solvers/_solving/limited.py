@@ -1,14 +1,18 @@
 """Solve in the child process, under a time and a memory limit."""
 
+import pickle
 import sys
 import time
+from dataclasses import replace
 from typing import Any
 
-from .._errors import CaseError, SolverTestsError
 from ..models import Limits
 from .backend import Backend, Stage
 from .outcome import Died, Outcome
-from .processes import DEFAULT_MEMORY_MIB, DEFAULT_SECONDS, Worker, WorkerDiedError
+from .processes import UnsendableError, Worker, WorkerDiedError
+
+DEFAULT_SECONDS = 300.0
+DEFAULT_MEMORY_MIB = 4096
 
 
 def solve_limited(
@@ -23,11 +27,10 @@ def solve_limited(
         outcome = worker.call(_solve, _Ready(backend), stage, seconds=seconds, memory_mib=mib)
     except WorkerDiedError as death:
         return Died(cause=death.cause, message=str(death), seconds=time.perf_counter() - start)
-    except CaseError:
-        raise
-    except SolverTestsError as error:
-        raise CaseError(str(error), "limits") from None
-    sys.stdout.write(worker.output())
+    output = worker.output()
+    if isinstance(outcome, Died):
+        return replace(outcome, message=f"{outcome.message}\n{output.strip()[-1000:]}".strip())
+    sys.stdout.write(output)
     return outcome
 
 
@@ -35,13 +38,20 @@ class _Ready:
     """Unpickles as the backend after its slow imports, and so before the limits apply."""
 
     def __init__(self, backend: Backend) -> None:
-        self._backend = backend
+        try:
+            self._pickled = pickle.dumps(backend)
+        except (pickle.PicklingError, AttributeError, TypeError) as error:
+            raise UnsendableError(
+                f"{backend.name} cannot be sent to a child process ({error}). "
+                "Define it at the top level of a module."
+            ) from None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _prepared, (self._backend,)
+        return _prepared, (self._pickled,)
 
 
-def _prepared(backend: Backend) -> Backend:
+def _prepared(pickled: bytes) -> Backend:
+    backend: Backend = pickle.loads(pickled)
     backend.prepare()
     return backend
 

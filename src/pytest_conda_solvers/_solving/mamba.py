@@ -8,8 +8,8 @@ from typing import Any
 
 from ..models import listed
 from .backend import Replay, Stage, Stateless
-from .capabilities import LINK_ORDER
-from .outcome import Outcome, Solved, refused
+from .capabilities import LINK_ORDER, TRANSACTION, gained_by
+from .outcome import Outcome, Solved, refused, reported
 from .program import Call, failure_of, overrides, private_variables
 
 _CAPABILITIES = frozenset(
@@ -19,11 +19,14 @@ _CAPABILITIES = frozenset(
         *("strict-priority", "flexible-priority", "disabled-priority", "multichannels"),
         *("channel-in-request", "channel-in-depends", "name-globs", "any-spec-field"),
         *("system-versions", "windows-version", "archspec"),
-        *("repodata-zst", "base-url", "removed", "channel-labels", LINK_ORDER),
+        *("repodata-zst", "base-url", "removed", "channel-labels", LINK_ORDER, TRANSACTION),
     }
 )
-# micromamba adds pip to a request for python, whatever its settings say. mamba 2.5 has no shards.
-_OWN = {"micromamba": {"repodata-shards"}, "mamba": {"python-without-pip"}}
+# micromamba adds pip to a request for python, whatever its settings say.
+_GAINS = {
+    "micromamba": {"2.6": ["repodata-shards"]},
+    "mamba": {"0": ["python-without-pip"], "2.6": ["repodata-shards"]},
+}
 
 
 @dataclass(frozen=True)
@@ -34,11 +37,11 @@ class Mamba(Stateless):
     program: Path
     claims: frozenset[str]
     """What a build under test can do beyond the release."""
-    needs_limits = True
+    is_adapted = True
 
     @property
     def capabilities(self) -> frozenset[str]:
-        return _CAPABILITIES | _OWN[self.family] | self.claims
+        return _CAPABILITIES | gained_by(self.version, _GAINS[self.family]) | self.claims
 
     def solve(self, world: Stage) -> Outcome:
         call = self._call(world, "--json")
@@ -51,8 +54,9 @@ class Mamba(Stateless):
             report = {}
         if problems := report.get("solver_problems"):
             outcome: Outcome = refused("\n".join([*problems, *_log(report), done.stderr]))
-        elif done.returncode or not (report.get("success") or world.remove):
-            outcome = failure_of(done, "\n".join([*_log(report), done.stderr]).strip())
+        elif done.returncode or not report.get("success"):
+            said = _log(report) if report else [done.stdout]
+            outcome = failure_of(done, "\n".join([*said, done.stderr]).strip())
         else:
             outcome = _solved(world, report.get("actions", {}))
         return replace(outcome, seconds=seconds)
@@ -102,7 +106,7 @@ def _settings(stage: Stage) -> dict[str, Any]:
 def _command(stage: Stage) -> tuple[list[str], tuple[str, ...]]:
     given = stage.input
     if stage.remove:
-        return ["remove", *["--force"] * bool(given.force_remove)], stage.remove
+        return ["remove", "--force"] if given.force_remove else ["remove"], stage.remove
     switches = {
         "--all": given.update_modifier == "update_all",
         "--freeze-installed": given.update_modifier == "freeze_installed",
@@ -119,8 +123,8 @@ def _solved(stage: Stage, actions: dict[str, Any]) -> Solved:
     unlink, link = (tuple(map(stage.dist, actions.get(key, ()))) for key in ("UNLINK", "LINK"))
     gone = {dist.name for dist in unlink}
     kept = [dist for dist in map(stage.dist, stage.installed()) if dist.name not in gone]
-    urls = {record["name"]: record["url"] for record in actions.get("LINK", ())}
-    return Solved(final_state=(*kept, *link), unlink=unlink, link=link, urls=urls)
+    fields = reported(actions.get("LINK", ()))
+    return Solved(final_state=(*kept, *link), unlink=unlink, link=link, fields=fields)
 
 
 def _log(report: dict[str, Any]) -> list[str]:

@@ -1,8 +1,17 @@
 """What a backend did with a case, as plain data that can cross a process boundary."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from .._world.records import Dist
+
+Fields = Mapping[str, Any]
+REPORTED = (
+    *("url", "noarch", "build_number", "md5", "sha256"),
+    *("track_features", "depends", "constrains"),
+)
+"""The fields of a returned record that decide what is fetched, linked and solved next time."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,8 +27,8 @@ class Solved(_Timed):
     link: tuple[Dist, ...] = ()
     ordered: bool = True
     """Whether the records that are new stand in the order in which they would be linked."""
-    urls: dict[str, str] = field(default_factory=dict, compare=False)
-    """Where the backend would download each package, by name, if it says so."""
+    fields: Mapping[str, Fields] = field(default_factory=dict, compare=False)
+    """What the backend says of each package, by name, as far as it gives ``REPORTED``."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +66,11 @@ Outcome = Solved | Constricted | Raised | Died
 PLAIN_REFUSAL = "Refusal"
 
 
+def reported(records: Iterable[Fields]) -> dict[str, Fields]:
+    """Return ``Solved.fields`` for records that are written as in repodata."""
+    return {each["name"]: {key: each[key] for key in REPORTED if key in each} for each in records}
+
+
 def refused(message: str) -> Raised:
     """Return the refusal of a backend that does not have conda's exception classes."""
     return Raised(
@@ -65,7 +79,7 @@ def refused(message: str) -> Raised:
 
 
 def is_control_flow(error: BaseException) -> bool:
-    """Whether the user, pytest or a memory limit ends the solve, rather than the backend."""
-    if isinstance(error, Exception):
-        return isinstance(error, MemoryError)
-    return not isinstance(error, SystemExit) and type(error).__name__ != "PanicException"
+    """Whether the user or pytest ends the solve, rather than the backend."""
+    # Rust's panics have a class that cannot be imported, and that is no Exception.
+    is_panic = type(error).__module__ == "pyo3_runtime"
+    return not (isinstance(error, Exception | SystemExit) or is_panic)

@@ -10,18 +10,21 @@ import yaml
 
 from .._specs import spec_of
 from . import declared
-from .backend import Fields, Replay, Stage, Stateless
-from .outcome import Outcome, refused
+from .backend import Replay, Stage, Stateless
+from .capabilities import gained_by
+from .outcome import Fields, Outcome, refused
 from .program import Call, failure_of, private_variables
 
-_CAPABILITIES = frozenset(
-    {
-        *("installed", "pins", "update-all", "update-all-and-add", "python-without-pip"),
+_GAINS = {
+    "0": [
+        *("installed", "update-all", "update-all-and-add", "python-without-pip"),
         *("strict-priority", "disabled-priority", "channel-in-request", "system-versions"),
-        *("when-dependency", "repodata-v3", "repodata-zst", "repodata-shards", "base-url"),
-        *("removed", "channel-labels", "exclude-newer"),
-    }
-)
+        *("repodata-zst", "repodata-shards", "base-url", "removed", "channel-labels"),
+    ],
+    "0.47": ["exclude-newer"],
+    "0.66": ["pins"],
+    "0.69": ["when-dependency", "repodata-v3"],
+}
 _SYSTEM = {"__cuda": "cuda", "__glibc": "libc", "__linux": "linux", "__osx": "macos"}
 _KEYS = {"build_number": "build-number", "fn": "file-name"}
 _LOCKED = (
@@ -40,11 +43,11 @@ class Pixi(Stateless):
     program: Path
     claims: frozenset[str]
     """What a build under test can do beyond the release."""
-    needs_limits = True
+    is_adapted = True
 
     @property
     def capabilities(self) -> frozenset[str]:
-        return _CAPABILITIES | self.claims
+        return gained_by(self.version, _GAINS) | self.claims
 
     def solve(self, world: Stage) -> Outcome:
         call = self._call(world)
@@ -73,7 +76,7 @@ class Pixi(Stateless):
             "PIXI_CACHE_DIR": str(stage.cache),
             "NO_GRAPHICS": "1",  # or an error is wrapped in the middle of a name
         }
-        arguments = [str(self.program), "lock", "--no-install", "--manifest-path", str(manifest)]
+        arguments = [str(self.program), "lock", "--manifest-path", str(manifest)]
         return Call(arguments, variables)
 
 

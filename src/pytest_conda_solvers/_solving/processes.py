@@ -1,40 +1,42 @@
-"""Call functions in a reusable child process, under a time and a memory limit.
+"""Child processes, their time and memory limits, and their ending, on every system.
 
-The kernel enforces both limits, because a backend that runs away does so in native code, where
-no Python handler runs. The child is a new interpreter: a fork would inherit the thread pools of
-the backends without their threads. It dies with its parent, even if that is killed outright, and
-the programs that it starts die with it.
+A backend that runs away does so in native code, where no Python handler runs. So a watchdog, a
+small process of its own, holds a child and all that the child starts to their limits. When its
+parent is gone, however that ended, the watchdog ends them and removes their files.
 
-The child answers a call twice: when it is about to begin, and with the result. Only a death
-between the two is the fault of what was called.
+The child is a new interpreter: a fork would inherit the thread pools of the backends without
+their threads. It answers a call twice: when it is about to begin, and with the result. Only a
+death between the two is the fault of what was called.
 """
 
-import contextlib
-import ctypes
+import math
 import os
 import pickle
-import resource
+import shutil
 import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Mapping
-from typing import IO, Any, TypeVar
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import IO, Any, NamedTuple, TypeVar
+
+import psutil
 
 from .._errors import SolverTestsError
 
 T = TypeVar("T")
+Process = subprocess.Popen[bytes]
 
-DEFAULT_SECONDS = 60.0
-DEFAULT_MEMORY_MIB = 2048
-
-_PR_SET_PDEATHSIG = 1
-_PRCTL = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
-_OUT_OF_MEMORY_EXIT = 86
-_OUT_OF_MEMORY_TEXTS = ("memory allocation of", "bad_alloc", "out of memory", "MemoryError")
+_POLL_SECONDS = 0.05
+_LOG_BYTES = 2**16
 _BOOTSTRAP = (
-    "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); "
-    f"from {__name__} import serve; serve(int(sys.argv[1]))"
+    "import pickle, signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); "
+    "sys.path[:] = pickle.load(sys.stdin.buffer); pickle.load(sys.stdin.buffer)()"
 )
 
 
@@ -46,106 +48,124 @@ class WorkerDiedError(Exception):
         self.cause = cause
 
 
+class UnsendableError(SolverTestsError):
+    """The child could not load a call, and so has not begun it."""
+
+
+class _Order(NamedTuple):
+    """What the watchdog holds a child to, from when it hears this until the next order."""
+
+    pid: int
+    call: int = 0
+    seconds: float = math.inf
+    memory_mib: float = math.inf
+
+
 class Worker:
-    """One child process, started on first use and replaced after it dies.
+    """One child process, started on first use and replaced after it dies."""
 
-    Linux ends the child when the thread that started it ends, so keep to one thread per worker.
-    """
-
-    def __init__(
-        self, env: Mapping[str, str] | None = None, warm_up: Callable[[], object] | None = None
-    ) -> None:
-        """``env`` adds to this process's variables. Each child runs ``warm_up`` under no limit."""
-        self.notice = ""
-        """Why the system refused the memory limit, if it did."""
+    def __init__(self, env: Mapping[str, str] | None = None) -> None:
+        """``env`` adds to this process's variables."""
         self._env = env or {}
-        self._warm_up = warm_up
-        self._process: subprocess.Popen[bytes] | None = None
-        self._log: IO[bytes] | None = None
+        self._process: Process | None = None
+        self._watchdog: Process | None = None
+        self._calls = 0
 
-    def call(self, function: Callable[..., T], *args: Any, seconds: float, memory_mib: int) -> T:
+    @cached_property
+    def folder(self) -> Path:
+        """A folder that lasts as long as the worker. It holds the child's temporary files too."""
+        folder = Path(tempfile.mkdtemp(prefix="solver-"))
+        self._watchdog = _python(_watch, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        _send(self._watchdog, folder)
+        return folder
+
+    def start(self, warm_up: Callable[[], object] = int) -> Process:
+        """Start the child if there is none, without waiting for it or for ``warm_up``."""
+        if self._process is None:
+            env = {**os.environ, **self._env, "TMPDIR": str(self.folder)}
+            with open(self.folder / "log", "ab") as log:
+                self._process = _python(_serve, stdout=subprocess.PIPE, stderr=log, env=env)
+            _send(self._watchdog, _Order(self._process.pid))
+            _send(self._process, warm_up)
+        return self._process
+
+    def call(
+        self,
+        function: Callable[..., T],
+        *args: Any,
+        seconds: float = math.inf,
+        memory_mib: float = math.inf,
+    ) -> T:
         """Return ``function(*args)``, or raise what it raised. All must be picklable.
 
-        Imports are done before the limits apply. ``memory_mib`` is the child's whole data size.
+        Imports are done before the limits apply. ``memory_mib`` is the resident size of the child
+        and its programs together.
         """
-        request = pickle.dumps((function, args, seconds, memory_mib))
-        process = self.start()
-        assert process.stdin and process.stdout and self._log  # noqa: PT018
-        began = False
+        process, began = self.start(), False
+        assert process.stdout and self._watchdog  # noqa: PT018
+        if self._watchdog.poll() is not None:
+            raise SolverTestsError("something has ended the process that holds solves to limits.")
+        self._calls += 1
+        _send(process, (function, args))
         try:
-            process.stdin.write(request)
-            process.stdin.flush()
-            self.notice, began = pickle.load(process.stdout), True
+            began = pickle.load(process.stdout)
+            _send(self._watchdog, _Order(process.pid, self._calls, seconds, memory_mib))
             succeeded, value = pickle.load(process.stdout)
-        except (BrokenPipeError, EOFError, pickle.UnpicklingError):
-            death = self._post_mortem(process, seconds, memory_mib)
+            _send(self._watchdog, _Order(process.pid))
+        except (EOFError, pickle.UnpicklingError):
+            if not (death := self._post_mortem(process, seconds, memory_mib)):
+                return self.call(function, *args, seconds=seconds, memory_mib=memory_mib)
             if began:
                 raise death from None
-            raise SolverTestsError(
-                f"the child process for limited solves could not get ready: it {death}\n"
+            raise UnsendableError(
+                f"the child process could not get ready: it {death}\n"
                 "It must be able to import the backend, from the top level of a module."
             ) from None
         except BaseException:
-            self.close()
+            self.stop()
             raise
         if not succeeded:
             raise value
         return value  # type: ignore[no-any-return]
 
     def output(self) -> str:
-        """Return what the child has printed since this was last asked."""
-        if self._log is None:
-            return ""
-        self._log.seek(0)
-        if text := self._log.read():
-            self._log.truncate(0)
-        return text.decode(errors="replace")
+        """Return the end of what the child and its programs have printed since this was asked."""
+        with open(self.folder / "log", "a+b") as log:
+            return _cut(log).decode(errors="replace")
 
     def kill(self) -> None:
         """Make the call in progress raise. Any thread may do this."""
         if process := self._process:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
+            end(process)
+
+    def stop(self) -> None:
+        """End the child. The next call starts another."""
+        if process := self._process:
+            self._process = None
+            close(process)
 
     def close(self) -> None:
-        self.kill()
-        if self._process is not None:
-            with contextlib.suppress(BrokenPipeError), self._process:
-                pass
-        if self._log is not None:
-            self._log.close()
-        self._process = self._log = None
+        self.stop()
+        if self._watchdog:
+            _send(self._watchdog, None)
+            with suppress(OSError), self._watchdog:
+                self._watchdog = None
+                del self.folder
 
-    def start(self) -> "subprocess.Popen[bytes]":
-        """Start the child if there is none, without waiting for it."""
-        if self._process is None:
-            greeting = pickle.dumps(sys.path) + pickle.dumps(self._warm_up)
-            self._log = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
-            self._process = subprocess.Popen(
-                [sys.executable, "-u", "-c", _BOOTSTRAP, str(os.getpid())],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=self._log,
-                env={**os.environ, **self._env},
-                start_new_session=True,  # Ctrl-C is for the parent, which then closes the worker
-            )
-            assert self._process.stdin
-            with contextlib.suppress(BrokenPipeError):  # the first call reports the death
-                self._process.stdin.write(greeting)
-                self._process.stdin.flush()
-        return self._process
-
-    def _post_mortem(
-        self, process: "subprocess.Popen[bytes]", seconds: float, memory_mib: int
-    ) -> WorkerDiedError:
-        status = process.wait()
+    def _post_mortem(self, process: Process, seconds: float, mib: float) -> WorkerDiedError | None:
+        """Return None if the limit was that of the last call, which answered just in time."""
+        status, verdict = process.wait(), self.folder / "verdict"
+        self.stop()
         last_words = self.output().strip()[-1000:]
-        self.close()
-        if status == -signal.SIGALRM:
-            return WorkerDiedError("time", f"gave no answer within the limit of {seconds:g} s")
-        if status == _OUT_OF_MEMORY_EXIT or is_out_of_memory(last_words):
-            return WorkerDiedError("memory", f"ran into the memory limit of {memory_mib} MiB")
-        return WorkerDiedError("crash", f"{ending_of(status)}\n{last_words}".strip())
+        if not verdict.exists():
+            return WorkerDiedError("crash", f"{ending_of(status)}\n{last_words}".strip())
+        call, cause = verdict.read_text(encoding="ascii").split()
+        verdict.unlink()
+        if int(call) != self._calls:
+            return None
+        if cause == "time":
+            return WorkerDiedError(cause, f"gave no answer within the limit of {seconds:g} s")
+        return WorkerDiedError(cause, f"ran into the memory limit of {mib} MiB")
 
 
 def ending_of(status: int) -> str:
@@ -153,58 +173,122 @@ def ending_of(status: int) -> str:
     return f"ended its process with {how}"
 
 
-def is_out_of_memory(last_words: str) -> bool:
-    """Tell which kind of death it was. A failed allocation has no exit status of its own."""
-    return any(text in last_words for text in _OUT_OF_MEMORY_TEXTS)
+def end(process: Process) -> None:
+    """Kill a process and all that it has started."""
+    if process.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            _kill(_family(psutil.Process(process.pid)))
 
 
-def die_with_parent() -> None:
-    if _PRCTL:
-        _PRCTL(_PR_SET_PDEATHSIG, signal.SIGKILL)
+def close(process: Process) -> None:
+    end(process)
+    with suppress(OSError), process:  # what is left in its pipe cannot be flushed
+        pass
 
 
-def serve(parent: int) -> None:
-    """Answer calls on standard input until it closes."""
-    die_with_parent()
-    if os.getppid() != parent:
-        return
-    replies = os.fdopen(os.dup(1), "wb")
+def _family(root: psutil.Process) -> list[psutil.Process]:
+    try:
+        return [root, *root.children(recursive=True)]
+    except psutil.Error:
+        return []
+
+
+def _kill(processes: Iterable[psutil.Process]) -> None:
+    for process in processes:
+        with suppress(psutil.Error):
+            process.kill()
+
+
+def _resident_mib(processes: Iterable[psutil.Process]) -> float:
+    total = 0
+    for process in processes:
+        with suppress(psutil.Error):
+            total += process.memory_info().rss
+    return total / 2**20
+
+
+def _python(main: Callable[[], None], **options: Any) -> Process:
+    """Ctrl-C, and a signal to the group, are for the parent alone."""
+    command = [sys.executable, "-P", "-u", "-c", _BOOTSTRAP]
+    process = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True, **options)
+    _send(process, sys.path)
+    _send(process, main)
+    return process
+
+
+def _send(process: Process | None, message: object) -> None:
+    assert process and process.stdin  # noqa: PT018
+    data = pickle.dumps(message)
+    with suppress(OSError):  # reading the answer reports the death
+        process.stdin.write(data)
+        process.stdin.flush()
+
+
+def _cut(log: IO[bytes]) -> bytes:
+    """Empty a log, and return its end."""
+    log.seek(max(0, log.seek(0, os.SEEK_END) - _LOG_BYTES))
+    if text := log.read(_LOG_BYTES):
+        log.truncate(0)
+    return text
+
+
+def _serve() -> None:
+    """Be the child: answer calls on standard input until it closes."""
+    requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
 
     def reply(message: object) -> None:
         replies.write(pickle.dumps(message))
         replies.flush()
 
-    _set_limit(resource.RLIMIT_CORE, 0)
-    if warm_up := pickle.load(sys.stdin.buffer):
-        warm_up()
-    unlimited = resource.getrlimit(resource.RLIMIT_DATA)[0]
-    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
-        function, args, seconds, memory_mib = pickle.load(sys.stdin.buffer)
-        reply(_set_limit(resource.RLIMIT_DATA, memory_mib * 2**20))
-        answer = _answer(function, args, seconds)
-        _set_limit(resource.RLIMIT_DATA, unlimited)
-        reply(answer)
-
-
-def _set_limit(kind: int, wanted: int) -> str:
-    """Return the system's reason if it refuses, as macOS does."""
-    most = resource.getrlimit(kind)[1]
     try:
-        resource.setrlimit(kind, (wanted if most < 0 else min(wanted, most), most))
-    except (ValueError, OSError) as error:
-        return f"This system refuses the memory limit ({error}), so only time is limited."
-    return ""
-
-
-def _answer(function: Callable[..., object], args: Any, seconds: float) -> tuple[bool, object]:
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    signal.setitimer(signal.ITIMER_REAL, seconds)
-    try:
-        return True, function(*args)
-    except MemoryError:
-        os._exit(_OUT_OF_MEMORY_EXIT)
-    except Exception as error:
-        return False, error
+        pickle.load(requests)()
+        while requests.peek(1):  # type: ignore[union-attr]
+            function, args = pickle.load(requests)
+            reply(True)
+            try:
+                answer = True, function(*args)
+            except Exception as error:
+                answer = False, error
+            reply(answer)
     finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
+        _kill(_family(psutil.Process())[1:])
+
+
+def _watch() -> None:
+    """Be the watchdog: follow the orders on standard input until they end."""
+    folder = pickle.load(sys.stdin.buffer)
+    latest: list[tuple[_Order, psutil.Process, float]] = []
+    dismissed = threading.Event()
+
+    def listen() -> None:
+        # Made once, a psutil.Process never stands for a later process that gets the same number.
+        process_of = lru_cache(maxsize=1)(psutil.Process)
+        with suppress(EOFError, pickle.UnpicklingError):
+            while order := pickle.load(sys.stdin.buffer):
+                with suppress(psutil.NoSuchProcess):
+                    latest[:] = [(order, process_of(order.pid), time.monotonic())]
+        dismissed.set()
+
+    threading.Thread(target=listen).start()
+    # A program whose parent has died is nobody's child any more, so all are remembered.
+    seen: set[psutil.Process] = set()
+    while not dismissed.wait(_POLL_SECONDS):
+        with open(folder / "log", "a+b") as log:
+            if log.tell() > 16 * _LOG_BYTES:
+                log.write(_cut(log))
+        for order, child, since in latest[:]:
+            # Listing processes is slow, and most calls are over before it could matter.
+            if order.call and (seconds := time.monotonic() - since) > _POLL_SECONDS:
+                family = _family(child)
+                seen = {each for each in seen if each.is_running()} | set(family)
+                cause = "time" if seconds > order.seconds else None
+                cause = "memory" if _resident_mib(family) > order.memory_mib else cause
+                if cause and family and latest[0][0] is order:
+                    (folder / "verdict").write_text(f"{order.call} {cause}", encoding="ascii")
+                    latest[0] = _Order(order.pid), child, since
+                    _kill(seen)
+    seen.update(each for _, child, _ in latest for each in _family(child))
+    _kill(seen)
+    psutil.wait_procs(seen, timeout=0.2)
+    shutil.rmtree(folder, ignore_errors=True)

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from .._errors import SolverTestsError
 from .backend import Stage
 from .outcome import Died, Outcome, Raised
-from .processes import die_with_parent, ending_of, is_out_of_memory
+from .processes import ending_of
 
 OVERRIDABLE = ("__cuda", "__cuda_arch", "__glibc", "__linux", "__osx", "__win", "__archspec")
 
@@ -23,7 +23,7 @@ class Call:
     """The whole environment: none of the user's variables is passed on."""
 
     def run(self) -> "subprocess.CompletedProcess[str]":
-        done = subprocess.run(
+        return subprocess.run(
             self.arguments,
             env=self.variables,
             cwd=self.variables["HOME"],
@@ -31,11 +31,7 @@ class Call:
             capture_output=True,
             encoding="utf-8",
             errors="replace",
-            preexec_fn=die_with_parent,
         )
-        if done.returncode and is_out_of_memory(done.stdout + done.stderr):
-            raise MemoryError
-        return done
 
     def __str__(self) -> str:
         variables = (f"{name}={value}" for name, value in self.variables.items())
@@ -44,7 +40,11 @@ class Call:
 
 def private_variables(stage: Stage) -> dict[str, str]:
     """Return variables that hide the user's files and settings."""
-    return {"HOME": str(stage.home), "PATH": os.defpath, "NO_COLOR": "1", **proxies(stage)}
+    variables = {"HOME": str(stage.home), "PATH": os.defpath, "NO_COLOR": "1", **proxies(stage)}
+    if system := os.environ.get("SYSTEMROOT"):  # Windows opens no socket without it
+        folders = ("USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP")
+        variables |= {"SYSTEMROOT": system, **dict.fromkeys(folders, str(stage.home))}
+    return variables
 
 
 def proxies(stage: Stage) -> dict[str, str]:

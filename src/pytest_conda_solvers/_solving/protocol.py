@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct
 
 VERSION = 1
+_OWN = Meta(description="Needed for the capability transaction.")
 
 
 class Hello(Struct, kw_only=True):
@@ -47,8 +48,8 @@ class Question(Struct, kw_only=True):
     cache: Annotated[str, Meta(description="A folder for downloads.")]
 
 
-class Record(Struct, kw_only=True):
-    """A record of the solution. Other keys are ignored."""
+class ReturnedRecord(Struct, kw_only=True):
+    """A record of the solution. Each key that is given must be as the channel has it."""
 
     channel: Annotated[str, Meta(description="Its name or URL, with or without the subdir.")]
     subdir: str
@@ -57,13 +58,22 @@ class Record(Struct, kw_only=True):
     build: str
     fn: str = ""
     url: Annotated[str, Meta(description="Needed for the capability base-url.")] = ""
+    noarch: Any = UNSET
+    build_number: Any = UNSET
+    md5: Any = UNSET
+    sha256: Any = UNSET
+    track_features: Any = UNSET
+    depends: Any = UNSET
+    constrains: Any = UNSET
 
 
 class Solution(Struct, tag_field="result", tag="solution"):
     """The whole environment after the request, in the order of linking if there is one."""
 
     id: int
-    records: list[Record]
+    records: list[ReturnedRecord]
+    unlink: Annotated[list[ReturnedRecord] | None, _OWN] = None
+    link: Annotated[list[ReturnedRecord] | None, _OWN] = None
 
 
 class Refusal(Struct, tag_field="result", tag="refusal"):

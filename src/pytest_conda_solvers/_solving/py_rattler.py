@@ -14,20 +14,22 @@ from unittest.mock import patch
 from .._specs import spec_of
 from . import declared
 from .backend import Replay, Stage, Stateless
-from .capabilities import FEATURES, LINK_ORDER
+from .capabilities import gained_by
 from .outcome import Outcome, Raised, is_control_flow, refused
 from .program import private_variables
 
-_CAPABILITIES = frozenset(
-    {
-        *("installed", "pins", "update-all", "update-all-and-add", "empty-request", "add-pip"),
-        *("python-without-pip", "strict-priority", "flexible-priority", "disabled-priority"),
-        *("no-channels", "channel-in-request", "any-spec-field", "subdirs", "system-versions"),
+_GAINS = {
+    "0": [
+        *("installed", "pins", "update-all", "update-all-and-add", "empty-request"),
+        *("python-without-pip", "strict-priority", "disabled-priority", "no-channels"),
+        *("channel-in-request", "any-spec-field", "subdirs", "system-versions"),
         *("windows-version", "archspec", "cuda-arch", "any-virtual-packages"),
-        *FEATURES,
-        LINK_ORDER,
-    }
-)
+        *("repodata-zst", "repodata-shards", "base-url", "removed", "channel-labels"),
+        "exclude-newer",
+    ],
+    "0.25": ["when-dependency", "when-request", "extras", "flags", "repodata-v3"],
+    "0.26": ["add-pip", "flexible-priority", "channel-relations"],
+}
 _CALL = f"{__package__}.py_rattler_call"
 
 
@@ -36,18 +38,21 @@ class PyRattler(Stateless):
     name: str
     version: str
     family = "py-rattler"
-    capabilities = _CAPABILITIES
-    needs_limits = True
+    is_adapted = True
+
+    @property
+    def capabilities(self) -> frozenset[str]:
+        return gained_by(self.version, _GAINS)
 
     def prepare(self) -> None:
         import_module(_CALL)
 
     def solve(self, world: Stage) -> Outcome:
-        call, question = import_module(_CALL), _question(world)
+        call, question = import_module(_CALL), _question(world, self.capabilities)
         with patch.dict(os.environ, private_variables(world), clear=True):
             start = time.perf_counter()
             try:
-                outcome: Outcome = world.solved(call.ask(question), ordered=True)
+                outcome: Outcome = world.solved(call.ask(question), ordered=False)
             except call.SolverError as error:
                 outcome = refused(str(error))
             except BaseException as error:
@@ -60,11 +65,14 @@ class PyRattler(Stateless):
     def replay(self, world: Stage) -> Replay:
         script, question = world.home / "solve.py", world.home / "question.json"
         script.write_bytes(Path(__file__).with_name("py_rattler_call.py").read_bytes())
-        question.write_text(json.dumps(_question(world), indent=2), encoding="utf-8")
+        question.write_text(
+            json.dumps(_question(world, self.capabilities), indent=2), encoding="utf-8"
+        )
         return Replay(shlex.join(["env", "-i", sys.executable, str(script), str(question)]))
 
 
-def _question(stage: Stage) -> dict[str, Any]:
+def _question(stage: Stage, able: frozenset[str]) -> dict[str, Any]:
+    priority = stage.input.channel_priority or "flexible"
     return {
         "channels": [stage.channel_url(name) for name in stage.searched],
         "subdirs": list(dict.fromkeys([*stage.subdirs, "noarch"])),
@@ -72,7 +80,8 @@ def _question(stage: Stage) -> dict[str, Any]:
         "constraints": [_with_url(stage, text) for text in stage.pins],
         "locked": [declared.as_rattler_has_it(record) for record in declared.locked(stage)],
         "virtual": stage.virtual,
-        "priority": stage.input.channel_priority or "flexible",
+        # A world in which the priority matters is not put to a release that lacks it.
+        "priority": priority if f"{priority}-priority" in able else "strict",
         "add_pip": stage.input.add_pip,
         "exclude_newer": stage.exclude_newer and stage.exclude_newer.isoformat(),
         "zst": "zst" in stage.encodings,

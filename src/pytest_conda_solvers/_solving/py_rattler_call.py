@@ -1,6 +1,7 @@
 """Ask py-rattler one question. It needs nothing else: python solve.py question.json"""
 
 import asyncio
+import inspect
 import json
 import sys
 from datetime import datetime
@@ -13,16 +14,20 @@ from rattler.exceptions import SolverError
 
 __all__ = ["SolverError", "ask"]
 
-_FIELDS = (
+_FIELDS = inspect.signature(rattler.PackageRecord).parameters.keys() & {
     *("name", "version", "build", "build_number", "subdir"),
     *("depends", "constrains", "license", "extra_depends", "flags"),
-)
+}
 
 
 def ask(question: dict[str, Any]) -> list[dict[str, Any]]:
-    """Return the records of the solution, in the order of linking."""
-    sources = rattler.SourceConfig(question["zst"], False, question["shards"])
+    """Return the records of the solution. They have no order."""
+    sources = rattler.SourceConfig(
+        zstd_enabled=question["zst"], bz2_enabled=False, sharded_enabled=question["shards"]
+    )
     cutoff = question["exclude_newer"]
+    # Older releases lack this argument, and are never asked for it.
+    with_pip = {"add_pip_as_python_dependency": True} if question["add_pip"] else {}
     solving = rattler.solve(
         question["channels"],
         _specs(question["specs"]),
@@ -38,23 +43,12 @@ def ask(question: dict[str, Any]) -> list[dict[str, Any]]:
         channel_priority=rattler.ChannelPriority[question["priority"].title()],
         exclude_newer=cutoff and datetime.fromisoformat(cutoff),
         constraints=_specs(question["constraints"]),
-        add_pip_as_python_dependency=question["add_pip"],
+        **with_pip,  # type: ignore[arg-type]
     )
-    records = asyncio.run(solving)
-    answer = {
-        record.name.normalized: {
-            "channel": record.channel,
-            "subdir": record.subdir,
-            "name": record.name.normalized,
-            "version": str(record.version),
-            "build": record.build,
-            "fn": record.file_name,
-            "url": record.url,
-        }
-        for record in records
-    }
-    ordered = rattler.PackageRecord.sort_topologically(list(records))
-    return [answer[record.name.normalized] for record in ordered]
+    return [
+        {"noarch": None, **json.loads(record.to_json()), "subdir": record.subdir}
+        for record in asyncio.run(solving)
+    ]
 
 
 def _specs(texts: list[str]) -> list[rattler.MatchSpec]:

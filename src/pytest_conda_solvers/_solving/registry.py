@@ -12,20 +12,12 @@ from shutil import which
 from typing import TYPE_CHECKING
 
 from .._errors import SolverTestsError, did_you_mean
+from .names import CONDA_PLUGINS, DEFAULT_BACKEND, PROGRAMS, WELL_KNOWN, package_of
 
 if TYPE_CHECKING:
     from conda.core.solve import Solver
 
     from .backend import Backend
-
-DEFAULT_BACKEND = "libmamba"
-CONDA_PLUGINS = {
-    "classic": "conda",
-    "libmamba": "conda_libmamba_solver",
-    "rattler": "conda_rattler_solver",
-}
-PROGRAMS = ("micromamba", "mamba", "pixi")
-WELL_KNOWN = (*CONDA_PLUGINS, *PROGRAMS, "py-rattler")
 
 
 @dataclass(frozen=True)
@@ -93,11 +85,9 @@ class Registry:
         if name in self.named or (name in WELL_KNOWN and _is_installed(name)):
             return
         if name in WELL_KNOWN:
-            package = CONDA_PLUGINS.get(name, name).replace("_", "-")
-            packages = " ".join(dict.fromkeys(["conda"] * (name in CONDA_PLUGINS) + [package]))
             raise SolverTestsError(
                 f'the backend "{name}" is not installed here. Install it from conda-forge: '
-                f"conda install -c conda-forge {packages}"
+                f"conda install -c conda-forge {package_of(name)}"
             )
         if name not in (installed := self.installed()):
             raise SolverTestsError(
