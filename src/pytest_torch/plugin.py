@@ -8,18 +8,13 @@ import pytest
 from pytest_torch._context import Context, Tolerance, using
 from pytest_torch._errors import CheckFailure, OptionError, PytestTorchError, require_torch
 from pytest_torch._integration import fixtures as _fixtures
+from pytest_torch._integration import markers as _markers
 from pytest_torch._integration import summary as _summary
 from pytest_torch._integration.model_flag import ModelFlag
 from pytest_torch._values import tolerances as _tolerances
 
 _CONTEXT = pytest.StashKey[Context]()
 _TOLERANCES = pytest.StashKey[Mapping[str, Tolerance]]()
-_MARKERS = (
-    "torch_seed(n): the seed of this test",
-    "torch_tolerance(**entries): (rtol, atol) by dtype or check, in place of the measured one",
-    "torch_golden(name): the name of this test's golden file",
-    "torch_dtypes(*dtypes): the dtypes that the torch_dtype fixture takes",
-)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -56,9 +51,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    for marker in _MARKERS:
+    for marker in _markers.MARKERS:
         config.addinivalue_line("markers", marker)
     config.pluginmanager.register(_fixtures)
+    config.pluginmanager.register(_markers)
     config.pluginmanager.register(_summary.Summary())
     option = config.option
     try:

@@ -1,5 +1,6 @@
 """Golden files: what is stored, what is refused, and that old files still open."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -85,13 +86,46 @@ def test_a_newer_format_asks_for_an_upgrade_and_is_left_alone(tmp_path, update, 
     assert path.read_bytes() == before
 
 
-def test_a_damaged_file_can_be_written_again(tmp_path):
-    (path := tmp_path / "a.pt").write_bytes(b"<<<<<<< HEAD")
+@pytest.mark.parametrize("content", [b"<<<<<<< HEAD", {"weight": X}, [X]])
+def test_an_update_replaces_nothing_but_a_golden_file(tmp_path, content):
+    path = tmp_path / "a.pt"
+    path.write_bytes(content) if isinstance(content, bytes) else torch.save(content, path)
+    before = path.read_bytes()
 
-    with pytest.raises(OptionError, match="is damaged"):
+    with pytest.raises(OptionError, match="is damaged, is not a golden file"):
         assert_golden(Returns(X), X, path)
+    with pytest.raises(OptionError, match="is not a golden file, so it was left"):
+        assert_golden(Returns(X), X, path, update=True)
+    assert path.read_bytes() == before
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs pipes and modes")
+def test_an_update_keeps_a_link_a_mode_and_a_pipe(tmp_path):
+    real, link, pipe = (tmp_path / name for name in ("real é.pt", "link.pt", "pipe.pt"))
+    assert_golden(Returns(X), X, real, update=True)
+    real.chmod(0o640), link.symlink_to(real), os.mkfifo(pipe)
+
+    assert_golden(Returns(2 * X), X, link, update=True)
+    with pytest.raises(OptionError, match="is not a golden file"):
+        assert_golden(Returns(X), X, pipe, update=True)
+
+    assert_golden(Returns(2 * X), X, real)
+    assert (link.is_symlink(), real.stat().st_mode & 0o777, pipe.is_fifo()) == (True, 0o640, True)
+
+
+@pytest.mark.parametrize("bad", [torch.nan, torch.inf, -torch.inf])
+@pytest.mark.parametrize("rows", [1, 2])
+def test_an_update_does_not_spoil_finite_outputs(tmp_path, bad, rows):
+    spoilt, path = Returns(X.where(X.cumsum(1) > 1, bad)[:rows]), tmp_path / "a.pt"
     assert_golden(Returns(X), X, path, update=True)
+
+    with pytest.raises(CheckFailure, match="has NaN or infinite values"):
+        assert_golden(spoilt, X, path, update=True)
     assert_golden(Returns(X), X, path)
+
+    path.unlink()
+    for _ in range(2):
+        assert_golden(spoilt, X, path, update=True)
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):

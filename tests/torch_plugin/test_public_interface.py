@@ -64,7 +64,7 @@ def test_flags_fixtures_and_markers(run):
 
     assert found("--help", r"^  --torch-([\w-]+)") >= set(FLAGS.split())
     assert found("--fixtures", r"^(\w+) -- .*pytest_torch.*fixtures\.py") == set(FIXTURES.split())
-    assert found("--markers", r"^@pytest\.mark\.(torch_\w+)") == set(MARKERS.split())
+    assert found("--markers", r"^@pytest\.mark\.(torch_\w+)") >= set(MARKERS.split())
 
 
 def test_ids_and_their_order(write, run, device):

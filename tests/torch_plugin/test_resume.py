@@ -1,6 +1,7 @@
 """A resumed run against an unbroken one."""
 
 import random
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from torch import nn
 from torch.optim import lr_scheduler, swa_utils
 from training_subjects import fails, mse, regressor, rows, setup_of
 
+import pytest_torch as pt
 from pytest_torch import (
     OptionError,
     TrainingSetup,
@@ -264,10 +266,39 @@ def test_a_training_state_that_does_not_fit_is_refused(tmp_path):
 
 def test_a_failed_save_leaves_the_older_file(tmp_path):
     setup, path = stored_setup(), tmp_path / "state.pt"
-    path.write_text("older")
+    save_training_state(setup, path)
+    older = path.read_bytes()
     setup.state["handle"] = (n for n in ())
 
     with pytest.raises(TypeError):
         save_training_state(setup, path)
 
-    assert [file.read_text() for file in tmp_path.iterdir()] == ["older"]
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [older]
+
+
+def small_setup(**state):
+    model = nn.Linear(2, 2)
+    return pt.TrainingSetup(model, torch.optim.SGD(model.parameters()), state=state)
+
+
+def test_a_state_that_holds_objects_loads_only_when_it_is_trusted(tmp_path):
+    path, loaded = tmp_path / "state.pt", small_setup()
+    pt.save_training_state(small_setup(share=Fraction(1, 3)), path)
+
+    with pytest.raises(pt.OptionError, match="give weights_only=False"):
+        pt.load_training_state(loaded, path)
+    pt.load_training_state(loaded, path, weights_only=False)
+
+    assert loaded.state == {"share": Fraction(1, 3)}
+
+
+def test_a_state_replaces_an_earlier_one_and_no_file_of_weights(tmp_path):
+    path, setup = tmp_path / "state.pt", small_setup(share=Fraction(1, 3))
+    for _ in range(2):
+        pt.save_training_state(setup, path)
+    torch.save(setup.model.state_dict(), path)
+
+    for function in (pt.save_training_state, pt.load_training_state):
+        with pytest.raises(pt.OptionError, match="is not a training state"):
+            function(setup, path)
+    assert torch.load(path).keys() == {"weight", "bias"}

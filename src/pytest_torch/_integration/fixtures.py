@@ -108,7 +108,8 @@ def torch_seed(request: pytest.FixtureRequest) -> Iterator[int]:
         undo.enter_context(seeded(seed))
         if option.torch_deterministic:
             undo.enter_context(deterministic_algorithms())
-        _share_cores(undo)
+        if not request.node.get_closest_marker("torch_threads"):
+            _share_cores(undo)
         yield seed
 
 

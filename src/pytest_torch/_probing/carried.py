@@ -127,7 +127,9 @@ def _pairs(subject: Subject) -> Iterator[tuple[str, str | int | slice]]:
         return
     with subject.restoring(), subject.grad_mode():
         entries = _entries(subject.forward(_caching(subject, subject.inputs))).values()
-    if same := [place for place, _ in entries if place in parameters and _STATE.search(str(place))]:
+    if same := [
+        p for p, _ in entries if isinstance(p, str) and p in parameters and _STATE.search(p)
+    ]:
         yield from ((str(place), place) for place in same)
         return
 

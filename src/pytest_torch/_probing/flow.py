@@ -72,7 +72,7 @@ def flow(subject: Subject, masks: Masks, sequence: Sequence, inputs: Inputs, rul
 
 
 def lenient(rule: Rule, output: Tensor) -> Rule:
-    if rule.given or rule.low or not output.is_floating_point():
+    if rule.tolerance(output.dtype) or rule.low or not output.is_floating_point():
         return rule
     atol = SPREAD_OF_ROUNDING * largest(output, ordinary(output))
     return Rule(rule.check, rule.precision, given=Tolerance(0, atol, "the size of its outputs"))

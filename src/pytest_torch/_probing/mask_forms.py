@@ -35,7 +35,7 @@ def is_additive(tensor: Tensor) -> bool:
 
 
 def is_mask_like(tensor: Tensor) -> bool:
-    return is_binary(tensor) or is_additive(tensor)
+    return is_dense(tensor) and (is_binary(tensor) or is_additive(tensor))
 
 
 def could_mark_padding(tensor: Tensor) -> bool:

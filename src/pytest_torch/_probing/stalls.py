@@ -9,10 +9,9 @@ from torch import nn
 from pytest_torch._probing.loss_floor import last_layer_floor
 from pytest_torch._running.locate import describe_call
 from pytest_torch._running.optimise import LossFn, traced_loss
-from pytest_torch._running.state import same_values
 from pytest_torch._running.subject import Run, Subject
 from pytest_torch._running.trace import Call
-from pytest_torch._values.tree import Tensors
+from pytest_torch._values.tree import Tensors, same_values
 
 Explanation = tuple[nn.Module | str | None, str]
 

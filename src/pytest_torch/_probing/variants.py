@@ -13,7 +13,9 @@ def other_inputs(subject: Subject, wanted: int) -> Iterator[tuple[Inputs, Leaves
     """Varied inputs that the model accepts, with its outputs for them."""
     nans = _count_nans(subject.expected)
     # Every second variant leaves the example's range, which a model may refuse.
-    for inputs in islice(subject.inputs.variants(), 2 * wanted + 2):
+    for inputs in islice(
+        subject.inputs.variants(), 2 * wanted + 2 if subject.inputs.tensors else 0
+    ):
         try:
             outputs = subject.run(Run(inputs))
         except ModelError:

@@ -17,8 +17,7 @@ from torch import Tensor, nn
 
 from pytest_torch._running.adapter import MODULE_INTERNALS, own_slots, version
 from pytest_torch._running.store import Kept
-from pytest_torch._values.tree import PLAIN, attributes
-from pytest_torch._values.tree import same_values as same_values
+from pytest_torch._values.tree import PLAIN, attributes, same_values
 
 _MAX_DEPTH = 4
 """Reaches a tensor in a list of cache objects, and stops short of walking a whole library."""

@@ -201,7 +201,7 @@ class ModelSuite:
 
     def load_training(self, setup: TrainingSetup, path: Path) -> None:
         """Load that checkpoint into a new setup."""
-        load_training_state(setup, path)
+        load_training_state(setup, path, weights_only=False)  # The check has just written it.
 
     def frozen_parameters(self) -> Sequence[str]:
         """Patterns of the parameters that training must leave alone."""

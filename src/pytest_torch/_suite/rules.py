@@ -14,7 +14,6 @@ from typing import Any
 import pytest
 
 from pytest_torch._checks import registry
-from pytest_torch._checks.registry import Check
 from pytest_torch._errors import (
     ConfigError,
     OptionError,
@@ -40,9 +39,8 @@ def check_definition(suite: Any, base: Any) -> None:
     with _naming(suite):
         checks = known_names(suite.checks, registry.groups(), "check")
         _check_spelling(suite, base)
-        for check in registry.checks().values():
-            if check.group in checks:
-                _check_requirements(suite, base, check)
+        if suite.__name__.startswith("Test") and getattr(suite, "__test__", True):
+            _check_requirements(suite, base)
         if isinstance(suite.check_options, property):
             return
         for test, options in suite.check_options.items():
@@ -55,6 +53,7 @@ def check_definition(suite: Any, base: Any) -> None:
 def check_collected(suite: Any, base: Any) -> None:
     with _naming(suite):
         checks = as_list(suite.checks)
+        _check_requirements(suite, base)
         if not any(callable(getattr(suite, n)) for n in dir(suite) if n.startswith("test")):
             raise OptionError(
                 f"there is no test to run. List checks from: {', '.join(registry.groups())}."
@@ -79,17 +78,19 @@ def check_collected(suite: Any, base: Any) -> None:
             warnings.warn(pytest.PytestCollectionWarning(message), stacklevel=1)
 
 
-def _check_requirements(suite: Any, base: Any, check: Check) -> None:
-    for names in check.required:
-        name, *others = names.split(" or ")
-        if all(getattr(suite, each, None) is getattr(base, each, None) for each in [name, *others]):
-            unset = getattr(base, name, None)
-            wanted = f"a {name.rpartition('_')[2]}. Set {name} in the class"
-            if callable(unset):
-                wanted = f"a method {name}({', '.join(inspect.signature(unset).parameters)})"
-            raise OptionError(f"the {check.group} check needs {' or '.join([wanted, *others])}.")
-    if check.more_options:
-        check.more_options(suite)  # Refuses a malformed setting.
+def _check_requirements(suite: Any, base: Any) -> None:
+    for check in [c for c in registry.checks().values() if c.group in as_list(suite.checks)]:
+        for name, *others in (names.split(" or ") for names in check.required):
+            if all(getattr(suite, n, None) is getattr(base, n, None) for n in [name, *others]):
+                unset = getattr(base, name, None)
+                wanted = f"a {name.rpartition('_')[2]}. Set {name} in the class"
+                if callable(unset):
+                    wanted = f"a method {name}({', '.join(inspect.signature(unset).parameters)})"
+                raise OptionError(
+                    f"the {check.group} check needs {' or '.join([wanted, *others])}."
+                )
+        if check.more_options:
+            check.more_options(suite)  # Refuses a malformed setting.
 
 
 def _listed_below(suite: type) -> Iterator[str]:

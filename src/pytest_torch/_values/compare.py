@@ -15,7 +15,7 @@ from torch import Tensor
 
 from pytest_torch._context import Tolerance, current
 from pytest_torch._values.tensors import has_float64
-from pytest_torch._values.tree import PLAIN, Leaves
+from pytest_torch._values.tree import Leaves
 
 Samples = Iterable[tuple[Leaves, float]]
 """The same outputs under other rounding, each with the factor by which its deviation counts."""
@@ -242,12 +242,12 @@ def _incomparable(path: str, a: Any, e: Any, rule: Rule) -> str | None:
         return f"{path} is all NaN, so it proves nothing" if all_nan(e) else None
     if type(a) is not type(e):
         return f"{path} is a {type(a).__name__} instead of a {type(e).__name__}"
-    has_value = isinstance(e, PLAIN) or defines_equality(e)
-    return f"{path} is {a!r:.80} instead of {e!r:.80}" if has_value and a != e else None
+    return f"{path} is {a!r:.80} instead of {e!r:.80}" if has_value(e) and a != e else None
 
 
-def defines_equality(value: object) -> bool:
-    return any("__eq__" in vars(base) for base in type(value).__mro__[:-1])
+def has_value(leaf: object) -> bool:
+    """Whether `==` compares more than identity."""
+    return leaf is None or any("__eq__" in vars(base) for base in type(leaf).__mro__[:-1])
 
 
 def all_nan(leaf: Any) -> bool:

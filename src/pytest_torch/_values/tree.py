@@ -17,13 +17,15 @@ from torch import Tensor
 Leaves = dict[str, Any]
 Tensors = dict[str, Tensor]
 PLAIN = (bool, int, float, str, type(None))
+_CODE = (type, types.FunctionType, types.MethodType, types.ModuleType, torch.nn.Module)
+_NO_FIELDS = (*PLAIN, Tensor, enum.Enum, *_CODE)
 _MAX_OBJECT_DEPTH = 6
 """Reaches the tensors of nested caches and distributions, and stops short of a whole library."""
 
 
 def attributes(node: object) -> dict[str, Any]:
     """The fields of a data-holding object. Code, modules and constants have none."""
-    if callable(node) or isinstance(node, (*PLAIN, Tensor, enum.Enum, types.ModuleType)):
+    if isinstance(node, _NO_FIELDS):
         return {}
     slots = [
         name
@@ -98,6 +100,7 @@ def is_finite(tensor: Tensor) -> bool:
 
 
 def same_values(a: Tensor, b: Tensor) -> bool:
+    a, b = (each if is_dense(each) else _dense(each) for each in (a, b))
     if (a.shape, a.dtype, a.device) != (b.shape, b.dtype, b.device):
         return False
     return torch.equal(a, b) or bool(((a == b) | (a.isnan() & b.isnan())).all())
@@ -144,13 +147,15 @@ def map_tensors(
         return tuple.__new__(type(node), [inner(f".{n}", getattr(node, n)) for n in node._fields])
     if isinstance(node, list | tuple):
         return type(node)([inner(f"[{index}]", value) for index, value in enumerate(node)])
-    fields = attributes(node)
-    if not fields or id(node) in objects or len(objects) >= _MAX_OBJECT_DEPTH:
+    if not attributes(node) or id(node) in objects or len(objects) >= _MAX_OBJECT_DEPTH:
+        return node
+    if callable(node) and not tensors(node):  # A callback, which may be known by its identity.
         return node
     try:
         duplicate = copy.copy(node)
     except TypeError:  # A handle, such as an open file.
         return node
-    for name, value in fields.items():
+    # The copy's own fields, since its parts may refer back to it.
+    for name, value in attributes(duplicate).items():
         object.__setattr__(duplicate, name, inner(f".{name}", value, (*objects, id(node))))
     return duplicate

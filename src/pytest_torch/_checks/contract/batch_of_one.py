@@ -6,10 +6,7 @@ from pytest_torch._checks.contract.batch_shapes import first_misshapen, smaller_
 from pytest_torch._checks.declaring import sub_check
 from pytest_torch._checks.judging import outputs
 from pytest_torch._errors import Fault, NotChecked, Passed, Result
-from pytest_torch._probing.batch_axes import (
-    BatchAxis,
-    find_batch,
-)
+from pytest_torch._probing.batch_axes import BatchAxis, find_batch
 from pytest_torch._running.boundary import ModelError
 from pytest_torch._running.subject import Subject
 

@@ -3,9 +3,7 @@
 import torch
 
 from pytest_torch._errors import Fault
-from pytest_torch._probing.batch_axes import (
-    Batch,
-)
+from pytest_torch._probing.batch_axes import Batch
 from pytest_torch._running.locate import crash, describe_call
 from pytest_torch._running.subject import Run, Subject
 from pytest_torch._running.trace import Call

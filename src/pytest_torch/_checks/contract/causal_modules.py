@@ -23,7 +23,7 @@ from pytest_torch._running.subject import Run, Subject
 from pytest_torch._running.trace import Call, Trace
 from pytest_torch._values.compare import Difference, Rule, compare
 from pytest_torch._values.inputs import Inputs
-from pytest_torch._values.tree import Tensors, map_tensors
+from pytest_torch._values.tree import Tensors, is_dense, map_tensors
 
 CAUSE = (
     "a causal mask that is missing or off by one, or padding on both sides of a convolution. "
@@ -80,7 +80,11 @@ def _with(inputs: Inputs, new: Tensors) -> Inputs:
 
 def _streams(call: Call) -> list[str]:
     """The inputs that carry the sequence: the first, its repeats, and keys and values."""
-    found = {p: t for p, t in call.inputs.tensors.items() if t.ndim > 1 and not is_mask_like(t)}
+    found = {
+        p: t
+        for p, t in call.inputs.tensors.items()
+        if is_dense(t) and t.ndim > 1 and not is_mask_like(t)
+    }
     if not found:
         return []
     first = next(iter(found.values()))

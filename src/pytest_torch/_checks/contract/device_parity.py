@@ -10,13 +10,7 @@ from torch import nn
 
 from pytest_torch._checks.declaring import sub_check
 from pytest_torch._checks.judging import expect_same
-from pytest_torch._errors import (
-    NotApplicable,
-    NotChecked,
-    Passed,
-    Result,
-    as_list,
-)
+from pytest_torch._errors import NotApplicable, NotChecked, Passed, Result, as_list
 from pytest_torch._running.boundary import attempt
 from pytest_torch._running.settings import plain_arithmetic
 from pytest_torch._running.subject import Run, Subject

@@ -10,14 +10,7 @@ from torch import nn
 
 from pytest_torch._checks.declaring import sub_check
 from pytest_torch._checks.judging import expect_same, outputs
-from pytest_torch._errors import (
-    Fault,
-    NotApplicable,
-    NotChecked,
-    OptionError,
-    Passed,
-    Result,
-)
+from pytest_torch._errors import Fault, NotApplicable, NotChecked, OptionError, Passed, Result
 from pytest_torch._probing.conditions import Condition, entered, generic
 from pytest_torch._running.boundary import attempt
 from pytest_torch._running.locate import describe_call, first_to_produce

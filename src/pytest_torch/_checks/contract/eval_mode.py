@@ -4,9 +4,7 @@ from torch import nn
 
 from pytest_torch._checks.declaring import sub_check
 from pytest_torch._errors import Fault, Passed, Result
-from pytest_torch._running.locate import (
-    describe,
-)
+from pytest_torch._running.locate import describe
 from pytest_torch._running.subject import Subject
 from pytest_torch._values.compare import listing
 

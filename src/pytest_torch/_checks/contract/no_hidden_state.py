@@ -11,9 +11,7 @@ from pytest_torch._probing.history import after_calls, changes_by
 from pytest_torch._probing.sizes import lengthened
 from pytest_torch._probing.variants import other_inputs
 from pytest_torch._running.boundary import ModelError
-from pytest_torch._running.locate import (
-    qualified,
-)
+from pytest_torch._running.locate import qualified
 from pytest_torch._running.subject import Run, Subject
 from pytest_torch._running.trace import has_own_code
 from pytest_torch._values.compare import Rule, listing

@@ -4,23 +4,20 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-import torch
 from torch import nn
 
 from pytest_torch._checks.declaring import sub_check
-from pytest_torch._checks.judging import outputs
+from pytest_torch._checks.judging import input_tensors, outputs
 from pytest_torch._errors import Fault, Passed, Result
-from pytest_torch._running.locate import (
-    describe_call,
-)
-from pytest_torch._running.state import same_values
+from pytest_torch._running.locate import describe_call
 from pytest_torch._running.subject import Run, Subject
 from pytest_torch._running.trace import Call, Trace
 from pytest_torch._values.compare import EXACT, Rule, compare
 from pytest_torch._values.inputs import Inputs
+from pytest_torch._values.tree import leaves, same_values
 
 
-@sub_check("inference_contract", order=80, needs=[outputs])
+@sub_check("inference_contract", order=80, needs=[outputs, input_tensors])
 def no_input_mutation(subject: Subject) -> Result:
     """No input is changed in place."""
     given, grad_mode = subject.inputs.copy(), subject.grad_mode
@@ -28,13 +25,12 @@ def no_input_mutation(subject: Subject) -> Result:
     with subject.restoring(), grad_mode():
         caches = _returned_holders(given, subject.forward_on(given))
     for path, before in subject.inputs.tensors.items():
-        written = before.layout == torch.strided and not same_values(handed[path], before)
-        if written and not path.startswith(caches):
+        if not same_values(handed[path], before) and not path.startswith(caches):
             given = subject.inputs.copy()
             watch = _Writer(subject.model, partial(same_values, given.tensors[path], before))
             subject.run(Run(given, prepare=lambda inputs: inputs), watch.recording)
             found = compare(
-                {path: given.tensors[path].cpu()}, {path: before.cpu()}, _exact(subject)
+                leaves(given.tensors[path], path), leaves(before, path), _exact(subject)
             )
             raise Fault(
                 f"the model changed its input: {found.what if found else path}",

@@ -8,10 +8,7 @@ from pytest_torch._errors import Fault, Passed, Result
 from pytest_torch._probing.history import changes_by
 from pytest_torch._running.adapter import is_persistent
 from pytest_torch._running.boundary import ModelError
-from pytest_torch._running.locate import (
-    describe,
-    qualified,
-)
+from pytest_torch._running.locate import describe, qualified
 from pytest_torch._running.state import Snapshot
 from pytest_torch._running.subject import Subject
 from pytest_torch._values.compare import listing

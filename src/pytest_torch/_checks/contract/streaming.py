@@ -31,12 +31,11 @@ from pytest_torch._probing.noise import noise
 from pytest_torch._probing.sequences import Sequence, main_output
 from pytest_torch._running.boundary import ModelError
 from pytest_torch._running.locate import crash, first_divergence
-from pytest_torch._running.state import same_values
 from pytest_torch._running.subject import Run, Subject
 from pytest_torch._running.trace import Trace
 from pytest_torch._values.compare import Difference, Rule, compare
 from pytest_torch._values.inputs import Inputs
-from pytest_torch._values.tree import Tensors, only_tensors
+from pytest_torch._values.tree import Tensors, only_tensors, same_values
 
 __tracebackhide__ = True
 

@@ -14,12 +14,7 @@ from pytest_torch._checks.declaring import check
 from pytest_torch._checks.graphs.compile import dynamo
 from pytest_torch._checks.judging import outputs
 from pytest_torch._errors import Fault, Passed, Result
-from pytest_torch._running.adapter import (
-    compiled_graphs,
-    graph_breaks,
-    strict_dynamo,
-    traced_stack,
-)
+from pytest_torch._running.adapter import compiled_graphs, graph_breaks, strict_dynamo, traced_stack
 from pytest_torch._running.boundary import ModelError, attempt, is_users
 from pytest_torch._running.locate import describe, module_at, short_path, summary
 from pytest_torch._running.subject import Subject

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from pytest_torch._checks.declaring import sub_check
-from pytest_torch._checks.judging import outputs
+from pytest_torch._checks.judging import input_tensors, outputs
 from pytest_torch._errors import Fault, NotChecked, Passed, Result
 from pytest_torch._probing.noise import noise
 from pytest_torch._probing.variants import other_inputs
@@ -83,7 +83,7 @@ class GraphCheck:
 
     def run(self, given: Sequence[tuple[str, Inputs]] = ()) -> Passed:
         """Capture the model, and compare on the example and on `given` inputs."""
-        subject = self.subject
+        input_tensors(subject := self.subject)
         cases = [("", subject.inputs, outputs(subject))]
         cases += [(when, inputs, subject.run(Run(inputs))) for when, inputs in given]
         others = [inputs for _, inputs in given]

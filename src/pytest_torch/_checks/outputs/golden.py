@@ -2,13 +2,12 @@
 
 import hashlib
 import os
-import shutil
-import uuid
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import Any
+from typing import Any, BinaryIO
 
 import torch
 from torch import Tensor, nn
@@ -20,6 +19,7 @@ from pytest_torch._context import current
 from pytest_torch._errors import CheckFailure, Fault, OptionError, Passed, Result
 from pytest_torch._probing.noise import noise
 from pytest_torch._running.boundary import ModelError, attempt
+from pytest_torch._running.files import replace_file
 from pytest_torch._running.locate import describe_call, short_path
 from pytest_torch._running.subject import Subject
 from pytest_torch._running.trace import Call, Trace
@@ -29,8 +29,8 @@ from pytest_torch._values.compare import (
     Samples,
     all_nan,
     compare,
-    defines_equality,
     given,
+    has_value,
     numbers,
     ordinary,
 )
@@ -98,19 +98,23 @@ class GoldenFile:
 
     def _read(self) -> dict[str, Any]:
         name = short_path(self.path)
-        if not (path := self._claim or self.path).exists():
+        if not (path := self._claim or self.path).is_file():
             raise CheckFailure(f"golden: {name} does not exist. Run with {_UPDATE} and commit it.")
         if not isinstance((stored := _load(path)).get("leaves"), dict):
             raise OptionError(
                 f"{name} is damaged, is not a golden file, or holds more than tensors and plain "
-                f"values. Restore it, or write it again with {_UPDATE}."
+                f"values. Restore it, or delete it and run with {_UPDATE}."
             )
         return stored
 
     def _write(self, found: Leaves, modules: dict[str, list[float]]) -> bool:
         """Write the file, unless this run has already done so."""
-        if self.path.exists():
-            _load(self.path)
+        old = _load(self.path).get("leaves") if self.path.is_file() else None
+        if isinstance(old, dict) and (path := _no_longer_finite(found, old)):
+            raise CheckFailure(
+                f"golden: {path} has NaN or infinite values that {short_path(self.path)} does not, "
+                "so the file was left as it is. Fix the model, or delete the file if that is meant."
+            )
         stored = {
             "format_version": FORMAT_VERSION,
             "leaves": found,
@@ -118,26 +122,33 @@ class GoldenFile:
             "seed": current().seed,
             "modules": modules,
         }
-        temporary = self.path.with_name(f".{uuid.uuid4().hex}.tmp")
-        try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            # Given a path, torch would store the temporary name inside the file.
-            with temporary.open("wb") as file:
-                torch.save(stored, file)
-            if self._claim and not _is_first(temporary, self._claim):
-                return False
-            os.replace(temporary, self.path)
-            return True
-        except OSError as error:
-            raise OptionError(f"{short_path(self.path)} cannot be written: {error}") from None
-        finally:
-            temporary.unlink(missing_ok=True)
+        write = partial(torch.save, stored)
+        if self._claim and not _is_first(write, self._claim):
+            return False
+        replace_file(self.path, write, "golden file", lambda _: isinstance(old, dict))
+        return True
 
 
-def _is_first(file: Path, claim: Path) -> bool:
+def _no_longer_finite(new: Leaves, old: Leaves) -> str | None:
+    """The first output that is not finite in a place where the stored one is."""
+
+    def finite(leaf: Any) -> Tensor:
+        return torch.as_tensor(
+            leaf if isinstance(leaf, Tensor | float) else 0, device="cpu"
+        ).isfinite()
+
+    for path, leaf in new.items():
+        now, then = finite(leaf), finite(old.get(path))
+        if (~now & (then if then.shape == now.shape else then.all())).any():
+            return path
+    return None
+
+
+def _is_first(write: Callable[[BinaryIO], object], claim: Path) -> bool:
     """Renaming a folder fails if the name is taken, so one process wins and none sees a part."""
     draft = Path(mkdtemp(dir=claim.parents[1]))
-    shutil.copy(file, draft / claim.name)
+    with (draft / claim.name).open("wb") as file:
+        write(file)
     try:
         draft.rename(claim.parent)
     except OSError:
@@ -217,8 +228,7 @@ def _plain(leaf: Any) -> Any:
         return leaf.as_subclass(Tensor)
     if type(leaf) in PLAIN:
         return leaf
-    has_value = defines_equality(leaf) or " at 0x" not in repr(leaf)
-    return repr(leaf) if has_value else type(leaf).__name__
+    return repr(leaf) if has_value(leaf) or " at 0x" not in repr(leaf) else type(leaf).__name__
 
 
 def _marks(subject: Subject) -> dict[str, tuple[Call, list[float]]]:

@@ -8,11 +8,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from pytest_torch._errors import (
-    Fault,
-    OptionError,
-    known_names,
-)
+from pytest_torch._errors import Fault, OptionError, known_names
 from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.locate import summary
 from pytest_torch._running.weight_maps import renamed

@@ -9,12 +9,7 @@ from pytest_torch._checks.declaring import check
 from pytest_torch._checks.ports.checkpoint_files import Source, read, weights_in, with_new_names
 from pytest_torch._checks.ports.renames import suggested_renames
 from pytest_torch._context import note
-from pytest_torch._errors import (
-    Fault,
-    OptionError,
-    Passed,
-    Result,
-)
+from pytest_torch._errors import Fault, OptionError, Passed, Result
 from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.locate import crash, owner_of
 from pytest_torch._running.subject import Subject

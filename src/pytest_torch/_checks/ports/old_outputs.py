@@ -7,13 +7,7 @@ from typing import Any
 from pytest_torch._checks.declaring import sub_check
 from pytest_torch._checks.ports.checkpoint_files import read
 from pytest_torch._checks.ports.pair import against_values
-from pytest_torch._errors import (
-    Fault,
-    NotApplicable,
-    NotChecked,
-    Passed,
-    Result,
-)
+from pytest_torch._errors import Fault, NotApplicable, NotChecked, Passed, Result
 from pytest_torch._running.boundary import attempt
 from pytest_torch._running.subject import Subject
 from pytest_torch._values.tree import leaves

@@ -6,13 +6,7 @@ from typing import Any
 from torch import nn
 
 from pytest_torch._checks.declaring import check
-from pytest_torch._checks.ports.pair import (
-    Pair,
-    Select,
-    Sides,
-    against_values,
-    output_difference,
-)
+from pytest_torch._checks.ports.pair import Pair, Select, Sides, against_values, output_difference
 from pytest_torch._checks.registry import Case
 from pytest_torch._errors import Fault, OptionError, Passed, Result
 from pytest_torch._running.boundary import relay

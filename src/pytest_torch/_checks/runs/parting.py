@@ -4,12 +4,7 @@ from collections.abc import Callable, Iterator
 
 from pytest_torch._errors import Fault
 from pytest_torch._running.locate import describe, owner_of
-from pytest_torch._running.loop.contents import (
-    GRADIENTS,
-    RANDOM,
-    UNSAVED,
-    Contents,
-)
+from pytest_torch._running.loop.contents import GRADIENTS, RANDOM, UNSAVED, Contents
 from pytest_torch._running.loop.records import TrainingRun
 from pytest_torch._running.loop.setup import unwrapped
 from pytest_torch._values.compare import Difference, Rule, compare

@@ -7,7 +7,7 @@ The state just after loading, against that when saving, then says what the check
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -126,7 +126,9 @@ def assert_resume_equivalent(
             _transfer("saving", save or save_training_state, setup, path)
         del setup
         with plan.started(offset=1) as setup:
-            _transfer("loading", load or load_training_state, setup, path)
+            _transfer(
+                "loading", load or partial(load_training_state, weights_only=False), setup, path
+            )
             loaded = contents_of(setup)
             resumed = _trained(plan, setup, take, range(at, steps))
             resumed_end = contents_of(setup)

@@ -19,9 +19,9 @@ from pytest_torch._errors import (
 )
 from pytest_torch._running.locate import describe, owner_of
 from pytest_torch._running.optimise import Adam, LossFn, MakeOptimizer, backward, forward
-from pytest_torch._running.state import same_values
 from pytest_torch._running.subject import Subject
 from pytest_torch._values.compare import listing
+from pytest_torch._values.tree import same_values
 
 __tracebackhide__ = True
 

@@ -1,8 +1,10 @@
 """Save and load all of a `TrainingSetup`, with the random state of Python, numpy and torch."""
 
-import os
+import pickle
 import random
 import sys
+import zipfile
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -11,9 +13,11 @@ import torch
 
 from pytest_torch._errors import OptionError
 from pytest_torch._running.boundary import relay
+from pytest_torch._running.files import replace_file
 from pytest_torch._running.loop.setup import TrainingSetup, unwrapped
 
 FORMAT_VERSION = 1
+_KEYS = ("model", "optimizers", "schedulers", "scaler", "state", "rng")
 
 
 def training_state(setup: TrainingSetup) -> dict[str, Any]:
@@ -56,20 +60,37 @@ def _set_random_state(saved: dict[str, Any]) -> None:
 
 
 def save_training_state(setup: TrainingSetup, path: str | Path) -> None:
-    """Write `training_state(setup)`. A failed write leaves an older file as it was."""
-    partial = Path(f"{path}.{os.getpid()}.partial")
+    """Write `training_state(setup)`. It replaces no file but an earlier training state."""
+    saved = {"format_version": FORMAT_VERSION, **training_state(setup)}
+    replace_file(Path(path), partial(relay, torch.save, saved), "training state", _is_saved_state)
+
+
+def _is_saved_state(path: Path) -> bool:
+    """Its keys are looked for in the bytes of the pickle, which might run code if loaded."""
     try:
-        relay(torch.save, {"format_version": FORMAT_VERSION, **training_state(setup)}, partial)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+        with zipfile.ZipFile(path) as archive:
+            names = [name for name in archive.namelist() if name.endswith("/data.pkl")]
+            pickled = b"".join(map(archive.read, names))
+    except zipfile.BadZipFile:
+        return False
+    return all(key.encode() in pickled for key in _KEYS)
 
 
-def load_training_state(setup: TrainingSetup, path: str | Path) -> None:
-    """Load what `save_training_state` wrote. The file is a pickle, so load only your own."""
-    saved = torch.load(path, map_location="cpu", weights_only=False)
-    if saved.get("format_version", 1) > FORMAT_VERSION:
+def load_training_state(
+    setup: TrainingSetup, path: str | Path, *, weights_only: bool = True
+) -> None:
+    """Load what `save_training_state` wrote. `weights_only=False` lets the file run code."""
+    try:
+        saved = torch.load(path, map_location="cpu", weights_only=weights_only)
+    except pickle.UnpicklingError as error:
+        raise OptionError(
+            f"{path} is damaged, or holds more than tensors and plain values. If you trust it, "
+            "give weights_only=False, or name its classes in torch.serialization.safe_globals."
+        ) from error
+    if isinstance(saved, dict) and saved.get("format_version", 1) > FORMAT_VERSION:
         raise OptionError(f"{path} is of a newer format. Upgrade pytest-torch to read it.")
+    if not isinstance(saved, dict) or not saved.keys() >= set(_KEYS):
+        raise OptionError(f"{path} is not a training state. Write one with save_training_state.")
     for kind in ("optimizers", "schedulers"):
         if (theirs := list(saved.get(kind, ()))) != (ours := list(getattr(setup, kind))):
             raise OptionError(
