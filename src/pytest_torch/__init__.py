@@ -21,60 +21,60 @@ from pytest_torch._errors import (
 from pytest_torch._errors import require_torch as _require_torch
 
 if TYPE_CHECKING:
-    from pytest_torch._checks.contract.contract import check_inference_contract
-    from pytest_torch._checks.declaring import check, sub_check
-    from pytest_torch._checks.graphs.aoti import assert_aoti_parity
-    from pytest_torch._checks.graphs.breaks import assert_no_graph_breaks
-    from pytest_torch._checks.graphs.compile import assert_compile_parity
-    from pytest_torch._checks.graphs.export import assert_export_parity
+    from pytest_torch._checks.gradients.dead_gradients import assert_all_params_receive_grad
+    from pytest_torch._checks.gradients.finite import assert_gradients_finite
+    from pytest_torch._checks.gradients.frozen import assert_frozen
+    from pytest_torch._checks.gradients.learning import (
+        assert_loss_decreases,
+        assert_overfits_one_batch,
+    )
+    from pytest_torch._checks.graphs.compile import (
+        assert_compile_parity,
+        assert_no_graph_breaks,
+        assert_no_recompiles,
+    )
+    from pytest_torch._checks.graphs.export import assert_aoti_parity, assert_export_parity
     from pytest_torch._checks.graphs.onnx import assert_onnx_parity
-    from pytest_torch._checks.graphs.recompiles import assert_no_recompiles
     from pytest_torch._checks.graphs.torchscript import assert_torchscript_parity
-    from pytest_torch._checks.outputs.autocast import assert_autocast_parity
-    from pytest_torch._checks.outputs.checkpoint import assert_checkpoint_roundtrip
-    from pytest_torch._checks.outputs.golden import assert_golden
-    from pytest_torch._checks.outputs.layouts import assert_layout_invariant
-    from pytest_torch._checks.outputs.output_spec import (
+    from pytest_torch._checks.inference.contract import check_inference_contract
+    from pytest_torch._checks.inference.output_spec import (
         Probabilities,
         TensorSpec,
         assert_output_spec,
     )
-    from pytest_torch._checks.ports.localize import localize_divergence
-    from pytest_torch._checks.ports.old_checkpoint import assert_checkpoint_loads
-    from pytest_torch._checks.ports.reference import assert_matches_reference
-    from pytest_torch._checks.ports.streamed import StreamingEquivalence
-    from pytest_torch._checks.ports.streaming_runners import (
+    from pytest_torch._checks.inference.parity import (
+        assert_autocast_parity,
+        assert_layout_invariant,
+    )
+    from pytest_torch._checks.loops.accumulation import assert_accumulation_equivalent
+    from pytest_torch._checks.loops.activation_checkpointing import (
+        assert_activation_checkpointing_equivalent,
+    )
+    from pytest_torch._checks.loops.ddp import assert_ddp_equivalent
+    from pytest_torch._checks.loops.optimizers import assert_optimizer_coverage, run_training
+    from pytest_torch._checks.loops.resume import ResumeReport, assert_resume_equivalent
+    from pytest_torch._checks.report import CheckResult, ContractReport
+    from pytest_torch._checks.runner import check, sub_check
+    from pytest_torch._checks.sequences.streaming_runners import (
+        StreamingEquivalence,
         StreamingReport,
         assert_streaming_equivalent,
     )
-    from pytest_torch._checks.report import CheckResult, ContractReport
-    from pytest_torch._checks.runs.accumulation import assert_accumulation_equivalent
-    from pytest_torch._checks.runs.activation_checkpointing import (
-        assert_activation_checkpointing_equivalent,
-    )
-    from pytest_torch._checks.runs.coverage import assert_optimizer_coverage
-    from pytest_torch._checks.runs.ddp import assert_ddp_equivalent
-    from pytest_torch._checks.runs.resume import ResumeReport, assert_resume_equivalent
-    from pytest_torch._checks.runs.telemetry import run_training
-    from pytest_torch._checks.training.dead_gradients import assert_all_params_receive_grad
-    from pytest_torch._checks.training.frozen import assert_frozen
-    from pytest_torch._checks.training.gradients import assert_gradients_finite
-    from pytest_torch._checks.training.learning import (
-        assert_loss_decreases,
-        assert_overfits_one_batch,
-    )
+    from pytest_torch._checks.weights.checkpoint import assert_checkpoint_roundtrip
+    from pytest_torch._checks.weights.golden import assert_golden
+    from pytest_torch._checks.weights.old_checkpoint import assert_checkpoint_loads
+    from pytest_torch._checks.weights.reference import assert_matches_reference, localize_divergence
     from pytest_torch._integration.sources import library_inputs, library_model
     from pytest_torch._probing.layer_diffs import DivergenceReport, LayerDiff
     from pytest_torch._running.boundary import ModelError
-    from pytest_torch._running.loop.batches import split_batch
+    from pytest_torch._running.loop.plan import split_batch
     from pytest_torch._running.loop.records import StepRecord, TrainingRun
     from pytest_torch._running.loop.saving import (
         load_training_state,
         save_training_state,
         training_state,
     )
-    from pytest_torch._running.loop.setup import TrainingSetup
-    from pytest_torch._running.loop.steps import standard_step
+    from pytest_torch._running.loop.setup import TrainingSetup, standard_step
     from pytest_torch._running.subject import Subject
     from pytest_torch._suite.lightning import from_lightning
     from pytest_torch._suite.model_suite import ModelSuite

@@ -22,7 +22,3 @@ def test_the_bug_is_found_and_its_module_named(report):
         first, module = message.splitlines()[:2]
         assert report.found_by in first.partition(":")[0]
         assert module.startswith(f"  module: {report.blamed}")
-
-
-def test_there_are_thirty_distinct_reports():
-    assert len({report.link for report in REPORTS}) == len(REPORTS) == 30

@@ -47,9 +47,9 @@ def test_a_new_file_is_all_that_a_check_needs(pytester, write, monkeypatch):
     copy = shutil.copytree(PACKAGE, pytester.path / "source/pytest_torch")
     manual = (Path(__file__).parents[2] / "docs/architecture.md").read_text(encoding="utf-8")
     example = "@check(" + manual.partition("@check(")[2].partition("```")[0]
-    (copy / "_checks/outputs/finite_weights.py").write_text(
-        "from pytest_torch._checks.declaring import Subject, check\n"
-        "from pytest_torch._checks.judging import outputs\n"
+    (copy / "_checks/weights/finite_weights.py").write_text(
+        "from pytest_torch._checks.runner import Subject, check\n"
+        "from pytest_torch._checks.relations import outputs\n"
         "from pytest_torch._errors import Fault, Passed, Result\n"
         "from pytest_torch._running.locate import owner_of\n" + example
     )

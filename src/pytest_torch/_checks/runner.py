@@ -3,17 +3,19 @@
 Only results and errors of the user's code are caught here. Any other error ends the test.
 """
 
-from collections.abc import Iterator, Mapping
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import wraps
 from itertools import chain
-from typing import Any
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 import torch
 from torch import nn
 from torch.nn.parameter import is_lazy
 
-from pytest_torch._checks.registry import Check
-from pytest_torch._checks.report import CheckResult, ContractReport
+from pytest_torch._checks.registry import Check, register
+from pytest_torch._checks.report import CheckResult, ContractReport, conclude
 from pytest_torch._context import Outcome, current, threads_for
 from pytest_torch._errors import (
     Fault,
@@ -23,6 +25,7 @@ from pytest_torch._errors import (
     Passed,
     Result,
     SuiteError,
+    as_list,
 )
 from pytest_torch._running.adapter import no_structured_trace
 from pytest_torch._running.boundary import ModelError
@@ -36,6 +39,8 @@ __tracebackhide__ = True
 _UNEXPECTED = (
     "the inputs do not suit the model, or its code fails. --full-trace shows the traceback."
 )
+P = ParamSpec("P")
+Body = TypeVar("Body", bound=Callable[..., Result])
 
 
 class _Waived(NotChecked):
@@ -183,3 +188,45 @@ def _insisted(parent: Check, check: Check, result: NotChecked, given: Mapping[st
     if check is parent:
         return f"  --torch-strict is on. Remove the cause, or {check.group!r} from checks."
     return f"  --torch-strict is on. To accept this, list {check.name!r} in the skip option."
+
+
+class CheckFunction(Protocol[P]):
+    def __call__(self, model: nn.Module, inputs: Any, *args: P.args, **kwargs: P.kwargs) -> Any: ...
+
+
+def check(
+    name: str, **declaration: Any
+) -> Callable[[Callable[Concatenate[Subject, P], Result]], CheckFunction[P]]:
+    """Declare a function of a subject as a check, and get a function of a model and its inputs."""
+
+    def declare(body: Callable[Concatenate[Subject, P], Result]) -> CheckFunction[P]:
+        own = {"group": name, "tolerance": name if "rtol" in _parameters(body) else None}
+        register(new := Check(name, body, **(own | declaration)))
+
+        @wraps(body)
+        def function(model: nn.Module, inputs: Any, *args: P.args, **kwargs: P.kwargs) -> Any:
+            report = run_check(new, model, inputs, *args, **kwargs)
+            if kwargs.get("raise_on_failure", True):
+                conclude(report)
+            return report if "raise_on_failure" in new.options else report._value
+
+        leading = list(_parameters(function).values())[:2]
+        public: Any = function
+        public.__signature__ = inspect.Signature([*leading, *new.signature.parameters.values()])
+        return function
+
+    return declare
+
+
+def _parameters(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(function, follow_wrapped=False).parameters
+
+
+def sub_check(parents: str | Sequence[str], **declaration: Any) -> Callable[[Body], Body]:
+    """Declare a function of a subject as a part of other checks, under the function's name."""
+
+    def declare(body: Body) -> Body:
+        register(Check(body.__name__, body, as_list(parents), **declaration))
+        return body
+
+    return declare

@@ -15,7 +15,7 @@ from pytest_torch._errors import PytestTorchError, require_torch
 if TYPE_CHECKING:
     import torch
 
-    from pytest_torch._checks.outputs.golden import GoldenFile
+    from pytest_torch._checks.weights.golden import GoldenFile
     from pytest_torch._values.tensors import TensorFactory
 
 __tracebackhide__ = True

@@ -8,8 +8,7 @@ import torch
 from torch import Tensor
 
 from pytest_torch._probing.batch_axes import Batch
-from pytest_torch._probing.mask_forms import is_mask_like
-from pytest_torch._probing.masks import Mask, Masks
+from pytest_torch._probing.masks import Mask, Masks, is_mask_like
 from pytest_torch._running.boundary import ModelError
 from pytest_torch._running.subject import Run, Subject, fact
 from pytest_torch._values.inputs import Inputs, counts_up, shuffled

@@ -7,7 +7,7 @@ from typing import Any
 import pytest
 import torch
 
-from pytest_torch._checks.outputs.golden import GoldenFile
+from pytest_torch._checks.weights.golden import GoldenFile
 from pytest_torch._context import note
 from pytest_torch._running.locate import short_path
 

@@ -8,7 +8,6 @@ from torch import Tensor, nn
 
 from pytest_torch._errors import NotApplicable, OptionError, SuiteError
 from pytest_torch._running.boundary import relay
-from pytest_torch._running.loop.batches import fresh
 from pytest_torch._running.loop.lightning import (
     Progress,
     attach,
@@ -17,8 +16,8 @@ from pytest_torch._running.loop.lightning import (
     loss_in,
     setup_of,
 )
-from pytest_torch._running.loop.setup import TrainingSetup
-from pytest_torch._running.loop.steps import StepFn
+from pytest_torch._running.loop.plan import fresh
+from pytest_torch._running.loop.setup import StepFn, TrainingSetup
 from pytest_torch._suite.model_suite import MakeTensor, ModelSuite
 
 __tracebackhide__ = True

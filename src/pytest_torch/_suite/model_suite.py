@@ -20,8 +20,7 @@ from pytest_torch._errors import NotChecked, SuiteError, as_list
 from pytest_torch._running.boundary import relay
 from pytest_torch._running.calling import called, original_of, reset_state
 from pytest_torch._running.loop.saving import load_training_state, save_training_state
-from pytest_torch._running.loop.setup import TrainingSetup
-from pytest_torch._running.loop.steps import StepFn, standard_step
+from pytest_torch._running.loop.setup import StepFn, TrainingSetup, standard_step
 from pytest_torch._suite import configs as _configs
 from pytest_torch._suite.golden_files import suite_file
 from pytest_torch._suite.rules import check_definition

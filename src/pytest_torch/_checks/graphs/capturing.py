@@ -13,11 +13,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from pytest_torch._checks.declaring import sub_check
-from pytest_torch._checks.judging import input_tensors, outputs
+from pytest_torch._checks.relations import input_tensors, outputs
+from pytest_torch._checks.runner import sub_check
 from pytest_torch._errors import Fault, NotChecked, Passed, Result
+from pytest_torch._probing.conditions import other_inputs
 from pytest_torch._probing.noise import noise
-from pytest_torch._probing.variants import other_inputs
 from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.locate import describe, raiser, summary, visible_error
 from pytest_torch._running.subject import Run, Setting, Subject

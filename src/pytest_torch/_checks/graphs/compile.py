@@ -1,25 +1,50 @@
-"""`torch.compile` gives what eager mode gives, and really compiles."""
+"""`torch.compile` gives what eager mode gives, in one graph that serves every call.
+
+The verdict on graph breaks is that of `fullgraph=True`, which stops at the first. A second
+compilation then lists them all. Between the calls that count recompiles the model is not put back,
+because state that a call changes is a usual cause.
+"""
 
 import inspect
 from collections.abc import Sequence
+from contextlib import suppress
+from traceback import FrameSummary
 from typing import Any
 
 import torch
 from torch import nn
 
-from pytest_torch._checks.declaring import check
 from pytest_torch._checks.graphs.capturing import GraphCheck, Program
+from pytest_torch._checks.relations import outputs
+from pytest_torch._checks.runner import check
 from pytest_torch._context import note
-from pytest_torch._errors import Fault, NotChecked, OptionError, Result
-from pytest_torch._running.adapter import compiled_graphs, dynamo_is_supported, strict_dynamo
-from pytest_torch._running.boundary import attempt
-from pytest_torch._running.locate import describe
+from pytest_torch._errors import Fault, NotChecked, OptionError, Passed, Result
+from pytest_torch._running.adapter import (
+    compiled_graphs,
+    dynamo_is_supported,
+    failed_guards,
+    graph_breaks,
+    strict_dynamo,
+    traced_stack,
+)
+from pytest_torch._running.boundary import ModelError, attempt, is_users
+from pytest_torch._running.calling import as_module
+from pytest_torch._running.locate import describe, module_at, short_path, summary
 from pytest_torch._running.settings import plain_rnns
 from pytest_torch._running.subject import Subject
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import leaves
 
 __tracebackhide__ = True
+
+NOTHING_COMPILED = (
+    "TORCHDYNAMO_DISABLE, torch.compiler.disable or a stance turns dynamo off, or forward has no "
+    "tensor operation."
+)
+_RECOMPILES = (
+    "a Python number, list or attribute that changes between calls (make it a tensor or a "
+    "buffer), or inputs of another size (give dynamic=True, or allow one in max_recompiles)."
+)
 
 
 def dynamo(subject: Subject) -> None:
@@ -93,3 +118,115 @@ def _compiled(
     with graph.grad_mode():
         attempt(example.copy().call, compiled)
     return compiled if compiled_graphs() > before else None
+
+
+@check("no_graph_breaks", group="graph_breaks", order=320, needs=[dynamo, outputs])
+def assert_no_graph_breaks(subject: Subject, *, backend: str = "eager") -> Result:
+    """`torch.compile` captures the whole model in one graph."""
+    model = subject.model
+    subject.enter(strict_dynamo(allow_rnn=False))
+
+    def run(*, fullgraph: bool) -> None:
+        torch.compiler.reset()
+        compiled = attempt(torch.compile, model, backend=backend, fullgraph=fullgraph)
+        with subject.restoring():
+            attempt(subject.inputs.copy().call, compiled)
+
+    before = compiled_graphs()
+    try:
+        run(fullgraph=True)
+    except ModelError as error:
+        first = error
+    else:
+        if compiled_graphs() == before:
+            return Fault("nothing was compiled, so no break could show", model, NOTHING_COMPILED)
+        return Passed("one graph")
+    with graph_breaks() as later, suppress(ModelError):
+        run(fullgraph=False)
+    breaks: dict[str, tuple[str, nn.Module | None]] = {}
+    for reason, stack in [traced_stack(first.error), *later]:
+        if frame := _users_frame(stack):
+            line = f"{short_path(frame.filename)}:{frame.lineno}"
+            breaks.setdefault(
+                line, (f"{line}: {frame.line}\n      {reason}", module_at(model, frame))
+            )
+    cause = (
+        "a branch on a tensor's value, a print or log call, or a library that dynamo cannot "
+        "trace. Use torch.where or torch.cond, or move the call out of forward."
+    )
+    if not breaks:
+        return Fault(f"compiling one graph raised {summary(first)}", model, cause)
+    line, (_, module) = next(iter(breaks.items()))
+    lines = [f"the graph breaks in {len(breaks)} place{'s' * (len(breaks) > 1)}"]
+    what = "\n    ".join(lines + [text for text, _ in breaks.values()])
+    return Fault(what, describe(model, module or model, line), cause)
+
+
+def _users_frame(stack: list[FrameSummary]) -> FrameSummary | None:
+    return next((frame for frame in reversed(stack) if is_users(frame.filename)), None)
+
+
+@check(
+    "no_recompiles",
+    group="recompiles",
+    order=330,
+    needs=[dynamo],
+    wire=lambda case: {"more_inputs": case.more_inputs()},
+)
+def _no_recompiles(
+    subject: Subject,
+    *,
+    more_inputs: Sequence[Any] = (),
+    max_recompiles: int = 0,
+    dynamic: bool | None = None,
+) -> Result:
+    """Later calls of the compiled model reuse what was compiled for the first."""
+    if max_recompiles < 0:
+        raise OptionError(f"max_recompiles={max_recompiles} could never pass. Give at least 0.")
+    model = subject.model
+    subject.enter(strict_dynamo(allow_rnn=False))
+    compiled = attempt(torch.compile, model, backend="eager", dynamic=dynamic)
+    calls = [subject.inputs, *(map(Inputs.of, more_inputs) if more_inputs else [subject.inputs])]
+    lines: list[str] = []
+    count, module = 0, None
+    for number, inputs in enumerate(calls):
+        before = compiled_graphs()
+        with failed_guards() as guards:
+            attempt(inputs.copy().call, compiled)
+        if number == 0 and compiled_graphs() == before:
+            return Fault(
+                "nothing was compiled, so no recompile could show", model, NOTHING_COMPILED
+            )
+        if number == 0 or not (guards or compiled_graphs() > before):
+            continue
+        count += 1
+        if not guards:
+            lines.append(
+                f"call {number}: takes a branch, after a graph break, that none took before"
+            )
+        for guard, frame in guards:
+            line = (
+                f"{short_path(frame.filename)}:{frame.lineno}" if is_users(frame.filename) else None
+            )
+            lines.append(
+                f"call {number}: {guard}" + (f"\n      {line}: {frame.line}" if line else "")
+            )
+            module = module or describe(model, module_at(model, frame) or model, line)
+    if count > max_recompiles:
+        what = f"{count} of {len(calls) - 1} later calls compiled again, and {max_recompiles} may"
+        return Fault("\n    ".join([what, *dict.fromkeys(lines)]), module or model, _RECOMPILES)
+    return Passed(f"{len(calls)} calls, of which {count} compiled again", count)
+
+
+def assert_no_recompiles(
+    model: Any, inputs: Any, *more_inputs: Any, max_recompiles: int = 0, dynamic: bool | None = None
+) -> int:
+    """Call the compiled model on each of the inputs, and return how many calls compiled again."""
+    count: int = _no_recompiles(
+        as_module(model),
+        inputs,
+        more_inputs=more_inputs,
+        max_recompiles=max_recompiles,
+        dynamic=dynamic,
+    )
+    return count

@@ -14,8 +14,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from pytest_torch._checks.declaring import check
 from pytest_torch._checks.graphs.capturing import Flat, GraphCheck, Program
+from pytest_torch._checks.runner import check
 from pytest_torch._context import note
 from pytest_torch._errors import NotChecked, Result
 from pytest_torch._running.boundary import ModelError, attempt

@@ -6,9 +6,9 @@ from contextlib import ExitStack, contextmanager
 import torch
 from torch import nn
 
-from pytest_torch._checks.declaring import check
 from pytest_torch._checks.graphs.capturing import VARIANTS, Flat, GraphCheck, Program
 from pytest_torch._checks.graphs.export import as_program
+from pytest_torch._checks.runner import check
 from pytest_torch._errors import Result
 from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.settings import changed

@@ -20,7 +20,7 @@ from tempfile import TemporaryDirectory
 from pytest_torch._errors import OptionError
 from pytest_torch._running.boundary import ModelError, attempt, is_users
 from pytest_torch._running.locate import short_path, summary
-from pytest_torch._running.ranks.job import Job, Mailbox, Report
+from pytest_torch._running.ranks.rank import Job, Mailbox, Report
 from pytest_torch._running.store import write_pickle
 
 __tracebackhide__ = True

@@ -8,6 +8,7 @@ import os
 import sys
 import threading
 import traceback
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,13 +20,53 @@ from torch.nn.parallel import DistributedDataParallel
 from pytest_torch._errors import Fault, PytestTorchError
 from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.locate import crash
-from pytest_torch._running.loop.cycles import run_cycle
-from pytest_torch._running.loop.plan import Plan
-from pytest_torch._running.loop.setup import unwrapped
-from pytest_torch._running.loop.step_habits import hold_in_eval_mode
-from pytest_torch._running.ranks.job import Job, Mailbox, Report
+from pytest_torch._running.loop.plan import MakeSetup, Plan
+from pytest_torch._running.loop.setup import StepFn, unwrapped
+from pytest_torch._running.loop.watching import Cycle, hold_in_eval_mode, run_cycle
 from pytest_torch._running.settings import plain_arithmetic
-from pytest_torch._running.store import read_pickle
+from pytest_torch._running.store import read_pickle, write_pickle
+
+
+@dataclass
+class Job:
+    make_setup: MakeSetup
+    step: StepFn
+    cut: list[list[Any]]
+    """For each step, the batch of each rank."""
+    leaders: list[Cycle]
+    quiet: list[str]
+    ddp_kwargs: dict[str, Any]
+    device: str
+    seed: int
+    dtype: Any
+
+
+@dataclass
+class Report:
+    """How one rank ended: after its last step, or at the first one that went wrong."""
+
+    cycles: list[Cycle] = field(default_factory=list)
+    unused: list[str] = field(default_factory=list)
+    error: Exception | None = None
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.unused or self.error)
+
+
+@dataclass(frozen=True)
+class Mailbox:
+    folder: Path
+    rank: int
+
+    def file(self, kind: str) -> Path:
+        return self.folder / f"{self.rank}.{kind}"
+
+    def put(self, kind: str, value: Any) -> None:
+        write_pickle(value, self.file(kind))
+
+    def get(self, kind: str) -> Any:
+        return read_pickle(self.file(kind)) if self.file(kind).exists() else None
 
 
 def main(folder: str, rank: int, size: int) -> None:

@@ -1,1 +1,0 @@
-"""What any model should keep to in eval mode."""

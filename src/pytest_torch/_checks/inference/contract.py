@@ -1,0 +1,117 @@
+"""The contract that any model should keep in eval mode, as a list of named sub-checks."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+from pytest_torch._checks.inference.state import after_calls
+from pytest_torch._checks.relations import expect_same, nonfinite, outputs
+from pytest_torch._checks.runner import check, sub_check
+from pytest_torch._errors import Fault, Passed, Result
+from pytest_torch._probing.batch_axes import BatchAxis
+from pytest_torch._probing.masks import PaddingMask
+from pytest_torch._running.boundary import relay
+from pytest_torch._running.locate import describe
+from pytest_torch._running.subject import Subject
+from pytest_torch._values.compare import EXACT, Rule, listing
+from pytest_torch._values.inputs import is_binary
+from pytest_torch._values.tree import leaves, only_tensors
+
+
+@check("inference_contract", group="contract", order=10, umbrella=True)
+def check_inference_contract(
+    subject: Subject,
+    *,
+    checks: Sequence[str] | None = None,
+    skip: Sequence[str] = (),
+    rtol: float | None = None,
+    atol: float | None = None,
+    devices: Sequence[str] | None = None,
+    device_rtol: float | None = None,
+    device_atol: float | None = None,
+    dtypes: Sequence[torch.dtype] = (),
+    dtype_rtol: float | None = None,
+    dtype_atol: float | None = None,
+    raise_on_failure: bool = True,
+    batch_axis: BatchAxis = None,
+    padding_mask: PaddingMask = None,
+    causal: bool | None = None,
+) -> Result:
+    """The model keeps the promises that any model in eval mode should."""
+    return Passed("its sub-checks")
+
+
+@sub_check("inference_contract", order=10)
+def eval_mode(subject: Subject) -> Result:
+    """Every module is in eval mode, also below an overridden `train()`."""
+    model = subject.model
+    training = [path for path, module in model.named_modules() if module.training]
+    if not training:
+        return Passed("every module")
+    steps = training[0].split(".")
+    above = [model.get_submodule(".".join(steps[:n])) for n in range(len(steps), -1, -1)]
+    override = next((m for m in above if type(m).train is not nn.Module.train), None)
+    if model.training:
+        raise Fault("the model is in training mode", describe(model, model), "no model.eval().")
+    raise Fault(
+        f"still in training mode: {listing(training)}",
+        describe(model, override or above[0]),
+        "an overridden train() does not call super().train(mode).",
+    )
+
+
+class _Overflow(TorchFunctionMode):
+    """Notices an operation that makes an infinity out of finite numbers."""
+
+    happened = False
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        given = list(leaves((args, kwargs)).values())
+        result = relay(func, *args, **(kwargs or {}))
+        if isinstance(result, Tensor) and _infinite(result) and not any(map(_infinite, given)):
+            name = getattr(func, "__name__", "")
+            log_of_mask = name.startswith("log") and is_binary(given[0])
+            self.happened |= not log_of_mask and "empty" not in name
+        return result
+
+
+def _infinite(value: object) -> bool:
+    if isinstance(value, Tensor):
+        return bool(leaves(value)["output"].isinf().any())
+    return isinstance(value, float) and math.isinf(value)
+
+
+@sub_check("inference_contract", order=20, needs=[outputs])
+def finite_outputs(subject: Subject) -> Result:
+    """Outputs hold no NaN and no overflow. An infinity that the model writes itself passes."""
+    for path, output in only_tensors(subject.expected).items():
+        if output.isfinite().all():
+            continue
+        nans, infinities = int(output.isnan().sum()), int(output.isinf().sum())
+        if not nans and infinities < output.numel():
+            overflow = _Overflow()
+            subject.run(subject.example, lambda mode=overflow: mode)  # type: ignore[misc]
+            if not overflow.happened:
+                continue
+        count = f"{nans} NaN" if nans else f"{infinities} infinite"
+        raise nonfinite(subject, f"{path} has {count} values of {output.numel()}")
+    return Passed("the example")
+
+
+@sub_check("inference_contract", order=30, needs=[outputs])
+def deterministic(subject: Subject) -> Result:
+    """A second call gives the same outputs: no dropout or noise in eval mode."""
+    # Some kernels of accelerators have no deterministic version, and differ by rounding.
+    exact = subject.device.type == "cpu" or subject.draws_random_numbers
+    rule = Rule("deterministic", subject.precision, given=EXACT if exact else None)
+    cause = "state that the first call changed."
+    if subject.draws_random_numbers:
+        cause = "random numbers in eval mode, such as F.dropout without training=self.training."
+    expect_same(subject, after_calls(subject, subject.inputs), rule, "on a second call", cause)
+    return Passed("the example, twice")

@@ -1,0 +1,204 @@
+"""Outputs have the shapes, dtypes and ranges that a spec states."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from types import EllipsisType
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pytest_torch._checks.relations import nonfinite, outputs
+from pytest_torch._checks.report import seed_line
+from pytest_torch._checks.runner import check
+from pytest_torch._errors import CheckFailure, Fault, NotChecked, OptionError, Passed, Result
+from pytest_torch._probing.batch_axes import BatchAxis, find_batch, leads
+from pytest_torch._running.locate import describe_call
+from pytest_torch._running.subject import Subject
+from pytest_torch._values.tree import same_values
+
+__tracebackhide__ = True
+
+Shape = tuple[int | str | EllipsisType | None, ...]
+
+
+@dataclass(frozen=True)
+class TensorSpec:
+    """A tensor's shape, dtype and bounds. A shape holds sizes, symbols, None and one `...`."""
+
+    shape: Shape | None = None
+    dtype: torch.dtype | tuple[torch.dtype, ...] | None = None
+    finite: bool = True
+    min: float | None = None
+    max: float | None = None
+
+    def __post_init__(self) -> None:
+        shape: Any = () if self.shape is None else self.shape
+        valid = isinstance(shape, tuple | list) and all(
+            isinstance(size, int | str | EllipsisType | None) for size in shape
+        )
+        if not valid or list(shape).count(...) > 1:
+            raise OptionError(
+                f"{self.shape!r} is not a shape. Give a tuple of sizes, names, None and at most "
+                "one ..., such as ('B', ..., 4)."
+            )
+
+    def _problem(self, tensor: Tensor, dims: dict[str, int]) -> str | None:
+        if self.shape is not None and not _fits(self.shape, tensor.shape, dims):
+            bound = ", ".join(f"{name}={dims[name]}" for name in dims if name in self.shape)
+            return f"has shape {tuple(tensor.shape)} instead of {self.shape} {bound}".rstrip()
+        dtypes = self.dtype if isinstance(self.dtype, tuple | list) else (self.dtype,)
+        if self.dtype is not None and tensor.dtype not in dtypes:
+            return f"has dtype {tensor.dtype} instead of {self.dtype}"
+        if self.finite and (count := int((~tensor.isfinite()).sum())):
+            return f"has {count} values that are not finite (finite=False allows them)"
+        if self.min is not None and (below := tensor[tensor < self.min]).numel():
+            return f"goes down to {float(below.min()):.7g}, below min={self.min}"
+        if self.max is not None and (above := tensor[tensor > self.max]).numel():
+            return f"goes up to {float(above.max()):.7g}, above max={self.max}"
+        return None
+
+
+@dataclass(frozen=True)
+class Probabilities(TensorSpec):
+    """Values from 0 to 1 that sum to 1 along `dim`, or with `log` their logarithms."""
+
+    dim: int = -1
+    atol: float = 1e-4
+    log: bool = False
+
+    def _problem(self, tensor: Tensor, dims: dict[str, int]) -> str | None:
+        if problem := super()._problem(tensor, dims):
+            return problem
+        if not -tensor.ndim <= self.dim < tensor.ndim:
+            return f"has shape {tuple(tensor.shape)}, without a dim {self.dim}"
+        values = tensor.double().exp() if self.log else tensor.double()
+        if ((values < 0) | (values > 1 + self.atol)).any():
+            return f"holds probabilities from {values.min():.4g} to {values.max():.4g}"
+        errors = [(values.sum(dim) - 1).abs() for dim in range(values.ndim)]
+        if (errors[self.dim] <= self.atol).all():
+            return None
+        fits = [dim for dim, error in enumerate(errors) if (error <= self.atol).all()]
+        return (
+            f"misses a sum of 1 along dim {self.dim} by up to {errors[self.dim].max():.3g} "
+            f"(atol={self.atol}){f'; it sums to 1 along dim {fits[0]}' if fits else ''}"
+        )
+
+
+def _fits(shape: Shape, actual: torch.Size, dims: dict[str, int]) -> bool:
+    wanted = list(shape)
+    if ... in wanted:
+        at = wanted.index(...)
+        wanted[at : at + 1] = [None] * (len(actual) - len(wanted) + 1)
+    return len(wanted) == len(actual) and all(
+        size == (dims.setdefault(want, size) if isinstance(want, str) else want) or want is None
+        for want, size in zip(wanted, actual, strict=True)
+    )
+
+
+class _Mismatch(Exception):
+    def __init__(self, what: str, value: object = None) -> None:
+        self.what, self.value = what, value
+
+
+def symbols(spec: Any) -> set[str]:
+    """The names in a spec's shapes. Refuses a spec that is malformed or states nothing."""
+    found = _specs(spec, "output_spec")
+    if not found:
+        raise OptionError(f"the spec {spec!r} holds no TensorSpec, so it would check nothing.")
+    return {size for each in found for size in each.shape or () if isinstance(size, str)}
+
+
+def _specs(spec: Any, path: str) -> list[TensorSpec]:
+    if spec is None or isinstance(spec, TensorSpec):
+        return [spec] if spec else []
+    if not isinstance(spec, Mapping | list | tuple):
+        raise OptionError(
+            f"{path} is {spec!r}. Give a TensorSpec, None, or a dict, list or tuple of them."
+        )
+    items = spec.items() if isinstance(spec, Mapping) else enumerate(spec)
+    return [each for key, inner in items for each in _specs(inner, f"{path}[{key!r}]")]
+
+
+def _match(value: Any, spec: Any, path: str, dims: dict[str, int]) -> None:
+    if isinstance(spec, TensorSpec):
+        if not isinstance(value, Tensor):
+            raise _Mismatch(f"{path} is a {type(value).__name__} instead of a tensor")
+        if problem := spec._problem(value.detach().cpu(), dims):
+            raise _Mismatch(f"{path} {problem}", value)
+    elif isinstance(spec, Mapping):
+        for key, inner in spec.items():
+            if isinstance(value, Mapping) and key in value:
+                _match(value[key], inner, f"{path}[{key!r}]", dims)
+            elif not isinstance(value, Tensor | dict) and hasattr(value, str(key)):
+                _match(getattr(value, key), inner, f"{path}.{key}", dims)
+            elif inner is not None:
+                has = f"keys {list(value)}" if isinstance(value, Mapping) else type(value).__name__
+                raise _Mismatch(f"{path} has no {key!r} (found: {has})")
+    elif spec is not None:
+        if not isinstance(value, list | tuple) or len(value) != len(spec):
+            size = f" of {len(value)}" if isinstance(value, list | tuple) else ""
+            kind = type(value).__name__
+            raise _Mismatch(f"{path} is a {kind}{size} instead of a sequence of {len(spec)}")
+        for index, (item, inner) in enumerate(zip(value, spec, strict=True)):
+            _match(item, inner, f"{path}[{index}]", dims)
+
+
+def assert_output_spec(output: Any, spec: Any, **dims: int) -> dict[str, int]:
+    """Check an output against a spec of the same structure, and return the symbols' sizes."""
+    symbols(spec)
+    try:
+        _match(output, spec, "output", dims)
+    except _Mismatch as mismatch:
+        raise CheckFailure(f"output_spec: {mismatch.what}\n{seed_line()}") from None
+    return dims
+
+
+def _symbols_of(suite: Any) -> set[str] | None:
+    spec = suite.output_spec
+    return None if spec is None or isinstance(spec, property) else symbols(spec)
+
+
+@check(
+    "output_spec",
+    order=90,
+    needs=[outputs],
+    wire=lambda case: {"spec": case.suite.output_spec},
+    requires=["output_spec"],
+    reads=["output_spec"],
+    more_options=_symbols_of,
+)
+def meets_spec(
+    subject: Subject, /, spec: Any, *, batch_axis: BatchAxis = None, **dims: int
+) -> Result:
+    """Outputs have the shapes, dtypes and ranges that the suite's `output_spec` states."""
+    if "B" in symbols(spec) and "B" not in dims:
+        dims |= _batch_size(subject, batch_axis)
+    with subject.restoring(), subject.grad_mode():
+        output = subject.forward()
+    try:
+        _match(output, spec, "output", dims)
+    except _Mismatch as mismatch:
+        return _located(subject, mismatch)
+    return Passed(", ".join(["the example", *(f"{name}={size}" for name, size in dims.items())]))
+
+
+def _batch_size(subject: Subject, axis: BatchAxis) -> dict[str, int]:
+    try:
+        return {"B": find_batch(subject, axis).size}
+    except NotChecked:
+        found = leads(subject.inputs)
+        return {"B": len(subject.inputs.tensors[found[0]])} if found else {}
+
+
+def _located(subject: Subject, mismatch: _Mismatch) -> Fault:
+    if isinstance(mismatch.value, Tensor) and mismatch.value.isnan().any():
+        return nonfinite(subject, mismatch.what)
+    calls = subject.trace(subject.example).calls
+    maker = calls[-1] if calls else None
+    if isinstance(mismatch.value, Tensor):
+        value = mismatch.value.detach().cpu()
+        makers = (c for c in calls if any(same_values(t, value) for t in c.output.values()))
+        maker = next(makers, maker)
+    cause = "the last step of this module, such as the dim of a softmax, or an outdated spec."
+    return Fault(mismatch.what, describe_call(subject.model, maker), cause)

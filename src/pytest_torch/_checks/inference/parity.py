@@ -1,0 +1,234 @@
+"""The outputs stay on another device, in another dtype or memory layout, and under autocast."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from pytest_torch._checks.relations import expect_same, outputs
+from pytest_torch._checks.runner import check, sub_check
+from pytest_torch._context import note
+from pytest_torch._errors import (
+    Fault,
+    NotApplicable,
+    NotChecked,
+    OptionError,
+    Passed,
+    Result,
+    as_list,
+)
+from pytest_torch._probing.conditions import Condition, entered, generic
+from pytest_torch._running.adapter import lacks_onednn_kernel
+from pytest_torch._running.boundary import attempt
+from pytest_torch._running.locate import describe_call, first_to_produce
+from pytest_torch._running.settings import changed, plain_arithmetic, plain_rnns
+from pytest_torch._running.subject import Run, Subject
+from pytest_torch._values.compare import Rule
+from pytest_torch._values.inputs import Inputs
+from pytest_torch._values.tensors import available_devices, has_float64, is_available, parse_dtype
+from pytest_torch._values.tree import is_dense, only_tensors
+
+__tracebackhide__ = True
+
+
+@contextmanager
+def _moved(model: nn.Module, device: torch.device) -> Iterator[None]:
+    with plain_arithmetic(device):
+        attempt(model.to, device)
+        yield
+
+
+@sub_check("inference_contract", order=50, declared_by=["devices"], tolerance="device_parity")
+def device_parity(
+    subject: Subject,
+    *,
+    devices: Sequence[str] | None = None,
+    device_rtol: float | None = None,
+    device_atol: float | None = None,
+) -> Result:
+    """The other available devices, or those in `devices`, give the same results."""
+    rule = subject.rule("device_parity", device_rtol, device_atol)
+    if devices is None:
+        devices = [name for name in available_devices() if name != subject.device.type]
+    if not (devices := as_list(devices)):
+        return NotApplicable("no other device is available")
+    for name in filter(is_available, devices):
+        device = torch.device(name)
+        run = Run(subject.inputs.to(device), partial(_moved, subject.model, device))
+        cause = "a tensor that stays on one device, or a branch on the device."
+        expect_same(subject, run, replace(rule, device=device.type), f"on {name}", cause)
+    if missing := [str(name) for name in devices if not is_available(name)]:
+        return NotChecked(f"not available: {', '.join(missing)}")
+    return Passed(f"the example on {', '.join(map(str, devices))}")
+
+
+@contextmanager
+def _in_dtype(model: nn.Module, dtype: torch.dtype) -> Iterator[None]:
+    attempt(model.to, dtype)
+    yield
+
+
+@sub_check("inference_contract", order=60, declared_by=["dtypes"], tolerance="dtype_parity")
+def dtype_parity(
+    subject: Subject,
+    *,
+    dtypes: Sequence[torch.dtype | str] = (),
+    dtype_rtol: float | None = None,
+    dtype_atol: float | None = None,
+) -> Result:
+    """The model runs in each of `dtypes`, and gives the same results up to their rounding."""
+    dtypes = [dtypes] if isinstance(dtypes, torch.dtype | str) else dtypes
+    if not dtypes:
+        return NotApplicable("the dtypes option is empty")
+    for dtype in map(parse_dtype, dtypes):
+        if not dtype.is_floating_point:
+            raise OptionError(f"dtypes holds {dtype}. Give floating dtypes, such as bfloat16.")
+        if dtype == torch.float64 and not has_float64(subject.device):
+            return NotChecked(f"{subject.device.type} has no float64")
+        # A signal that fades at fresh weights underflows, which says nothing about the code.
+        condition = generic(subject) if _underflows(subject, dtype) else Condition(subject, "")
+        with entered(condition, subject) as each:
+            _one_dtype(each, dtype, subject.rule("dtype_parity", dtype_rtol, dtype_atol))
+    return Passed(f"the example in {', '.join(map(str, dtypes))}")
+
+
+def _underflows(subject: Subject, dtype: torch.dtype) -> bool:
+    floats = [t for t in only_tensors(outputs(subject)).values() if t.is_floating_point()]
+    return any(t.any() and t.abs().max() < torch.finfo(dtype).tiny for t in floats)
+
+
+def _one_dtype(subject: Subject, dtype: torch.dtype, rule: Rule) -> None:
+    coarser = max(dtype, subject.precision, key=lambda each: torch.finfo(each).eps)
+    run = Run(subject.inputs.cast(dtype), partial(_in_dtype, subject.model, dtype))
+    try:
+        expect_same(
+            subject,
+            run,
+            replace(rule, precision=coarser, same_dtype=False),
+            f"in {str(dtype).removeprefix('torch.')}",
+            "a tensor with a fixed dtype, an overflow, or a step that needs float32.",
+        )
+    except Fault as fault:
+        # The layer that raises is often just the first to receive a tensor of the old dtype.
+        if fault.__cause__:
+            trace = subject.trace(run)
+            origin = first_to_produce(trace, lambda t: t.is_floating_point() and t.dtype != dtype)
+            fault.module = describe_call(subject.model, origin) or fault.module
+        raise
+
+
+@check("autocast_parity", group="autocast", order=70)
+def assert_autocast_parity(
+    subject: Subject,
+    *,
+    dtype: torch.dtype = torch.bfloat16,
+    rtol: float | None = None,
+    atol: float | None = None,
+) -> Result:
+    """Under `torch.autocast` the outputs move no more than rounding the weights would move them."""
+    dtype = parse_dtype(dtype)
+    if dtype not in (torch.bfloat16, torch.float16):
+        raise OptionError(f"autocast does nothing in {dtype}. Give bfloat16 or float16.")
+    device = subject.device.type
+    if not torch.amp.is_autocast_available(device):
+        return NotChecked(f"{device} has no autocast")
+    if device == "cuda" and dtype == torch.bfloat16 and not torch.cuda.is_bf16_supported():
+        return NotChecked("this GPU has no bfloat16; set the dtype option to torch.float16")
+    name = str(dtype).removeprefix("torch.")
+    rule = subject.rule("autocast_parity", rtol, atol)
+    judge = partial(
+        expect_same,
+        subject,
+        Run(subject.inputs, partial(torch.autocast, device, dtype)),
+        replace(rule, precision=dtype, same_dtype=False),
+        f"under {name} autocast",
+        "a step that needs float32, such as positions in a matmul. "
+        "Put it under torch.autocast(device_type, enabled=False).",
+    )
+    try:
+        judge()
+    except Fault as fault:
+        if not lacks_onednn_kernel(fault.__cause__):
+            raise
+        reason = f"it has no {name} kernel for a layer on this processor, so torch's own ran"
+        note("onednn", reason)
+        with changed(torch.backends.mkldnn, "enabled", False):
+            judge()
+    return Passed(f"the example under {name} autocast")
+
+
+def _strided(tensor: Tensor) -> Tensor:
+    """Every second element of a larger tensor, as slicing with a step gives."""
+    return torch.stack([tensor, torch.zeros_like(tensor)], -1)[..., 0]
+
+
+def _transposed(tensor: Tensor) -> Tensor:
+    if tensor.ndim < 2 or not tensor.is_floating_point():
+        return tensor
+    return tensor.transpose(-1, -2).contiguous().transpose(-1, -2)
+
+
+def _channels_last(tensor: Tensor) -> Tensor:
+    formats = {4: torch.channels_last, 5: torch.channels_last_3d}
+    return (
+        tensor.contiguous(memory_format=formats[tensor.ndim]) if tensor.ndim in formats else tensor
+    )
+
+
+LAYOUTS: dict[str, tuple[Callable[[Tensor], Tensor], ...]] = {
+    "noncontiguous": (_strided, _transposed),
+    "channels_last": (_channels_last,),
+}
+
+
+def _laid_out(arrange: Callable[[Tensor], Tensor], inputs: Inputs) -> Inputs:
+    def change(_: str, tensor: Tensor) -> Tensor:
+        if not is_dense(tensor):
+            return tensor
+        return arrange(tensor.detach()).requires_grad_(tensor.requires_grad)
+
+    return inputs.copy().map(change)
+
+
+@check(
+    "layout_invariance",
+    group="layouts",
+    order=110,
+    needs=[outputs],
+    choices={"layouts": LAYOUTS},
+    declared_by=["layouts"],
+)
+def assert_layout_invariant(
+    subject: Subject,
+    *,
+    layouts: Sequence[str] = ("noncontiguous", "channels_last"),
+    rtol: float | None = None,
+    atol: float | None = None,
+) -> Result:
+    """The same input values in other memory layouts give the same outputs."""
+    if not (names := as_list(layouts)):
+        raise OptionError(f"layouts is empty. Choose from: {', '.join(LAYOUTS)}.")
+    ran = set()
+    subject.enter(plain_rnns(subject.model))
+    rule = subject.rule("layout_invariance", rtol, atol)
+    for name in names:
+        for arrange in LAYOUTS[name]:
+            arranged = _laid_out(arrange, subject.inputs).tensors.values()
+            if any(is_dense(t) and not t.is_contiguous() for t in arranged):
+                ran.add(name)
+                expect_same(
+                    subject,
+                    Run(subject.inputs, prepare=partial(_laid_out, arrange)),
+                    rule,
+                    f"with {name} inputs",
+                    ".view() where .reshape() is needed, or code that assumes the strides.",
+                )
+    reason = "no input has a shape that the layout would change"
+    if not ran:
+        return NotApplicable(reason)
+    for name in sorted(set(names) - ran):
+        note(name, reason)
+    return Passed(f"the example as {' and '.join(sorted(ran))}")

@@ -1,0 +1,1 @@
+"""Checks of a whole training loop: its optimizers, checkpoints, batches and processes."""

@@ -1,0 +1,115 @@
+"""Gradients that are accumulated over micro-batches equal those of the whole batch."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from pytest_torch._checks.loops.common import planned, standalone, suite_training
+from pytest_torch._checks.loops.whole_batch import WholeBatch, token_counts
+from pytest_torch._checks.runner import check, sub_check
+from pytest_torch._errors import NotApplicable, NotChecked, OptionError, Passed, Result
+from pytest_torch._running.loop.plan import MakeSetup, Split, rows
+from pytest_torch._running.loop.setup import BatchLoss, StepFn, standard_step
+from pytest_torch._running.loop.watching import habits_of
+from pytest_torch._running.subject import Subject
+from pytest_torch._values.tree import map_tensors, tensors
+
+__tracebackhide__ = True
+
+_OTHER_CAUSES = (
+    "gradients are zeroed or clipped after each micro-batch, or the loss ties the rows of a batch "
+    "together, as a contrastive loss or class weights do."
+)
+
+
+@standalone
+@check(
+    "accumulation_equivalent",
+    group="accumulation",
+    order=220,
+    requires=["loss or make_step"],
+    wire=lambda case: suite_training(case) | {"make_step": case.suite.make_step},
+)
+def assert_accumulation_equivalent(
+    subject: Subject,
+    make_setup: MakeSetup,
+    data: Any,
+    make_step: Callable[[int], StepFn] | None = None,
+    *,
+    loss_fn: BatchLoss | None = None,
+    accumulation_steps: int = 4,
+    cycles: int = 2,
+    split: Split | None = None,
+    disable_dropout: bool = True,
+    device: Any = "cpu",
+    seed: int = 0,
+    rtol: float | None = None,
+    atol: float | None = None,
+) -> Result:
+    """Micro-batches give the gradients, learning rates and weights of the whole batch."""
+    if accumulation_steps < 2 or cycles < 1:
+        raise OptionError("give accumulation_steps of at least 2, and cycles of at least 1.")
+    if (make_step is None) == (loss_fn is None):
+        raise OptionError("give one of make_step(accumulation_steps) and loss_fn(model, batch).")
+
+    def step_for(count: int) -> StepFn:
+        return standard_step(loss_fn, accumulation_steps=count) if loss_fn else make_step(count)  # type: ignore[misc]
+
+    plan = planned(subject, make_setup, data, cycles, device, seed)
+    habits = habits_of(plan, step_for(1))
+    whole = WholeBatch(
+        "accumulation_equivalent",
+        plan,
+        step_for,
+        plan.first_batches(cycles),
+        accumulation_steps,
+        split,
+        habits,
+        habits.random if disable_dropout else [],
+        rtol,
+        atol,
+    )
+
+    def in_parts(whole: WholeBatch) -> None:
+        for number, cycle in enumerate(whole.run(accumulation_steps, whole.cut, whole.cycles)):
+            if found := whole.mismatch(number, cycle):
+                when = f"with batch {number} in {accumulation_steps} micro-batches"
+                other = _OTHER_CAUSES
+                if number and found.key:
+                    other = "the first batch agrees, so gradients or other state outlive a step."
+                raise whole.explained(number, found, when, other)
+
+    in_parts(whole)
+    tried = f"{cycles} batches, whole and in {accumulation_steps} micro-batches"
+    return Passed(tried, shares={"whole": whole, "in_parts": in_parts})
+
+
+@sub_check(["accumulation_equivalent", "ddp_equivalent"], order=10)
+def unequal_tokens(
+    subject: Subject, whole: WholeBatch, in_parts: Callable[[WholeBatch], None]
+) -> Result:
+    """The parts still add up when they hold different numbers of tokens."""
+    for number in range(len(whole.batches)):
+        if tokens := whole.tokens(number):
+            return Passed(f"parts with {tokens}")
+    padded = False
+    for batch in whole.batches:
+        if not any(tensor.ndim for tensor in tensors(batch).values()):
+            continue
+        size = rows(batch)
+        for counts in token_counts(batch, size).values():
+            padded = True
+            if whole.split is None and counts.min() < counts.max():
+                # The user's own rows in another order: no padding is made up that cannot occur.
+                order = counts.argsort(stable=True)
+                ordered = map_tensors(
+                    lambda _, t: t[order.to(t.device)] if t.shape[:1] == (size,) else t,  # noqa: B023
+                    batch,
+                    "",
+                )
+                uneven = replace(whole, batches=[ordered])
+                in_parts(uneven)
+                return Passed(f"rows sorted by length, into parts with {uneven.tokens(0)}")
+    if padded:
+        return NotChecked("every part holds as many tokens as the others. Pad some of the rows")
+    return NotApplicable("the batch has no mask and no padding")

@@ -1,0 +1,187 @@
+"""Computing activations again in the backward pass changes no gradient.
+
+Both runs draw the same random numbers, so dropout stays on: replaying it is part of the promise.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import partial
+from typing import Any
+
+from torch import nn
+from torch.utils.checkpoint import checkpoint, set_checkpoint_early_stop
+
+from pytest_torch._checks.runner import check
+from pytest_torch._errors import Fault, OptionError, Passed, Result, as_list, did_you_mean
+from pytest_torch._probing.noise import (
+    GradientNoise,
+    Gradients,
+    Move,
+    and_others,
+    dense,
+    differing,
+    gradients_of,
+)
+from pytest_torch._running.adapter import checkpoints_bypassed, hooks_restored
+from pytest_torch._running.boundary import ModelError, attempt, relay
+from pytest_torch._running.locate import crash, owner_of
+from pytest_torch._running.optimise import LossFn, forward, trainable
+from pytest_torch._running.subject import Subject
+from pytest_torch._running.trace import Call, Trace, hooked
+from pytest_torch._values.compare import Rule, compare
+from pytest_torch._values.tree import leaves
+
+__tracebackhide__ = True
+
+Enable = Callable[[nn.Module], object]
+
+_SWITCHES = ("gradient_checkpointing_enable", "set_grad_checkpointing")
+"""The methods by which transformers and timm turn checkpointing on."""
+_REPLAY = (
+    "the block does not do the same when it runs again: it changes state, such as a cache or a "
+    "counter, draws random numbers that are not replayed, or is a closure over a loop variable."
+)
+
+
+@dataclass(frozen=True)
+class _Pass:
+    gradients: Gradients
+    recomputed: bool
+    """Whether torch's checkpoint was called, or a module ran during the backward pass."""
+
+
+@check("activation_checkpointing", order=230)
+def assert_activation_checkpointing_equivalent(
+    subject: Subject,
+    loss_fn: LossFn,
+    *,
+    enable: Enable | None = None,
+    modules: Sequence[str] = (),
+    use_reentrant: bool = False,
+    rtol: float | None = None,
+    atol: float | None = None,
+) -> Result:
+    """Activation checkpointing changes no gradient."""
+    model = subject.model
+    trainable(model)
+    rule = subject.rule("activation_checkpointing", rtol, atol)
+    if modules:
+        if enable:
+            raise OptionError("give enable or modules, and not both.")
+        enable = partial(_wrap, _matching(model, as_list(modules)), use_reentrant)
+
+    def plain(move: Move = lambda _: None) -> tuple[_Pass, bool]:
+        with checkpoints_bypassed(relay) as calls, _training(subject, move):
+            return _one_pass(subject, loss_fn), bool(calls)
+
+    expected, built_in = plain()
+    if expected.recomputed:
+        cause = "a checkpoint function of its own. Build the model with it off, and give enable=."
+        return Fault("the model cannot be run without checkpointing", model, cause)
+    if not any(dense(gradient).any() for gradient in expected.gradients.values()):
+        cause = "the loss does not depend on the parameters."
+        return Fault("no parameter has a gradient, so nothing can be compared", model, cause)
+    enable = enable or (_nothing if built_in else _own_switch)
+    try:
+        with _training(subject, enable):
+            actual = _one_pass(subject, loss_fn)
+        with checkpoints_bypassed(relay) as calls, _training(subject, enable):
+            forward(subject, loss_fn)
+    except ModelError as error:
+        raise crash(model, error, "with checkpointing, the model", _REPLAY) from error.error
+    if not (calls or actual.recomputed):
+        return Fault(
+            "nothing was checkpointed, so the model would be compared with itself",
+            model,
+            "it is off. Give enable=, a function that turns it on in the model, or modules=, "
+            "patterns of the modules to checkpoint.",
+        )
+    noise = GradientNoise(rule, lambda move: plain(move)[0].gradients)
+    if not (found := dict(differing(actual.gradients, expected.gradients, rule, noise))):
+        return Passed(f"{len(expected.gradients)} gradients, with and without checkpointing")
+    # The backward pass reaches the last parameter first.
+    key, first = next(reversed(found.items()))
+    what = f"with checkpointing, the gradient of {first.what}"
+    what += and_others(found, expected.gradients)
+    if key not in actual.gradients:
+        cause = (
+            "use_reentrant=True drops a block's gradients when none of its tensor arguments "
+            "requires one, as after frozen embeddings. Use use_reentrant=False."
+        )
+        return Fault(what, owner_of(model, key), cause)
+    call = _first_not_replayed(subject, loss_fn, enable, rule)
+    return Fault(what, call.module if call else owner_of(model, key), _REPLAY, first.tolerance)
+
+
+def _matching(model: nn.Module, patterns: list[str]) -> list[nn.Module]:
+    """`*` stands for one step of a path, so that `blocks.*` means the blocks themselves."""
+    named = dict(model.named_modules())
+    found: dict[str, nn.Module] = {}
+    for pattern in patterns:
+        paths = [p for p in named if fnmatchcase(p, pattern) and p.count(".") == pattern.count(".")]
+        if not (paths := [path for path in paths if path]):
+            raise OptionError(
+                f"modules={pattern!r} matches nothing. {did_you_mean(pattern, named)}"
+            )
+        found |= {path: named[path] for path in paths}
+    return list(found.values())
+
+
+def _wrap(modules: list[nn.Module], use_reentrant: bool, _: nn.Module) -> None:
+    def checkpointed(inner: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        return relay(checkpoint, partial(inner, **kwargs), *args, use_reentrant=use_reentrant)
+
+    for module in modules:
+        module.forward = partial(checkpointed, module.forward)
+
+
+def _nothing(_: nn.Module) -> None:
+    pass
+
+
+def _own_switch(model: nn.Module) -> None:
+    for name in _SWITCHES:
+        if hasattr(model, name):
+            return relay(getattr(model, name))  # type: ignore[no-any-return]
+    for child in model.children():
+        _own_switch(child)
+
+
+@contextmanager
+def _training(subject: Subject, prepare: Enable) -> Iterator[None]:
+    with subject.restoring(), hooks_restored(subject.model):
+        subject.model.train()
+        subject.model.zero_grad()
+        attempt(prepare, subject.model)
+        yield
+
+
+def _one_pass(subject: Subject, loss_fn: LossFn) -> _Pass:
+    loss = forward(subject, loss_fn)
+    again: list[str] = []
+    if loss.requires_grad:
+        with hooked(subject.model, lambda path, *_: again.append(path), lambda _: None):
+            attempt(loss.backward)
+    return _Pass(gradients_of(subject.model), bool(again))
+
+
+def _first_not_replayed(
+    subject: Subject, loss_fn: LossFn, enable: Enable, rule: Rule
+) -> Call | None:
+    """The first call of the backward pass whose output no call of the forward pass had."""
+    first, second = Trace(subject.model), Trace(subject.model)
+    with suppress(ModelError), _training(subject, enable), set_checkpoint_early_stop(False):
+        with first.recording():
+            loss = forward(subject, loss_fn)
+        with second.recording():
+            attempt(loss.backward)
+    for call in second.calls:
+        twins = [each for each in first.calls if each.module is call.module]
+        if all(compare(call.output, twin.output, rule) for twin in twins):
+            given = leaves(call.inputs.tensors)
+            same = any(not compare(given, leaves(twin.inputs.tensors), rule) for twin in twins)
+            # With other inputs the fault is earlier, in the code that calls it.
+            return call if same else next((t.parent for t in twins), None) or call
+    return None

@@ -1,1 +1,0 @@
-"""The outputs are the stated or stored ones, however the model is run or reloaded."""

@@ -1,1 +1,0 @@
-"""Checks of a model against another implementation, or against its own past."""

@@ -1,1 +1,0 @@
-"""Checks of a whole training run: its optimizers, checkpoints, batches and processes."""

@@ -1,0 +1,1 @@
+"""What a model of sequences should keep to: padding, causality, caches and positions."""

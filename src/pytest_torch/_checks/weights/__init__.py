@@ -1,0 +1,1 @@
+"""Checks of a model against a checkpoint, another implementation, or its own past."""

@@ -1,0 +1,233 @@
+"""A new model that loads the checkpoint is the model that saved it."""
+
+import gc
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from pytest_torch._checks.relations import outputs
+from pytest_torch._checks.runner import check, sub_check
+from pytest_torch._context import seeded
+from pytest_torch._errors import Fault, NotChecked, OptionError, Passed, Result
+from pytest_torch._probing.conditions import other_inputs
+from pytest_torch._probing.noise import noise
+from pytest_torch._running.boundary import ModelError, attempt
+from pytest_torch._running.locate import (
+    crash,
+    describe,
+    describe_call,
+    first_divergence,
+    owner_of,
+    raiser,
+    summary,
+)
+from pytest_torch._running.store import is_large
+from pytest_torch._running.subject import Subject, materialise
+from pytest_torch._values.compare import Rule, compare, listing
+from pytest_torch._values.tree import tensors
+
+__tracebackhide__ = True
+
+_STEPS = 3
+"""State may be set by the first training call and updated by the second. The last has gradients."""
+_STEP, _STEP_FROM_ZERO = 0.005, 1e-5
+"""How far a weight moves, as a share and at least: above rounding, and harmless to any model."""
+
+
+def _through_torch(model: nn.Module, other: nn.Module, path: str) -> Any:
+    attempt(torch.save, saved := attempt(model.state_dict), path)
+    state = attempt(torch.load, path, map_location="cpu", weights_only=True, mmap=True)
+    # A large plain tensor comes back bit for bit, so its pages are left unread: no third copy.
+    for key, value in saved.items():
+        if isinstance(value, Tensor) and is_large(value):
+            state[key] = value
+    return attempt(other.load_state_dict, state, strict=False)
+
+
+def _through_safetensors(model: nn.Module, other: nn.Module, path: str) -> Any:
+    from safetensors.torch import load_model, save_model
+
+    # cuDNN keeps an RNN's weights as views of one block, which safetensors refuses.
+    rnns = [each for each in (*model.modules(), *other.modules()) if isinstance(each, nn.RNNBase)]
+    for weight in (weight for rnn in rnns for weight in rnn.parameters()):
+        weight.data = weight.data.clone()
+    attempt(save_model, model, path)
+    keys = attempt(load_model, other, path, strict=False)
+    for rnn in rnns:
+        rnn.flatten_parameters()
+    return keys
+
+
+FORMATS = {"torch": _through_torch, "safetensors": _through_safetensors}
+
+
+def assert_checkpoint_roundtrip(
+    make_model: Callable[[], nn.Module],
+    inputs: Any,
+    *,
+    model: nn.Module | None = None,
+    format: str = "torch",
+    rtol: float | None = None,
+    atol: float | None = None,
+    skip: Sequence[str] = (),
+) -> None:
+    """Save a model, load it into one built under another seed, and compare keys, ties and outputs.
+
+    This is done for the model as built, and again after calls in training mode.
+    """
+    if isinstance(make_model, nn.Module):
+        raise OptionError("make_model is a model. Pass the function or class that builds it.")
+    model = make_model() if model is None else model
+    _roundtrips(model, inputs, make_model, format=format, rtol=rtol, atol=atol, skip=skip)
+
+
+_Roundtrip = Callable[[str, str], None]
+
+
+@check(
+    "checkpoint_roundtrip",
+    group="checkpoint",
+    order=100,
+    umbrella=True,
+    choices={"format": FORMATS},
+    tolerance="checkpoint",
+)
+def _roundtrips(
+    subject: Subject,
+    make_model: Callable[[], nn.Module],
+    *,
+    format: str = "torch",
+    rtol: float | None = None,
+    atol: float | None = None,
+    skip: Sequence[str] = (),
+) -> Result:
+    """A model built under another seed that loads the checkpoint is the model that saved it."""
+    if format == "safetensors" and find_spec("safetensors") is None:
+        return NotChecked("this format needs `pip install safetensors`")
+    model, rule = subject.model, subject.rule("checkpoint", rtol, atol)
+
+    def roundtrip(when: str, cause: str) -> None:
+        model.eval()
+        saved = subject.anew() if subject.snapshot.touched() else subject
+        if any(map(is_large, subject.parameters)):
+            gc.collect()  # The second model of the last round trip is held by cycles.
+        with seeded((torch.initial_seed() + 1) % 2**63):
+            other = attempt(make_model)
+        if other is model:
+            raise OptionError(
+                "make_model returned the same object twice. Build a new one each time."
+            )
+        other.to(subject.device)
+        other.eval()
+        materialise(other, subject.inputs)
+        _reload(model, other, format)
+        _compare(saved, Subject(other, subject.inputs, subject.device), rule, when, cause)
+
+    return Passed("its sub-checks", shares={"roundtrip": roundtrip})
+
+
+@sub_check("checkpoint_roundtrip", order=10)
+def fresh(subject: Subject, roundtrip: _Roundtrip) -> Result:
+    """The checkpoint drops no random tensor, key or tie of the model as it was built."""
+    cause = "a random or computed tensor is not in state_dict(). Make it a persistent buffer."
+    roundtrip("after a reload", cause)
+    return Passed("keys, ties and the example's outputs")
+
+
+@sub_check("checkpoint_roundtrip", order=20, needs=[outputs])
+def trained(subject: Subject, roundtrip: _Roundtrip) -> Result:
+    """The checkpoint drops no state that training changes."""
+    _train(subject)
+    cause = "state learnt in training sits in a plain attribute or a non-persistent buffer."
+    roundtrip("after training and a reload", cause)
+    return Passed(f"keys, ties and the example's outputs, after {_STEPS} training steps")
+
+
+def _train(subject: Subject) -> None:
+    """Move what training would move: the trainable weights, and whatever forward updates."""
+    varied = [inputs for inputs, _ in other_inputs(subject, _STEPS - 1)]
+    model = subject.model
+    model.train()
+    model.zero_grad()
+    generator = torch.Generator().manual_seed(0)
+    try:
+        # Other data than the example's, or state that is learnt again after the reload would hide.
+        for inputs in [*varied, *[subject.inputs] * (_STEPS - len(varied))]:
+            results = [t for t in tensors(subject.forward(inputs)).values() if t.requires_grad]
+            if inputs is subject.inputs:
+                # The training check reports a broken backward pass.
+                with suppress(ModelError), _dropping_gradients(subject):
+                    attempt(torch.autograd.backward, [each.abs().sum() for each in results])
+                model.zero_grad()
+            with torch.no_grad():
+                for parameter in [p for p in subject.parameters if p.requires_grad]:
+                    factor = 1 + _STEP * float(torch.rand((), generator=generator))
+                    parameter.mul_(factor).add_(_STEP_FROM_ZERO)
+    except ModelError as error:
+        raise NotChecked(f"the model cannot run in training mode: {summary(error)}") from error
+
+
+@contextmanager
+def _dropping_gradients(subject: Subject) -> Iterator[None]:
+    """The backward pass runs for the state that its hooks change, so no gradient need be held."""
+    with ExitStack() as undo:
+        for parameter in [p for p in subject.parameters if p.requires_grad and is_large(p)]:
+            drop = parameter.register_post_accumulate_grad_hook(lambda p: setattr(p, "grad", None))
+            undo.enter_context(drop)
+        yield
+
+
+def _reload(model: nn.Module, other: nn.Module, format: str) -> None:
+    try:
+        with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            missing, unexpected = FORMATS[format](model, other, str(Path(folder, "checkpoint")))
+    except ModelError as error:
+        owner = raiser(model, error)
+        keys = [key for key in model.state_dict() if key in str(error)]
+        raise Fault(
+            f"saving and loading raised {summary(error)}",
+            _owner(model, keys[0]) if keys else describe(model, owner),
+            "a shape that changes after construction, or extra state that is not plain data.",
+        ) from error
+    for word, names in (("lacks", sorted(missing)), ("has the unexpected", sorted(unexpected))):
+        if names:
+            cause = "a parameter or buffer that is created in forward, or renamed when saving."
+            raise Fault(f"the checkpoint {word} {listing(names)}", _owner(model, names[0]), cause)
+    for tied in sorted(_ties(model) ^ _ties(other)):
+        raise Fault(
+            f"{listing(list(tied))} share memory in only one of the saved and the loaded model",
+            _owner(model, tied[-1]),
+            "weights that are tied after construction, or replaced on loading.",
+        )
+
+
+def _owner(model: nn.Module, key: str) -> str | None:
+    return describe(model, owner_of(model, key))
+
+
+def _ties(model: nn.Module) -> set[tuple[str, ...]]:
+    groups = defaultdict(list)
+    for name, parameter in model.named_parameters(remove_duplicate=False):
+        if not nn.parameter.is_lazy(parameter) and parameter.numel():
+            groups[parameter.data_ptr()].append(name)
+    return {tuple(names) for names in groups.values() if len(names) > 1}
+
+
+def _compare(saved: Subject, loaded: Subject, rule: Rule, when: str, cause: str) -> None:
+    expected = outputs(saved)
+    try:
+        actual = loaded.expected
+    except ModelError as error:
+        raise crash(loaded.model, error, f"{when}, the model", cause) from error
+    if found := compare(actual, expected, rule, noise(saved, rule)):
+        traces = [each.trace(each.example) for each in (loaded, saved)]
+        call = first_divergence(*traces, relative=found.relative, precision=rule.precision)
+        module = describe_call(loaded.model, call)
+        raise Fault(f"{when}, {found.what}", module, cause, found.tolerance)
