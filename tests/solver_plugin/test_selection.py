@@ -7,7 +7,7 @@ import pytest
 from cases import PACKAGES, case, suite
 
 from pytest_conda_solvers._cli._common import find_case
-from pytest_conda_solvers._solving import worker
+from pytest_conda_solvers._solving import processes
 
 ODD_NAMES = ["lib[build=0] wins", "main::lib wins", ":edge:", "a\tb\x1b(B", "é / [x", "lib%5B"]
 
@@ -113,7 +113,7 @@ def test_a_limit_that_the_system_refuses_is_said_once_and_blames_nobody(
         "    keep(kind, limits)\n"
         "resource.setrlimit = refuse\n"
     )
-    monkeypatch.setattr(worker, "_BOOTSTRAP", refuse + worker._BOOTSTRAP)
+    monkeypatch.setattr(processes, "_BOOTSTRAP", refuse + processes._BOOTSTRAP)
     write_suite(suite(case("a"), case("b")))
 
     result = run("--conda-solver=py-rattler")

@@ -1,6 +1,6 @@
 """Compare the records that a backend returns with the channel's, field by field."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 from urllib.parse import urljoin
 
@@ -33,13 +33,20 @@ def _departures(world: World, record: Record, fields: Fields, url: str) -> Itera
             yield Violation("url", message.replace(url.partition("/_/")[0], "SERVER"))
     for key, meaning in _MEANINGS.items():
         own = record.fields.get(key)
-        # Shards make up a checksum, and a client may or may not show the pip that it adds.
+        # Shards make up a checksum.
         if key not in fields or (key in ("md5", "sha256") and not own):
             continue
-        allowed = [own, world.depends(record)] if key == "depends" else [own]
+        allowed = [own, *_with_pip_added(world, record)] if key == "depends" else [own]
         if meaning(fields[key]) not in map(meaning, allowed):
             message = f"{record} came back with {key} {fields[key]!r}. The channel has {own!r}"
             yield Violation("field", message)
+
+
+def _with_pip_added(world: World, record: Record) -> Iterator[Iterable[object]]:
+    """Adding pip to Python makes a cycle. A client may show it, or cut it at either edge."""
+    yield world.depends(record)
+    if record.name == "pip":
+        yield [spec for spec in world.depends(record) if spec_of(spec).name != "python"]
 
 
 def _noarch(value: Any) -> object:

@@ -148,6 +148,8 @@ def _read_lock(stage: Stage) -> list[Fields]:
         channel, subdir, fn = package["conda"].rsplit("/", 2)
         name, version, build = fn.removesuffix(".conda").removesuffix(".tar.bz2").rsplit("-", 2)
         implied = {"channel": channel, "subdir": subdir, "fn": fn, "url": package["conda"]}
+        if "build_number" in package:
+            package["build_number"] = int(package["build_number"])
         records.append({**implied, "name": name, "version": version, "build": build, **package})
     return records
 
