@@ -48,7 +48,10 @@ def random_input(rng, most_requests=2):
     installed = {p["name"]: p for p in rng.sample(packages, rng.randint(0, 3))}
     return {
         "packages": packages,
-        "prefix": [f"{p['name']}-{p['version']}-0" for p in installed.values()],
+        "prefix": [
+            {**p, "depends": specs(1)} if rng.random() < 0.1 else f"{p['name']}-{p['version']}-0"
+            for p in installed.values()
+        ],
         "specs_to_add": [random_spec(rng, NAMES, modern), *specs(most_requests - 1)],
         "specs_to_remove": [random_spec(rng)] if rng.random() < 0.2 else [],
         "pinned_packages": specs(1),

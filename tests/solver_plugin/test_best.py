@@ -40,6 +40,17 @@ def of_lib(*packages, **given):
 ANSWERS = [
     (APP, "app-1 lib-2", []),
     (APP, "app-1 lib-1", ["swap"]),
+    # The channel has since given the installed app a bound, or a dependency.
+    (
+        {
+            "packages": PAIRS[:3],
+            "prefix": [package("app-1", depends="lib"), "lib-1-0"],
+            "update_modifier": "update_all",
+        },
+        "app-1 lib-1",
+        [],
+    ),
+    ({**APP, "prefix": [package("app-1")]}, "app-1 lib-2", []),
     ({**APP, "pinned_packages": "lib 1"}, "app-1 lib-1", []),
     ({**APP, "pinned_packages": "lib 1", "ignore_pinned": True}, "app-1 lib-1", ["swap"]),
     ({**APP, "history_specs": "lib <2"}, "app-1 lib-1", []),

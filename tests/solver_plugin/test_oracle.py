@@ -30,6 +30,7 @@ MORE = [
     {"name": "suite", "version": "1", "depends": ["kit[extras=[all]]"]},
     {"name": "blas", "version": "1", "flags": ["cuda", "impl:mkl"]},
 ]
+UNPATCHED = {"name": "app", "version": "1", "depends": ["lib"]}
 BROKEN = {"prefix": ["app-1-0", "lib-2-0"]}
 WHOLE = {"prefix": ["app-1-0", "lib-1-0"]}
 ONLY_DEPS_OF_LIB = {"specs_to_add": "lib", "deps_modifier": "only_deps"}
@@ -69,7 +70,16 @@ STATES = [
     (BROKEN, "app-1 lib-2 gpu-1", ["dependency"]),
     (WHOLE, "app-1 lib-2", ["dependency"]),
     # The channel's copy of an installed record may have been patched.
-    ({"prefix": [{"name": "strict", "version": "1"}]}, "strict-1 lib-1", []),
+    ({"prefix": [UNPATCHED, "lib-1-0"]}, "app-1 lib-1", []),
+    ({"prefix": [UNPATCHED, "lib-1-0"]}, "app-1 lib-2", ["dependency"]),
+    ({"prefix": [UNPATCHED, "lib-2-0"]}, "app-1 lib-2", []),
+    (
+        {"prefix": [{**UNPATCHED, "depends": ["lib", "blas"]}, "lib-1-0", "blas-1-0"]},
+        "app-1 lib-1",
+        [],
+    ),
+    ({"prefix": [{"name": "strict", "version": "1"}]}, "strict-1 lib-1", ["constraint"]),
+    ({"prefix": [{"name": "strict", "version": "1"}, "lib-1-0"]}, "strict-1 lib-1", []),
     # Conditions
     ({"specs_to_add": 'lib[when="__win"]'}, "", []),
     ({"specs_to_add": 'lib[when="__unix"]'}, "", ["request"]),
@@ -112,6 +122,11 @@ MESSAGES = [
     ({"use_only_tar_bz2": True}, "new-2", "neither installed nor in a channel of this case"),
     ({"specs_to_add": "app", "deps_modifier": "only_deps"}, "", '"app", but lib is absent'),
     ({"specs_to_add": "app 9", "deps_modifier": "only_deps"}, "", '"app 9", but app is absent'),
+    (
+        {"prefix": [UNPATCHED, "lib-1-0"]},
+        "app-1 lib-2",
+        'as its channel has patched it, depends on "lib <2", but the state has lib-2-0',
+    ),
 ]
 
 
@@ -145,6 +160,14 @@ def test_an_installed_record_that_no_channel_offers_is_undisputed_only_if_left_a
 
     assert undisputed_state(world_of(**given, specs_to_add="app")) is not None
     assert undisputed_state(world_of(**given, update_modifier="update_all")) is None
+
+
+def test_a_bound_that_a_patch_dropped_allows_a_refusal_unless_all_is_updated():
+    prefix = [{**UNPATCHED, "depends": ["blas"], "constrains": ["strict <1"]}, "blas-1-0"]
+    given = {"packages": [*MORE[3:], {**UNPATCHED, "depends": ["blas"]}], "prefix": prefix}
+
+    assert undisputed_state(world_of(**given, specs_to_add="strict")) is None
+    assert undisputed_state(world_of(**given, specs_to_add="strict", update_modifier="update_all"))
 
 
 def test_the_encoding_agrees_with_brute_force():

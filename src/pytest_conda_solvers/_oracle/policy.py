@@ -115,7 +115,9 @@ def objections(world: World, record: Record) -> Iterator[tuple[str, Spec | None]
         yield "unlisted", None
     if installed is None or record is installed:
         return
-    if given.update_modifier == "freeze_installed" or any(
+    if record is world.patches.get(installed) and not _is_reopened(world, record.name):
+        yield "unpatched", None
+    elif given.update_modifier == "freeze_installed" or any(
         pin.name == record.name and pin.name_only for pin in world.pins
     ):
         yield "frozen", None

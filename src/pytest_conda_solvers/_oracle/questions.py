@@ -132,8 +132,11 @@ def _chain(
     while step and step.record:
         who = f"{step.record.name} {step.record.version}"
         who = f'The extra "{step.extra}" of {who}' if step.extra else who
-        added = not step.extra and step.spec.text not in step.record.depends
-        lines.insert(0, f"{who} needs {step.spec}{', by the setting add_pip' * added}.")
+        cause = ""
+        if not step.extra and step.spec.text not in step.record.depends:
+            by_setting = step.spec.text in rules.world.depends(step.record)
+            cause = ", by the setting add_pip" if by_setting else ", by a patch of its channel"
+        lines.insert(0, f"{who} needs {step.spec}{cause}.")
         step = entered[step.record, step.extra]
     return [opening.format(step.spec), *lines] if step else []
 

@@ -5,6 +5,9 @@ in ``best``, and when a backend may refuse although a valid state exists is in `
 
 A rule that the prefix already broke stays waived for the installed record that broke it, since
 a backend may leave an inconsistency alone. It is not waived for any record that is brought in.
+
+A channel may patch a record after it was installed. What the patch adds binds the installed record
+too, as conda lets repodata take priority. What it drops is dropped for the channel's copy alone.
 """
 
 from collections import Counter
@@ -82,10 +85,14 @@ class Rules:
     def declared(self, record: Record, extra: str | None = None) -> list[Spec]:
         """Return a record's dependencies, or those of one extra, whether or not they are waived."""
         texts = record.extra_depends.get(extra, ()) if extra else self.world.depends(record)
+        if patch := self.world.patches.get(record):
+            added = patch.extra_depends.get(extra, ()) if extra else patch.depends
+            texts = list(dict.fromkeys([*texts, *added]))
         return _parsed(record, texts)
 
     def constraints(self, record: Record) -> list[Spec]:
-        return _parsed(record, record.constrains)
+        patch = self.world.patches.get(record, record)
+        return _parsed(record, dict.fromkeys([*record.constrains, *patch.constrains]))
 
     def needs(self, record: Record, extra: str | None = None) -> list[Spec]:
         """Return the dependencies that must hold if the record is there, and the extra chosen."""
@@ -247,12 +254,18 @@ def _of_record(rules: Rules, record: Record, needs: list[Need], state: State) ->
         for rule, spec in rules.bans(record)
         if rules.applies(spec, state)
     ]
+
+    def named(spec: Spec) -> str:
+        own = (text for _, text in record.specs())
+        is_patched = record in rules.world.patches and spec not in map(spec_of, own)
+        return f"{record}, as its channel has patched it," if is_patched else str(record)
+
     for spec, _, extra in needs:
         if not rules.holds(spec, state):
-            who = f'the extra "{extra}" of {record}' if extra else record
+            who = f'the extra "{extra}" of {named(spec)}' if extra else named(spec)
             found.append(Violation("dependency", f'{who} depends on "{spec}", {_but(spec, state)}'))
     return found + [
-        Violation("constraint", f'{record} constrains "{spec}", {_but(spec, state)}')
+        Violation("constraint", f'{named(spec)} constrains "{spec}", {_but(spec, state)}')
         for spec in rules.limits(record)
         if not rules.allows(spec, state)
     ]

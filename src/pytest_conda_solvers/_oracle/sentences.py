@@ -21,6 +21,7 @@ _BANS = {
     "pin": "A pin allows only {spec}",
     "priority": "Strict priority hides {records}, because the higher channel {highest} has {name}",
     "frozen": "{installed} is frozen",
+    "unpatched": "The installed {installed} may keep the specs that its channel has dropped",
     "reinstall": "A forced reinstall may keep {installed}",
     "downgrade": "An update does not go below {installed}",
     "features": "{records} can only come with its features",

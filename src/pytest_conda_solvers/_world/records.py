@@ -130,6 +130,11 @@ class Record(Struct, frozen=True, eq=False):
         # Old records count seconds. Like conda, take what would be past the year 9999 as ms.
         return time / 1000 if time and time > 253_402_300_799 else time
 
+    @property
+    def relations(self) -> set[tuple[object, ...]]:
+        """Each spec with the key that it stands under, in no order."""
+        return {(*place[:-1], text) for place, text in self.specs()}
+
     def specs(self) -> Iterator[tuple[tuple[str | int, ...], str]]:
         """Yield the text of each spec, with its path of keys and indexes in the record."""
         lists: dict[tuple[str, ...], list[str]] = {

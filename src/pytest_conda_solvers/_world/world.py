@@ -123,6 +123,16 @@ class World:
             return [*record.depends, "pip"]
         return record.depends
 
+    @cached_property
+    def patches(self) -> Mapping[Record, Record]:
+        """The channel's copy of each installed record whose specs the channel has changed since."""
+        return {
+            record: copy
+            for record in self.installed.values()
+            for copy in self.find(record.dist)[1:2]
+            if not self.why_optional(copy) and copy.relations != record.relations
+        }
+
     def listed(self, name: str) -> list[Record]:
         """Return the records of a package that the searched channels list, by channel priority."""
         return [
