@@ -1,17 +1,18 @@
 """What a case asks of a backend. A backend that lacks any of it is skipped, never half asked.
 
 A setting of ``TestInput`` that is not named here is a capability of its own name, so a new field
-is skipped by every backend that has not been taught it.
+is skipped by every backend that has not been taught it. One that cannot change the solve in this
+world, as most of conda's defaults in a capture, needs nothing.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
 
 import msgspec
 
-from .._specs import SpecError, version_of
+from .._specs import Spec, SpecError, spec_of, version_of
 from .._world.virtual import virtual_records
 from .._world.world import World
-from ..models import TestInput
+from ..models import TestInput, listed
 
 CONDA_POLICY = "conda-policy"
 LINK_ORDER = "link-order"
@@ -126,7 +127,44 @@ def gained_by(version: str, gains: Mapping[str, Iterable[str]]) -> frozenset[str
 
 def needs(world: World) -> set[str]:
     """Return the capabilities without which a backend would solve some other world."""
-    return {*world.features, *_of_settings(world.input), *_of_request(world), *_of_records(world)}
+    used = {*world.features, *_of_settings(world.input), *_of_request(world), *_of_records(world)}
+    return {name for name in used if _can_matter(name, world)}
+
+
+def _can_matter(capability: str, world: World) -> bool:
+    given, names = world.input, world.reach.names
+    match capability:
+        case "freeze-installed" | "force-reinstall" | "specs-satisfied-skip-solve" | "prune":
+            return bool(world.installed)
+        case "add-pip":
+            return "python" in names
+        case "auto-update-conda":
+            return bool(given.set_sys_prefix)
+        case "aggressive-update-packages":
+            specs = map(spec_of, listed(given.aggressive_update_packages))
+            return any(_can_move(spec, world) for spec in specs)
+        case "use-only-tar-bz2":
+            return any(r.fn.endswith(".conda") for name in names for r in world.listed(name))
+        case "repodata-fn":
+            has_folder = any(channel.name not in world.inline for channel in world.searched)
+            return has_folder or not all(package.current for package in given.packages)
+        case "multichannels":
+            asked = (*world.add, *world.remove, *world.history, *world.pins)
+            named = {spec.channel for spec in (*asked, *world.reach.specs)}
+            return bool(named & given.multichannels.keys()) or _has_rival_channels(world)
+    return True
+
+
+def _can_move(spec: Spec, world: World) -> bool:
+    """Whether an aggressive update can replace a package, or save it from a removal."""
+    if spec.name not in world.installed:
+        return any(each.name == spec.name for each in world.history)
+    choices = {str(record) for record in world.candidates(spec.name)}
+    return len(choices) > 1 or bool(world.remove) or not spec.name_only
+
+
+def _has_rival_channels(world: World) -> bool:
+    return any(len({r.channel for r in world.available(name)}) > 1 for name in world.reach.names)
 
 
 def _of_settings(given: TestInput) -> Iterator[str]:
@@ -162,9 +200,8 @@ def _of_request(world: World) -> Iterator[str]:
 
 def _of_records(world: World) -> Iterator[str]:
     """Yield what the records that the request can reach need. The others decide nothing."""
-    for name in {record.name for record in world.reach.records}:
-        if len({record.channel for record in world.available(name)}) > 1:
-            yield f"{world.input.channel_priority or 'flexible'}-priority"
+    if _has_rival_channels(world):
+        yield f"{world.input.channel_priority or 'flexible'}-priority"
     if any(spec.channel for spec in world.reach.specs):
         yield "channel-in-depends"
     specs = [*world.add, *world.history, *world.pins, *world.reach.specs]

@@ -13,15 +13,17 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Reach:
+    names: set[str]
+    """Each package that the request, the prefix or a pin leads to."""
     records: list[Record]
-    """Every record of each package that the request, the prefix or a pin leads to."""
+    """Every record of those packages that a final state may hold."""
     specs: list[Spec]
     """The specs in those records, each once."""
 
 
 def reach_of(world: "World") -> Reach:
     pending = [*world.add, *world.remove, *world.history, *world.pins]
-    pending += map(spec_of, [*world.installed, *(["pip"] if world.input.add_pip else [])])
+    pending += map(spec_of, world.installed)
     names: set[str] = set()
     records: list[Record] = []
     specs: dict[Spec, None] = {}
@@ -33,13 +35,15 @@ def reach_of(world: "World") -> Reach:
                 continue
             names.add(name)
             records += world.candidates(name)
+            if name == "python" and world.input.add_pip:
+                pending.append(spec_of("pip"))
             found = specs_in([world.installed[name]] if name in world.installed else [])
             for channel in world.searched:
                 for subdir in world.searched_subdirs:
                     found += channel.specs(subdir, name)
             pending += (each for each in found if each not in specs)
             specs.update(dict.fromkeys(found))
-    return Reach(records, list(specs))
+    return Reach(names, records, list(specs))
 
 
 def features_of(world: "World") -> frozenset[str]:
