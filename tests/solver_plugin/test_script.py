@@ -46,3 +46,15 @@ def test_a_script_has_the_python_that_mamba_asks_about_pip(write_suite, cli):
     done = subprocess.run(["sh"], input=script, capture_output=True, text=True, timeout=200)
 
     assert (done.returncode, "1.5" in done.stdout) == (0, True), done.stderr
+
+
+@pytest.mark.parametrize("solver", ["libmamba", "rattler"])
+def test_a_script_takes_a_request_that_names_its_channel(write_suite, cli, solver):
+    packages = [{"name": "lib", "version": v, "channel": c} for v, c in (("2", "a"), ("1.5", "b"))]
+    given = {"packages": packages, "channels": ["a", "b"], "specs_to_add": "b::lib"}
+    write_suite(suite(case(given=given)))
+
+    _, script, _ = cli("serve", "cases.yaml", f"--solver={solver}", "--script")
+    done = subprocess.run(["sh"], input=script, capture_output=True, text=True, timeout=200)
+
+    assert (done.returncode, "lib-1.5-0" in done.stdout) == (0, True), done.stderr

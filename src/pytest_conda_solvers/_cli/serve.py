@@ -67,7 +67,8 @@ def _serve(harness: Harness, entry: Entry, backend: Backend, script: bool) -> No
         raise SolverTestsError(f"{entry.locate()}: {error}. Choose another with --solver.")
     if script:
         about = f"{entry.spec.name}. {entry.spec.description or ''}"
-        about += " This is the first of its steps." * bool(entry.spec.steps)
+        if entry.spec.steps:
+            about += " This is the first of its steps."
         print(script_of(harness, world, backend, about), end="")
         return
     with harness.staged(world, backend) as stage:

@@ -22,8 +22,8 @@ from .._world.world import World
 
 _START = """\
 (
-D=$(mktemp -d /tmp/solve.XXXXXX) && cd "$D" && mkdir channels home && touch server.log || exit
-python3 -u -m http.server 0 --bind 127.0.0.1 --directory channels > server.log 2>&1 &
+D=$(mktemp -d /tmp/solve.XXXXXX) && cd "$D" && mkdir www home && touch server.log || exit
+python3 -u -m http.server 0 --bind 127.0.0.1 --directory www > server.log 2>&1 &
 trap "kill $!; rm -rf $D" EXIT
 until grep -q 'port [0-9]' server.log; do kill -0 $! || exit; sleep 0.1; done
 PORT=$(grep -o 'port [0-9]*' server.log | cut -c6-)
@@ -47,7 +47,7 @@ def script_of(harness: Harness, world: World, backend: Backend, about: str) -> s
 
     def portable(text: str) -> str:
         for old, new in (
-            (stage.url, "http://127.0.0.1:@PORT@"),
+            (stage.url, "http://127.0.0.1:@PORT@/channels"),  # settings append to this path
             (urlsplit(stage.url).netloc, "127.0.0.1:@PORT@"),
             (str(stage.home), "@HOME@"),
         ):
@@ -79,7 +79,7 @@ def _channel_files(world: World) -> Iterator[tuple[str, bytes]]:
                 paths += shard_files(channel.document(subdir), subdir)
             for path in paths:
                 if (content := channel.file(subdir, path)) is not None:
-                    yield f"channels/{channel.name}/{subdir}/{path}", content
+                    yield f"www/channels/{channel.name}/{subdir}/{path}", content
 
 
 def _fed(command: str, text: str) -> str:

@@ -13,6 +13,8 @@ _MODIFIER_FLAGS = {
     "specs_satisfied_skip_solve": "--satisfied-skip-solve",
     "not_set": None,
 }
+# A thread of rattler can crash a Python that shuts down; py_rattler_call.py has the cause.
+_WITHOUT_SHUTDOWN = "import os; from conda.cli import main; os._exit(main() or 0)"
 
 
 def replay_of(stage: Stage, solver: str) -> Replay:
@@ -24,6 +26,8 @@ def replay_of(stage: Stage, solver: str) -> Replay:
     variables |= proxies(stage)
     conda = Path(sys.executable).with_name("conda")
     program = [str(conda)] if conda.exists() else [sys.executable, "-m", "conda"]
+    if solver == "rattler":
+        program = [sys.executable, "-uc", _WITHOUT_SHUTDOWN]
     return Replay(str(Call(program + _arguments(stage, solver), variables)), _caveats(stage))
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import json
+import os
 import sys
 from datetime import datetime
 from functools import cache
@@ -72,5 +73,13 @@ def _locked(fields: dict[str, Any]) -> rattler.RepoDataRecord:
 
 
 if __name__ == "__main__":
-    for each in ask(json.loads(Path(sys.argv[1]).read_bytes())):
-        print(each["url"])
+    status = 0
+    try:
+        for each in ask(json.loads(Path(sys.argv[1]).read_bytes())):
+            print(each["url"], flush=True)
+    except SolverError as error:
+        print(error, file=sys.stderr, flush=True)
+        status = 1
+    # The thread of rattler that delivered the answer may still wait for the GIL. A Python that
+    # shuts down ends such a thread, which then frees objects without the lock and crashes.
+    os._exit(status)
