@@ -1,6 +1,10 @@
 """Mistakes of the user, as opposed to wrong answers of a backend."""
 
+import re
 from collections.abc import Iterable
+
+_LOGIN = re.compile(r"(?<=://)[^/\s]+@")
+_TOKEN = re.compile(r"(://\S*?/)t/[^/\s]+/")
 
 
 class SolverTestsError(Exception):
@@ -32,3 +36,8 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
 
     nearest = get_close_matches(word, sorted(choices), n=1)
     return f' Did you mean "{nearest[0]}"?' if nearest else ""
+
+
+def without_credentials(text: str) -> str:
+    """Take the login and conda's token out of each URL."""
+    return _TOKEN.sub(r"\1", _LOGIN.sub("", text))

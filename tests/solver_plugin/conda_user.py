@@ -44,9 +44,13 @@ class User:
         kept = {key: value for key, value in condarc.items() if value is not None}
         (self.home / ".condarc").write_text(yaml.safe_dump(kept), encoding="utf-8")
 
-    def publish(self, *records, channel="main", filename="repodata.json"):
+    def publish(self, *records, channel="main", filename="repodata.json", with_subdir=True):
         for subdir in ("linux-64", "noarch"):
             packages = {_filename(each): each for each in records if each["subdir"] == subdir}
+            if not with_subdir:
+                packages = {
+                    fn: {k: v for k, v in r.items() if k != "subdir"} for fn, r in packages.items()
+                }
             path = self.channels / channel / subdir / filename
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(json.dumps({"info": {"subdir": subdir}, "packages": packages}))

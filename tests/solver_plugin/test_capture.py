@@ -7,6 +7,10 @@ from pathlib import Path
 import pytest
 from conda_user import captured_case, captured_packages, captured_plan, record, user  # noqa: F401
 
+from pytest_conda_solvers._cases.decode import decode_input
+from pytest_conda_solvers._solving.capabilities import needs
+from pytest_conda_solvers._world.world import World
+
 # ruff: noqa: F811  (the fixture "user" is imported)
 
 MAIN = [
@@ -269,3 +273,23 @@ def test_a_mistake_is_explained_and_nothing_is_written(user, cli, line, message)
     assert message in err
     assert not Path("captured.yaml").exists()
     assert Path("kept.yaml").read_text() == "mine: 1\n"
+
+
+@pytest.mark.parametrize("solver", ["classic", "libmamba", "rattler"])
+def test_a_record_without_a_subdir_is_of_the_folder_that_lists_it(user, cli, solver):
+    user.publish(record("app-1", "lib"), record("lib-1", subdir="noarch"), with_subdir=False)
+
+    status, out, err = cli("capture", "create", "--solver", solver, "app")
+
+    assert status == 0, out + err
+    state = ["channel-1/linux-64::app-1-0", "channel-1/noarch::lib-1-0"]
+    assert captured_case()["output"]["final_state"] == state
+
+
+@pytest.mark.parametrize("solver", ["classic", "libmamba"])
+def test_the_defaults_of_conda_keep_no_backend_from_a_capture(user, cli, solver):
+    user.configure(channels=["defaults"])
+    user.publish(record("app-1", "openssl"), record("openssl-1"), record("openssl-2"))
+
+    assert cli("capture", "create", "--solver", solver, "app")[0] == 0
+    assert needs(World(decode_input(captured_case()["input"]), {})) == set()

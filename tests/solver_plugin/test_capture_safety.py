@@ -77,6 +77,21 @@ def test_a_refused_login_is_reported_without_the_password(user, cli, private_url
     assert [word for word in ("hunter2", TOKEN) if word in out + err] == []
 
 
+@pytest.mark.parametrize(
+    "then", ["install -c {} app", "install --bogus={}", "install '{}::app", "{}", "install {}::app"]
+)
+def test_a_refused_step_is_quoted_without_the_password(user, cli, capsys, private_url, then):
+    user.publish(record("app-1"))
+
+    try:
+        status, out, err = cli("capture", "create", "app", "--then", then.format(private_url))
+    except SystemExit as usage:
+        status, (out, err) = usage.code, capsys.readouterr()
+
+    assert (status, "skunkworks" in err) == (2, True)
+    assert [word for word in ("hunter2", TOKEN) if word in out + err] == []
+
+
 def test_the_prefix_is_unchanged_even_where_conda_would_tidy_it(user, cli):
     """With pip interoperability on, conda deletes the record of a package that pip replaced."""
     site = "lib/python3.12/site-packages"

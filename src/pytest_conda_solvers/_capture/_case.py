@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from .._cases.suite import dump_suite, load_suite
-from .._errors import CaseError, SolverTestsError, SuiteError
+from .._errors import CaseError, SolverTestsError, SuiteError, without_credentials
 from .._judging.harness import Harness, InexpressibleError, Result
 from .._judging.verdict import describe
 from .._solving.backend import describe_backend
@@ -34,7 +34,7 @@ from ..models import (
 from . import _live
 from ._read import Reading, read
 from ._steps import error_of, with_steps
-from ._user import Command, without_credentials
+from ._user import Command
 
 T = TypeVar("T")
 
@@ -105,7 +105,7 @@ def _call(worker: Worker, function: Callable[..., T], *args: object) -> T:
     try:
         return worker.call(function, *args, **_NO_LIMITS)
     except WorkerDiedError as death:
-        raise SolverTestsError(without_credentials(f"conda {death}")) from None
+        raise SolverTestsError(f"conda {death}") from None
 
 
 def _replayed(

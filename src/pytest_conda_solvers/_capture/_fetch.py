@@ -18,7 +18,6 @@ from .._cases.paths import SHARD_INDEX
 from .._errors import SolverTestsError
 from .._world.repodata import Document, Info, ShardIndex, read_shard, read_shard_index
 from ..models import Encoding
-from ._user import without_credentials
 
 
 class Listing(msgspec.Struct):
@@ -106,4 +105,4 @@ def _get(url: str) -> bytes | None:
 
 def _broken(url: str, cause: object) -> SolverTestsError:
     message = f"the repodata of {url} is broken ({cause}). Index that channel again."
-    return SolverTestsError(without_credentials(message))
+    return SolverTestsError(message)

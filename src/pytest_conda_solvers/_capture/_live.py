@@ -11,12 +11,13 @@ from conda.models.channel import Channel
 from conda.models.match_spec import MatchSpec
 from conda.models.records import PackageRecord
 
-from .._solving.conda_backend import outcome_of_error
+from .._errors import without_credentials
+from .._solving.conda_backend import dist_of, outcome_of_error
 from .._solving.conda_state import repodata_fn_of
 from .._solving.outcome import Outcome, Solved, is_control_flow
 from .._world.records import Dist
 from ._names import address
-from ._user import Command, Job, as_user, without_credentials
+from ._user import Command, Job, as_user
 
 _CONFLICTS = (exceptions.UnsatisfiableError, exceptions.SpecsConfigurationConflictError)
 _MISSING = (exceptions.ResolvePackageNotFound, exceptions.PackagesNotFoundError)
@@ -90,7 +91,7 @@ def _solved(solver: Solver, attempt: Attempt, channels: Mapping[str, str]) -> So
 
     def dists(records: Iterable[PackageRecord]) -> tuple[Dist, ...]:
         return tuple(
-            Dist(channels.get(address(r.channel), "unknown"), r.subdir, r.name, r.version, r.build)
+            dist_of(r)._replace(channel=channels.get(address(r.channel), "unknown"), extension="")
             if r.subdir != "pypi"
             else Dist("pypi", "pypi", r.name, r.version, "pypi_0")
             for r in records

@@ -26,7 +26,7 @@ from ..models import Package, PipPackage, TestInput, listed
 from ._names import Names
 from ._reach import Index, fields_matched_on, words
 from ._sources import Sources
-from ._user import Command, Job, as_user, without_credentials
+from ._user import Command, Job, as_user
 
 _SOLVER_FIELDS = ("name", "version", "build", "build_number", "flags", "python_site_packages_path")
 _MATCHABLE_FIELDS = {"md5", "sha256", "license", "license_family"}
@@ -107,7 +107,7 @@ class _Reader:
         for text, renamed in neutral.items():
             if parse_spec(renamed).channel not in (None, *searched, *names.multichannels):
                 message = f'"{text}" names a channel that the first command lacks. Add it with -c.'
-                raise SolverTestsError(without_credentials(message))
+                raise SolverTestsError(message)
         roots = [*self._roots(specs, installed), *neutral.values()]
         packages = self._packages(self._index.reach(roots, whole_packages))
         filled = {package.channel for package in packages}
@@ -212,8 +212,8 @@ class _Reader:
                 package = self._package(record)
             except (CaseError, CondaError, ValueError) as error:
                 raise SolverTestsError(
-                    f"the installed record of {each.name} is malformed "
-                    f"({without_credentials(str(error))}). Correct its file in conda-meta."
+                    f"the installed record of {each.name} is malformed ({error}). "
+                    "Correct its file in conda-meta."
                 ) from None
             twin = offered.get((package.channel, package.name, package.version, package.build))
             entries.append(str(record) if twin and _as_installed(twin) == package else package)

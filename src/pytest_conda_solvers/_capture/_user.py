@@ -1,7 +1,6 @@
 """Put conda into the state in which the user's own command would solve. For a child process."""
 
 import os
-import re
 import sys
 import tempfile
 from argparse import Namespace
@@ -24,8 +23,6 @@ from .._world.virtual import virtual_records
 from ..models import TestInput
 from ._files import Request, read_request
 from ._stand_in import cache_outside, copy_prefix
-
-_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@|(?<=/)t/[^/\s]+/")
 
 
 @dataclass(frozen=True)
@@ -94,16 +91,12 @@ def _override_of(name: str) -> str:
     return f"CONDA_OVERRIDE_{name[2:].upper()}"
 
 
-def without_credentials(text: str) -> str:
-    return _CREDENTIALS.sub("", text)
-
-
 def _text_of(error: CondaError) -> str:
     try:
         text = str(error)
     except (TypeError, ValueError):  # conda takes the %20 of a URL for a placeholder
         text = str(error.message)
-    return without_credentials(text.strip())
+    return text.strip()
 
 
 def _configure(command: Command, requests: list[Request], stand_in: Path) -> bool:
@@ -152,16 +145,16 @@ def _specs(command: Command, requests: list[Request], prefix: Path) -> list[str]
     data = PrefixData(prefix)
     installed = [record.name for record in data.iter_records()]
     for text in texts:
-        spec, shown = MatchSpec(text), without_credentials(text)
+        spec = MatchSpec(text)
         if spec.get("url"):
             raise SolverTestsError(
-                f'conda installs the file "{shown}" without a solve. Ask for the package by name.'
+                f'conda installs the file "{text}" without a solve. Ask for the package by name.'
             )
         if command.verb == "update" and not spec.is_name_only_spec:
-            raise SolverTestsError(f'update takes names only. For "{shown}", use install.')
+            raise SolverTestsError(f'update takes names only. For "{text}", use install.')
         if command.verb in ("update", "remove") and not any(data.query(spec)):
             raise SolverTestsError(
-                f'"{shown}" is not installed, so conda would stop before it solves.'
+                f'"{text}" is not installed, so conda would stop before it solves.'
                 f"{did_you_mean(spec.name, installed)} Name an installed package."
             )
     if command.verb == "create" and not command.flags.get("no_default_packages"):

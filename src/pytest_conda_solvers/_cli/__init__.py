@@ -12,8 +12,9 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
+from typing import NoReturn
 
-from .._errors import SolverTestsError
+from .._errors import SolverTestsError, without_credentials
 from .._solving.registry import require_conda
 
 COMMANDS = {
@@ -30,11 +31,18 @@ COMMANDS = {
 }
 
 
+class Parser(argparse.ArgumentParser):
+    """argparse quotes the words that it refuses, and one may be a URL with a password."""
+
+    def error(self, message: str) -> NoReturn:
+        super().error(without_credentials(message))
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         prog="conda-solver-tests", description="Work with YAML cases for conda solvers."
     )
     parser.add_argument("--version", action="version", version=version("pytest-conda-solvers"))
@@ -53,7 +61,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         args = parser.parse_args(argv)
         return int(args.run(args))
     except (SolverTestsError, OSError) as error:
-        print(f"conda-solver-tests: {error}", file=sys.stderr)
+        print(without_credentials(f"conda-solver-tests: {error}"), file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130

@@ -16,6 +16,7 @@ from .._judging.verdict import describe
 from .._options import positive
 from .._solving.outcome import Raised, Solved
 from .._solving.registry import load_plugins
+from . import Parser
 from ._common import add_plugin_option
 
 _VERBS = {
@@ -132,7 +133,7 @@ def _command_of(args: argparse.Namespace) -> Command:
 
 
 def _later_command(line: str) -> Command:
-    parser = argparse.ArgumentParser(prog="--then")
+    parser = Parser(prog="--then")
     add_arguments(parser)
     try:
         words = shlex.split(line)

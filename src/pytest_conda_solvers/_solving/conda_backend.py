@@ -219,10 +219,10 @@ def _solution_records(given: TestInput) -> Iterator[PrefixRecord]:
 
 
 def _dists(records: Iterable[PackageRecord]) -> tuple[Dist, ...]:
-    return tuple(map(_dist, records))
+    return tuple(map(dist_of, records))
 
 
-def _dist(r: PackageRecord) -> Dist:
+def dist_of(r: PackageRecord) -> Dist:
     # libmamba leaves the subdir empty where the record in repodata has none.
     subdir = r.subdir or Channel(r.url).subdir or ""
     return Dist(r.channel.name, subdir, r.name, r.version, r.build, extension_of(r.fn or ""))
