@@ -1,63 +1,12 @@
-"""The HTML report in Firefox. The task test-browser first has pages.py write the pages."""
+"""Finding a case on the HTML report, and getting around it."""
 
 import shlex
-from pathlib import Path
+from itertools import pairwise
 
-import firefox
 import pytest
-from selenium.webdriver import ActionChains, Keys
-from selenium.webdriver.support.ui import Select, WebDriverWait
+from selenium.webdriver import Keys
 
-PAGES = Path(__file__).parents[2] / "dist" / "pages"
 ODD = "it's #1 & 100%"
-
-
-class Page:
-    def __init__(self, browser):
-        self.browser = browser
-
-    def open(self, address="small.html"):
-        self.browser.get("about:blank")
-        self.browser.get(address if "://" in address else f"{PAGES.as_uri()}/{address}")
-
-    def one(self, selector):
-        return self.browser.find_element("css selector", selector)
-
-    def texts(self, selector):
-        script = "return [...document.querySelectorAll(arguments[0])].map((e) => e.textContent)"
-        return self.browser.execute_script(script, selector)
-
-    def listed(self):
-        return sorted(self.texts(".case .title small"))
-
-    def choose(self, **choices):
-        for name, value in choices.items():
-            Select(self.one(f"[name={name}]")).select_by_value(value)
-
-    def until(self, condition):
-        return WebDriverWait(self.browser, 30, 0.02).until(lambda _: condition())
-
-    def press(self, *keys):
-        ActionChains(self.browser).send_keys(*keys).perform()
-
-    def open_case(self, words):
-        self.one("[name=q]").send_keys(words)
-        self.one(".case summary").click()
-        self.until(lambda: self.texts(".body"))
-
-
-@pytest.fixture(scope="session")
-def browser():
-    with firefox.start() as started:
-        started.set_window_size(1300, 900)
-        yield started
-
-
-@pytest.fixture
-def page(browser):
-    page = Page(browser)
-    page.open()
-    return page
 
 
 @pytest.mark.parametrize(
@@ -65,6 +14,8 @@ def page(browser):
     [
         ({}, ["CLASH", "MOVED", "ONLY", "PLAIN", ODD]),
         ({"outcome": "fail"}, ["CLASH", "MOVED"]),
+        ({"outcome": "pass", "backend": "libmamba"}, ["PLAIN", ODD]),
+        ({"change": "regression"}, ["MOVED"]),
         ({"outcome": "fail", "backend": "classic"}, ["MOVED"]),
         ({"tag": "core"}, ["CLASH", "ONLY", "PLAIN"]),
         ({"tag": "CEP 29"}, ["PLAIN"]),
@@ -101,7 +52,7 @@ def test_a_case_opens_to_all_that_is_known_of_it(page):
     assert "The application holds the library back." in page.one(".body").text
     assert page.one(".body a").get_attribute("href") == "https://example.org/report"
     assert "id: CLASH" in page.one(".yaml").text
-    assert page.texts(".node.conflict .name") == ["✕ app", "✕ lib"]
+    assert page.texts(".conflict-view .node.conflict .name") == ["✕\xa0lib"]
     assert any("lib <2" in sentence for sentence in page.texts(".why li"))
     expected, classic, libmamba = page.texts(".card")
     assert expected.startswith("ExpectedA refusal")
@@ -109,16 +60,18 @@ def test_a_case_opens_to_all_that_is_known_of_it(page):
     assert libmamba.startswith("fail libmamba")
     assert "the message lacks" in libmamba
     command = "conda-solver-tests compare cases.yaml::CLASH --solver=libmamba"
-    assert page.one(".command").text == command
+    assert page.one(".command code").text == command
 
 
 def test_no_text_in_a_graph_with_cycles_covers_another(page):
     page.open_case("CLASH")
 
-    boxes = [text.rect for text in page.browser.find_elements("css selector", ".graph text")]
+    page.one(".whole summary").click()
 
-    assert len(page.texts(".graph .node")) == 4
-    assert len(page.texts(".graph .edge")) == 7
+    boxes = [text.rect for text in page.all(".whole text")]
+
+    assert len(page.texts(".whole .node")) == 4
+    assert len(page.texts(".whole .edge")) == 7
     for number, a in enumerate(boxes):
         for b in boxes[:number]:
             apart_x = a["x"] + a["width"] <= b["x"] or b["x"] + b["width"] <= a["x"]
@@ -135,8 +88,7 @@ def test_a_shared_address_brings_back_the_view(page):
     assert page.texts(".case[open] .title small") == page.listed() == [ODD]
     assert page.one("[name=q]").get_property("value") == "#1 &"
     assert page.one("[name=outcome]").get_property("value") == "xpass"
-    assert page.texts("#columns span") == ["Case", "libmamba"]
-    assert shlex.split(page.one(".command").text)[2] == f"cases.yaml::{ODD}"
+    assert shlex.split(page.one(".command code").text)[2] == f"cases.yaml::{ODD}"
 
 
 def test_an_address_for_another_page_says_what_is_missing(page):
@@ -148,19 +100,83 @@ def test_an_address_for_another_page_says_what_is_missing(page):
 
 
 def test_a_score_leads_to_its_cases_and_back(page):
-    cell = page.one("a[href^='#tag=installing&backend=libmamba']")
-    assert cell.get_property("textContent").split() == [
-        *("1/3", "passed", "1", "other", "failure", "1", "skipped")
-    ]
+    page.one("a[href='#tag=installing&backend=libmamba&outcome=wrong']").click()
+    page.until(lambda: page.listed() == ["MOVED"])
 
-    cell.click()
-    page.until(lambda: page.listed() == ["MOVED", "ONLY", "PLAIN"])
     page.browser.back()
-    page.until(lambda: len(page.listed()) == 5)
+
+    assert page.until(lambda: len(page.listed()) == 5)
+
+
+def test_fail_takes_known_faults_too_and_both_views_give_one_sign(page):
+    page.open("releases.html")
+    link = "a[href='#tag=core&backend=micromamba%401.5.3&outcome=core']"
+    number, (sign,) = page.one(link).text, page.signs(link)
+
+    page.one(link).click()
+    page.until(lambda: page.one("#count a").text == number)
+    page.choose(outcome="fail")
+
+    assert len(page.listed()) == int(number)
+    assert set(page.texts(".case .chosen .word")) == {"fail", "known"}
+    assert set(page.signs(".case .chosen")) == {sign}
+
+
+def test_choosing_a_backend_leaves_the_others_in_sight(page):
+    page.choose(backend="libmamba", outcome="fail")
+
+    assert page.texts(".case .word") == ["pass", "fail", "fail", "fail"]
+    assert page.texts("#columns .chosen")[0].startswith("libmamba")
+
+
+@pytest.mark.parametrize("table", [".board:nth-of-type(2)", "#cases"])
+def test_the_names_of_the_backends_stay_above_a_long_table(page, table):
+    page.open("releases.html")
+    page.run("arguments[0].scrollIntoView(); scrollBy(0, 700)", page.one(table))
+
+    boxes = [page.box(name) for name in page.all(f"{table} .head > :not(:first-child)")]
+
+    assert len(boxes) == 14
+    assert all(0 <= box["top"] < 60 and box["right"] <= 1280 for box in boxes)
+    assert all(a["right"] <= b["left"] + 1 for a, b in pairwise(boxes))
+
+
+@pytest.mark.parametrize("words", ["CEP 43", "cep43", "CEP-0043", "conditional dependencies"])
+def test_search_finds_a_standard_by_its_number_or_its_title(page, words):
+    page.open("releases.html#tag=CEP+43")
+    citing = page.listed()
+    page.open("releases.html")
+
+    page.one("[name=q]").send_keys(words)
+
+    assert page.listed() == citing != []
+
+
+def test_the_address_holds_every_open_case(page):
+    page.open("small.html#case=PLAIN")
+    clash = next(row for row in page.all(".case > summary") if "CLASH" in row.text)
+
+    clash.click()
+    page.until(lambda: "CLASH" in page.browser.current_url)
+    both = page.browser.current_url
+    clash.click()
+
+    assert page.until(lambda: page.browser.current_url.endswith("#case=PLAIN"))
+    page.open(both)
+    assert page.opened() == ["CLASH", "PLAIN"]
+
+
+def test_a_filter_closes_only_the_cases_that_no_longer_match(page):
+    page.open("small.html#case=PLAIN&case=MOVED")
+
+    page.choose(tag="core")
+
+    assert page.opened() == ["PLAIN"]
+    assert page.listed() == ["CLASH", "ONLY", "PLAIN"]
 
 
 def test_a_regression_leads_to_its_case(page):
-    page.one(".regression a").click()
+    page.one(".regression li a").click()
 
     assert page.until(lambda: page.texts(".case[open] .title small")) == ["MOVED"]
 
@@ -182,34 +198,24 @@ def test_the_keyboard_is_enough(page):
     page.press(Keys.TAB, Keys.ENTER)
     page.until(lambda: page.browser.switch_to.active_element.text == "Cases")
 
-    page.press(Keys.TAB, "conflict", *[Keys.TAB] * 6, Keys.ENTER)
+    page.press(Keys.TAB, "conflict", *[Keys.TAB] * 9, Keys.ENTER)
 
     assert page.until(lambda: page.texts(".case[open] .title small")) == ["CLASH"]
 
 
 def test_each_grade_has_a_sign_besides_its_colour(page):
-    signs = page.browser.execute_script(
-        "return [...document.querySelectorAll('.legend .mark, .case .pass')]"
-        ".map((mark) => getComputedStyle(mark).getPropertyValue('--sign'))"
-    )
-
-    assert len(set(signs) - {""}) == 6
+    assert len(set(page.signs(".legend .mark")) - {""}) == 6
 
 
-def test_a_phone_needs_no_sideways_scrolling(page, tmp_path):
-    """A window cannot be made this narrow, but a frame can."""
-    frame = tmp_path / "phone.html"
-    frame.write_text(
-        f'<iframe width="340" src="{PAGES.as_uri()}/small.html#case=cases.yaml::CLASH">'
-    )
-    page.open(frame.as_uri())
-    page.browser.switch_to.frame(0)
+@pytest.mark.parametrize("address", ["small.html#case=CLASH", "releases.html#case=PY16"])
+def test_a_phone_needs_no_sideways_scrolling(page, address, tmp_path):
+    page.on_a_phone(address, tmp_path)
 
     root = page.one("html")
+    cells = [page.box(cell) for cell in page.all(".case[open] > summary .mark")]
 
-    assert page.texts(".graph")
-    assert root.get_property("scrollWidth") == root.get_property("clientWidth") <= 340
-    assert page.one(".case .who").rect["width"] > 20
+    assert root.get_property("scrollWidth") == root.get_property("clientWidth") <= 360
+    assert min(cell["width"] for cell in cells) > 20
 
 
 def test_a_large_page_draws_few_rows_and_finds_any(page):

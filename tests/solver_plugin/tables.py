@@ -38,7 +38,7 @@ def regressions_in(text, markdown, page, stored):
     return (
         re.findall(r"^  (\S.*)", text, re.MULTILINE),
         [html.unescape(m).replace("\\", "") for m in re.findall(r"\*\*(.*)\*\*<br>", markdown)],
-        [html.unescape(m) for m in re.findall(r"<b>(?:<a .*?>)?(.*?)<", page)],
+        [html.unescape(m) for m in re.findall(r'data-change="(.*?)"', page)],
         [
             "{file}::{id} on {backend}: {before} -> {now}".format(**change)
             for change in json.loads(stored)["changes"]["results"]

@@ -12,6 +12,7 @@ from .._cases.suite import Entry
 from .._errors import SolverTestsError
 from .._files import check_writable, write_file
 from .._reports.markdown import as_markdown
+from .._reports.paths import shareable
 from .._reports.rows import portable
 from .._reports.stored import as_json, load_table, refuse_to_overwrite_newer
 from .._reports.table import Table
@@ -50,12 +51,20 @@ class Outputs:
                 check_writable(path)
                 _check_kind(name, path)
 
-    def write(self, table: Table, text: str, entries: Callable[[], Iterable[Entry]]) -> None:
-        """Write each format, and print ``text`` where it does not mix with one."""
+    def write(
+        self,
+        table: Table,
+        as_text: Callable[[Table], str],
+        entries: Callable[[], Iterable[Entry]],
+        baseline: Table | None = None,
+    ) -> None:
+        """Write each format, and print the text where it does not mix with one."""
+        table = shareable(table)
+        text = as_text(table)
         formats: Mapping[str, Callable[[Table], str]] = {
             "json": as_json,
             "markdown": as_markdown,
-            "html": lambda table: self._page(table, entries()),
+            "html": lambda table: self._page(table, entries(), baseline and shareable(baseline)),
         }
         for name, path in self._targets.items():
             if path == _STDOUT:
@@ -78,13 +87,13 @@ class Outputs:
         held = table.changes.compared + len(table.changes.of("gone"))
         return "it has results that this run lacks" * (held < len(old.cases) * len(old.backends))
 
-    def _page(self, table: Table, entries: Iterable[Entry]) -> str:
+    def _page(self, table: Table, entries: Iterable[Entry], baseline: Table | None) -> str:
         from .._reports.page import as_html
         from .._reports.page.dossier import dossier_of
 
         folders = {n: FolderChannel(n, path) for n, path in find_channels(self._channels).items()}
         dossiers = {(portable(e.path), e.spec.id): dossier_of(e, folders) for e in entries}
-        return as_html(table, dossiers)
+        return as_html(table, dossiers, baseline)
 
 
 def _check_kind(name: str, path: Path) -> None:

@@ -117,7 +117,7 @@ def run(args: argparse.Namespace) -> int:
         table = without_timings(table)
     if baseline:
         table.changes = changes_between(baseline, table)
-    outputs.write(table, as_text(table), lambda: chosen.entries)
+    outputs.write(table, as_text, lambda: chosen.entries, baseline)
     if notice:
         print(notice, file=sys.stderr)
     return int(table.failed)

@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> int:
     old, new = load_table(args.old), load_table(args.new)
     outputs = Outputs(args, args.old)
     new.changes = changes_between(old, new)
-    outputs.write(new, changes_as_text(new), lambda: _entries(new))
+    outputs.write(new, changes_as_text, lambda: _entries(new), old)
     return int(new.failed)
 
 

@@ -92,6 +92,8 @@ def protected(world: World) -> list[Demand]:
     if python := world.installed.get("python"):
         minor = ".".join(python.version.split(".")[:2])
         demands.append(Demand("python", spec_of(f"python {minor}.*")))
+    if world.input.set_sys_prefix and "conda" in world.installed.keys() - requested:
+        demands.append(Demand("conda", spec_of(f"conda >={world.installed['conda'].version}")))
     demands += (Demand("installed", spec_of(name)) for name in world.installed)
     if not world.remove:
         return demands

@@ -14,6 +14,7 @@ _DEMANDS = {
     "goal": "You want {spec}",
     "history": "The history asks for {spec}",
     "python": "Python stays at its minor version, {spec}",
+    "conda": "The running conda is not downgraded, so it stays at {spec}",
     "installed": "{spec} is installed, and stays",
 }
 _BANS = {
@@ -26,6 +27,7 @@ _BANS = {
     "downgrade": "An update does not go below {installed}",
     "features": "{records} can only come with its features",
     "v3": "{records} is under the key v3, which a backend may not read",
+    "current": "{records} is not in current_repodata.json",
     "unlisted": "No channel offers the installed {installed}",
     "removed": "{records} is marked as removed",
     "undated": "{records} has no timestamp, so exclude_newer may leave it out",

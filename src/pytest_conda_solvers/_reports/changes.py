@@ -32,6 +32,7 @@ KINDS: Mapping[Kind, tuple[str, str]] = {
 """The name of each kind for one and for several, the most important kind first."""
 SLOWER_TIMES, SLOWER_SECONDS = 5, 2
 """A solve has regressed if it lost both. Another machine, or a busy one, costs less."""
+NOT_SELECTED = "In the baseline, but not selected"
 
 
 def changes_between(old: Table, new: Table) -> Changes:
@@ -105,7 +106,7 @@ def _notes(old: Table, new: Table, left_out: list[Row]) -> Iterator[str]:
     if absent := [*sorted(files), *(name for name in old.backends if name not in new.backends)]:
         yield f"In the baseline, but not in this run: {', '.join(absent)}"
     if count := sum(row.file not in files for row in left_out):
-        yield f"In the baseline, but not selected: {counted(count, 'case')}"
+        yield f"{NOT_SELECTED}: {counted(count, 'case')}"
     if old.timed != new.timed:
         yield "Only one of the runs has times, so slower solves were not looked for"
     if old.oracle != new.oracle:

@@ -3,12 +3,12 @@
 A score is the passes out of all the cases, so nothing but a pass raises it.
 """
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import PurePath
 
+from .._cases.clauses import standard_of
 from .table import RIGHT, Cell, Row, Table
 
 CORE = "core"
@@ -49,9 +49,7 @@ def topics_of(row: Row) -> list[str]:
 
 
 def standards_of(row: Row) -> list[str]:
-    """The clause "CEP44-union" belongs to the standard "CEP 44"."""
-    names = (re.sub(r"^CEP\W?(\d+).*", r"CEP \1", clause) for clause in row.cites)
-    return list(dict.fromkeys(name.partition("-")[0] for name in names))
+    return list(dict.fromkeys(map(standard_of, row.cites)))
 
 
 def scoreboard(table: Table, names_of: Callable[[Row], Iterable[str]]) -> list[Line]:

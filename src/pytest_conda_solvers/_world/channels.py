@@ -25,6 +25,7 @@ class Channel(ABC):
     def __init__(self, name: str) -> None:
         self.name = name
         self._indexes: dict[str, _Index] = {}
+        self._current: dict[str, set[str]] = {}
         self._specs: dict[tuple[str, str], list[Spec]] = {}
 
     @abstractmethod
@@ -64,6 +65,13 @@ class Channel(ABC):
         if (subdir, name) not in self._specs:
             self._specs[subdir, name] = specs_in(self.index(subdir).get(name, ()))
         return self._specs[subdir, name]
+
+    def current(self, subdir: str) -> set[str]:
+        """Return the files that ``current_repodata.json`` lists."""
+        if subdir not in self._current:
+            entries = self.document(subdir, "current_repodata.json").entries()
+            self._current[subdir] = {fn for fn, _, _ in entries}
+        return self._current[subdir]
 
     def gone(self) -> Sequence[Record]:
         """Return the records that the channel has removed, and that a prefix may still hold."""

@@ -114,8 +114,6 @@ def shard_files(document: Document, subdir: str) -> dict[str, bytes]:
     removed: dict[str, list[str]] = {}
     for fn, fields, v3 in document.entries():
         digests = {key: bytes.fromhex(fields[key]) for key in _DIGESTS if fields.get(key)}
-        # Every published record has a checksum, and micromamba refuses a shard without one.
-        digests = digests or {"sha256": hashlib.sha256(fn.encode()).digest()}
         # CEP 36 demands a checksum, and micromamba refuses a shard without. Any will do.
         digests = digests or {"sha256": hashlib.sha256(fn.encode()).digest()}
         entries.setdefault(fields["name"], []).append((fn, fields | digests, v3))

@@ -164,8 +164,13 @@ class World:
             "removed": record.removed,
             # CEP 47 is silent on a record without any time. rattler leaves it out.
             "undated": self.exclude_newer and not record.published,
+            "current": self.input.repodata_fn != "repodata.json" and not self._is_current(record),
         }
         return next((name for name, holds in grounds.items() if holds), None)
+
+    def _is_current(self, record: Record) -> bool:
+        channel = self.served.get(record.channel)
+        return channel is None or record.fn in channel.current(record.subdir)
 
     def candidates(self, name: str) -> list[Record]:
         """Return every record of a package that a final state may hold, the installed first."""

@@ -1,6 +1,6 @@
-"""A comparison as one HTML file that needs no server and makes no request.
+"""A report as one HTML file that needs no server and makes no request.
 
-The template escapes all that it is given. The cases travel as JSON, and the script puts their
+The templates escape all that they are given. The cases travel as JSON, and the script puts their
 text only into text nodes. The page's own policy forbids any other script, style or request.
 """
 
@@ -8,52 +8,64 @@ import base64
 import hashlib
 from collections.abc import Mapping
 from functools import partial
-from importlib.resources import files
 from urllib.parse import urlencode
 
 import jinja2
 
-from ..changes import sections, verdict_of
+from ..._cases.clauses import TITLES
+from ..changes import NOT_SELECTED
 from ..scores import CLASSES, GRADES, scoreboard, standards_of, topics_of
-from ..table import STATUSES, Table
-from ..text import explanation_of
-from .data import page_data
+from ..table import Table
+from .data import OUTCOMES, WORDS, page_data
 from .dossier import Dossier
+from .summary import KINDS, change_groups, heads_of, totals
 from .times import plot_of
 
-_SCRIPTS = ("dom.js", "graph.js", "case.js", "list.js")
 
-
-def as_html(table: Table, dossiers: Mapping[tuple[str, str], Dossier]) -> str:
-    style, script = _read("page.css"), "\n".join(map(_read, _SCRIPTS))
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+def as_html(
+    table: Table, dossiers: Mapping[tuple[str, str], Dossier], baseline: Table | None = None
+) -> str:
+    """``baseline`` is what the table's changes were found against."""
     board = partial(scoreboard, table)
     classes = board(lambda row: set(CLASSES) & set(row.tags))
-    data = page_data(table, dossiers)
-    return environment.from_string(_read("page.html")).render(
+    data = page_data(table, dossiers, baseline)
+    return render(
+        "page.html",
         table=table,
-        verdict=verdict_of(table),
-        changes=sections(table.changes) if table.changes else [],
-        explanation_of=explanation_of,
+        heads=heads_of(table),
+        totals=totals(table),
+        groups=change_groups(table, baseline),
+        notes=[n for n in table.changes.notes if NOT_SELECTED not in n] if table.changes else [],
+        not_run=sum(not (case["results"] or case["changed"]) for case in data["cases"]),
         overall=board(lambda _: [""]) + sorted(classes, key=lambda line: CLASSES.index(line.name)),
         boards={"Topic": board(topics_of), "Standard": board(standards_of)},
+        titles=TITLES,
         grades=GRADES,
-        statuses=STATUSES,
+        outcomes=OUTCOMES,
+        words=WORDS,
+        kinds=KINDS,
         tags=sorted({tag for case in data["cases"] for tag in case["tags"]}),
         plot=plot_of(table),
-        address=lambda **view: "#" + urlencode({key: each for key, each in view.items() if each}),
         data=data,
-        style=style,
-        script=script,
-        digest=_digest,
+        columns=len(table.backends),
     )
 
 
-def _read(name: str) -> str:
-    return files(__name__).joinpath(name).read_text(encoding="utf-8")
+def render(template: str, **values: object) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__name__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    environment.globals.update(address=_address, digest=_digest)
+    return environment.get_template(template).render(values)
+
+
+def _address(**view: str) -> str:
+    return "#" + urlencode({key: value for key, value in view.items() if value} or {"q": ""})
 
 
 def _digest(text: str) -> str:

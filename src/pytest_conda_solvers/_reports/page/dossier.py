@@ -8,14 +8,26 @@ import yaml
 from msgspec import Struct
 
 from ..._cases.paths import bundled_suite
+from ..._cases.steps import steps_of
 from ..._cases.suite import Entry, dump_suite
 from ..._errors import CaseError
+from ..._judging.expectation import StateSpec
+from ..._judging.possible import expected_state
+from ..._oracle.policy import left_to_the_backend
 from ..._oracle.why import Explanation, Inquiry
 from ..._world.channels import Channel
+from ..._world.steps import continued
 from ..._world.world import World
-from ...models import TestSpec, UnsatisfiableTestSpec
+from ...models import (
+    DetermineConstrictingSpecsTestSpec,
+    Package,
+    TestInput,
+    TestSpec,
+    UnsatisfiableTestSpec,
+)
+from ..paths import without_paths
 from ..rows import portable
-from .graph import Graph, graph_of
+from .graph import Graph, conflict_graph, graph_of
 
 _MAX_YAML = 20_000
 
@@ -30,8 +42,12 @@ class Dossier(Struct, kw_only=True, omit_defaults=True):
     link: str = ""
     expected: str
     yaml: str
-    graph: Graph | None = None
+    step: int = 0
+    """Of a case with steps, the number of the one that ``why`` and the graphs are about."""
     why: list[str] = []
+    conflict: Graph | None = None
+    """The part of the graph that ``why`` speaks of."""
+    graph: Graph | None = None
     problem: str = ""
     """Why the case has no graph."""
 
@@ -52,21 +68,57 @@ def dossier_of(entry: Entry, folders: Mapping[str, Channel]) -> Dossier:
         yaml=_shortened(dump_suite([spec])),
     )
     try:
-        world = World(spec.input, folders)
+        index, step, world = _telling_step(spec, folders)
+        why = _conflict(step, world)
+        dossier.graph = graph_of(world, why)
     except CaseError as error:
-        dossier.problem = entry.explain(error)
-    else:
-        why = _conflict(spec, world)
-        dossier.graph = graph_of(world, why.names if why else ())
-        dossier.why = why.sentences if why else []
+        dossier.problem = without_paths(entry.explain(error))
+        return dossier
+    dossier.step = index + 1 if spec.steps else 0
+    if why:
+        dossier.why, dossier.conflict = why.sentences, conflict_graph(world, why)
+    elif isinstance(step, UnsatisfiableTestSpec):
+        dossier.why = [_no_conflict(step, world)]
     return dossier
+
+
+def _telling_step(spec: TestSpec, folders: Mapping[str, Channel]) -> tuple[int, TestSpec, World]:
+    """Return the first step that is to be refused, or else the first of all, with its world."""
+    step, *later = steps = steps_of(spec)
+    index = next((n for n, each in enumerate(steps) if isinstance(each, UnsatisfiableTestSpec)), 0)
+    world = World(_drawn_input(step), folders)
+    for following in later[:index]:
+        state = expected_state(step, world) if isinstance(step, StateSpec) else None
+        step = continued(following, world, None if state is None else [r.dist for r in state])
+        world = World(step.input, folders)
+    return index, step, world
+
+
+def _drawn_input(spec: TestSpec) -> TestInput:
+    """A question about constrictions solves nothing. Its records are drawn as installed ones."""
+    if spec.input.solution_records is None:
+        return spec.input
+    keys = ("name", "version", "build", "depends", "constrains")
+    records = [Package(**{k: getattr(r, k) for k in keys}) for r in spec.input.solution_records]
+    return msgspec.structs.replace(spec.input, prefix=[*records])
 
 
 def _conflict(spec: TestSpec, world: World) -> Explanation | None:
     """Where a valid state exists and a refusal is expected, it is policy that stands in the way."""
+    if isinstance(spec, DetermineConstrictingSpecsTestSpec):
+        return None
     inquiry = Inquiry(world)
     refusal = isinstance(spec, UnsatisfiableTestSpec)
     return inquiry.conflict() or (inquiry.conflict_with_policy() if refusal else None)
+
+
+def _no_conflict(spec: TestSpec, world: World) -> str:
+    for removal in world.remove:
+        if not any(world.matches(removal, record) for record in world.installed.values()):
+            return f"The request removes {removal}, which is not installed."
+    ground = left_to_the_backend(world)
+    reason = spec.skip_oracle or (ground and f"A backend may refuse, because of {ground}.")
+    return f"A valid state exists. {reason or 'The case is wrong to expect a refusal.'}"
 
 
 def _expected(spec: TestSpec) -> str:

@@ -13,7 +13,6 @@ _MARGIN = 6
 @dataclass(frozen=True)
 class Box:
     backend: str
-    solves: int
     total_seconds: float
     milliseconds: list[float]
     """The least, the three quartiles and the most."""
@@ -47,7 +46,7 @@ def plot_of(table: Table) -> Plot | None:
     boxes = []
     for name, each in times.items():
         marks = [each[round(share * (len(each) - 1))] for share in _SHARES]
-        boxes.append(Box(name, len(each), table.seconds(name), marks, list(map(place, marks))))
+        boxes.append(Box(name, table.seconds(name), marks, list(map(place, marks))))
     decades = (10.0**power for power in range(low, high + 1))
     ticks = [(place(ms), f"{ms:g} ms" if ms < 1000 else f"{ms / 1000:g} s") for ms in decades]
     return Plot(ticks, boxes)
