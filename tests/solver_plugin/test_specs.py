@@ -170,3 +170,20 @@ def test_the_oracle_loads_no_solver():
     )
 
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("reading", Reading)
+def test_selecting_from_sorted_versions_is_the_same_as_asking_of_each(reading):
+    rng = random.Random(1)
+    for _ in range(150):
+        seeds = [spec_pairs.random_version(rng) for _ in range(6)]
+        texts = [spec_pairs.near(rng, rng.choice(seeds)) for _ in range(rng.randint(0, 60))]
+        versions = sorted(map(version_of, [*seeds, *texts]))
+        for logic in ("{}", "{}", "{}", "{},{}", "({}|{}),{}") * 4:
+            clauses = [spec_pairs.random_clause(rng, rng.choice(versions).text) for _ in "123"]
+            spec = spec_of(f"lib[version='{logic.format(*clauses)}']")
+
+            mask = spec.select_versions(versions, reading)
+
+            taken = [version.text for version in versions if spec.takes_version(version.text, reading)]
+            assert [v.text for n, v in enumerate(versions) if mask >> n & 1] == taken, spec

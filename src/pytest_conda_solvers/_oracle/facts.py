@@ -4,11 +4,13 @@ What the channels offer is no fact but the ground of them all: a state takes at 
 candidates for each name, and has the virtual packages.
 """
 
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from .._specs import Reading, Spec
+from .._specs import Spec
 from .._world.records import Record
+from .catalogue import Catalogue
 from .rules import Rules
 
 
@@ -47,52 +49,6 @@ Fact = Demand | Relation | Ban
 Bans = Callable[[Record], Iterable[tuple[str, Spec | None]]]
 
 
-class Catalogue:
-    """Finds the records of a world that match a spec, and remembers them."""
-
-    def __init__(
-        self, rules: Rules, without: Container[Record] = (), supposed: Sequence[Record] = ()
-    ) -> None:
-        """``supposed`` records stand for any build of their version, and join the world's."""
-        self.rules = rules
-        self.supposed = supposed
-        self._without = without
-        self._versions: dict[str, dict[str, list[Record]]] = {}
-        self._matching: dict[tuple[str, Reading], list[Record]] = {}
-
-    def candidates(self, name: str) -> list[Record]:
-        return [record for records in self._by_version(name).values() for record in records]
-
-    def matching(self, spec: Spec, reading: Reading | None = None) -> list[Record]:
-        world = self.rules.world
-        reading = self.rules.reading if reading is None else reading
-        if (spec.text, reading) not in self._matching:
-            names = [spec.name]
-            if spec.is_pattern:
-                names = sorted(filter(spec.takes_name, {*world.names(), *self.rules.virtual}))
-            self._matching[spec.text, reading] = [
-                record
-                for name in names
-                for version, records in self._by_version(name).items()
-                if spec.takes_version(version, reading)
-                for record in records
-                if spec.version_only
-                or record in self.supposed
-                or world.matches(spec, record, reading)
-            ]
-        return self._matching[spec.text, reading]
-
-    def _by_version(self, name: str) -> dict[str, list[Record]]:
-        if name not in self._versions:
-            virtual = self.rules.virtual.get(name)
-            versions = self._versions[name] = {}
-            supposed = (record for record in self.supposed if record.name == name)
-            for record in [virtual] if virtual else (*self.rules.world.candidates(name), *supposed):
-                if record not in self._without:
-                    versions.setdefault(record.version, []).append(record)
-        return self._versions[name]
-
-
 def requests(rules: Rules) -> list[Demand]:
     return [Demand("request", spec) for spec in rules.world.add]
 
@@ -103,26 +59,34 @@ def ways(rules: Rules, demand: Demand) -> list[list[Spec]]:
 
 
 def facts_of(
-    catalogue: Catalogue, demands: Sequence[Demand], more_bans: Bans = lambda record: ()
+    catalogue: Catalogue,
+    demands: Sequence[Demand],
+    more_bans: Bans = lambda record: (),
+    starts: Iterable[Record] = (),
+    depth: float = math.inf,
 ) -> list[Fact]:
     """Return the demands and the facts about each record that they can reach, the nearest first.
 
     No other record matters: leaving it out of a state breaks nothing, as a condition has no "not".
+    ``starts`` count as reached. Records more than ``depth`` dependencies away are left out.
     """
     rules = catalogue.rules
     bans: dict[tuple[str, str, Spec | None], list[Record]] = {}
     relations: dict[tuple[str, str, Spec, str | None], list[Record]] = {}
-    specs = [spec for demand in demands for way in ways(rules, demand) for spec in way]
-    known = set(specs)
-    seen: set[tuple[Record, str | None]] = set()
-    for wanted in specs:
-        for record, extra in _entered(catalogue, wanted, seen):
-            name = record.name
+    specs = [(spec, 0) for demand in demands for way in ways(rules, demand) for spec in way]
+    known = {spec for spec, _ in specs}
+    seen: dict[tuple[str, str | None], int] = {}
+
+    def enter(name: str, mask: int, extra: str | None, steps: int) -> None:
+        if not (fresh := mask & ~seen.get((name, extra), 0)):
+            return
+        seen[name, extra] = seen.get((name, extra), 0) | fresh
+        for record in catalogue.records(name, fresh):
             for spec in rules.needs(record, extra):
                 relations.setdefault(("dependency", name, spec, extra), []).append(record)
-                if spec not in known:
+                if spec not in known and steps < depth:
                     known.add(spec)
-                    specs.append(spec)
+                    specs.append((spec, steps + 1))
             if extra is None and name not in rules.virtual:
                 for spec in rules.limits(record):
                     relations.setdefault(("constraint", name, spec, None), []).append(record)
@@ -130,6 +94,13 @@ def facts_of(
                     # Only the catalogue knows that a supposed record has every build.
                     if kind != "pin" or not reason or record not in catalogue.matching(reason):
                         bans.setdefault((kind, name, reason), []).append(record)
+
+    for record in starts:
+        enter(record.name, catalogue.mask_of([record]), None, 0)
+    for wanted, steps in specs:
+        for name, mask in catalogue.masks(wanted).items():
+            for extra in (None, *wanted.extras):
+                enter(name, mask, extra, steps)
     return [
         *demands,
         *(Ban(kind, tuple(records), spec) for (kind, _, spec), records in bans.items()),
@@ -140,11 +111,8 @@ def facts_of(
     ]
 
 
-def _entered(
-    catalogue: Catalogue, spec: Spec, seen: set[tuple[Record, str | None]]
-) -> Iterator[tuple[Record, str | None]]:
-    for extra in (None, *spec.extras):
-        for record in catalogue.matching(spec):
-            if (record, extra) not in seen:
-                seen.add((record, extra))
-                yield record, extra
+def wanted_by(rules: Rules, fact: Fact) -> Sequence[Spec]:
+    """Return the specs for which a fact can bring a record into a state."""
+    if isinstance(fact, Demand):
+        return [spec for way in ways(rules, fact) for spec in way]
+    return fact.specs if isinstance(fact, Relation) and fact.kind == "dependency" else ()

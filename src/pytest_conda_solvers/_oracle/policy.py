@@ -11,7 +11,8 @@ from functools import partial
 from .._specs import Reading, Spec, spec_of, version_of
 from .._world.records import Record
 from .._world.world import World
-from .facts import Catalogue, Demand, facts_of, requests
+from .catalogue import Catalogue
+from .facts import Demand, facts_of, requests
 from .rules import Rules
 from .sat import Encoding
 
@@ -27,7 +28,8 @@ def undisputed_state(world: World) -> list[Record] | None:
         return after_removal(rules) if plain else None
     catalogue = Catalogue(rules)
     demands = [*requests(rules), *protected(world)]
-    return Encoding(catalogue).state(facts_of(catalogue, demands, partial(objections, world)))
+    facts = facts_of(catalogue, demands, partial(objections, world))
+    return Encoding(catalogue, facts).state(demands)
 
 
 def left_to_the_backend(world: World) -> str | None:

@@ -8,8 +8,8 @@ from .._specs import Reading, Spec, spec_of
 from .._world.records import Record
 from .._world.world import World
 from .best import shortfalls
+from .catalogue import Catalogue
 from .differences import Cost, changes, costs, in_words
-from .facts import Catalogue
 from .policy import left_to_the_backend, undisputed_state
 from .preference import advantage
 from .rules import Need, Rules, State, broken_rules

@@ -1,17 +1,17 @@
-"""Find a state in which some facts hold, or prove that there is none, with the library pycosat.
+"""Find a state in which some facts hold, or prove that there is none.
 
 The clauses restate ``rules``, and a property test holds the two together by brute force.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from itertools import chain, count
-
-import pycosat
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from .._specs import Condition, Reading, Spec
 from .._world.records import Record
 from .._world.world import World
-from .facts import Ban, Catalogue, Demand, Fact, Relation, facts_of, requests, ways
+from .catalogue import Catalogue, runs
+from .engine import Model, SatSolver
+from .facts import Ban, Demand, Fact, Relation, facts_of, requests, ways
 from .rules import Rules
 
 Clause = list[int]
@@ -30,150 +30,207 @@ def find_state(
     catalogue = Catalogue(Rules(world, reading))
     demands = [*requests(catalogue.rules), *(Demand("goal", spec) for spec in required)]
     facts = facts_of(catalogue, demands, lambda record: () if admit(record) else [("goal", None)])
-    return Encoding(catalogue).state(facts)
+    return Encoding(catalogue, facts).state(demands)
 
 
 class Encoding:
     """Turns each fact into clauses once, so that many choices of facts can be tried.
 
-    A record, a chosen extra and a condition each have a variable. The last two are forced true
-    where they are true, and nothing gains by setting them otherwise.
+    A package is in the order encoding: its variable ``i`` says that one of its first ``i + 1``
+    records is there. So a state has at most one, and a run of records takes two literals.
+    A chosen extra and a condition each have a variable too. They are forced true where they are
+    true, and nothing gains by setting them otherwise.
     """
 
-    def __init__(self, catalogue: Catalogue) -> None:
+    def __init__(self, catalogue: Catalogue, given: Iterable[Fact] = ()) -> None:
+        """The facts that are ``given`` hold in every question, and cost none an assumption."""
         self.catalogue = catalogue
         self._rules = catalogue.rules
-        self._counter = count(1)
-        self._numbers: dict[Hashable, int] = {}
-        self._clauses: dict[Fact, tuple[list[Clause], list[str]]] = {}
-        self._grounds: dict[str, list[Clause]] = {}
+        self._solver = SatSolver()
+        self._ladders: dict[str, int] = {}
+        self._switches: dict[Fact, int] = {}
+        self._literals: dict[tuple[object, ...], int] = {}
+        for fact in given:
+            self._solver.add(self._clauses(fact))
+        if self._rules.world.channel_error:
+            self._solver.add([[]])
 
     def conflict(self, facts: Iterable[Fact]) -> bool:
-        return self._solve(facts) is None
+        return self.core(list(facts)) is not None
 
-    def names(self, facts: Iterable[Fact]) -> list[str]:
-        """Return the packages of which the facts can force a record."""
-        return list(dict.fromkeys(name for fact in facts for name in self._encoded(fact)[1]))
+    def core(self, facts: Sequence[Fact]) -> list[Fact] | None:
+        """Return those of the facts that the proof of their conflict needed, if they conflict."""
+        with self._solver.solve(switches := list(map(self._switch, facts))) as model:
+            core = self._solver.core
+            return None if model else [f for f, s in zip(facts, switches, strict=True) if s in core]
 
     def state(self, facts: Sequence[Fact]) -> list[Record] | None:
         """Return the records that the demands reach in some state in which all the facts hold."""
-        true = self._solve(facts)
-        if true is None:
-            return None
         rules = self._rules
-        state = rules.state_of(
-            record
-            for name in self.names(facts)
-            for record in self.catalogue.candidates(name)
-            if self._number(record) in true
-        )
-        roots = [
-            spec
-            for fact in facts
-            if isinstance(fact, Demand)
-            for way in ways(rules, fact)
-            if all(rules.holds(each, state) for each in way)
-            for spec in way
-        ]
-        needs = rules.in_force(roots, (), state)
-        reached = {record for need in needs for record in rules.matching(need.spec, state)}
+        with self._solver.solve(list(map(self._switch, facts))) as model:
+            if model is None:
+                return None
+            state = _State(self.catalogue, self._ladders, model)
+            roots = [
+                spec
+                for fact in facts
+                if isinstance(fact, Demand)
+                for way in ways(rules, fact)
+                if all(rules.holds(each, state) for each in way)
+                for spec in way
+            ]
+            needs = rules.in_force(roots, (), state)
+            reached = {record for need in needs for record in rules.matching(need.spec, state)}
         return sorted((r for r in reached if r.name not in rules.virtual), key=lambda r: r.name)
 
-    def _solve(self, facts: Iterable[Fact]) -> set[int] | None:
-        if self._rules.world.channel_error:
-            return None
-        encoded = [self._encoded(fact) for fact in facts]
-        names = sorted({name for _, each in encoded for name in each}.union(self._rules.virtual))
-        clauses = chain(*(each for each, _ in encoded), *map(self._ground, names))
-        model = pycosat.solve(clauses)
-        return None if model == "UNSAT" else set(model)
+    def prefer(self, facts: Iterable[Fact]) -> None:
+        """From now on, have each of the facts hold unless others that are preferred rule it out.
 
-    def _number(self, key: Hashable) -> int:
-        if key not in self._numbers:
-            self._numbers[key] = next(self._counter)
-        return self._numbers[key]
+        Those of an earlier call go first.
+        """
+        self._solver.prefer(map(self._switch, facts))
 
-    def _encoded(self, fact: Fact) -> tuple[list[Clause], list[str]]:
-        """Return the clauses of a fact, and the packages of which they can force a record."""
-        if fact not in self._clauses:
-            if isinstance(fact, Demand):
-                options = ways(self._rules, fact)
-                clauses = self._of_demand(fact, options)
-                forced = [spec for way in options for spec in way]
-            elif isinstance(fact, Ban):
-                clauses = []
-                unless = self._unless(fact.spec, clauses)
-                clauses += [[*unless, -self._number(record)] for record in fact.records]
-                forced = []
-            else:
-                clauses = self._of_relation(fact)
-                forced = list(fact.specs) if fact.kind == "dependency" else []
-            names = {
-                record.name
-                for spec in forced
-                for record in self.catalogue.matching(spec)[: None if spec.is_pattern else 1]
-            }
-            self._clauses[fact] = clauses, sorted(names)
-        return self._clauses[fact]
+    def possible(self, records: Iterable[Record], facts: Sequence[Fact] = ()) -> Iterator[Record]:
+        """Yield each of the records that some state has in which the facts hold.
 
-    def _of_demand(self, demand: Demand, options: list[list[Spec]]) -> list[Clause]:
+        The solver is told to take as many as it can. One model vouches for all that it has, and
+        one proof that no more can be had rules out the rest.
+        """
+        solver = self._solver
+        pending = {self._among(r.name, self.catalogue.mask_of([r])): r for r in records}
+        goals = {solver.variable(): literal for literal in pending}
+        some = solver.variable()
+        solver.add([[-some, *goals], *([-goal, literal] for goal, literal in goals.items())])
+        solver.prefer(goals)
+        assumptions = [*map(self._switch, facts), some]
+        while goals:
+            with solver.solve(assumptions) as model:
+                met = [goal for goal in goals if model(goal)] if model else []
+            # A goal that is settled must not sway later questions.
+            solver.add([-goal] for goal in met or goals)
+            if not met:
+                return
+            yield from (pending[goals.pop(goal)] for goal in met)
+
+    def _switch(self, fact: Fact) -> int:
+        """Return the variable that makes a fact hold."""
+        if fact not in self._switches:
+            switch = self._switches[fact] = self._solver.variable()
+            self._solver.add([[-switch, *clause] for clause in self._clauses(fact)])
+        return self._switches[fact]
+
+    def _clauses(self, fact: Fact) -> list[Clause]:
+        if isinstance(fact, Demand):
+            return self._of_demand(fact)
+        if not fact.records:
+            return []
+        name = fact.records[0].name
+        absent = self._outside(name, self.catalogue.mask_of(fact.records))
+        rest = self._unless(fact.spec) if isinstance(fact, Ban) else self._of_relation(fact, name)
+        return [clause + rest for clause in absent]
+
+    def _of_demand(self, demand: Demand) -> list[Clause]:
         # What only_deps installs of a request's extras is among its stand-ins.
         chooses = not (self._rules.only_deps and demand.kind == "request")
-        switches = [next(self._counter) for _ in options]
-        clauses = [switches]
-        for switch, way in zip(switches, options, strict=True):
-            for spec in way:
-                clauses += self._wanting([spec], -switch, chooses)
-        return clauses
-
-    def _of_relation(self, fact: Relation) -> list[Clause]:
-        switch = next(self._counter)
-        subjects = ((record, fact.extra) if fact.extra else record for record in fact.records)
-        clauses = [[-self._number(subject), switch] for subject in subjects]
-        if fact.kind == "dependency":
-            return clauses + self._wanting(fact.specs, -switch)
-        unless = self._unless(fact.specs[0], clauses)
-        allowed = {record for spec in fact.specs for record in self.catalogue.matching(spec)}
-        others = (r for r in self.catalogue.candidates(fact.specs[0].name) if r not in allowed)
-        return clauses + [[-switch, *unless, -self._number(record)] for record in others]
-
-    def _wanting(self, specs: Sequence[Spec], off: int, chooses: bool = True) -> list[Clause]:
-        """Return clauses for: ``off`` is true, or the condition false, or a match is there."""
-        clauses: list[Clause] = []
-        unless = [off, *self._unless(specs[0], clauses)]
-        records = [record for spec in specs for record in self.catalogue.matching(spec)]
-        clauses.append([*unless, *map(self._number, records)])
-        return clauses + [
-            [*unless, -self._number(record), self._number((record, extra))]
-            for extra in (specs[0].extras if chooses else ())
-            for record in records
+        options = {self._solver.variable(): way for way in ways(self._rules, demand)}
+        return [
+            list(options),
+            *([-o, *self._wanting([spec], chooses)] for o, way in options.items() for spec in way),
         ]
 
-    def _unless(self, spec: Spec | None, clauses: list[Clause]) -> Clause:
-        """Return the literal for "the spec's condition is false", and add what defines it."""
-        return [-self._truth(spec.when, clauses)] if spec and spec.when else []
+    def _of_relation(self, fact: Relation, name: str) -> Clause:
+        """Return what holds if a record of the relation is there."""
+        if fact.kind == "dependency":
+            return self._wanting(fact.specs) + (
+                [-self._extra(name, fact.extra)] if fact.extra else []
+            )
+        target, allowed = fact.specs[0].name, 0
+        for spec in fact.specs:
+            allowed |= self.catalogue.masks(spec).get(target, 0)
+        return [*self._unless(fact.specs[0]), self._among(target, allowed, or_absent=True)]
 
-    def _truth(self, term: Spec | Condition, clauses: list[Clause]) -> int:
-        truth = next(self._counter)
+    def _wanting(self, specs: Sequence[Spec], chooses: bool = True) -> Clause:
+        """Return the clause for: the condition is false, or a match is there with its extras."""
+        clause = self._unless(specs[0])
+        for spec in specs:
+            for name, mask in self.catalogue.masks(spec).items():
+                literal = self._among(name, mask)
+                if chooses and spec.extras:
+                    parts = [literal, *(self._extra(name, extra) for extra in spec.extras)]
+                    literal = self._implying([part] for part in parts)
+                clause.append(literal)
+        return clause
+
+    def _unless(self, spec: Spec | None) -> Clause:
+        """Return the literal for "the spec's condition is false", if it has one."""
+        return [-self._truth(spec.when)] if spec and spec.when else []
+
+    def _truth(self, term: Spec | Condition) -> int:
         if isinstance(term, Spec):
-            records = self.catalogue.matching(term, self._rules.reading.opposite)
-            clauses += [[-self._number(record), truth] for record in records]
+            masks = self.catalogue.masks(term, self._rules.reading.opposite)
+            false = [clause for name, mask in masks.items() for clause in self._outside(name, mask)]
         else:
-            for terms in term.alternatives:
-                clause = [*(-self._truth(each, clauses) for each in terms), truth]
-                clauses.append(clause)
-        return truth
+            false = [[-self._truth(each) for each in terms] for terms in term.alternatives]
+        return -self._implying(false)
 
-    def _ground(self, name: str) -> list[Clause]:
-        """At most one record, by the ladder encoding, which is linear in the number of builds."""
-        if name not in self._grounds:
-            numbers = [self._number(record) for record in self.catalogue.candidates(name)]
-            clauses = self._grounds[name] = [numbers] if name in self._rules.virtual else []
-            earlier = None
-            for number in numbers if numbers[1:] else ():
-                so_far = next(self._counter)
-                clauses.append([-number, so_far])
-                if earlier:
-                    clauses += [[-earlier, so_far], [-earlier, -number]]
-                earlier = so_far
-        return self._grounds[name]
+    def _extra(self, name: str, extra: str) -> int:
+        if (name, extra) not in self._literals:
+            self._literals[name, extra] = self._solver.variable()
+        return self._literals[name, extra]
+
+    def _among(self, name: str, mask: int, or_absent: bool = False) -> int:
+        """Return a literal that holds only if the package's record is one of the mask."""
+        key = name, mask, or_absent
+        if key not in self._literals:
+            size = len(self.catalogue.candidates(name)) if or_absent else mask.bit_length()
+            clauses = self._outside(name, (1 << size) - 1 & ~mask)
+            there = [] if or_absent else [[self._ladder(name) + size - 1]]
+            self._literals[key] = self._implying(clauses + there)
+        return self._literals[key]
+
+    def _implying(self, clauses: Iterable[Clause]) -> int:
+        variable = self._solver.variable()
+        self._solver.add([[-variable, *clause] for clause in clauses])
+        return variable
+
+    def _outside(self, name: str, mask: int) -> list[Clause]:
+        """Return the clauses for: no record of the mask is there."""
+        zero = self._ladder(name) - 1
+        return [
+            [-zero - end, zero + start] if start else [-zero - end] for start, end in runs(mask)
+        ]
+
+    def _ladder(self, name: str) -> int:
+        """Return the first variable of a package."""
+        if name not in self._ladders:
+            size = len(self.catalogue.candidates(name))
+            first = self._ladders[name] = self._solver.variable(size)
+            self._solver.add([-step, step + 1] for step in range(first, first + size - 1))
+            if name in self._rules.virtual:
+                self._solver.add([[first + size - 1]])
+        return self._ladders[name]
+
+
+class _State(Mapping[str, Record]):
+    """The records of a model. Each is looked up when it is asked for, as most never are."""
+
+    def __init__(self, catalogue: Catalogue, ladders: Mapping[str, int], model: Model) -> None:
+        self._catalogue, self._ladders, self._model = catalogue, ladders, model
+        self._found: dict[str, list[Record]] = {}
+
+    def __getitem__(self, name: str) -> Record:
+        if name not in self._ladders:
+            return self._catalogue.rules.virtual[name]
+        if name not in self._found:
+            first, records = self._ladders[name], self._catalogue.candidates(name)
+            place = bisect_left(range(first, first + len(records)), True, key=self._model)
+            self._found[name] = records[place : place + 1]
+        for record in self._found[name]:
+            return record
+        raise KeyError(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return filter(self.__contains__, {**self._ladders, **self._catalogue.rules.virtual})
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)

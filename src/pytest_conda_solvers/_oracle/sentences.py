@@ -1,12 +1,13 @@
 """Say the facts of a conflict in short sentences."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from os.path import commonprefix
 
 from .._specs import Spec, version_of
 from .._world.records import Record
 from .._world.world import World
-from .facts import Ban, Catalogue, Demand, Fact, Relation
+from .catalogue import Catalogue
+from .facts import Ban, Demand, Fact, Relation
 from .ranges import version_range
 
 _DEMANDS = {
@@ -37,17 +38,20 @@ _FEW = 3
 
 def sentences(catalogue: Catalogue, facts: Sequence[Fact]) -> list[str]:
     """Return one sentence for each fact."""
-    known = [fact.spec for fact in facts if isinstance(fact, Demand)]
-    known += (spec for fact in facts if isinstance(fact, Relation) for spec in fact.specs)
+    specs = [fact.spec for fact in facts if isinstance(fact, Demand)]
+    specs += (spec for fact in facts if isinstance(fact, Relation) for spec in fact.specs)
+    known: dict[str, list[Spec]] = {}
+    for spec in specs:
+        known.setdefault(spec.name, []).append(spec)
     return [f"{_sentence(catalogue, fact, known)}." for fact in facts]
 
 
-def _sentence(catalogue: Catalogue, fact: Fact, known: Sequence[Spec]) -> str:
+def _sentence(catalogue: Catalogue, fact: Fact, known: Mapping[str, Sequence[Spec]]) -> str:
     if isinstance(fact, Demand):
         if fact.kind == "request" and catalogue.rules.only_deps:
             return f"The request is for {fact.spec}, or else its dependencies"
         return _DEMANDS[fact.kind].format(spec=fact.spec) + _lack(catalogue, [fact.spec])
-    records = _records(catalogue, fact.records, known)
+    records = _records(catalogue, fact.records, known.get(fact.records[0].name, ()))
     if isinstance(fact, Ban):
         world, name = catalogue.rules.world, fact.records[0].name
         installed = name in world.installed and f"{name} {world.installed[name].version}"
@@ -65,7 +69,7 @@ def _sentence(catalogue: Catalogue, fact: Fact, known: Sequence[Spec]) -> str:
 
 def _lack(catalogue: Catalogue, specs: Sequence[Spec]) -> str:
     """Say what there is instead, if nothing matches."""
-    if any(map(catalogue.matching, specs)):
+    if any(map(catalogue.masks, specs)):
         return ""
     name, world = specs[0].name, catalogue.rules.world
     others = catalogue.candidates(name)
@@ -106,14 +110,14 @@ def _records(catalogue: Catalogue, records: Sequence[Record], known: Sequence[Sp
     name, chosen = records[0].name, set(records)
     every = catalogue.candidates(name)
     for spec in known:
-        plain = spec.name == name and not (spec.when or spec.extras or spec.name_only)
+        plain = not (spec.when or spec.extras or spec.name_only)
         if plain and set(catalogue.matching(spec)) == chosen:
             return spec.text
     if len(chosen) == len(every):
         return name
     versions = {version_of(record.version) for record in records}
     alike = [record for record in every if version_of(record.version) in versions]
-    head = f"{name} {version_range(records, every, [s for s in known if s.name == name]) or '*'}"
+    head = f"{name} {version_range(records, every, known) or '*'}"
     if len(alike) == len(chosen):
         return head
     channel, start = records[0].channel, commonprefix([record.build for record in records])

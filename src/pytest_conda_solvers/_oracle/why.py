@@ -11,8 +11,9 @@ from functools import partial
 from .._specs import Reading, Spec, spec_of
 from .._world.records import Record
 from .._world.world import World
+from .catalogue import Catalogue
 from .cores import core_of, merged
-from .facts import Ban, Catalogue, Demand, Fact, Relation, facts_of, requests
+from .facts import Ban, Demand, Fact, Relation, facts_of, requests
 from .nearest import nearest_state
 from .policy import objections, protected
 from .rules import Rules
@@ -52,9 +53,9 @@ class Inquiry:
         """With ``suppose``, each wanted version exists, and has no dependencies of its own."""
         self.rules = Rules(world, Reading.USUAL)
         supposed = [r for spec in wanted for r in _supposed(self.rules, spec)] if suppose else []
-        self._encoding = Encoding(Catalogue(self.rules, supposed=supposed))
+        self._encoding = Encoding(Catalogue(self.rules, supposed))
         self._demands = [*(Demand("goal", spec) for spec in wanted), *requests(self.rules)]
-        self._known: dict[tuple[Catalogue, bool], list[Fact]] = {}
+        self._known: dict[bool, list[Fact]] = {}
 
     def conflict(self) -> Explanation | None:
         """Explain why no valid state exists, if none does."""
@@ -67,32 +68,32 @@ class Inquiry:
     def state(self, near: Sequence[Record] = ()) -> list[Record] | None:
         """Return a valid state close to ``near``: one that respects policy, if there is one."""
         for careful in (True, False):
-            state = nearest_state(self._encoding, partial(self._facts, careful), near)
+            state = nearest_state(self._encoding.catalogue, self._facts(careful), near)
             if state is not None:
                 return state
         return None
 
-    def _facts(self, careful: bool, catalogue: Catalogue) -> list[Fact]:
-        world = self.rules.world
-        if (catalogue, careful) not in self._known:
-            self._known[catalogue, careful] = (
+    def _facts(self, careful: bool) -> list[Fact]:
+        world, catalogue = self.rules.world, self._encoding.catalogue
+        if careful not in self._known:
+            self._known[careful] = (
                 facts_of(catalogue, self._demands + protected(world), partial(objections, world))
                 if careful
                 else facts_of(catalogue, self._demands)
             )
-        return list(self._known[catalogue, careful])
+        return self._known[careful]
 
     def _explain(self, careful: bool) -> Explanation | None:
         encoding, catalogue = self._encoding, self._encoding.catalogue
         if error := self.rules.world.channel_error:
             return Explanation([], [f"The channels must be refused: {error}."])
-        core = core_of(encoding, self._facts(careful, catalogue))
+        core = core_of(encoding, self._facts(careful))
         if core is None:
             return None
         core = merged(encoding, core)
         asked: list[tuple[Spec, ...]] = [(fact.spec,) for fact in core if isinstance(fact, Demand)]
         asked += (f.specs for f in core if isinstance(f, Relation) and f.kind == "dependency")
-        unmet = any(not any(map(catalogue.matching, specs)) for specs in asked)
+        unmet = any(not any(map(catalogue.masks, specs)) for specs in asked)
         return Explanation(core, sentences(catalogue, core), unmet)
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import and_, or_
 from typing import Generic, TypeVar
 
 from .strings import SpecError
@@ -20,6 +22,14 @@ class Expression(Generic[Leaf]):
             all(term.holds(test) if isinstance(term, Expression) else test(term) for term in terms)
             for terms in self.alternatives
         )
+
+    def bits(self, mask: Callable[[Leaf], int]) -> int:
+        """Do as ``holds`` does, for many tests at once. ``mask`` has a bit for each."""
+        parts = (
+            reduce(and_, (t.bits(mask) if isinstance(t, Expression) else mask(t) for t in terms))
+            for terms in self.alternatives
+        )
+        return reduce(or_, parts)
 
     def leaves(self) -> Iterator[Leaf]:
         for terms in self.alternatives:

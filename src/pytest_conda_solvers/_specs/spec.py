@@ -1,7 +1,7 @@
 """Match specs (CEP 29), with ``when`` (CEP 43), ``extras`` (CEP 44) and ``flags`` (CEP 45)."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, Protocol
 
@@ -10,6 +10,7 @@ from .conditions import Condition, parse_condition
 from .specifiers import COMPARISONS, specifier_of
 from .strings import Reading, SpecError, Test, folded, is_pattern, string_test
 from .syntax import split_spec, unquoted
+from .version import Version
 
 _KEYS = (
     *("channel", "subdir", "version", "build", "build_number", "track_features", "features"),
@@ -79,6 +80,10 @@ class Spec:
 
     def takes_version(self, version: str, reading: Reading = Reading.USUAL) -> bool:
         return self._version.matches(version, reading)
+
+    def select_versions(self, versions: Sequence[Version], reading: Reading) -> int:
+        """Return an integer whose bit ``i`` says whether the sorted version ``i`` is taken."""
+        return self._version.select(versions, reading)
 
     def takes_channel(self, name: str) -> bool:
         return self._takes_channel(name)

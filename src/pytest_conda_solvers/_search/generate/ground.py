@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from ..._oracle.facts import Ban, Catalogue, Demand, Fact, facts_of
+from ..._oracle.catalogue import Catalogue
+from ..._oracle.facts import Ban, Demand, Fact, facts_of
 from ..._oracle.rules import Rules
 from ..._oracle.sat import Encoding
 from ..._specs import Reading, spec_of
