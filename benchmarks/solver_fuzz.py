@@ -78,8 +78,8 @@ def run_fuzz(folder: Path, solver: str, seed: int, cases: int) -> Cost:
 
 def worlds_of(folder: Path, solver: str, cases: int) -> list[object]:
     """Return the fuzzer's worlds. In a later step, the oracle's answer stands for the backend's."""
+    from pytest_conda_solvers._fuzz.generate import Story
     from pytest_conda_solvers._oracle.sat import find_state
-    from pytest_conda_solvers._search.generate import Story
 
     log = (folder / f"{solver}-{SEEDS[0]}-1.log").read_text()
     left_out = "".join(re.findall("no world had: (.*)", log)).split(", ")

@@ -10,9 +10,9 @@ import pytest
 from commands import UNRULY, finished, living_workers, only_case, records, started, wait_until
 
 from pytest_conda_solvers._cli.fuzz import safe_jobs
-from pytest_conda_solvers._search import campaign
-from pytest_conda_solvers._search.generate import Story
-from pytest_conda_solvers._search.traits import traits_of
+from pytest_conda_solvers._fuzz import campaign
+from pytest_conda_solvers._fuzz.generate import Story
+from pytest_conda_solvers._fuzz.traits import traits_of
 from pytest_conda_solvers._solving.capabilities import FEATURES
 from pytest_conda_solvers._solving.registry import get_backend
 from pytest_conda_solvers.models import Limits, listed

@@ -11,17 +11,17 @@ from msgspec.structs import replace
 from pytest_conda_solvers import models
 from pytest_conda_solvers._cases.paths import bundled_suite
 from pytest_conda_solvers._cases.suite import load_suite
+from pytest_conda_solvers._fuzz import relations
+from pytest_conda_solvers._fuzz.cases import expectation_of
+from pytest_conda_solvers._fuzz.generate import Story
+from pytest_conda_solvers._fuzz.groups import Groups, Lead
+from pytest_conda_solvers._judging.pool import Setup, open_pool
 from pytest_conda_solvers._judging.verdict import judge
 from pytest_conda_solvers._oracle.policy import undisputed_state
 from pytest_conda_solvers._oracle.sat import find_state
-from pytest_conda_solvers._search import relations
-from pytest_conda_solvers._search.cases import expectation_of
-from pytest_conda_solvers._search.edits import EVERYTHING
-from pytest_conda_solvers._search.faults import observe, right_answer
-from pytest_conda_solvers._search.generate import Story
-from pytest_conda_solvers._search.groups import Groups, Lead
-from pytest_conda_solvers._search.pool import Setup, open_pool
-from pytest_conda_solvers._search.shrink import Shrinker
+from pytest_conda_solvers._shrink.edits import EVERYTHING
+from pytest_conda_solvers._shrink.faults import observe, right_answer
+from pytest_conda_solvers._shrink.shrinker import Shrinker
 from pytest_conda_solvers._solving.outcome import Died, Raised, Solved
 from pytest_conda_solvers._solving.registry import get_backend
 from pytest_conda_solvers._world.world import World

@@ -7,12 +7,12 @@ import pytest
 
 from pytest_conda_solvers import models
 from pytest_conda_solvers._errors import SolverTestsError
+from pytest_conda_solvers._fuzz import generate
+from pytest_conda_solvers._fuzz.generate import Story
+from pytest_conda_solvers._fuzz.traits import only_with, traits_of
 from pytest_conda_solvers._oracle.policy import is_broken
 from pytest_conda_solvers._oracle.sat import find_state
-from pytest_conda_solvers._search import generate
-from pytest_conda_solvers._search.faults import right_answer
-from pytest_conda_solvers._search.generate import Story
-from pytest_conda_solvers._search.traits import only_with, traits_of
+from pytest_conda_solvers._shrink.faults import right_answer
 from pytest_conda_solvers._solving.capabilities import FEATURES, needs
 from pytest_conda_solvers._solving.registry import get_backend
 

@@ -10,7 +10,7 @@ from cases import HELD_BACK, PACKAGES, case, conflict, suite
 from commands import UNRULY, finished, living_workers, only_case, records, started, wait_until
 
 from pytest_conda_solvers import models
-from pytest_conda_solvers._search.conflicts import ConflictGuard
+from pytest_conda_solvers._shrink.conflicts import ConflictGuard
 from pytest_conda_solvers._world.world import World
 
 NOISE = [

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from .._cases.suite import Entry
 from .._errors import SolverTestsError
+from .._judging.crew import Crew, crew_folder
 from .._judging.harness import Harness
 from .._judging.known import Known
 from .._judging.report import run_entry
 from .._reports.rows import cell_of, row_of
 from .._reports.table import Cell, Row
-from .._search.crew import Crew, crew_folder
 from .._solving.backend import Backend
 from .._solving.processes import WorkerDiedError
 from .._solving.registry import Registry, load_plugins

@@ -10,15 +10,14 @@ from pathlib import Path
 from .._cases.suite import dump_suite, shown
 from .._errors import SolverTestsError
 from .._files import write_file
+from .._fuzz.campaign import Campaign
+from .._fuzz.cases import case_of
+from .._fuzz.groups import Group, Groups
+from .._fuzz.listed import Listed
 from .._judging.harness import Harness
 from .._judging.known import Known, load_known
+from .._judging.pool import Setup, open_pool
 from .._options import add_backend_options, positive, registry_of
-from .._search.campaign import Campaign
-from .._search.cases import case_of
-from .._search.groups import Group, Groups
-from .._search.listed import Listed
-from .._search.pool import Setup, open_pool
-from .._search.script import script_of
 from .._solving.backend import describe_backend
 from .._solving.capabilities import CAPABILITIES
 from .._solving.names import DEFAULT_BACKEND
@@ -26,6 +25,7 @@ from .._solving.registry import load_plugins
 from .._world.world import World
 from ..models import TestSpec
 from ._common import add_plugin_option, backend_options, progress
+from ._script import script_of
 
 DEFAULT_CASES = 2000
 

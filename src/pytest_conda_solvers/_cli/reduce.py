@@ -13,6 +13,7 @@ from .._cases.paths import bundled_suite, find_channels
 from .._cases.suite import Entry, dump_suite, shown
 from .._errors import CaseError, SolverTestsError
 from .._files import check_writable, write_file
+from .._judging.pool import Pool, Runner, Setup, open_pool
 from .._options import (
     add_backend_options,
     add_channels_option,
@@ -20,10 +21,9 @@ from .._options import (
     positive,
     registry_of,
 )
-from .._search.edits import records_of
-from .._search.goals import Goal
-from .._search.pool import Pool, Runner, Setup, open_pool
-from .._search.reduction import choose_goal, shrink
+from .._shrink.edits import records_of
+from .._shrink.goals import Goal
+from .._shrink.reduction import choose_goal, shrink
 from .._solving.limited import DEFAULT_MEMORY_MIB, DEFAULT_SECONDS
 from .._solving.names import DEFAULT_BACKEND
 from .._solving.registry import load_plugins

@@ -8,7 +8,6 @@ from .._cases.suite import Entry
 from .._errors import CaseError, SolverTestsError
 from .._judging.harness import Harness, InexpressibleError
 from .._options import add_backend_options, add_channels_option, registry_of
-from .._search.script import script_of
 from .._solving.backend import Backend
 from .._solving.capabilities import needs
 from .._solving.names import DEFAULT_BACKEND
@@ -16,6 +15,7 @@ from .._solving.registry import load_plugins
 from .._world.world import World
 from ..models import DetermineConstrictingSpecsTestSpec
 from ._common import add_plugin_option, find_case
+from ._script import script_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

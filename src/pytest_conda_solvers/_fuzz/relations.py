@@ -10,14 +10,14 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from .._judging.pool import Runner
+from .._shrink.faults import Fault, Seen, observe
 from .._solving.outcome import Solved
 from .._specs import version_of
 from .._world.records import Dist
 from .._world.world import World
 from ..models import Package, Request, StepInput, TestInput, listed
-from .faults import Fault, Seen, observe
 from .generate import after
-from .pool import Runner
 
 RELATION_SYMPTOMS = ORDER, UNRELATED, REPEAT = "order", "unrelated", "repeat"
 

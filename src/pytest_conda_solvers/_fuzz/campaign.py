@@ -12,17 +12,17 @@ from collections.abc import Callable
 from functools import partial
 
 from .._errors import CaseError, SolverTestsError
+from .._judging.crew import HASH_SEED
 from .._judging.harness import InexpressibleError
+from .._judging.pool import Pool, Runner
+from .._shrink.faults import Seen, observe
 from .._solving.capabilities import needs
 from .._solving.outcome import Died
 from .._world.world import World
 from ..models import Package, TestInput
 from .cases import expectation_of
-from .crew import HASH_SEED
-from .faults import Seen, observe
 from .generate import Story
 from .groups import Groups, Lead
-from .pool import Pool, Runner
 from .probes import PROBES
 from .relations import RELATION_SYMPTOMS, RELATIONS, Check, on_its_own
 

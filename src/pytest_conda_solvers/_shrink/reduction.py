@@ -7,6 +7,7 @@ from msgspec.structs import asdict, replace
 from .._cases.steps import steps_of
 from .._errors import CaseError
 from .._judging.expectation import StateSpec, check_expectation
+from .._judging.pool import Runner
 from .._judging.possible import check_possible
 from .._world.channels import Channel
 from .._world.steps import continued
@@ -16,9 +17,8 @@ from .faults import Seen, observe
 from .goals import Disagreement, Goal, SameConflict, SameFault
 from .inline import self_contained
 from .mismatch import SameMismatch
-from .pool import Runner
 from .reasons import SameReason, reason_for, unmet_wishes
-from .shrink import Shrinker
+from .shrinker import Shrinker
 
 
 def choose_goal(runners: Sequence[Runner], case: TestSpec, folders: Mapping[str, Channel]) -> Goal:

@@ -14,14 +14,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from .._errors import SolverTestsError
-from .._judging.harness import Harness
-from .._judging.verdict import Verdict
 from .._solving.backend import Backend, describe_backend
 from .._solving.outcome import Died, Outcome
 from .._solving.processes import Worker, WorkerDiedError
 from .._solving.registry import Registry, load_plugins
 from ..models import Limits, OracleMode, TestSpec
 from .crew import HASH_SEED, Crew, crew_folder
+from .harness import Harness
+from .verdict import Verdict
 
 T = TypeVar("T")
 

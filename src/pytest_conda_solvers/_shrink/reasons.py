@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from .._judging.expectation import StateSpec, expected_lists
+from .._judging.pool import Runner
 from .._oracle.questions import Answer, Reason, why_not
 from .._oracle.rules import Rules, records_of
 from .._specs import Spec, spec_of, version_of
@@ -15,7 +16,6 @@ from .conflicts import ConflictGuard
 from .edits import Edit
 from .faults import Seen, observe
 from .goals import Goal, SameConflict
-from .pool import Runner
 from .shortcuts import only_conflict, only_records
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
+from .._judging.pool import Runner
 from .._judging.verdict import Verdict, judge
 from .._oracle.policy import undisputed_state
 from .._oracle.sat import find_state
@@ -20,7 +21,6 @@ from ..models import (
     TestSpec,
     UnsatisfiableTestSpec,
 )
-from .pool import Runner
 
 Answer = Literal["solution", "refusal", "either"]
 """What a correct backend does. "either": a valid state exists, but policy allows a refusal."""

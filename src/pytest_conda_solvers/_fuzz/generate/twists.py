@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ..._world.channels import INLINE_CHANNEL
 from ...models import ChannelRelations, Package, PipPackage, Repodata, TestInput, listed
-from ..edits import installed_names
+from ..._shrink.edits import installed_names
 from .dice import Dice
 from .packages import SECOND_CHANNEL
 

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 
 from .._errors import CaseError
 from .._judging.harness import InexpressibleError
+from .._judging.pool import Runner
 from .._oracle.policy import is_broken
+from .._shrink.edits import EVERYTHING
+from .._shrink.faults import REFUSAL, RUNAWAY, observe, right_answer
+from .._shrink.shortcuts import only_records
+from .._shrink.shrinker import Shrinker
 from .._world.world import World
 from ..models import TestInput
-from .edits import EVERYTHING
-from .faults import REFUSAL, RUNAWAY, observe, right_answer
-from .pool import Runner
 from .relations import Check, Finding, on_its_own
-from .shortcuts import only_records
-from .shrink import Shrinker
 from .traits import only_with, traits_of
 
 Traits = tuple[str, ...]

@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from .._judging.crew import HASH_SEED
 from .._oracle.policy import undisputed_state
+from .._shrink.faults import ANSWERS, DEATH, REFUSAL, RUNAWAY, stating
 from ..models import (
     DiffTestOutput,
     Limits,
@@ -12,8 +14,6 @@ from ..models import (
     TestOutput,
     TestSpec,
 )
-from .crew import HASH_SEED
-from .faults import ANSWERS, DEATH, REFUSAL, RUNAWAY, stating
 from .groups import Group
 from .relations import RELATION_SYMPTOMS, REPEAT, Finding
 

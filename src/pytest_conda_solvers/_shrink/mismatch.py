@@ -13,6 +13,7 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from .._judging.expectation import StateSpec, expected_lists
+from .._judging.pool import Runner
 from .._judging.possible import check_possible, expected_state
 from .._judging.verdict import describe, judge
 from .._world.records import Reference
@@ -22,7 +23,6 @@ from . import edits
 from .conflicts import ConflictGuard
 from .faults import Seen, observe
 from .goals import Goal
-from .pool import Runner
 from .shortcuts import only_records
 
 

@@ -9,10 +9,10 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from .._shrink.edits import DETAILS, SETTINGS, merge_channels
+from .._shrink.rewrite import ROOTS, entries, map_relations, map_specs, relations_of, without_field
 from .._specs import spec_of
 from ..models import Package, TestInput
-from .edits import DETAILS, SETTINGS, merge_channels
-from .rewrite import ROOTS, entries, map_relations, map_specs, relations_of, without_field
 
 Removal = Callable[[TestInput], TestInput]
 

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from .._errors import CaseError
 from .._judging.expectation import check_expectation
 from .._judging.harness import operation_of
+from .._judging.pool import Runner
 from .._oracle.policy import is_broken
 from .._oracle.why import Explanation, Inquiry
 from .._world.world import World
@@ -20,7 +21,6 @@ from . import edits
 from .conflicts import ConflictGuard
 from .edits import Edit
 from .faults import ANSWERS, DEATH, REFUSAL, RUNAWAY, Answer, Seen, observe, stating
-from .pool import Runner
 from .shortcuts import only_conflict, only_records
 
 # A case that asks for an unknown package must name the exception, or it is taken for a typo.

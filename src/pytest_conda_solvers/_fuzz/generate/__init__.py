@@ -20,7 +20,7 @@ from ..._world.records import Dist, Record
 from ..._world.steps import continued
 from ..._world.world import World
 from ...models import SolveTestSpec, Step, StepInput, StepOutput, TestInput, TestOutput
-from ..rewrite import entries
+from ..._shrink.rewrite import entries
 from .dice import dice_of
 from .ground import Ground
 from .packages import Vocabulary

@@ -1,0 +1,1 @@
+"""Look for faults in random worlds, and group them by cause."""

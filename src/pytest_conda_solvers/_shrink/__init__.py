@@ -1,0 +1,1 @@
+"""Make a world smaller while a symptom stays."""
