@@ -30,12 +30,13 @@ SEEDS = (1, 2, 3, 4, 5)
 
 def bare_loop(solver: str, start: str) -> None:
     from pytest_conda_solvers._judging.harness import Harness
+    from pytest_conda_solvers._judging.settings import RunSettings
     from pytest_conda_solvers._world.world import World
 
     backend = get_backend(solver)
     backend.prepare()
     worlds = pickle.loads(Path("worlds.pickle").read_bytes())
-    with Harness({}) as harness:
+    with Harness(RunSettings()) as harness:
         harness.server.get_base_url()
         resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
         for index in range(int(start), len(worlds)):

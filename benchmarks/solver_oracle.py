@@ -10,9 +10,10 @@ import time
 from contextlib import redirect_stdout, suppress
 from io import StringIO
 
-from pytest_conda_solvers._cases.paths import bundled_suite, find_channels
+from pytest_conda_solvers._cases.paths import bundled_suite
 from pytest_conda_solvers._cases.suite import load_suite
 from pytest_conda_solvers._judging.harness import Harness, InexpressibleError
+from pytest_conda_solvers._judging.settings import RunSettings
 from pytest_conda_solvers._oracle.best import shortfalls
 from pytest_conda_solvers._solving.names import WELL_KNOWN
 from pytest_conda_solvers._solving.outcome import Solved
@@ -27,7 +28,7 @@ def added_share(name: str) -> float:
     # A case with limits may spend its time limit, which would hide the cost of the rules.
     specs = [e.spec for e in entries if not (e.spec.limits or e.spec.steps or e.skip_reason(name))]
     start = sum(os.times()[:4])
-    with Harness(find_channels([])) as harness, redirect_stdout(StringIO()):
+    with Harness(RunSettings()) as harness, redirect_stdout(StringIO()):
         for spec in specs:
             with suppress(InexpressibleError):
                 result = harness.run(spec, backend)

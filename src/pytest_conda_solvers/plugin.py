@@ -1,5 +1,6 @@
 """Hooks and fixtures. Everything heavy is imported when a suite is found or a case runs."""
 
+from argparse import Namespace
 from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, ExitStack
 from functools import partial
@@ -8,21 +9,20 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from . import _options
 from ._cases import detect
-from ._cases.paths import bundled_suite, find_channels
+from ._cases.paths import bundled_suite
 from ._errors import SolverTestsError
 from ._gc import freeze, rare_collections
 from ._integration.run import RUN, Run, check_case, entry_of, expected_to_fail
 from ._integration.select import say_once_that_conda_is_missing, select
-from ._solving.names import DEFAULT_BACKEND, WELL_KNOWN
+from ._judging.settings import RunSettings
+from ._options import OPTIONS, declaration, settings_of
 from ._solving.registry import as_backend
 
 if TYPE_CHECKING:
     from conda.core.solve import Solver
 
     from ._judging.harness import Harness
-    from ._judging.known import Known
     from ._solving.backend import Backend
     from ._world.server import ChannelServer
     from .models import TestSpec
@@ -32,44 +32,25 @@ _THAW = pytest.StashKey[ExitStack]()
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("conda-solvers", "conda solver cases").addoption
-    add(
-        "--conda-solver",
-        metavar="NAME",
-        type=str.lower,
-        help=f"the backend to test: {', '.join(WELL_KNOWN)}, or any other that is registered with "
-        f"conda or named by an option (default: {DEFAULT_BACKEND})",
-    )
+    for flag, keywords in map(declaration, OPTIONS):
+        add(flag, **keywords)
     add(
         "--no-bundled-solver-tests",
         action="store_true",
         help="do not add the dataset that ships with the plugin to this run",
     )
-    add("--conda-expectations", metavar="FILE", type=Path, help="the backend's known failures")
     add(
         "--conda-update-expectations",
         action="store_true",
         help="write what this run sees to the --conda-expectations file, and keep its reasons",
     )
-    _options.add_backend_options(add)
-    _options.add_tag_option(add)
-    _options.add_oracle_option(add)
-    _options.add_channels_option(add)
-    _options.add_limit_options(add)
     parser.addini("conda_channels", "folders whose subfolders are served as channels", type="paths")
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "conda_solver_test: a YAML case for a conda solver")
-    given = [config.invocation_params.dir / path for path in config.getoption("conda_channels")]
     try:
-        registry = _options.registry_of(config.option)
-        solver = config.getoption("conda_solver") or registry.default()
-        config.stash[RUN] = Run(
-            solver=solver,
-            registry=registry,
-            channels=find_channels([*config.getini("conda_channels"), *given]),
-            known=_known(config, solver, chosen=bool(config.option.conda_solver or registry.named)),
-        )
+        config.stash[RUN] = Run(_settings(config))
     except SolverTestsError as error:
         raise pytest.UsageError(str(error)) from None
     config.pluginmanager.register(config.stash[RUN], "conda-solvers-run")
@@ -78,30 +59,31 @@ def pytest_configure(config: pytest.Config) -> None:
     config.add_cleanup(config.stash[_THAW].close)
 
 
-def _known(config: pytest.Config, solver: str, chosen: bool) -> "Known | None":
-    updating = config.getoption("conda_update_expectations")
-    if path := config.getoption("conda_expectations"):
-        from ._judging.known import load_known
-
-        known = load_known(config.invocation_params.dir / path, solver, updating)
-        if updating and known.lines and not (known.backend or chosen):
+def _settings(config: pytest.Config) -> RunSettings:
+    option = config.option
+    # Any plugin of pytest may declare an option, so only ours are passed on.
+    ours = Namespace(**{key: v for key, v in vars(option).items() if key.startswith("conda_")})
+    ours.conda_in_process |= any(getattr(option, key, False) for key in ("usepdb", "trace"))
+    settings = settings_of(ours, config.invocation_params.dir, config.getini("conda_channels"))
+    if option.conda_update_expectations:
+        if not (known := settings.known.get(settings.solvers[0])):
+            raise SolverTestsError("--conda-update-expectations needs --conda-expectations=FILE.")
+        if known.lines and not (known.backend or option.conda_solver or settings.registry.named):
             raise SolverTestsError(
-                f"{path} does not say which backend it is of. Choose that with --conda-solver."
+                f"{option.conda_expectations} does not say which backend it is of. "
+                "Choose that with --conda-solver."
             )
-        return known
-    if updating:
-        raise SolverTestsError("--conda-update-expectations needs --conda-expectations=FILE.")
-    return None
+    return settings
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_sessionstart(session: pytest.Session) -> None:
     config, run = session.config, session.config.stash[RUN]
     try:
-        if run.solver in run.registry.named:
+        if run.solver in run.settings.registry.named:
             run.backend()  # a command or path that does not work is said once, and at once
         elif config.getoption("conda_solver"):
-            run.registry.require(run.solver)
+            run.settings.registry.require(run.solver)
     except SolverTestsError as error:
         raise pytest.UsageError(f"--conda-solver: {error}") from None
     if not config.getoption("no_bundled_solver_tests"):
@@ -137,7 +119,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if entry is None or metafunc.function.__name__ != entry.spec.test_function:
         return
     run = metafunc.config.stash[RUN]
-    family, marks = run.registry.family(run.solver), []
+    family, marks = run.settings.registry.family(run.solver), []
     # A list of the backend's own can overrule the case, so with one the run itself decides.
     if run.known is None:
         if reason := entry.skip_reason(family):
@@ -193,21 +175,14 @@ def get_solver(
 
 @pytest.fixture(scope="session")
 def _solver_harness(request: pytest.FixtureRequest) -> "Iterator[Harness]":
-    option, run = request.config.option, request.config.stash[RUN]
+    settings = request.config.stash[RUN].settings
     items, bundled = request.session.items, bundled_suite()
-    limits = _options.limits_of(option.conda_time_limit, option.conda_memory_limit)
-    debugging = getattr(option, "usepdb", False) or getattr(option, "trace", False)
     with rare_collections():
         from ._judging.harness import Harness
 
-    with Harness(
-        run.channels,
-        limits,
-        oracle=option.conda_oracle,
-        in_process=option.conda_in_process or debugging,
-    ) as harness:
-        if run.registry.needs_conda(run.solver):
-            harness.load_conda()
+    with Harness(settings, echo=True) as harness:
+        if not settings.in_process:
+            harness.worker.start()  # it imports conda on another core, ahead of the first solve
         if all(entry_of(item) or item.path.is_relative_to(bundled) for item in items):
             request.config.stash[_THAW].callback(freeze())
         yield harness

@@ -6,9 +6,10 @@ import msgspec
 import pytest
 
 from pytest_conda_solvers import models
-from pytest_conda_solvers._cases.paths import bundled_suite, find_channels
+from pytest_conda_solvers._cases.paths import bundled_suite
 from pytest_conda_solvers._cases.suite import load_suite
 from pytest_conda_solvers._judging.harness import Harness
+from pytest_conda_solvers._judging.settings import RunSettings
 from pytest_conda_solvers._oracle.best import RULES
 from pytest_conda_solvers._solving.outcome import Solved
 from pytest_conda_solvers._solving.registry import get_backend
@@ -83,7 +84,7 @@ FAULTY = {
 
 
 def verdicts(backend, oracle):
-    with Harness(find_channels([]), oracle=oracle, in_process=True) as harness:
+    with Harness(RunSettings(oracle=oracle, in_process=True)) as harness:
         for entry in load_suite(bundled_suite() / "best-answers.yaml"):
             expects_nothing = entry.spec.output == type(entry.spec.output)()
             if expects_nothing and not entry.xfail_reason("py-rattler"):

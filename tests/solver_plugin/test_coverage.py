@@ -7,8 +7,8 @@ import pytest
 from known_faults import dataset
 
 from pytest_conda_solvers._cases.clauses import load_clauses
-from pytest_conda_solvers._cases.paths import find_channels
 from pytest_conda_solvers._judging.harness import Harness
+from pytest_conda_solvers._judging.settings import RunSettings
 from pytest_conda_solvers._reports.coverage import unknown_citations
 from pytest_conda_solvers._solving.names import WELL_KNOWN
 from pytest_conda_solvers._solving.registry import Registry
@@ -110,7 +110,7 @@ def test_the_table_on_the_page_is_what_a_green_run_gives(standards):
             return "skip"
         return "xfail" if entry.xfail_reason(name) else "pass"
 
-    with Harness(find_channels([])) as harness:
+    with Harness(RunSettings()) as harness:
         rows = [
             (entry.spec.tags, entry.spec.cites, {name: outcome(entry, name) for name in backends})
             for entry in dataset()

@@ -8,8 +8,9 @@ import known_faults
 import pytest
 
 from pytest_conda_solvers._cases.decode import KINDS
-from pytest_conda_solvers._cases.paths import bundled_suite, find_channels
+from pytest_conda_solvers._cases.paths import bundled_suite
 from pytest_conda_solvers._judging.harness import Harness
+from pytest_conda_solvers._judging.settings import RunSettings
 from pytest_conda_solvers._solving.capabilities import needs
 from pytest_conda_solvers._solving.names import CONDA_PLUGINS, WELL_KNOWN
 from pytest_conda_solvers._solving.registry import Registry
@@ -59,7 +60,7 @@ def test_there_are_cases_of_all_kinds(entries):
 
 
 def test_each_backend_has_290_core_cases_that_are_neither_skipped_nor_xfail(entries):
-    with Harness(find_channels([])) as harness:
+    with Harness(RunSettings()) as harness:
         core = [
             (entry, needs(World(entry.spec.input, harness.folders)))
             for entry in entries

@@ -9,9 +9,9 @@ from latitude import allowed_states, excess
 from msgspec.structs import replace
 
 from pytest_conda_solvers._cases.decode import decode_spec
-from pytest_conda_solvers._cases.paths import find_channels
 from pytest_conda_solvers._cases.steps import steps_of
 from pytest_conda_solvers._judging.harness import Harness
+from pytest_conda_solvers._judging.settings import RunSettings
 from pytest_conda_solvers._oracle.best import RULES
 from pytest_conda_solvers._world.steps import continued
 from pytest_conda_solvers._world.world import World
@@ -33,7 +33,7 @@ def core(specs):
 
 @pytest.fixture(scope="module")
 def folders():
-    with Harness(find_channels([]), in_process=True) as harness:
+    with Harness(RunSettings(in_process=True)) as harness:
         yield harness.folders
 
 

@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 from pytest_conda_solvers import models
-from pytest_conda_solvers._judging.verdict import SYMPTOMS
+from pytest_conda_solvers._judging.symptom import KINDS
 from pytest_conda_solvers._solving.capabilities import CAPABILITIES
 
 DOCS = Path(__file__).parents[2] / "docs" / "solvers"
@@ -54,4 +54,4 @@ def test_the_readme_example(doc_example, run):
 def test_the_page_on_backends_names_every_capability_and_outcome():
     text = (DOCS / "backends.md").read_text(encoding="utf-8")
 
-    assert [name for name in (*CAPABILITIES, *SYMPTOMS) if f"`{name}" not in text] == []
+    assert [name for name in (*CAPABILITIES, *KINDS) if f"`{name}" not in text] == []

@@ -10,10 +10,11 @@ import faulty_backends as faulty
 import pytest
 from conda.exceptions import UnsatisfiableError
 
-from pytest_conda_solvers._cases.paths import bundled_suite, find_channels
+from pytest_conda_solvers._cases.paths import bundled_suite
 from pytest_conda_solvers._cases.suite import load_suite
 from pytest_conda_solvers._integration.inside import open_solver
 from pytest_conda_solvers._judging.harness import Harness
+from pytest_conda_solvers._judging.settings import RunSettings
 from pytest_conda_solvers._solving.outcome import Died, Raised
 from pytest_conda_solvers._solving.registry import as_backend
 from pytest_conda_solvers.base_tests import solve
@@ -23,7 +24,7 @@ TOPICS = sorted({backend.topic for backend in faulty.FAULTY.values()})
 
 @pytest.fixture(scope="module")
 def harness():
-    with Harness(find_channels([]), in_process=True) as harness:
+    with Harness(RunSettings(in_process=True)) as harness:
         yield harness
 
 

@@ -15,7 +15,9 @@ from pytest_conda_solvers._fuzz import relations
 from pytest_conda_solvers._fuzz.cases import expectation_of
 from pytest_conda_solvers._fuzz.generate import Story
 from pytest_conda_solvers._fuzz.groups import Groups, Lead
-from pytest_conda_solvers._judging.pool import Setup, open_pool
+from pytest_conda_solvers._judging.pool import Runner, WorkerPool
+from pytest_conda_solvers._judging.settings import RunSettings
+from pytest_conda_solvers._judging.symptom import Symptom
 from pytest_conda_solvers._judging.verdict import judge
 from pytest_conda_solvers._oracle.policy import undisputed_state
 from pytest_conda_solvers._oracle.sat import find_state
@@ -23,7 +25,7 @@ from pytest_conda_solvers._shrink.edits import EVERYTHING
 from pytest_conda_solvers._shrink.faults import observe, right_answer
 from pytest_conda_solvers._shrink.shrinker import Shrinker
 from pytest_conda_solvers._solving.outcome import Died, Raised, Solved
-from pytest_conda_solvers._solving.registry import get_backend
+from pytest_conda_solvers._solving.registry import Registry, get_backend
 from pytest_conda_solvers._world.world import World
 from pytest_conda_solvers.models import Package
 
@@ -45,9 +47,9 @@ def worlds():
 def scripted(answer, oracle="valid", in_a_hurry=None):
     """Return a runner whose backend is a function from a world to an outcome."""
 
-    def run(case, hurried=False):
+    def run(case):
         world = World(case.input, {})
-        outcome = (in_a_hurry if hurried and in_a_hurry else answer)(world)
+        outcome = (in_a_hurry if case.limits and in_a_hurry else answer)(world)
         return outcome, judge(case, world, outcome, oracle)
 
     return SimpleNamespace(run=run)
@@ -70,11 +72,12 @@ def check(relation, given, answer):
 def test_every_backend_that_breaks_validity_is_caught_where_classic_is_right(worlds, monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parent)
     missed = []
-    with open_pool(Setup(60, 1024, ("faulty_backends",))) as pool, pool.runner("-") as runner:
+    registry = Registry(plugins=["faulty_backends"])
+    registry.load()
+    with WorkerPool(RunSettings(registry=registry)) as pool:
 
         def fault(solver, world):
-            runner.solver = solver  # one process serves them all
-            return observe(runner, world).fault
+            return observe(Runner(pool, solver), world).fault
 
         for name in [name for name, backend in FAULTY.items() if backend.breaks_validity]:
             if not any(fault(name, w) and not fault("faulty-control", w) for w in worlds):
@@ -95,7 +98,7 @@ def test_any_valid_answer_and_any_fair_refusal_is_no_finding(worlds):
 def test_a_needless_refusal_is_a_finding():
     given = replace(DISPUTED, history_specs="lib")
 
-    assert check(relations.on_its_own, given, lambda _: REFUSED).fault.symptom == "refusal"
+    assert check(relations.on_its_own, given, lambda _: REFUSED).fault.symptom == Symptom("refused")
     assert check(relations.on_its_own, DISPUTED, lambda _: REFUSED) is None
 
 
@@ -129,7 +132,7 @@ def test_satisfiability_that_depends_on_nothing_of_weight_is_a_finding(relation,
 
     finding = check(relation, DISPUTED, fickle)
 
-    assert finding.fault.symptom == symptom
+    assert finding.fault.symptom.slug == symptom
     case = expectation_of(finding, name="-", id="-")
     assert not scripted(fickle).run(case)[1].passed
     assert scripted(correct).run(case)[1].passed
@@ -158,7 +161,7 @@ def test_an_old_version_is_a_finding_under_best(oracle, symptom):
 
     fault = observe(runner, World(models.TestInput(packages=LIBS, specs_to_add="lib"), {})).fault
 
-    assert (fault and fault.symptom) == symptom
+    assert (fault and fault.symptom.slug) == symptom
 
 
 @pytest.mark.parametrize(("first", "second", "found"), [(1, 0, True), (0, 1, False), (0, 0, False)])
@@ -222,7 +225,7 @@ def test_a_finding_keeps_only_the_part_of_a_spec_that_it_needs():
     ((cause, group),) = file_all([World(given, {})], answer).by_cause.items()
 
     assert cause == "crash-KeyError-with-when-spec"
-    app = group.examples[0].finding.given.packages[-1]
+    app = group.example.finding.given.packages[-1]
     assert app == Package(name="app", version="1", depends=['lib[when="app"]'])
 
 
@@ -249,9 +252,7 @@ def test_a_runaway_is_shrunk_without_waiting_for_the_limit_each_time():
 
     groups = file_all([World(DISPUTED, {})], hangs_with("app", long), hangs_with("app", short))
 
-    assert [p.name for p in groups.by_cause["runaway"].examples[0].finding.given.packages] == [
-        "app"
-    ]
+    assert [p.name for p in groups.by_cause["runaway"].example.finding.given.packages] == ["app"]
     assert len(long) == 2  # the finding itself, and the shrunk case
     assert len(short) > 1
 
@@ -260,8 +261,8 @@ def test_a_solve_that_is_only_slow_does_not_replace_a_runaway():
     groups = file_all([World(DISPUTED, {})], hangs_with("lib", []), hangs_with("app", []))
 
     (group,) = groups.by_cause.values()
-    assert "lib" in {package.name for package in group.examples[0].finding.given.packages}
-    assert group.examples[0].shrunk
+    assert "lib" in {package.name for package in group.example.finding.given.packages}
+    assert group.example.shrunk
 
 
 def test_the_manual_lists_every_finding_of_the_dataset():
@@ -298,5 +299,5 @@ def test_pixi_keeps_an_installed_record_from_a_channel_with_a_base_url():
         specs_to_add="tool",
     )
 
-    with open_pool(Setup(60, 1024)) as pool, pool.runner("pixi") as runner:
-        assert observe(runner, World(given, {})).fault is None
+    with WorkerPool(RunSettings()) as pool:
+        assert observe(Runner(pool, "pixi"), World(given, {})).fault is None

@@ -3,22 +3,23 @@
 import pytest
 from misreading_backends import MISREADINGS, WRAPPED, Misreading
 
-from pytest_conda_solvers._cases.paths import bundled_suite, find_channels
+from pytest_conda_solvers._cases.paths import bundled_suite
 from pytest_conda_solvers._cases.suite import load_suite
 from pytest_conda_solvers._judging.harness import Harness
+from pytest_conda_solvers._judging.settings import RunSettings
 from pytest_conda_solvers._solving.outcome import Solved
 
 
 @pytest.fixture(scope="module")
 def harness():
-    with Harness(find_channels([]), in_process=True, oracle="best") as harness:
+    with Harness(RunSettings(in_process=True, oracle="best")) as harness:
         yield harness
 
 
 @pytest.fixture(scope="module")
 def aside():
     """Serves the worlds as the backends misread them."""
-    with Harness(find_channels([]), in_process=True) as harness:
+    with Harness(RunSettings(in_process=True)) as harness:
         yield harness
 
 

@@ -13,6 +13,7 @@ from cases import PACKAGES, case, suite
 from conda.base.context import context
 
 from pytest_conda_solvers._judging.harness import Harness
+from pytest_conda_solvers._judging.settings import RunSettings
 
 BACKENDS = ["classic", "libmamba", "rattler"]
 PYTHON = [{"name": "python", "version": "3.12.0"}, {"name": "pip", "version": "1"}]
@@ -181,7 +182,10 @@ def test_the_server_is_on_loopback_and_serves_only_repodata(channels):
 
     threads = set(threading.enumerate())
 
-    with Harness({"mine": channels / "mine"}) as harness, Harness({}) as other:
+    with (
+        Harness(RunSettings(channels={"mine": channels / "mine"})) as harness,
+        Harness(RunSettings()) as other,
+    ):
         server = harness.server
 
         def status(path):

@@ -1,24 +1,23 @@
 """Make a case of what the user's command did, and check that the case does the same."""
 
-import io
 import shlex
-import tempfile
 from collections.abc import Callable, Sequence
-from contextlib import closing, redirect_stdout
+from contextlib import closing
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec.structs import asdict
 
 from .._cases.suite import dump_suite, load_suite
 from .._errors import CaseError, SolverTestsError, SuiteError, without_credentials
+from .._judging.differences import describe
 from .._judging.harness import Harness, InexpressibleError, Result
-from .._judging.verdict import describe
+from .._judging.settings import RunSettings
 from .._solving.backend import describe_backend
+from .._solving.limited import limits_in_force
 from .._solving.outcome import Died, Outcome, Raised, Solved
 from .._solving.processes import Worker, WorkerDiedError
-from .._solving.registry import get_backend
 from ..models import (
     DiffTestOutput,
     Limits,
@@ -38,9 +37,6 @@ from ._user import Command
 
 T = TypeVar("T")
 
-# Fetching has conda's own timeouts, and the size of the repodata is the user's business.
-_NO_LIMITS: dict[str, Any] = {"seconds": 86_400, "memory_mib": 2**30}
-
 
 @dataclass(frozen=True)
 class Captured:
@@ -59,19 +55,14 @@ class Captured:
 
 def capture(
     command: Command,
-    seconds: float,
-    memory_mib: int,
+    settings: RunSettings,
     say: Callable[[str], None],
     then: Sequence[Command] = (),
 ) -> Captured:
     """Read, solve and replay. Each solve runs under the limits; ``say`` announces the steps."""
-    limits = Limits(seconds=seconds, memory_mib=memory_mib)
+    limits = limits_in_force(settings.limits)
     later = [text for each in then for text in each.specs]
-    # The scratch folder belongs to this process, because a child at its limit cannot clean up.
-    with (
-        tempfile.TemporaryDirectory(prefix="capture-") as scratch,
-        closing(Worker({"TMPDIR": scratch})) as worker,
-    ):
+    with closing(Worker()) as worker, Harness(settings) as harness:
         say("Reading the settings, the environment and the channels")
         readings: dict[str, Reading] = {}
         for attempt in _call(worker, _live.attempts, command):
@@ -83,7 +74,7 @@ def capture(
             say(f"Solving with {reading.solver} ({fn}, {attempt.modifier})")
             try:
                 arguments = (command, attempt, reading.channels)
-                live = worker.call(_live.solve, *arguments, seconds=seconds, memory_mib=memory_mib)
+                live = worker.call(_live.solve, *arguments, **asdict(limits))
             except WorkerDiedError as death:
                 live = Died(cause=death.cause, message=without_credentials(str(death)))
             if live is not None:
@@ -91,53 +82,52 @@ def capture(
         assert live is not None
 
         say(f"Replaying the case with {len(reading.input.packages):,} records")
-        captured = _replayed(reading, attempt.modifier, live, limits, then)
+        captured = _replayed(harness, reading, attempt.modifier, live, then)
         if captured.differences and not then:
             wider = _call(worker, read, command, fn, True)
             if wider.input != reading.input:
                 say(f"The outcome differs. Replaying with {len(wider.input.packages):,} records")
-                second = _replayed(wider, attempt.modifier, live, limits)
+                second = _replayed(harness, wider, attempt.modifier, live)
                 return captured if second.differences else second
     return captured
 
 
 def _call(worker: Worker, function: Callable[..., T], *args: object) -> T:
+    """Fetching has conda's own timeouts, and the size of the repodata is the user's business."""
     try:
-        return worker.call(function, *args, **_NO_LIMITS)
+        return worker.call(function, *args)
     except WorkerDiedError as death:
         raise SolverTestsError(f"conda {death}") from None
 
 
 def _replayed(
-    reading: Reading, modifier: str, live: Outcome, limits: Limits, then: Sequence[Command] = ()
+    harness: Harness, reading: Reading, modifier: str, live: Outcome, then: Sequence[Command] = ()
 ) -> Captured:
     """Run the very text that the user gets, away from their settings and channels."""
-    backend = get_backend(reading.solver)
+    backend = harness.backend(reading.solver)
     described = describe_backend(backend)
     # Converted anew, because msgspec no longer knows a default value once it has been pickled.
     fields = {**msgspec.to_builtins(reading.input), "update_modifier": modifier}
-    spec = _case(msgspec.convert(fields, TestInput), live, described, limits)
+    spec = _case(msgspec.convert(fields, TestInput), live, described, harness.settings.limits)
     captured = Captured(reading, described, live, dump_suite([spec]))
-    with tempfile.TemporaryDirectory(prefix="capture-") as scratch, Harness({}, limits) as harness:
-        path = Path(scratch, "case.yaml")
+    path = harness.worker.folder / "case.yaml"
 
-        def run(case: TestSpec) -> Result:
-            path.write_text(dump_suite([case]), encoding="utf-8")
-            (entry,) = load_suite(path) or []
-            with redirect_stdout(io.StringIO()):
-                return harness.run(entry.spec, backend)
+    def run(case: TestSpec) -> Result:
+        path.write_text(dump_suite([case]), encoding="utf-8")
+        (entry,) = load_suite(path) or []
+        return harness.run(entry.spec, backend)
 
-        try:
-            result = run(spec)
-        except (SuiteError, CaseError, InexpressibleError) as error:
-            problem = str(error).replace(f"{path}:", "line ")
-            return replace(captured, differences=[f"The case cannot be run: {problem}"])
-        solved = isinstance(live, Solved)
-        differences = result.verdict.differences if solved else _other_failure(live, result.outcome)
-        if then and not differences:
-            steps = [replace(each, specs=[reading.later[s] for s in each.specs]) for each in then]
-            spec = with_steps(spec, steps, run)
-            result = run(spec)
+    try:
+        result = run(spec)
+    except (SuiteError, CaseError, InexpressibleError) as error:
+        problem = str(error).replace(f"{path}:", "line ")
+        return replace(captured, differences=[f"The case cannot be run: {problem}"])
+    solved = isinstance(live, Solved)
+    differences = result.verdict.differences if solved else _other_failure(live, result.outcome)
+    if then and not differences:
+        steps = [replace(each, specs=[reading.later[s] for s in each.specs]) for each in then]
+        spec = with_steps(spec, steps, run)
+        result = run(spec)
     return replace(
         captured,
         text=dump_suite([spec]),
@@ -147,7 +137,7 @@ def _replayed(
     )
 
 
-def _case(given: TestInput, live: Outcome, backend: str, limits: Limits) -> TestSpec:
+def _case(given: TestInput, live: Outcome, backend: str, limits: Limits | None) -> TestSpec:
     request = shlex.join(listed(given.specs_to_add) + listed(given.specs_to_remove)) or "--all"
     common: dict[str, Any] = {
         "name": f"captured {given.command}",

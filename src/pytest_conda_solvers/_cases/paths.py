@@ -24,7 +24,7 @@ def is_bundled(path: Path) -> bool:
     return path.resolve().is_relative_to(bundled_suite())
 
 
-def find_channels(directories: Iterable[Path]) -> dict[str, Path]:
+def find_channels(directories: Iterable[Path] = ()) -> dict[str, Path]:
     """Return the folder of each channel by name: the bundled ones, and those in ``directories``."""
     channels: dict[str, Path] = {}
     for directory in (bundled_suite() / "channels", *directories):

@@ -24,7 +24,7 @@ _OF_ONE_STEP = ("input", "output", "error", "steps", "test_function", "operation
 def steps_of(spec: TestSpec) -> list[TestSpec]:
     """Return the case's own request and each of its steps.
 
-    A later one has no prefix and no history until ``_world.steps.continued`` gives it those.
+    A later one has no prefix and no history until ``_world.steps.walk_steps`` gives it those.
     """
     if not spec.steps:
         return [spec]

@@ -7,23 +7,46 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from .._cases.detect import is_yaml
 from .._cases.paths import bundled_suite
 from .._cases.suite import Entry, load_suite, shown
 from .._errors import SolverTestsError, did_you_mean
+from .._judging.settings import RunSettings
+from .._options import declaration, settings_of
 from .._solving.registry import Registry
 
+BACKENDS = ("solver_command", "solver_build", "plugin")
+"""The options that make new backends known."""
+LIMITS = ("time_limit", "memory_limit")
 
-def add_plugin_option(parser: argparse.ArgumentParser) -> None:
-    """Add ``--plugin``. Pass its value to ``load_plugins``."""
-    parser.add_argument(
-        "--plugin",
-        metavar="MODULE",
-        action="append",
-        default=[],
-        help="import a conda plugin that is not installed, for its backends (repeatable)",
-    )
+
+def add_options(parser: argparse.ArgumentParser, *names: str, **changed: dict[str, Any]) -> None:
+    """Add those of ``OPTIONS``, as they are or with some keywords changed, and ``--plugin``."""
+    for name in (*changed, *names):
+        if name == "plugin":
+            text = "import a conda plugin that is not installed, for its backends (repeatable)"
+            parser.add_argument(
+                "--plugin", metavar="MODULE", action="append", default=[], help=text
+            )
+            continue
+        flag, keywords = declaration(name, **changed.get(name, {}))
+        flags = ["--solver", flag] if name == "solver" else [flag]
+        parser.add_argument(*flags, dest=f"conda_{name}", **keywords)
+
+
+def add_case_argument(parser: argparse.ArgumentParser) -> None:
+    text = "a test ID, FILE::ID, a file of one case, or a bundled id"
+    parser.add_argument("case", metavar="CASE", help=text)
+
+
+def run_settings(args: argparse.Namespace, every_solver: bool = False) -> RunSettings:
+    """A command refuses a stale expectations file at once, where pytest runs first."""
+    settings = settings_of(args, every_solver=every_solver)
+    if complaints := [line for each in settings.known.values() for line in each.complaints()]:
+        raise SolverTestsError("\n".join(complaints))
+    return settings
 
 
 def backend_options(args: argparse.Namespace) -> list[str]:

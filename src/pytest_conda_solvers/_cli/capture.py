@@ -12,12 +12,10 @@ from .._capture._user import Command
 from .._cases.detect import is_yaml
 from .._errors import SolverTestsError
 from .._files import check_writable, write_file
-from .._judging.verdict import describe
-from .._options import positive
+from .._judging.differences import describe
 from .._solving.outcome import Raised, Solved
-from .._solving.registry import load_plugins
 from . import Parser
-from ._common import add_plugin_option
+from ._common import add_options, run_settings
 
 _VERBS = {
     "create": "a new environment",
@@ -66,20 +64,7 @@ def _add_options(parser: argparse.ArgumentParser, verb: str) -> None:
         default=Path("captured.yaml"),
         help="the new file to write (default: %(default)s)",
     )
-    parser.add_argument(
-        "--conda-time-limit",
-        metavar="SECONDS",
-        type=positive(float),
-        default=600.0,
-        help="stop a solve that takes longer (default: %(default)g)",
-    )
-    parser.add_argument(
-        "--conda-memory-limit",
-        metavar="MIB",
-        type=positive(int),
-        default=8192,
-        help="stop a solve that needs more memory (default: %(default)s)",
-    )
+    add_options(parser, "plugin", time_limit={"default": 600}, memory_limit={"default": 8192})
     parser.add_argument(
         "--then",
         metavar="COMMAND",
@@ -87,7 +72,6 @@ def _add_options(parser: argparse.ArgumentParser, verb: str) -> None:
         default=[],
         help='a conda command that follows, such as "update --all", as a step (repeatable)',
     )
-    add_plugin_option(parser)
     group = parser.add_argument_group(f'options that mean what they do for "conda {verb}"')
     target = group.add_mutually_exclusive_group()
     target.add_argument("-p", "--prefix", metavar="PATH")
@@ -114,11 +98,9 @@ def run(args: argparse.Namespace) -> int:
         raise SolverTestsError(f"{args.out} exists. Remove it, or name another file with --out.")
     check_writable(args.out)
     then = [_later_command(line) for line in args.then]
-    load_plugins(args.plugin)
     captured = capture(
         _command_of(args),
-        args.conda_time_limit,
-        args.conda_memory_limit,
+        run_settings(args),
         lambda step: print(f"{step} ...", file=sys.stderr, flush=True),
         then,
     )

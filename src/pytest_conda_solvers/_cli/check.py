@@ -4,16 +4,14 @@ import argparse
 from pathlib import Path
 
 from .._cases.clauses import load_clauses
-from .._cases.paths import bundled_suite, find_channels
+from .._cases.paths import bundled_suite
 from .._cases.suite import Entry
 from .._errors import CaseError, SolverTestsError, SuiteError
 from .._judging.possible import check_possible
 from .._judging.typos import typos
-from .._options import add_channels_option
 from .._reports.coverage import coverage_lines, unknown_citations
-from .._solving.registry import load_plugins
-from .._world.channels import FolderChannel
-from ._common import add_plugin_option, entries_of, suite_files
+from .._world.channels import folder_channels
+from ._common import add_options, entries_of, run_settings, suite_files
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,14 +32,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="list the clauses of conda's standards, each with the cases that cite it",
     )
-    add_plugin_option(parser)
-    add_channels_option(parser.add_argument)
+    add_options(parser, "plugin", "channels")
 
 
 def run(args: argparse.Namespace) -> int:
-    load_plugins(args.plugin)
-    folders = find_channels(args.conda_channels)
-    channels = {name: FolderChannel(name, folder) for name, folder in folders.items()}
+    channels = folder_channels(run_settings(args).channels)
     cases: list[Entry] = []
     unchecked = problems = warnings = 0
     for path, named in suite_files(args.paths or [bundled_suite()]):

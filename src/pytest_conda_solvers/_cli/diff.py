@@ -7,12 +7,12 @@ from pathlib import Path
 
 from .._cases.suite import Entry, load_suite
 from .._errors import SuiteError
-from .._options import add_channels_option
 from .._reports.changes import changes_between, counted
 from .._reports.rows import digest_of, path_of
 from .._reports.stored import load_table
 from .._reports.table import Table
 from .._reports.text import changes_as_text
+from ._common import add_options
 from ._reporting import Outputs, add_format_options
 
 
@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("old", metavar="OLD.json", type=Path, help="the baseline")
     parser.add_argument("new", metavar="NEW.json", type=Path, help="the later comparison")
     add_format_options(parser)
-    add_channels_option(parser.add_argument)
+    add_options(parser, "channels")
 
 
 def run(args: argparse.Namespace) -> int:

@@ -7,24 +7,22 @@ import shlex
 import time
 from pathlib import Path
 
+import psutil
+
 from .._cases.suite import dump_suite, shown
-from .._errors import SolverTestsError
 from .._files import write_file
 from .._fuzz.campaign import Campaign
 from .._fuzz.cases import case_of
 from .._fuzz.groups import Group, Groups
 from .._fuzz.listed import Listed
-from .._judging.harness import Harness
-from .._judging.known import Known, load_known
-from .._judging.pool import Setup, open_pool
-from .._options import add_backend_options, positive, registry_of
+from .._judging.known import Known
+from .._judging.pool import Runner, WorkerPool
+from .._options import positive
 from .._solving.backend import describe_backend
 from .._solving.capabilities import CAPABILITIES
-from .._solving.names import DEFAULT_BACKEND
-from .._solving.registry import load_plugins
 from .._world.world import World
 from ..models import TestSpec
-from ._common import add_plugin_option, backend_options, progress
+from ._common import BACKENDS, add_options, backend_options, progress, run_settings
 from ._script import script_of
 
 DEFAULT_CASES = 2000
@@ -32,7 +30,6 @@ DEFAULT_CASES = 2000
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--solver", "--conda-solver", help=f"the backend to test (default: {DEFAULT_BACKEND})")
     add("--seed", type=int, metavar="N", help="selects the worlds (default: a random one)")
     add(
         "--cases",
@@ -55,26 +52,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="worker processes (default: one per core, as far as half of the memory allows)",
     )
     add(
-        "--conda-time-limit",
-        metavar="SECONDS",
-        type=positive(float),
-        default=10,
-        help="stop a solve that takes longer (default: %(default)s)",
-    )
-    add(
-        "--conda-memory-limit",
-        metavar="MIB",
-        type=positive(int),
-        default=1024,
-        help="stop a worker that needs more memory (default: %(default)s)",
-    )
-    add(
-        "--conda-oracle",
-        choices=("valid", "best"),
-        default="best",
-        help="what an answer must be (default: %(default)s)",
-    )
-    add(
         "--without",
         metavar="CAPABILITY",
         nargs="+",
@@ -83,33 +60,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="make no world that needs one of these capabilities, such as pins",
     )
-    add(
-        "--conda-expectations",
-        metavar="FILE",
-        type=Path,
-        help="known failures: a finding that is like a case in FILE is only counted",
+    add_options(
+        parser,
+        *("solver", *BACKENDS),
+        time_limit={"default": 10},
+        memory_limit={"default": 1024},
+        oracle={"default": "best"},
+        expectations={"help": "known failures: a finding like a case in FILE is only counted"},
     )
-    add_plugin_option(parser)
-    add_backend_options(add)
 
 
 def run(args: argparse.Namespace) -> int:
     seed = random.randrange(10**6) if args.seed is None else args.seed
     cases = args.cases or (None if args.seconds else DEFAULT_CASES)
-    load_plugins(args.plugin)
-    registry = registry_of(args)
-    backend = registry.get(args.solver or registry.default())
+    settings = run_settings(args)
+    backend = settings.registry.get(settings.solvers[0])
     described = describe_backend(backend)
-    listed = _listed(args.conda_expectations, backend.name)
-    limits = (args.conda_time_limit, args.conda_memory_limit)
-    setup = Setup(*limits, tuple(args.plugin), registry=registry, oracle=args.conda_oracle)
+    listed = Listed(settings.known.get(backend.name) or Known(Path()))
     written: dict[str, tuple[Path, TestSpec]] = {}
     start = time.monotonic()
     interrupted = False
 
     def save(group: Group) -> None:
         if not listed.place_of(group):
-            case = case_of(group, backend.name, described, seed, setup.limits)
+            case = case_of(group, backend.name, described, seed, settings.limits)
             written[group.cause] = args.out / f"{case.id}.yaml", case
             write_file(written[group.cause][0], dump_suite([case]))
 
@@ -120,19 +94,17 @@ def run(args: argparse.Namespace) -> int:
 
     args.out.mkdir(parents=True, exist_ok=True)
     groups = Groups(save)
-    with open_pool(setup) as pool:
-        campaign = Campaign(
-            pool, backend.name, backend.capabilities - {*args.without}, seed, groups
-        )
+    with WorkerPool(settings, args.jobs or safe_jobs(args.conda_memory_limit)) as pool:
+        able = backend.capabilities - {*args.without}
+        campaign = Campaign(Runner(pool, backend.name), able, seed, groups)
         try:
             with progress() as line:
-                campaign.run(cases, args.seconds, args.jobs or safe_jobs(setup.memory_mib), tick)
+                campaign.run(cases, args.seconds, tick)
         except KeyboardInterrupt:
             interrupted = True
-    with Harness({}) as harness:
         for path, case in written.values():
             about = f"Found with {described}. {case.description}"
-            script = script_of(harness, World(case.input, {}), backend, about)
+            script = script_of(pool.harness, World(case.input, {}), backend, about)
             write_file(path.with_suffix(".sh"), script)
     files = {cause: path for cause, (path, _) in written.items()}
     _report(groups, files, listed, args.out)
@@ -148,17 +120,10 @@ def run(args: argparse.Namespace) -> int:
     return 130 if interrupted else int(bool(files))
 
 
-def _listed(path: Path | None, backend: str) -> Listed:
-    known = load_known(path, backend) if path else Known(Path())
-    if complaints := known.complaints():
-        raise SolverTestsError("\n".join(complaints))
-    return Listed(known)
-
-
 def safe_jobs(memory_mib: int) -> int:
     """Return how many workers may all run away at once, and leave half of the memory alone."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    total_mib = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2**20
+    total_mib = psutil.virtual_memory().total // 2**20
     return max(1, min(cores or 1, total_mib // 2 // memory_mib))
 
 
@@ -172,7 +137,7 @@ def _report(groups: Groups, files: dict[str, Path], listed: Listed, out: Path) -
         if cause not in files:
             print(f"{cause} (findings: {group.count}) is known from {listed.place_of(group)}")
             continue
-        example = group.examples[0]
+        example = group.example
         remarks = [f"findings: {group.count}", f"records: {len(example.finding.given.packages)}"]
         remarks += ["not fully shrunk"] * (not example.shrunk)
         remarks += ["does not fail on every try"] * example.flaky

@@ -1,90 +1,60 @@
 """``conda-solver-tests reduce``: shrink a case while it keeps failing in the same way."""
 
 import argparse
+import dataclasses
 import re
 import sys
 import time
-from contextlib import ExitStack
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from .._cases.paths import bundled_suite, find_channels
+from .._cases.paths import bundled_suite
 from .._cases.suite import Entry, dump_suite, shown
 from .._errors import CaseError, SolverTestsError
 from .._files import check_writable, write_file
-from .._judging.pool import Pool, Runner, Setup, open_pool
-from .._options import (
-    add_backend_options,
-    add_channels_option,
-    add_oracle_option,
-    positive,
-    registry_of,
-)
+from .._judging.pool import Runner, WorkerPool
 from .._shrink.edits import records_of
 from .._shrink.goals import Goal
 from .._shrink.reduction import choose_goal, shrink
-from .._solving.limited import DEFAULT_MEMORY_MIB, DEFAULT_SECONDS
+from .._solving.backend import describe_backend
+from .._solving.limited import limits_in_force
 from .._solving.names import DEFAULT_BACKEND
-from .._solving.registry import load_plugins
-from .._world.channels import FolderChannel
 from ..models import Limits, Provenance, TestSpec
-from ._common import add_plugin_option, find_case, progress
+from ._common import (
+    BACKENDS,
+    LIMITS,
+    add_case_argument,
+    add_options,
+    find_case,
+    progress,
+    run_settings,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("case", metavar="CASE", help="a test ID, FILE::ID, a file of one case, or a bundled id")
-    add(
-        "--solver",
-        "--conda-solver",
-        metavar="NAME",
-        action="append",
-        help=f"the backend (default: {DEFAULT_BACKEND}); name two to keep their disagreement",
+    add_case_argument(parser)
+    out = "the new file (default: beside the old one)"
+    parser.add_argument("--out", type=Path, metavar="FILE", help=out)
+    two = f"the backend (default: {DEFAULT_BACKEND}); name two to keep their disagreement"
+    add_options(
+        parser, *LIMITS, "channels", "oracle", *BACKENDS, solver={"action": "append", "help": two}
     )
-    add("--out", type=Path, metavar="FILE", help="the new file (default: beside the old one)")
-    add(
-        "--conda-time-limit",
-        metavar="SECONDS",
-        type=positive(float),
-        help=f"stop a solve that takes longer (default: the case's, or {DEFAULT_SECONDS:g})",
-    )
-    add(
-        "--conda-memory-limit",
-        metavar="MIB",
-        type=positive(int),
-        help=f"stop a solve that needs more memory (default: the case's, or {DEFAULT_MEMORY_MIB})",
-    )
-    add_channels_option(add)
-    add_oracle_option(add)
-    add_backend_options(add)
-    add_plugin_option(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    registry = registry_of(args)
-    solvers = args.solver or [registry.default()]
-    if len(solvers) > 2 or len(set(solvers)) < len(solvers):
+    settings = run_settings(args)
+    if len(args.conda_solver or ()) > min(2, len(settings.solvers)):
         raise SolverTestsError("give --solver once, or twice with two different backends.")
-    load_plugins(args.plugin)
-    entry = find_case(args.case, registry)
+    entry = find_case(args.case, settings.registry)
     out = args.out or _beside(entry, named="::" in args.case)
     if out.exists():
         raise SolverTestsError(f"{out} exists. Remove it, or name another file with --out.")
     check_writable(out)
-    own = entry.spec.limits or Limits()
-    setup = Setup(
-        args.conda_time_limit or own.seconds or DEFAULT_SECONDS,
-        args.conda_memory_limit or own.memory_mib or DEFAULT_MEMORY_MIB,
-        tuple(args.plugin),
-        tuple(find_channels(args.conda_channels).items()),
-        registry,
-        args.conda_oracle,
-    )
+    limits = limits_in_force(settings.limits, entry.spec.limits)
     try:
-        with open_pool(setup) as pool, ExitStack() as stack:
-            runners = [stack.enter_context(pool.runner(solver)) for solver in solvers]
-            return _reduce(entry, pool, runners, out)
+        with WorkerPool(dataclasses.replace(settings, limits=limits)) as pool:
+            return _reduce(entry, pool, out)
     except CaseError as error:
         raise SolverTestsError(entry.explain(error)) from None
 
@@ -96,11 +66,11 @@ def _beside(entry: Entry, named: bool) -> Path:
     return (Path() if bundled else entry.path.parent) / f"{entry.path.stem}{case}-reduced.yaml"
 
 
-def _reduce(entry: Entry, pool: Pool, runners: list[Runner], out: Path) -> int:
-    start = time.monotonic()
-    folders = {name: FolderChannel(name, folder) for name, folder in pool.setup.folders}
-    backends = ", ".join(runner.describe() for runner in runners)
-    goal = choose_goal(runners, entry.spec, folders)
+def _reduce(entry: Entry, pool: WorkerPool, out: Path) -> int:
+    start, harness, settings = time.monotonic(), pool.harness, pool.harness.settings
+    backends = ", ".join(describe_backend(harness.backend(name)) for name in settings.solvers)
+    runners = [Runner(pool, name) for name in settings.solvers]
+    goal = choose_goal(runners, entry.spec, harness.folders)
     before, finished = _size(goal), False
     print(f"To keep: {goal.explain()}", file=sys.stderr)
 
@@ -115,7 +85,7 @@ def _reduce(entry: Entry, pool: Pool, runners: list[Runner], out: Path) -> int:
     except KeyboardInterrupt:
         print("Interrupted. Writing the smallest case so far.")
     finally:
-        write_file(out, dump_suite([_labelled(goal, entry.spec, backends, pool.setup)]))
+        write_file(out, dump_suite([_labelled(goal, entry.spec, backends, settings.limits)]))
     print(goal.explain())
     print(
         f"{shown(out)}: {_size(goal):,} of {before:,} records left, "
@@ -128,7 +98,7 @@ def _size(goal: Goal) -> int:
     return len(records_of(goal.case.input))
 
 
-def _labelled(goal: Goal, original: TestSpec, backends: str, setup: Setup) -> TestSpec:
+def _labelled(goal: Goal, original: TestSpec, backends: str, limits: Limits | None) -> TestSpec:
     """The marks for expected failures are left out: the new case is there to show the failure."""
     source = original.provenance or Provenance()
     observed = source.observed and goal.seen.answer == "either"  # or else the oracle has spoken
@@ -136,7 +106,7 @@ def _labelled(goal: Goal, original: TestSpec, backends: str, setup: Setup) -> Te
         goal.case,
         description=goal.explain(),
         provenance=replace(source, origin="reduce", backend=backends, observed=observed),
-        limits=setup.limits if goal.needs_limits else original.limits,
+        limits=limits if goal.needs_limits else original.limits,
         solvers=None,
         xfail_solvers=None,
         xfail_reason=None,

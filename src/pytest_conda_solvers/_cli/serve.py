@@ -3,46 +3,32 @@
 import argparse
 import time
 
-from .._cases.paths import find_channels
 from .._cases.suite import Entry
 from .._errors import CaseError, SolverTestsError
 from .._judging.harness import Harness, InexpressibleError
-from .._options import add_backend_options, add_channels_option, registry_of
 from .._solving.backend import Backend
 from .._solving.capabilities import needs
-from .._solving.names import DEFAULT_BACKEND
-from .._solving.registry import load_plugins
 from .._world.world import World
 from ..models import DetermineConstrictingSpecsTestSpec
-from ._common import add_plugin_option, find_case
+from ._common import BACKENDS, add_case_argument, add_options, find_case, run_settings
 from ._script import script_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "case",
-        metavar="CASE",
-        help="a test ID, FILE::ID, a file of one case, or a bundled id",
-    )
-    parser.add_argument(
-        "--solver", "--conda-solver", help=f"the backend to replay on (default: {DEFAULT_BACKEND})"
-    )
+    add_case_argument(parser)
     parser.add_argument("--port", type=int, default=0, help="the port (default: a free one)")
     parser.add_argument(
         "--script",
         action="store_true",
         help="serve nothing, and print a shell script that needs only the plain program",
     )
-    add_plugin_option(parser)
-    add_backend_options(parser.add_argument)
-    add_channels_option(parser.add_argument)
+    add_options(parser, "solver", *BACKENDS, "channels")
 
 
 def run(args: argparse.Namespace) -> int:
-    load_plugins(args.plugin)
-    registry = registry_of(args)
-    entry = find_case(args.case, registry)
-    backend = registry.get(args.solver or registry.default())
+    settings = run_settings(args)
+    entry = find_case(args.case, settings.registry)
+    backend = settings.registry.get(settings.solvers[0])
     if not 0 <= args.port < 2**16:
         raise SolverTestsError(f"--port {args.port} is no port. Use one from 1024 to 65535.")
     if isinstance(entry.spec, DetermineConstrictingSpecsTestSpec):
@@ -51,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
             "does the same. Run it with pytest --pdb instead."
         )
     try:
-        with Harness(find_channels(args.conda_channels), port=args.port) as harness:
+        with Harness(settings, args.port) as harness:
             _serve(harness, entry, backend, args.script)
     except CaseError as error:
         raise SolverTestsError(entry.explain(error)) from None

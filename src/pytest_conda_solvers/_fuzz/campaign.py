@@ -12,15 +12,11 @@ from collections.abc import Callable
 from functools import partial
 
 from .._errors import CaseError, SolverTestsError
-from .._judging.crew import HASH_SEED
-from .._judging.harness import InexpressibleError
-from .._judging.pool import Pool, Runner
+from .._judging.harness import Harness, InexpressibleError
+from .._judging.pool import Runner
 from .._shrink.faults import Seen, observe
 from .._solving.capabilities import needs
-from .._solving.outcome import Died
 from .._world.world import World
-from ..models import Package, TestInput
-from .cases import expectation_of
 from .generate import Story
 from .groups import Groups, Lead
 from .probes import PROBES
@@ -37,9 +33,7 @@ class _OutOfTimeError(Exception):
 
 
 class Campaign:
-    def __init__(
-        self, pool: Pool, solver: str, able: frozenset[str], seed: int, groups: Groups
-    ) -> None:
+    def __init__(self, runner: Runner, able: frozenset[str], seed: int, groups: Groups) -> None:
         """``able`` has the capabilities that the worlds may need."""
         self.cases = self.solved = self.steps = 0
         self.activity = ""
@@ -47,8 +41,8 @@ class Campaign:
         """The standards whose plainest use the backend fails."""
         self._usable: frozenset[str] | None = None
         self._probing = threading.Lock()
-        self._pool = pool
-        self._solver = solver
+        self._runner = runner
+        self._pool = runner.pool
         self._able = able
         self._seed = seed
         self._groups = groups
@@ -58,9 +52,7 @@ class Campaign:
         self._counting = threading.Lock()
         self._filing = threading.Lock()
 
-    def run(
-        self, cases: int | None, seconds: float | None, jobs: int, tick: Callable[[], None]
-    ) -> None:
+    def run(self, cases: int | None, seconds: float | None, tick: Callable[[], None]) -> None:
         """Whatever ends the run, every lead is in a group afterwards."""
         deadline = time.monotonic() + (seconds or math.inf)
 
@@ -71,10 +63,7 @@ class Campaign:
 
         search = partial(self._search, cases or math.inf, deadline)
         try:
-            self._pool.run([search] * min(jobs, cases or jobs), jobs, watch)
-            if self._groups.by_cause:
-                self.activity = "confirming"
-                self._pool.run([self._confirm], 1, watch)
+            self._pool.run([search] * min(self._pool.jobs, cases or self._pool.jobs), watch)
         except _OutOfTimeError:
             pass
         finally:
@@ -82,29 +71,28 @@ class Campaign:
                 self._groups.file_unshrunk(lead.index, lead.finding)
 
     def _search(self, cases: float, deadline: float) -> None:
-        with self._pool.runner(self._solver) as runner:
-            self._probe(runner)
-            while (index := self._take(cases, deadline)) is not None:
-                try:
-                    self._examine(runner, index)
-                except CaseError as error:
-                    raise SolverTestsError(
-                        f"world {index} of seed {self._seed} could not be run: {error}\n"
-                        "This is a fault of the fuzzer. Report it, and try another seed."
-                    ) from None
-                self._file_leads(runner, wait=len(self._waiting) > _MOST_WAITING)
-            self._file_leads(runner, wait=True)
+        self._probe()
+        while (index := self._take(cases, deadline)) is not None:
+            try:
+                self._examine(index)
+            except CaseError as error:
+                raise SolverTestsError(
+                    f"world {index} of seed {self._seed} could not be run: {error}\n"
+                    "This is a fault of the fuzzer. Report it, and try another seed."
+                ) from None
+            self._file_leads(wait=len(self._waiting) > _MOST_WAITING)
+        self._file_leads(wait=True)
 
-    def _probe(self, runner: Runner) -> None:
+    def _probe(self) -> None:
         """The first worker finds out what the worlds may use, while the others wait."""
         with self._probing:
             if self._usable is not None:
                 return
-            _check_limits(runner)
+            self._pool.call(_check_limits, self._runner.solver)
             for index, (capability, given) in enumerate(PROBES.items(), -len(PROBES)):
                 world = World(given, {})
                 if needs(world) <= self._able and (
-                    finding := on_its_own(runner, observe(runner, world))
+                    finding := on_its_own(self._runner, observe(self._runner, world))
                 ):
                     heapq.heappush(self._waiting, Lead(index, finding, on_its_own, given))
                     self.left_out.append(capability)
@@ -120,17 +108,17 @@ class Campaign:
             self._in_progress.add(index)
             return index
 
-    def _examine(self, runner: Runner, index: int) -> None:
+    def _examine(self, index: int) -> None:
         """Follow a story until it ends, or the backend has gone wrong."""
         story = Story(self._seed, index, self._usable or frozenset())
-        seen = first = observe(runner, story.world)
+        seen = first = observe(self._runner, story.world)
         steps = 0
         while not seen.fault and (world := story.next_world(seen.state)):
-            seen = observe(runner, world)
+            seen = observe(self._runner, world)
             steps += 1
         check = _check_for(seen, index)
         try:
-            finding = check(runner, seen)
+            finding = check(self._runner, seen)
         except InexpressibleError:
             finding = None  # the second solve of a relation needs more than the first
         with self._counting:
@@ -143,13 +131,13 @@ class Campaign:
             self.solved += first.solved
             self._in_progress.remove(index)
 
-    def _file_leads(self, runner: Runner, wait: bool) -> None:
+    def _file_leads(self, wait: bool) -> None:
         if not self._filing.acquire(blocking=wait):
             return
         try:
             while lead := self._next_lead():
-                self.activity = f"shrinking {lead.finding.fault.symptom}"
-                self._groups.file(lead, runner)
+                self.activity = f"shrinking {lead.finding.fault.symptom.slug}"
+                self._groups.file(lead, self._runner)
         finally:
             self.activity = ""
             self._filing.release()
@@ -163,16 +151,6 @@ class Campaign:
                 return None
             return heapq.heappop(self._waiting)
 
-    def _confirm(self) -> None:
-        """pytest runs with any hash seed, so prefer examples whose case fails under another too."""
-        with self._pool.runner(self._solver, HASH_SEED + 1) as runner:
-            for group in self._groups.by_cause.values():
-                for example in [each for each in group.examples if not each.flaky]:
-                    case = expectation_of(example.finding, name="-", id="-")
-                    if not observe(runner, example.finding.seen.world, case).verdict.passed:
-                        break
-                    self._groups.demote(group, example)
-
 
 def _check_for(seen: Seen, index: int) -> Check:
     turn, rest = divmod(index, _RELATION_EVERY)
@@ -183,11 +161,11 @@ def _check_for(seen: Seen, index: int) -> Check:
     return on_its_own if rest else RELATIONS[turn % len(RELATIONS)]
 
 
-def _check_limits(runner: Runner) -> None:
-    trivial = TestInput(packages=[Package(name="a", version="1")], specs_to_add="a")
-    outcome = observe(runner, World(trivial, {})).outcome
-    if isinstance(outcome, Died) and outcome.cause != "crash":
+def _check_limits(harness: Harness, solver: str) -> None:
+    verdict = harness.control(harness.backend(solver))
+    if verdict.symptom and verdict.symptom.is_runaway:
+        limit = "time" if verdict.symptom.kind == "timeout" else "memory"
         raise SolverTestsError(
-            f"with a single package to install, {runner.solver} {outcome.message}, so every case "
-            f"would be a finding. Raise --conda-{outcome.cause}-limit."
+            f"{solver} meets its {limit} limit with a single package to install, so every case "
+            f"would be a finding. Raise --conda-{limit}-limit."
         )

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from .._judging.crew import HASH_SEED
+from .._judging.symptom import REFUSED
 from .._oracle.policy import undisputed_state
-from .._shrink.faults import ANSWERS, DEATH, REFUSAL, RUNAWAY, stating
+from .._shrink.faults import ANSWERS, stating
 from ..models import (
     DiffTestOutput,
     Limits,
@@ -29,28 +29,26 @@ def expectation_of(finding: Finding, **fields: Any) -> TestSpec:
     return stating(finding.seen.answer, finding.given, **fields)
 
 
-def case_of(group: Group, solver: str, backend: str, seed: int, limits: Limits) -> TestSpec:
-    example = group.examples[0]
-    seen = example.finding.seen
-    notes = [f"{solver} {example.finding.fault.summary.removesuffix('.')}."]
-    if group.symptom not in RELATION_SYMPTOMS and not seen.verdict.shortfalls:
+def case_of(group: Group, solver: str, backend: str, seed: int, limits: Limits | None) -> TestSpec:
+    example = group.example
+    seen, fault = example.finding.seen, example.finding.fault
+    notes = [f"{solver} {fault.summary.removesuffix('.')}."]
+    if fault.symptom not in RELATION_SYMPTOMS and not seen.verdict.shortfalls:
         notes.append(ANSWERS[seen.answer])
     if seen.answer == "either" and not (seen.solved and not seen.verdict.violations):
         notes.append("If the repaired backend refuses, change the kind to unsatisfiable.")
-    if group.symptom == REFUSAL:
+    if fault.symptom == REFUSED:
         state = undisputed_state(seen.world) or ()
         notes.append(f"It is: {', '.join(sorted(map(str, state))) or 'an empty environment'}.")
     shrunk = "Shrunk" if example.shrunk else "Not fully shrunk,"
     notes.append(f"{shrunk} from {f'world {example.index}' if example.index >= 0 else 'a probe'}.")
     if example.flaky:
-        notes.append(
-            f"It does not fail on every try, and was found with PYTHONHASHSEED={HASH_SEED}."
-        )
+        notes.append("It does not fail on every try.")
     return expectation_of(
         example.finding,
         name=f"{solver} {group.cause}",
         id=f"{solver}-{seed}-{group.cause}",
         description=" ".join(notes),
         provenance=Provenance(origin="fuzz", seed=seed, backend=backend),
-        limits=limits if group.symptom in (RUNAWAY, DEATH) else None,
+        limits=limits if fault.needs_limits else None,
     )

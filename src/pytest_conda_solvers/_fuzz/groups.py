@@ -1,14 +1,15 @@
 """Shrink findings, and group them by cause: a symptom and the traits that it needs."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from .._errors import CaseError
 from .._judging.harness import InexpressibleError
 from .._judging.pool import Runner
+from .._judging.symptom import REFUSED
 from .._oracle.policy import is_broken
 from .._shrink.edits import EVERYTHING
-from .._shrink.faults import REFUSAL, RUNAWAY, observe, right_answer
+from .._shrink.faults import observe, right_answer
 from .._shrink.shortcuts import only_records
 from .._shrink.shrinker import Shrinker
 from .._world.world import World
@@ -17,8 +18,6 @@ from .relations import Check, Finding, on_its_own
 from .traits import only_with, traits_of
 
 Traits = tuple[str, ...]
-
-_EXAMPLES_KEPT = 4
 
 
 @dataclass
@@ -37,16 +36,16 @@ class Example:
 
 @dataclass
 class Group:
-    symptom: str
+    slug: str
     traits: Traits
+    example: Example
+    """The best that there has been."""
     count: int = 0
-    examples: list[Example] = field(default_factory=list)
-    """The best first."""
 
     @property
     def cause(self) -> str:
         needs = f"-with-{'-'.join(self.traits)}" if self.traits else ""
-        return f"{self.symptom}{needs}"
+        return f"{self.slug}{needs}"
 
 
 @dataclass(frozen=True, order=True)
@@ -70,7 +69,7 @@ class Groups:
 
     def file(self, lead: Lead, runner: Runner) -> None:
         """Shrink a lead until it needs just what a known group needs, or else as far as it goes."""
-        search = _Search(runner, lead)
+        search = _Reproduction(runner, lead)
         known = self._possible(lead)
         try:
             for finding in search.steps(list(known)):
@@ -82,7 +81,7 @@ class Groups:
             raise
         if search.repeated:
             self._add(Example(search.finding, lead.index, shrunk=True))
-        elif lead.finding.fault.symptom == RUNAWAY:
+        elif lead.finding.fault.symptom.is_runaway:
             self.hiccups += 1
         else:
             self._add(Example(lead.finding, lead.index, flaky=True))
@@ -90,35 +89,29 @@ class Groups:
     def file_unshrunk(self, index: int, finding: Finding) -> None:
         self._add(Example(finding, index))
 
-    def demote(self, group: Group, example: Example) -> None:
-        example.flaky = True
-        group.examples = sorted(group.examples, key=Example.rank)
-        self._save(group)
-
     def _possible(self, lead: Lead) -> dict[Traits, Group]:
         """Return the groups that need nothing which the lead lacks, the most general first."""
         traits = set(traits_of(lead.given))
         possible = [
             group
             for group in self.by_cause.values()
-            if group.symptom == lead.finding.fault.symptom
+            if group.slug == lead.finding.fault.symptom.slug
             and traits.issuperset(group.traits)
-            and group.examples[0].shrunk
+            and group.example.shrunk
         ]
         possible.sort(key=lambda group: (len(group.traits), -group.count))
         return {group.traits: group for group in possible}
 
     def _add(self, example: Example) -> None:
-        fresh = Group(example.finding.fault.symptom, traits_of(example.finding.given))
-        group = self.by_cause.get(fresh.cause, fresh)
+        fresh = Group(example.finding.fault.symptom.slug, traits_of(example.finding.given), example)
+        group = self.by_cause.setdefault(fresh.cause, fresh)
         group.count += 1
-        group.examples = sorted([*group.examples, example], key=Example.rank)[:_EXAMPLES_KEPT]
-        self.by_cause[group.cause] = group
-        if group.examples[0] is example:
+        group.example = min(group.example, example, key=Example.rank)
+        if group.example is example:
             self._save(group)
 
 
-class _Search:
+class _Reproduction:
     """Looks for smaller inputs on which the check of a lead gives the same symptom."""
 
     def __init__(self, runner: Runner, lead: Lead, hurried: bool = False) -> None:
@@ -138,8 +131,8 @@ class _Search:
         Waiting for a runaway to meet its limit is slow. So it is shrunk under a short one, and
         under the real one only if the result turns out to be merely slow.
         """
-        if self.finding.fault.symptom == RUNAWAY:
-            quick = _Search(self._runner, self._lead, hurried=True)
+        if self.finding.fault.symptom.is_runaway:
+            quick = _Reproduction(self._runner, self._lead, hurried=True)
             yield from quick._shrink(guesses)
             if not quick.repeated or self._accepts(quick._given):
                 return
@@ -171,15 +164,15 @@ class _Search:
     def _shows_symptom(self, world: World) -> bool:
         if not _oddities(world) <= self._oddities:
             return False
-        symptom, alone = self.finding.fault.symptom, self._check is on_its_own
+        fault, alone = self.finding.fault, self._check is on_its_own
         if alone and (answer := right_answer(world)) != "solution":
             # A case can only state the right answer if there is one, so never give that up.
             undecided = answer == "either" and self.finding.seen.answer != "either"
-            if undecided or symptom == REFUSAL:
+            if undecided or fault.symptom == REFUSED:
                 return False
         seen = observe(self._runner, world, hurried=self._hurried)
         finding = self._check(self._runner, seen) if alone or not seen.fault else None
-        if finding is None or finding.fault.symptom != symptom:
+        if finding is None or not finding.fault.is_same(fault):
             return False
         self.finding, self._given, self.repeated = finding, world.input, True
         return True

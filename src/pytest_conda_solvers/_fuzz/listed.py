@@ -5,31 +5,31 @@ from collections.abc import Iterator
 from .._cases.paths import bundled_suite
 from .._cases.suite import Entry, load_suite
 from .._judging.known import Known
+from .._judging.symptom import Symptom
 from .groups import Group
 from .traits import traits_of
-
-_RUNAWAYS = {"timeout", "out-of-memory"}
 
 
 class Listed:
     """A group is known if a listed case fails in the same way and has the same traits."""
 
     def __init__(self, known: Known) -> None:
-        self._places = {
-            (_alike(known.lines[key].outcome), traits_of(entry.spec.input)): known.locate(key)
+        self._lines = [
+            (known.lines[key].outcome, traits_of(entry.spec.input), known.locate(key))
             for entry in _entries(known)
             if (key := known.key(entry)) in known.lines
-        }
+        ]
 
     def place_of(self, group: Group) -> str | None:
         """Return the line of the file that stands for the group."""
         # A relation between two valid answers becomes a case that expects the other one.
-        symptom = group.examples[0].finding.seen.verdict.symptom or "other-answer"
-        return self._places.get((_alike(symptom), group.traits))
-
-
-def _alike(symptom: str) -> str:
-    return "runaway" if symptom in _RUNAWAYS else symptom
+        symptom = group.example.finding.seen.verdict.symptom or Symptom("other-answer")
+        places = (
+            place
+            for listed, traits, place in self._lines
+            if listed.is_like(symptom) and traits == group.traits
+        )
+        return next(places, None)
 
 
 def _entries(known: Known) -> Iterator[Entry]:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from .._judging.pool import Runner
+from .._judging.symptom import Symptom
 from .._shrink.faults import Fault, Seen, observe
 from .._solving.outcome import Solved
 from .._specs import version_of
@@ -19,7 +20,11 @@ from .._world.world import World
 from ..models import Package, Request, StepInput, TestInput, listed
 from .generate import after
 
-RELATION_SYMPTOMS = ORDER, UNRELATED, REPEAT = "order", "unrelated", "repeat"
+RELATION_SYMPTOMS = ORDER, UNRELATED, REPEAT = (
+    Symptom("order"),
+    Symptom("unrelated"),
+    Symptom("repeat"),
+)
 
 
 @dataclass(frozen=True)
@@ -80,7 +85,7 @@ def with_unrelated_package(runner: Runner, seen: Seen) -> Finding | None:
 
 
 def _same_satisfiability(
-    runner: Runner, first: Seen, second: Seen, symptom: str, difference: str
+    runner: Runner, first: Seen, second: Seen, symptom: Symptom, difference: str
 ) -> Finding | None:
     if second.fault:
         return on_its_own(runner, second)

@@ -37,7 +37,9 @@ def claim(path: Path, parent: pytest.Collector, named: bool) -> "SolverSuite | N
     """Return a node for the file, unless it is YAML of some other kind."""
     loaded: list[Entry] | SuiteError | None
     try:
-        loaded = load_suite(path, parent.config.stash[RUN].registry.name_problem, named=named)
+        loaded = load_suite(
+            path, parent.config.stash[RUN].settings.registry.name_problem, named=named
+        )
     except SuiteError as error:
         # Raised here, it would be reported against the folder and hide the files next to it.
         loaded = error

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from .._errors import AdapterError
-from .._solving.registry import Registry
+from .._judging.settings import RunSettings
 
 if TYPE_CHECKING:
     from .._cases.suite import Entry
@@ -23,29 +23,23 @@ if TYPE_CHECKING:
 class Run:
     """Also a plugin, which gathers what the cases report, from this process or xdist's workers."""
 
-    solver: str
-    registry: Registry
-    channels: dict[str, Path]
-    known: "Known | None"
+    settings: RunSettings
     cases: list[dict[str, Any]] = field(default_factory=list)
     closing_words: list[str] = field(default_factory=list)
     _backend: "Backend | None" = None
     _collected: bool = True
-    _works: bool = False
+
+    @property
+    def solver(self) -> str:
+        return self.settings.solvers[0]
+
+    @property
+    def known(self) -> "Known | None":
+        return self.settings.known.get(self.solver)
 
     def backend(self) -> "Backend":
-        self._backend = self._backend or self.registry.get(self.solver)
+        self._backend = self._backend or self.settings.registry.get(self.solver)
         return self._backend
-
-    def works(self, harness: "Harness", backend: "Backend") -> bool:
-        """Whether the backend solves anything. A run may well hold nothing but its faults."""
-        from ..models import Package, SolveTestSpec, TestInput, TestOutput
-
-        if not self._works:
-            given = TestInput(packages=[Package(name="a", version="1")], specs_to_add="a")
-            case = SolveTestSpec(name="a", id="a", input=given, output=TestOutput())
-            self._works = harness.run(case, backend).verdict.passed
-        return self._works
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         properties = dict(report.user_properties)
@@ -80,6 +74,7 @@ class Run:
     def _update(self, known: "Known", complete: bool) -> list[str]:
         from .._errors import SolverTestsError
         from .._judging.known import Line
+        from .._judging.symptom import Symptom
 
         if not complete:
             raise SolverTestsError("not updated, as the run did not get through its tests.")
@@ -93,7 +88,7 @@ class Run:
                 "one plain package. Run without --conda-update-expectations to see why."
             )
         seen = {
-            case["solver_case"]: Line(case["solver_outcome"], case["solver_reason"])
+            case["solver_case"]: Line(Symptom.parse(case["solver_outcome"]), case["solver_reason"])
             if "solver_outcome" in case
             else None
             for case in self.cases
@@ -161,11 +156,12 @@ def check_case(
         "solver_notice": harness.notice or None,
         "solver_warnings": _warnings(entry, harness) if report.status != "error" else None,
         "solver_case": known and known.key(entry),
-        "solver_outcome": known and report.line and report.line.outcome,
+        "solver_outcome": known and report.line and str(report.line.outcome),
         "solver_reason": known and report.line and report.line.reason,
     }
     if known and known.updating and report.status != "pass" and report.outcome:
-        properties["solver_works"] = item.config.stash[RUN].works(harness, backend)
+        # A run may well hold nothing but the faults of a backend that works.
+        properties["solver_works"] = harness.control(backend).passed
     item.user_properties += [each for each in properties.items() if each[1] is not None]
 
     if report.status == "skip":

@@ -28,7 +28,9 @@ def select(config: pytest.Config, items: list[pytest.Item]) -> None:
 
 def say_once_that_conda_is_missing(config: pytest.Config, items: list[pytest.Item]) -> None:
     """Keep one of the tests that need conda, to fail with the advice. The others run as ever."""
-    if not config.stash[RUN].registry.needs_conda(config.stash[RUN].solver) or find_spec("conda"):
+    if not config.stash[RUN].settings.registry.needs_conda(config.stash[RUN].solver) or find_spec(
+        "conda"
+    ):
         return
     needy = [item for item in items if "solver_backend" in getattr(item, "fixturenames", ())]
     needy.sort(key=lambda item: item.get_closest_marker("skip") is not None)

@@ -6,32 +6,31 @@ context while they work, so a process runs one case at a time.
 
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext, redirect_stdout
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
+from io import StringIO
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 import msgspec
 
-from .._cases.steps import in_step, steps_of
+from .._cases.steps import in_step
 from .._errors import AdapterError, CaseError
 from .._solving.backend import Backend, Operation, Stage, describe_backend
 from .._solving.capabilities import CONDA_POLICY, LINK_ORDER, TRANSACTION, needs
-from .._solving.limited import solve_limited
+from .._solving.limited import limits_in_force, solve_limited
 from .._solving.outcome import Outcome, Raised, Solved
 from .._solving.processes import UnsendableError, Worker
-from .._solving.registry import registered_backends
-from .._world.channels import Channel, FolderChannel
+from .._world.channels import folder_channels
 from .._world.prefix import write_prefix
-from .._world.steps import continued
+from .._world.steps import placing_errors, walk_steps
 from .._world.world import World
 from ..models import (
     Encoding,
     Limits,
-    OracleMode,
     Package,
     Repodata,
     SolveForDiffTestSpec,
@@ -42,6 +41,7 @@ from ..models import (
     UnsatisfiableTestSpec,
 )
 from .expectation import StateSpec, check_expectation, expects_relinking
+from .settings import RunSettings
 from .verdict import Verdict, judge
 
 if TYPE_CHECKING:
@@ -73,30 +73,21 @@ class InexpressibleError(Exception):
 class Harness:
     """Owns what cases share: the channel server, the caches and the child process."""
 
-    def __init__(
-        self,
-        folders: Mapping[str, Path],
-        limits: Limits | None = None,
-        port: int = 0,
-        *,
-        oracle: OracleMode = "valid",
-        in_process: bool = False,
-    ) -> None:
-        """Backends solve in a child process. A case's own limits come before ``limits``.
-
-        With ``in_process``, only a solve for which a limit is given goes to the child.
-        """
-        self.folders: Mapping[str, Channel] = {
-            name: FolderChannel(name, folder) for name, folder in folders.items()
-        }
-        self.oracle = oracle
-        self._limits = limits
+    def __init__(self, settings: RunSettings, port: int = 0, *, echo: bool = False) -> None:
+        """With ``echo``, what a backend prints goes to standard output."""
+        self.settings = settings
+        self.folders = folder_channels(settings.channels)
+        # A solver may go through sets, so only a fixed seed makes its answers repeatable.
+        self.worker = Worker(
+            {"PYTHONHASHSEED": "0"}, partial(settings.registry.load, settings.solvers)
+        )
+        self.backend = cache(settings.registry.get)
         self._port = port
-        self._in_process = in_process
+        self._echo = echo
         self._cleanup = ExitStack()
-        self._worker = self._cleanup.enter_context(closing(Worker()))
+        self._cleanup.callback(self.worker.close)
         self._unsendable: dict[str, str] = {}
-        self._controls: dict[tuple[str, frozenset[str]], list[str]] = {}
+        self._controls: dict[tuple[str, frozenset[str]], Verdict] = {}
         self._caches: dict[str, Path] = {}
 
     def __enter__(self) -> "Harness":
@@ -122,11 +113,6 @@ class Harness:
             for name, reason in self._unsendable.items()
         )
 
-    def load_conda(self) -> None:
-        """Let the child import conda on another core, ahead of the first solve."""
-        if not self._in_process:
-            self._worker.start(registered_backends)
-
     def run(
         self,
         spec: TestSpec,
@@ -138,40 +124,29 @@ class Harness:
         Raises ``CaseError`` if the case is at fault, and ``InexpressibleError`` if the backend
         cannot be asked.
         """
-        result, seconds = None, 0.0
-        for index, step in enumerate(steps_of(spec)):
-            if result:
-                state = result.outcome.final_state if isinstance(result.outcome, Solved) else None
-                step, prefix = continued(step, result.world, state), None
-            try:
-                result = self._step(step, backend, prefix)
-            except CaseError as error:
-                raise in_step(index, error, spec) from None
-            seconds += result.outcome.seconds
-            mistakes = [in_step(index, error, spec) for error in result.verdict.mistakes]
-            outcome = replace(result.outcome, seconds=seconds)
-            result = Result(
-                result.world, outcome, replace(result.verdict, mistakes=mistakes), index
-            )
-            if not result.verdict.passed:
+        seconds = 0.0
+        for step in walk_steps(spec, self.folders):
+            with placing_errors(step.index, spec):
+                outcome, verdict = self._step(step.spec, step.world, backend, prefix)
+            seconds, prefix = seconds + outcome.seconds, None
+            if not verdict.passed:
                 break
-        assert result
-        return result
+            step.final_state = outcome.final_state if isinstance(outcome, Solved) else None
+        verdict = replace(
+            verdict, mistakes=[in_step(step.index, e, spec) for e in verdict.mistakes]
+        )
+        return Result(step.world, replace(outcome, seconds=seconds), verdict, step.index)
 
     def _step(
-        self,
-        spec: TestSpec,
-        backend: Backend,
-        prefix: Path | None,
-    ) -> Result:
-        world = World(spec.input, self.folders)
+        self, spec: TestSpec, world: World, backend: Backend, prefix: Path | None
+    ) -> tuple[Outcome, Verdict]:
         check_expectation(spec, world)
         needed = needs(world) | ({TRANSACTION} if expects_relinking(spec, world) else set())
         if isinstance(spec, StateSpec) and spec.output.ordered:
             needed.add(LINK_ORDER)
         if lacks := sorted(needed - backend.capabilities):
             raise InexpressibleError(backend.name, lacks)
-        if backend.is_adapted and (failure := self._control(backend, _JSON)):
+        if backend.is_adapted and (failure := self.control(backend).lines()):
             raise AdapterError(
                 f"{describe_backend(backend)} fails to install a single package, so no case was "
                 "run. Check that it works, or report that its adapter does not fit this version.\n"
@@ -179,12 +154,12 @@ class Harness:
             )
         outcome, verdict = self._judged(spec, world, backend, prefix)
         refused = isinstance(outcome, Raised) and verdict.passed
-        if refused and (failure := self._control(backend, world.encodings or _JSON)):
+        if refused and (failure := self.control(backend, world.encodings or _JSON).lines()):
             why = "Its refusal says nothing: from such a channel it cannot install one package."
             message = "\n".join([why, *failure])
             outcome = Raised(classes=("UnreadChannel",), message=message, refusal=False)
             verdict = judge(spec, world, outcome)
-        return Result(world, outcome, verdict)
+        return outcome, verdict
 
     def _judged(
         self,
@@ -193,13 +168,16 @@ class Harness:
         backend: Backend,
         prefix: Path | None = None,
     ) -> tuple[Outcome, Verdict]:
-        with self.staged(world, backend, prefix, spec) as stage:
+        output = nullcontext() if self._echo else redirect_stdout(StringIO())
+        with self.staged(world, backend, prefix, spec) as stage, output:
             outcome = self._solve(stage, backend, spec.limits)
         in_order = CONDA_POLICY in backend.capabilities
-        return outcome, judge(spec, world, outcome, spec.oracle or self.oracle, in_order, stage.url)
+        return outcome, judge(
+            spec, world, outcome, spec.oracle or self.settings.oracle, in_order, stage.url
+        )
 
-    def _control(self, backend: Backend, encodings: frozenset[str]) -> list[str]:
-        """Say how a backend fails the plainest case in these forms of repodata, if it does.
+    def control(self, backend: Backend, encodings: frozenset[str] = _JSON) -> Verdict:
+        """Judge a backend on the plainest case, in these forms of repodata.
 
         A tool that cannot read a channel refuses every request, and so would pass every refusal.
         """
@@ -211,7 +189,7 @@ class Harness:
             )
             spec = SolveTestSpec(name="-", id="-", input=given, output=TestOutput())
             verdict = self._judged(spec, World(given, {}), backend)[1]
-            self._controls[backend.name, encodings] = verdict.lines()
+            self._controls[backend.name, encodings] = verdict
         return self._controls[backend.name, encodings]
 
     @contextmanager
@@ -225,7 +203,7 @@ class Harness:
         """Serve the channels of a world and write its prefix, for as long as the block runs."""
         given = world.input
         with ExitStack() as undo:
-            home = Path(tempfile.mkdtemp(dir=self._worker.folder))
+            home = Path(tempfile.mkdtemp(dir=self.worker.folder))
             undo.callback(lambda: self._sweeper.submit(shutil.rmtree, home))
             prefix = prefix or home / "prefix"
             url = undo.enter_context(self.server.publish(world.url_key, world.served))
@@ -240,7 +218,7 @@ class Harness:
                 asked_for=tuple(name for name in world.asked_for if name not in world.channels),
                 platform=world.platform,
                 subdirs=tuple(world.subdirs),
-                virtual=tuple(record.dist[2:5] for record in world.virtual),
+                virtual=tuple((r.name, r.version, r.build) for r in world.virtual),
                 add=tuple(each.text for each in world.add),
                 remove=tuple(each.text for each in world.remove),
                 history=tuple(each.text for each in world.history),
@@ -254,10 +232,12 @@ class Harness:
             )
 
     def _solve(self, stage: Stage, backend: Backend, own: Limits | None) -> Outcome:
-        demanded = own or self._limits
-        if demanded or not (self._in_process or backend.name in self._unsendable):
+        demanded = own or self.settings.limits
+        if demanded or not (self.settings.in_process or backend.name in self._unsendable):
             try:
-                return solve_limited(self._worker, backend, stage, own, self._limits)
+                return solve_limited(
+                    self.worker, backend, stage, limits_in_force(own, self.settings.limits)
+                )
             except UnsendableError as error:
                 if demanded:
                     raise CaseError(str(error), "limits") from None
@@ -267,7 +247,7 @@ class Harness:
     def _cache(self, backend: Backend) -> Path:
         """Return the folder in which a backend keeps the repodata of channel folders."""
         if backend.name not in self._caches:
-            cache = self._caches[backend.name] = self._worker.folder / f"pkgs-{len(self._caches)}"
+            cache = self._caches[backend.name] = self.worker.folder / f"pkgs-{len(self._caches)}"
             self._cleanup.callback(backend.release, self.server.get_base_url(), cache)
         return self._caches[backend.name]
 

@@ -17,9 +17,9 @@ from .._cases.paths import bundled_suite, is_bundled
 from .._cases.suite import Entry, load_suite, shown
 from .._errors import SolverTestsError, did_you_mean
 from .._files import check_writable, write_file
-from .verdict import SYMPTOMS
+from .symptom import KINDS, Symptom
 
-PASS = "pass"
+PASS = Symptom("pass")
 """The outcome of a case that passes although it lists the backend under ``xfail_solvers``."""
 _HEADER = "# conda-solver-tests expectations, format 1"
 _FORMAT = re.compile(r"# conda-solver-tests expectations, format (\d+)")
@@ -29,7 +29,7 @@ _LINE = re.compile(r"""((?:'[^']*'|"[^"]*"|[^\s'"])+)\s+(\S+)\s*(.*)""")
 
 @dataclass(frozen=True)
 class Line:
-    outcome: str
+    outcome: Symptom
     reason: str
     number: int = 0
 
@@ -52,10 +52,6 @@ class Known:
 
     def locate(self, key: str) -> str:
         return f"{shown(self.path)}:{self.lines[key].number}"
-
-    def symptoms(self) -> set[str]:
-        """Return the kinds of fault that the list knows of."""
-        return {line.outcome for line in self.lines.values()} - {PASS}
 
     def gone(self) -> list[str]:
         """Return the listed cases that no longer exist, whichever cases a run selects."""
@@ -88,7 +84,7 @@ class Known:
             old = self.lines.get(key)
             if line and not old:
                 added[key] = _row(key, line, moved.get(key.partition("::")[2] or key))
-            elif line and old and line.outcome != old.outcome:
+            elif line and old and not line.outcome.is_like(old.outcome):
                 rows[old.number - 1], changed = _row(key, line, old), changed + 1
             elif old and not line:
                 removed[old.number] = f"  removed: {rows[old.number - 1]}"
@@ -154,7 +150,7 @@ def _owner(backend: str) -> str:
 
 def _row(key: str, line: Line, old: Line | None) -> str:
     reason = (old and old.reason) or line.reason
-    return f"{shlex.quote(key):9} {line.outcome:19} {reason}".rstrip()
+    return f"{shlex.quote(key):9} {line.outcome!s:19} {reason}".rstrip()
 
 
 def _parse(row: str, place: str) -> tuple[str, Line]:
@@ -162,13 +158,13 @@ def _parse(row: str, place: str) -> tuple[str, Line]:
         raise SolverTestsError(
             f'{place}: write a case, an outcome and a reason, as in "VER13 other-answer see #12".'
         )
-    outcomes = [PASS, *SYMPTOMS]
-    if (kind := match[2].partition(":")[0]) not in outcomes:
+    outcomes, outcome = [PASS.kind, *KINDS], Symptom.parse(match[2])
+    if outcome.kind not in outcomes:
         raise SolverTestsError(
-            f'{place}: "{match[2]}" is not an outcome.{did_you_mean(kind, outcomes)} '
+            f'{place}: "{match[2]}" is not an outcome.{did_you_mean(outcome.kind, outcomes)} '
             f"Use one of {', '.join(outcomes)}."
         )
-    return shlex.split(match[1])[0], Line(match[2], match[3])
+    return shlex.split(match[1])[0], Line(outcome, match[3])
 
 
 def _ids_of(path: Path) -> set[str]:

@@ -1,156 +1,140 @@
-"""Workers that each hold a harness, and solve and judge one case at a time.
+"""Run cases on several cores: threads of this process feed processes that each hold a harness."""
 
-A harness changes conda's process-wide context, so the whole path from a case to its verdict
-runs in the worker, under its limits.
-"""
-
-import gc
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import cache
-from pathlib import Path
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
 from typing import Any, TypeVar
 
 from .._errors import SolverTestsError
-from .._solving.backend import Backend, describe_backend
-from .._solving.outcome import Died, Outcome
+from .._solving.outcome import Outcome
 from .._solving.processes import Worker, WorkerDiedError
-from .._solving.registry import Registry, load_plugins
-from ..models import Limits, OracleMode, TestSpec
-from .crew import HASH_SEED, Crew, crew_folder
+from ..models import TestSpec
 from .harness import Harness
+from .settings import RunSettings
 from .verdict import Verdict
 
 T = TypeVar("T")
-
-_START_SECONDS = 300.0
-_START_MEMORY_MIB = 4096
-# conda and the backends keep a little of every solve. A new process gives that back.
-_CALLS_PER_PROCESS = 2000
-_PATIENCE = 4
-"""In a hurry, a solve may take this many times the first of a process, which is the slowest."""
 
 
 class StoppedError(Exception):
     """The pool is shutting down. This ends the task of a thread."""
 
 
+class WorkerPool:
+    """With one job, and outside of ``run``, the work is done by the harness of this process."""
+
+    def __init__(self, settings: RunSettings, jobs: int = 1) -> None:
+        self.harness = Harness(settings)
+        self.jobs = jobs
+        self.calls = 0
+        self.notices: set[str] = set()
+        self.stopping = threading.Event()
+        self._workers = [self.harness.worker]
+        self._thread = threading.local()
+
+    def __enter__(self) -> "WorkerPool":
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        with self.harness:
+            for worker in self._workers[1:]:
+                worker.close()
+
+    def call(self, function: Callable[..., T], *args: Any) -> T:
+        """Return ``function(harness, *args)`` for the calling thread's harness."""
+        if not self.stopping.is_set():
+            self.calls += 1
+            try:
+                worker: Worker | None = getattr(self._thread, "worker", None)
+                value, notice = (
+                    worker.call(_in_worker, function, *args)
+                    if worker
+                    else (function(self.harness, *args), self.harness.notice)
+                )
+            except WorkerDiedError as death:
+                raise SolverTestsError(f"a worker {death}") from None
+        if self.stopping.is_set():  # the solve was killed, so its outcome says nothing
+            raise StoppedError
+        self.notices.update(notice.splitlines())
+        return value
+
+    def map(
+        self, function: Callable[..., T], items: Sequence[Any], tick: Callable[[int], None]
+    ) -> list[T]:
+        """Return ``function(harness, item)`` for each item. ``tick`` is told how many are done."""
+        results: dict[int, T] = {}
+        numbers = count()
+
+        def work() -> None:
+            while (index := next(numbers)) < len(items):
+                if self.jobs == 1:
+                    tick(index)
+                results[index] = self.call(function, items[index])
+
+        if self.jobs == 1:
+            work()
+        else:
+            self.run([work] * min(self.jobs, len(items)), lambda: tick(len(results)))
+        return [results[index] for index in range(len(items))]
+
+    def run(self, tasks: Sequence[Callable[[], None]], tick: Callable[[], None]) -> None:
+        """Run the tasks on a thread for each job, and call ``tick`` several times a second.
+
+        An error in one task, or Ctrl-C, ends them all.
+        """
+        with ThreadPoolExecutor(self.jobs, initializer=self._add_worker) as threads:
+            futures = []
+            try:
+                futures += [threads.submit(task) for task in tasks]
+                while True:
+                    done, pending = wait(futures, 0.1, FIRST_EXCEPTION)
+                    for future in done:
+                        future.result()
+                    if not pending:
+                        return
+                    tick()
+            except BaseException:
+                self.stopping.set()
+                while wait(futures, 0.02).not_done:
+                    for worker in self._workers:
+                        worker.kill()
+                raise
+
+    def _add_worker(self) -> None:
+        if self.jobs > 1:
+            self._thread.worker = Worker(warm_up=partial(_open, self.harness.settings))
+            self._workers.append(self._thread.worker)
+
+
 @dataclass(frozen=True)
-class Setup:
-    """What every worker of a command is given."""
+class Runner:
+    """One backend in a pool."""
 
-    seconds: float
-    memory_mib: int
-    plugins: tuple[str, ...] = ()
-    folders: tuple[tuple[str, Path], ...] = ()
-    registry: Registry = field(default_factory=Registry)
-    oracle: OracleMode = "valid"
+    pool: WorkerPool
+    solver: str
 
-    @property
-    def limits(self) -> Limits:
-        return Limits(seconds=self.seconds, memory_mib=self.memory_mib)
+    def run(self, case: TestSpec) -> tuple[Outcome, Verdict]:
+        return self.pool.call(_run, self.solver, case)
 
 
-@cache
-def _load(setup: Setup, solver: str) -> tuple[Harness, Backend]:
-    """Return the worker's harness and backend, which last as long as its process."""
-    load_plugins(setup.plugins)
-    backend = setup.registry.get(solver)
-    harness = Harness(dict(setup.folders), oracle=setup.oracle, in_process=True)
-    backend.prepare()
-    harness.server.get_base_url()  # starts the server before the limits of a solve apply
-    gc.freeze()  # or each full collection would walk through all that has been imported
-    return harness, backend
-
-
-def _start(setup: Setup, solver: str) -> str:
-    return describe_backend(_load(setup, solver)[1])
-
-
-def _run(setup: Setup, solver: str, case: TestSpec) -> tuple[Outcome, Verdict]:
-    harness, backend = _load(setup, solver)
-    result = harness.run(case, backend)
+def _run(harness: Harness, solver: str, case: TestSpec) -> tuple[Outcome, Verdict]:
+    result = harness.run(case, harness.backend(solver))
     return result.outcome, result.verdict
 
 
-class Runner:
-    """The parent's side of one worker. It belongs to the thread that first calls it."""
-
-    def __init__(self, pool: "Pool", solver: str, worker: Worker) -> None:
-        self.solver = solver
-        self.calls = 0
-        self._pool = pool
-        self.worker = worker
-        self._description = ""
-        self._calls_left = 0
-        self._short_limit = pool.setup.seconds
-
-    def describe(self) -> str:
-        """Return the backend's name and version. Starts a process if there is none."""
-        if not self._calls_left:
-            self.worker.close()
-            self._description = self._guarded(_START_SECONDS, _START_MEMORY_MIB, _start)
-            self._calls_left = _CALLS_PER_PROCESS
-        return self._description
-
-    def run(self, case: TestSpec, hurried: bool = False) -> tuple[Outcome, Verdict] | Died:
-        """Solve and judge a case that has no limits of its own, under those of the pool.
-
-        ``hurried`` waits only as long as an ordinary small solve may take.
-        """
-        self.describe()
-        first, start = self._calls_left == _CALLS_PER_PROCESS, time.monotonic()
-        self.calls += 1
-        self._calls_left -= 1
-        setup = self._pool.setup
-        seconds = self._short_limit if hurried else setup.seconds
-        try:
-            result = self._guarded(seconds, setup.memory_mib, _run, case)
-        except WorkerDiedError as death:
-            self._calls_left = 0
-            return Died(cause=death.cause, message=str(death))
-        if first and not hurried:
-            self._short_limit = min(setup.seconds, _PATIENCE * (time.monotonic() - start))
-        return result
-
-    def _guarded(self, seconds: float, mib: int, function: Callable[..., T], *args: Any) -> T:
-        if self._pool.stopping.is_set():
-            raise StoppedError
-        try:
-            return self.worker.call(
-                function, self._pool.setup, self.solver, *args, seconds=seconds, memory_mib=mib
-            )
-        except WorkerDiedError as death:
-            if self._pool.stopping.is_set():
-                raise StoppedError from None
-            if function is _start:
-                raise SolverTestsError(
-                    f'a worker could not load the backend "{self.solver}": it {death}'
-                ) from None
-            raise
+_harness: Harness
+"""That of a worker process. Its files are in the worker's folder, and go with that."""
 
 
-class Pool(Crew):
-    def __init__(self, setup: Setup, scratch: str) -> None:
-        super().__init__(scratch)
-        self.setup = setup
-        self._runners: list[Runner] = []
-
-    @property
-    def calls(self) -> int:
-        return sum(runner.calls for runner in self._runners)
-
-    @contextmanager
-    def runner(self, solver: str, hash_seed: int = HASH_SEED) -> Iterator[Runner]:
-        """Yield a runner for the calling thread."""
-        with self.worker(hash_seed) as worker:
-            self._runners.append(runner := Runner(self, solver, worker))
-            yield runner
+def _open(settings: RunSettings) -> None:
+    global _harness
+    settings.registry.load()
+    _harness = Harness(settings)
+    _harness.worker.start()
 
 
-@contextmanager
-def open_pool(setup: Setup) -> Iterator[Pool]:
-    with crew_folder() as scratch:
-        yield Pool(setup, scratch)
+def _in_worker(function: Callable[..., T], *args: Any) -> tuple[T, str]:
+    return function(_harness, *args), _harness.notice

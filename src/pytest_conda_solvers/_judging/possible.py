@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-from .._cases.steps import in_step, steps_of
 from .._errors import CaseError
 from .._oracle.policy import undisputed_state
 from .._oracle.rules import violations
@@ -10,8 +9,8 @@ from .._oracle.sat import find_state
 from .._oracle.why import explain_conflict
 from .._specs import Reading
 from .._world.channels import Channel
-from .._world.records import Dist, Record, Reference, spec_of
-from .._world.steps import continued
+from .._world.records import Record, Reference, spec_of
+from .._world.steps import placing_errors, walk_steps
 from .._world.world import World
 from ..models import TestSpec, UnsatisfiableTestSpec, listed
 from .expectation import StateSpec, check_expectation, expected_lists, impossible_records
@@ -24,21 +23,14 @@ def check_possible(spec: TestSpec, folders: Mapping[str, Channel]) -> None:
 
     Steps are followed for as long as the case spells out the state that each one starts from.
     """
-    world: World | None = None
-    state: list[Dist] | None = None
-    for index, step in enumerate(steps_of(spec)):
-        step = continued(step, world, state) if world else step
-        try:
-            world = World(step.input, folders)
-            _check_step(step, world)
-        except CaseError as error:
-            raise in_step(index, error, spec) from None
-        state = None
-        if isinstance(step, StateSpec):
-            exact = exact_state(step, world)
+    for step in walk_steps(spec, folders):
+        with placing_errors(step.index, spec):
+            _check_step(step.spec, step.world)
+        if isinstance(step.spec, StateSpec):
+            exact = exact_state(step.spec, step.world)
             if exact is None or any(len({r.dist[:5] for r in rs}) > 1 for rs in exact.values()):
                 return
-            state = [records[0].dist for records in exact.values()]
+            step.final_state = [records[0].dist for records in exact.values()]
 
 
 def _check_step(spec: TestSpec, world: World) -> None:

@@ -13,6 +13,7 @@ from .._solving.outcome import Outcome
 from ..models import listed
 from .harness import Harness, InexpressibleError, Result
 from .known import PASS, Known, Line
+from .symptom import Symptom
 
 Status = Literal["pass", "fail", "xfail", "xpass", "differs", "skip", "error"]
 
@@ -26,8 +27,7 @@ class Report:
     """"fail" is the fault of the backend, "error" that of the case or its set-up."""
     reason: str = ""
     """One line: why the case is skipped, is expected to fail, or differs."""
-    symptom: str = ""
-    """How the backend failed, in the words of an expectations file."""
+    symptom: Symptom | None = None
     text: str = ""
     outcome: Outcome | None = None
     lacks: tuple[str, ...] = ()
@@ -58,9 +58,9 @@ def _by_the_case(harness: Harness, entry: Entry, backend: Backend, prefix: Path 
 
     verdict, expected = result.verdict, entry.xfail_reason(backend.family)
     report = Report("pass", symptom=verdict.symptom, outcome=result.outcome)
-    if verdict.passed and not expected:
-        return report
-    if verdict.passed:
+    if not verdict.symptom:
+        if not expected:
+            return report
         text = f"{entry.locate()} passes. Take {backend.family} out of xfail_solvers."
         line = Line(PASS, "passes, although the case lists it under xfail_solvers")
         return replace(report, status="xpass", reason=expected or "", text=text, line=line)
@@ -88,11 +88,16 @@ def _by_the_case(harness: Harness, entry: Entry, backend: Backend, prefix: Path 
 def _by_the_list(report: Report, entry: Entry, known: Known) -> Report:
     key = known.key(entry)
     line = known.lines.get(key)
-    if line and report.status == "xfail" and line.outcome == report.symptom:
+    if (
+        line
+        and report.status == "xfail"
+        and report.symptom
+        and line.outcome.is_like(report.symptom)
+    ):
         # The line says what the dataset says. It is true, so it may stay.
         return replace(report, reason=line.reason or report.reason, line=line)
     needed = report.line
-    if needed and (known.updating or (line and line.outcome == needed.outcome)):
+    if needed and (known.updating or (line and line.outcome.is_like(needed.outcome))):
         reason = (line and line.reason) or needed.reason
         if needed.outcome == PASS:
             return replace(report, status="pass", text="")
@@ -111,11 +116,11 @@ def _by_the_list(report: Report, entry: Entry, known: Known) -> Report:
     return replace(report, status="xpass", reason=line.reason, text=text)
 
 
-def _may_differ(entry: Entry, backend: Backend, symptom: str) -> bool:
+def _may_differ(entry: Entry, backend: Backend, symptom: Symptom) -> bool:
     if CONDA_POLICY in backend.capabilities:
         return False
     is_policy = CONDA_POLICY in listed(entry.spec.tags)
-    return symptom == "other-error-class" or (is_policy and symptom in _MATTERS_OF_POLICY)
+    return symptom.kind == "other-error-class" or (is_policy and symptom.kind in _MATTERS_OF_POLICY)
 
 
 def _gist(result: Result) -> str:

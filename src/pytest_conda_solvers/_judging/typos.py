@@ -9,12 +9,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from .._cases.steps import in_step, steps_of
+from .._cases.steps import in_step
 from .._errors import CaseError, did_you_mean
 from .._specs import Spec, spec_of
 from .._world.channels import INLINE_CHANNEL, Channel, record_of
 from .._world.records import Record
-from .._world.steps import continued
+from .._world.steps import placing_errors, walk_steps
 from .._world.virtual import STANDARD_NAMES
 from .._world.world import World, is_comment
 from ..models import Package, SolveForDiffTestSpec, SolveTestSpec, TestSpec, listed
@@ -35,18 +35,20 @@ class _Doubt:
 
 def typos(spec: TestSpec, folders: Mapping[str, Channel]) -> list[CaseError]:
     """Return the warnings for a case. Raises ``CaseError`` if a step cannot be set up."""
-    steps = list(_set_up(spec, folders))
-    story = _Story([world for _, world in steps])
+    steps = list(walk_steps(spec, folders))
+    story = _Story([step.world for step in steps])
     meant, used = listed(spec.absent), set()
     found: dict[str, CaseError] = {}
-    for index, (step, world) in enumerate(steps):
-        for where, doubt in story.doubts(step, world):
+    for step in steps:
+        with placing_errors(step.index, spec):
+            check_expectation(step.spec, step.world)
+        for where, doubt in story.doubts(step.spec, step.world):
             if doubt.word in meant:
                 used.add(doubt.word)
                 continue
             way_out = f' If that is meant, list "{doubt.word}" under absent.' if doubt.word else ""
             warning = CaseError(doubt.message + way_out, *where)
-            found.setdefault(doubt.word or doubt.message, in_step(index, warning, spec))
+            found.setdefault(doubt.word or doubt.message, in_step(step.index, warning, spec))
     stale = [
         CaseError(
             f'absent has "{word}", but the case misses no such thing. Remove it.', "absent", i
@@ -55,19 +57,6 @@ def typos(spec: TestSpec, folders: Mapping[str, Channel]) -> list[CaseError]:
         if word not in used and not story.lacks_requested(word)
     ]
     return [*found.values(), *stale]
-
-
-def _set_up(spec: TestSpec, folders: Mapping[str, Channel]) -> Iterator[tuple[TestSpec, World]]:
-    """Yield each step with its world, as it would be if no step changed the prefix."""
-    world = None
-    for index, step in enumerate(steps_of(spec)):
-        step = continued(step, world, None) if world else step
-        try:
-            world = World(step.input, folders)
-            check_expectation(step, world)
-        except CaseError as error:
-            raise in_step(index, error, spec) from None
-        yield step, world
 
 
 class _Story:

@@ -1,19 +1,20 @@
 """Tell whether an outcome is certainly wrong, and what the right answer is."""
 
-import re
 import textwrap
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
 from .._judging.pool import Runner
-from .._judging.verdict import Verdict, judge
+from .._judging.symptom import DEATH, REFUSED, Symptom, certain_symptom
+from .._judging.verdict import Verdict
 from .._oracle.policy import undisputed_state
 from .._oracle.sat import find_state
 from .._solving.outcome import PLAIN_REFUSAL, Died, Outcome, Raised, Solved
 from .._world.records import Dist
 from .._world.world import World
 from ..models import (
+    Limits,
     SolveTestSpec,
     TestError,
     TestInput,
@@ -30,21 +31,21 @@ ANSWERS = {
     "solution": "A valid state exists that conda's policy accepts.",
     "either": "A valid state exists, but conda's policy allows a refusal too.",
 }
-REFUSAL = "refusal"
-RUNAWAY = "runaway"
-DEATH = "death"
-NOT_BEST = "not-best"
-# One wrong answer often breaks several rules. The first of these names it.
-_RULES = ("unknown", "duplicate", "removal", "request", "pin", "dependency", "constraint")
-_RANKS = {rule: rank for rank, rule in enumerate(_RULES)}
+_IN_A_HURRY = Limits(seconds=1)
 
 
 @dataclass(frozen=True)
 class Fault:
-    symptom: str
-    """A few words that stay the same while a case shrinks, such as "invalid-pin"."""
+    symptom: Symptom
     summary: str
     """What happened, completing "the backend ..."."""
+
+    def is_same(self, other: "Fault") -> bool:
+        return self.symptom.slug == other.symptom.slug
+
+    @property
+    def needs_limits(self) -> bool:
+        return self.symptom.is_runaway or self.symptom == DEATH
 
 
 @dataclass(frozen=True)
@@ -76,29 +77,20 @@ class Seen:
     @property
     def fault(self) -> Fault | None:
         """What is wrong with the outcome, whatever the case expects."""
-        outcome = self.outcome
-        if isinstance(outcome, Died):
-            # Which limit a runaway meets first depends on the load of the machine.
-            symptom = DEATH if outcome.cause == "crash" else RUNAWAY
-            return Fault(symptom, outcome.message.splitlines()[0])
+        outcome, invalid, not_best = self.outcome, self.verdict.violations, self.verdict.shortfalls
         if self.refusal:
-            wrong = self.answer == "solution"
             how = "" if self.refusal == PLAIN_REFUSAL else f" with {self.refusal}"
-            return Fault(REFUSAL, f"refused{how}") if wrong else None
+            return Fault(REFUSED, f"refused{how}") if self.answer == "solution" else None
+        if not (symptom := certain_symptom(outcome, invalid, not_best)):
+            return None
+        if isinstance(outcome, Died):
+            return Fault(symptom, outcome.message.splitlines()[0])
         if isinstance(outcome, Raised):
-            parts = [outcome.classes[0], *re.findall(r", line \d+, in (\S+)", outcome.frames)[-1:]]
-            words = re.findall(r"[A-Za-z0-9]+", " ".join(["crash", *parts]))
-            said = _gist(outcome.message) if not outcome.frames else ""
-            return Fault("-".join(words), f"crashed with {' in '.join(parts)}{said}")
-        if self.verdict.violations:
-            first = min(
-                self.verdict.violations, key=lambda each: _RANKS.get(each.rule, len(_RANKS))
-            )
-            return Fault(f"invalid-{first.rule}", f"gave an invalid answer: {first.message}")
-        if self.verdict.shortfalls:
-            first = self.verdict.shortfalls[0]
-            return Fault(f"{NOT_BEST}-{first.rule}", f"missed a better answer: {first.message}")
-        return None
+            where = f" in {symptom.function}" if symptom.function else _gist(outcome.message)
+            return Fault(symptom, f"crashed with {symptom.detail}{where}")
+        message = next(each.message for each in invalid or not_best if each.rule == symptom.detail)
+        what = "gave an invalid answer" if invalid else "missed a better answer"
+        return Fault(symptom, f"{what}: {message}")
 
 
 def _gist(message: str) -> str:
@@ -111,12 +103,13 @@ def _gist(message: str) -> str:
 def observe(
     runner: Runner, world: World, case: TestSpec | None = None, hurried: bool = False
 ) -> Seen:
-    """Solve a case of that world in the worker. Without a case, any solution is expected."""
-    case = case or stating("solution", world.input, name="-", id="-")
-    result = runner.run(case, hurried)
-    if isinstance(result, Died):
-        return Seen(world, result, judge(case, world, result))
-    return Seen(world, *result)
+    """Solve a case of that world. Without a case, any solution is expected.
+
+    ``hurried`` waits only as long as an ordinary small solve may take.
+    """
+    limits = _IN_A_HURRY if hurried else None
+    case = case or stating("solution", world.input, name="-", id="-", limits=limits)
+    return Seen(world, *runner.run(case))
 
 
 def right_answer(world: World) -> Answer:

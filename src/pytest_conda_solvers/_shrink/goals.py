@@ -13,6 +13,7 @@ from .._errors import CaseError
 from .._judging.expectation import check_expectation
 from .._judging.harness import operation_of
 from .._judging.pool import Runner
+from .._judging.symptom import REFUSED
 from .._oracle.policy import is_broken
 from .._oracle.why import Explanation, Inquiry
 from .._world.world import World
@@ -20,7 +21,7 @@ from ..models import TestError, TestInput, TestSpec, UnsatisfiableTestSpec
 from . import edits
 from .conflicts import ConflictGuard
 from .edits import Edit
-from .faults import ANSWERS, DEATH, REFUSAL, RUNAWAY, Answer, Seen, observe, stating
+from .faults import ANSWERS, Answer, Seen, observe, stating
 from .shortcuts import only_conflict, only_records
 
 # A case that asks for an unknown package must name the exception, or it is taken for a typo.
@@ -100,8 +101,8 @@ class SameFault(Goal):
     def __init__(self, runner: Runner, case: TestSpec, seen: Seen) -> None:
         super().__init__(runner, case, seen)
         assert seen.fault
-        self._symptom = seen.fault.symptom
-        self.needs_limits = self._symptom in (RUNAWAY, DEATH)
+        self._fault = seen.fault
+        self.needs_limits = seen.fault.needs_limits
         self.case = self._stating(seen.answer, seen.world)
 
     def explain(self) -> str:
@@ -110,9 +111,9 @@ class SameFault(Goal):
 
     def _attempt(self, world: World) -> tuple[TestSpec, Seen] | None:
         seen = self._observe(self.runner, world)
-        if (self._symptom == REFUSAL and seen.refusal != self.seen.refusal) or not seen.fault:
+        if (self._fault.symptom == REFUSED and seen.refusal != self.seen.refusal) or not seen.fault:
             return None
-        if seen.fault.symptom != self._symptom or not self._keeps_answer(seen):
+        if not seen.fault.is_same(self._fault) or not self._keeps_answer(seen):
             return None
         return self._stating(seen.answer, world), seen
 

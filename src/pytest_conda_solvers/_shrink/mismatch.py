@@ -12,10 +12,11 @@ import msgspec
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from .._judging.differences import describe
 from .._judging.expectation import StateSpec, expected_lists
 from .._judging.pool import Runner
 from .._judging.possible import check_possible, expected_state
-from .._judging.verdict import describe, judge
+from .._judging.verdict import judge
 from .._world.records import Reference
 from .._world.world import World
 from ..models import TestInput, TestSpec, UnsatisfiableTestSpec, listed

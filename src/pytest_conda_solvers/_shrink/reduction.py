@@ -4,13 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 
 from msgspec.structs import asdict, replace
 
-from .._cases.steps import steps_of
 from .._errors import CaseError
 from .._judging.expectation import StateSpec, check_expectation
 from .._judging.pool import Runner
 from .._judging.possible import check_possible
 from .._world.channels import Channel
-from .._world.steps import continued
+from .._world.steps import walk_steps
 from .._world.world import World
 from ..models import DetermineConstrictingSpecsTestSpec, TestInput, TestSpec, UnsatisfiableTestSpec
 from .faults import Seen, observe
@@ -48,17 +47,15 @@ def _first_failing_step(
     runners: Sequence[Runner], case: TestSpec, folders: Mapping[str, Channel]
 ) -> tuple[TestSpec, World]:
     """Return that step, or else the last, as a case whose prefix is what the earlier ones left."""
-    step, *later = steps_of(case)
-    world = World(step.input, folders)
-    check_expectation(step, world)
-    for following in later:
-        seen = [observe(runner, world, step) for runner in runners]
-        if not all(each.verdict.passed for each in seen):
-            break
-        step = continued(following, world, seen[0].state)
-        step = replace(step, input=TestInput(**asdict(step.input)))
-        world = World(step.input, folders)
-    return step, world
+    for step in walk_steps(case, folders):
+        check_expectation(step.spec, step.world)
+        if step.index < len(case.steps):
+            seen = [observe(runner, step.world, step.spec) for runner in runners]
+            if not all(each.verdict.passed for each in seen):
+                break
+            step.final_state = seen[0].state
+    alone = replace(step.spec, input=TestInput(**asdict(step.spec.input)))
+    return alone, World(alone.input, folders)
 
 
 def _gist(seen: Seen) -> tuple[object, ...]:

@@ -6,25 +6,29 @@ import time
 from dataclasses import replace
 from typing import Any
 
+from msgspec.structs import asdict
+
 from ..models import Limits
 from .backend import Backend, Stage
 from .outcome import Died, Outcome
 from .processes import UnsendableError, Worker, WorkerDiedError
 
-DEFAULT_SECONDS = 300.0
-DEFAULT_MEMORY_MIB = 4096
+_DEFAULT = Limits(seconds=300, memory_mib=4096)
 
 
-def solve_limited(
-    worker: Worker, backend: Backend, stage: Stage, *limits: Limits | None
-) -> Outcome:
+def limits_in_force(*limits: Limits | None) -> Limits:
     """Of each kind of limit, the first that is set applies."""
-    given = [each for each in limits if each]
-    seconds = next((each.seconds for each in given if each.seconds), DEFAULT_SECONDS)
-    mib = next((each.memory_mib for each in given if each.memory_mib), DEFAULT_MEMORY_MIB)
+    given = [*filter(None, limits), _DEFAULT]
+    return Limits(
+        seconds=next(each.seconds for each in given if each.seconds),
+        memory_mib=next(each.memory_mib for each in given if each.memory_mib),
+    )
+
+
+def solve_limited(worker: Worker, backend: Backend, stage: Stage, limits: Limits) -> Outcome:
     start = time.perf_counter()
     try:
-        outcome = worker.call(_solve, _Ready(backend), stage, seconds=seconds, memory_mib=mib)
+        outcome = worker.call(_solve, _Ready(backend), stage, **asdict(limits))
     except WorkerDiedError as death:
         return Died(cause=death.cause, message=str(death), seconds=time.perf_counter() - start)
     output = worker.output()

@@ -9,6 +9,7 @@ their threads. It answers a call twice: when it is about to begin, and with the 
 death between the two is the fault of what was called.
 """
 
+import gc
 import math
 import os
 import pickle
@@ -34,6 +35,8 @@ Process = subprocess.Popen[bytes]
 
 _POLL_SECONDS = 0.05
 _LOG_BYTES = 2**16
+# conda and the backends keep a little of every solve. A new process gives that back.
+_CALLS_PER_PROCESS = 2000
 _BOOTSTRAP = (
     "import pickle, signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); "
     "sys.path[:] = pickle.load(sys.stdin.buffer); pickle.load(sys.stdin.buffer)()"
@@ -64,9 +67,12 @@ class _Order(NamedTuple):
 class Worker:
     """One child process, started on first use and replaced after it dies."""
 
-    def __init__(self, env: Mapping[str, str] | None = None) -> None:
-        """``env`` adds to this process's variables."""
+    def __init__(
+        self, env: Mapping[str, str] | None = None, warm_up: Callable[[], object] = int
+    ) -> None:
+        """``env`` adds to this process's variables. Each new child first calls ``warm_up``."""
         self._env = env or {}
+        self._warm_up = warm_up
         self._process: Process | None = None
         self._watchdog: Process | None = None
         self._calls = 0
@@ -79,14 +85,14 @@ class Worker:
         _send(self._watchdog, folder)
         return folder
 
-    def start(self, warm_up: Callable[[], object] = int) -> Process:
-        """Start the child if there is none, without waiting for it or for ``warm_up``."""
+    def start(self) -> Process:
+        """Start the child if there is none, without waiting for it."""
         if self._process is None:
             env = {**os.environ, **self._env, "TMPDIR": str(self.folder)}
             with open(self.folder / "log", "ab") as log:
                 self._process = _python(_serve, stdout=subprocess.PIPE, stderr=log, env=env)
             _send(self._watchdog, _Order(self._process.pid))
-            _send(self._process, warm_up)
+            _send(self._process, self._warm_up)
         return self._process
 
     def call(
@@ -101,6 +107,8 @@ class Worker:
         Imports are done before the limits apply. ``memory_mib`` is the resident size of the child
         and its programs together.
         """
+        if self._calls and self._calls % _CALLS_PER_PROCESS == 0:
+            self.stop()
         process, began = self.start(), False
         assert process.stdout and self._watchdog  # noqa: PT018
         if self._watchdog.poll() is not None:
@@ -243,6 +251,7 @@ def _serve() -> None:
 
     try:
         pickle.load(requests)()
+        gc.freeze()  # or each full collection would walk through all that has been imported
         while requests.peek(1):  # type: ignore[union-attr]
             function, args = pickle.load(requests)
             reply(True)

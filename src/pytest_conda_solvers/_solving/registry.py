@@ -28,6 +28,8 @@ class Registry:
     """A name and a command line, from ``--conda-solver-command``."""
     builds: Sequence[tuple[str, str]] = ()
     """A name and ``KIND:PATH``, from ``--conda-solver-build``."""
+    plugins: Sequence[str] = ()
+    """The modules of conda plugins that are not installed, from ``--plugin``."""
 
     def __post_init__(self) -> None:
         for name in self.named:
@@ -47,6 +49,12 @@ class Registry:
     def family(self, name: str) -> str:
         """Return ``Backend.family`` without loading the backend."""
         return dict(self.builds).get(name, name).partition(":")[0].partition("+")[0]
+
+    def load(self, names: Iterable[str] = ()) -> None:
+        """Register the plugins, and import conda if one of these backends is in it."""
+        load_plugins(self.plugins)
+        if any(map(self.needs_conda, names)) and find_spec("conda"):
+            registered_backends()
 
     def needs_conda(self, name: str) -> bool:
         return name in CONDA_PLUGINS or name not in (*WELL_KNOWN, *self.named)

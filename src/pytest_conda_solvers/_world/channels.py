@@ -240,3 +240,7 @@ def check_subdir(subdir: str, *where: str | int) -> None:
     if subdir not in KNOWN_SUBDIRS:
         advice = did_you_mean(subdir, KNOWN_SUBDIRS) or " Use one such as linux-64 or noarch."
         raise CaseError(f'conda knows no subdir "{subdir}".{advice}', *where)
+
+
+def folder_channels(folders: Mapping[str, Path]) -> Mapping[str, Channel]:
+    return {name: FolderChannel(name, folder) for name, folder in folders.items()}

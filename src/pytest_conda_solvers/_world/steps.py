@@ -1,14 +1,46 @@
-"""Carry the result and the history of one step into the next."""
+"""Walk through the steps of a case, and carry the result and the history of each to the next."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 
+from .._cases.steps import in_step, steps_of
+from .._errors import CaseError
 from .._specs import Spec
 from ..models import Package, PipPackage, TestSpec
+from .channels import Channel
 from .records import Dist, Record
 from .world import LaterInput, World
+
+
+@dataclass
+class CaseStep:
+    index: int
+    spec: TestSpec
+    """The step as a case of its own, whose prefix is what the earlier ones left."""
+    world: World
+    final_state: Iterable[Dist] | None = None
+    """Set this before going on. None is a refusal, which leaves the prefix as it is."""
+
+
+def walk_steps(spec: TestSpec, folders: Mapping[str, Channel]) -> Iterator[CaseStep]:
+    step = None
+    for index, each in enumerate(steps_of(spec)):
+        each = continued(each, step.world, step.final_state) if step else each
+        with placing_errors(index, spec):
+            step = CaseStep(index, each, World(each.input, folders))
+        yield step
+
+
+@contextmanager
+def placing_errors(index: int, spec: TestSpec) -> Iterator[None]:
+    try:
+        yield
+    except CaseError as error:
+        raise in_step(index, error, spec) from None
 
 
 def continued(step: TestSpec, world: World, final_state: Iterable[Dist] | None) -> TestSpec:

@@ -14,13 +14,13 @@ from msgspec.structs import asdict, replace
 
 from ..._cases.steps import steps_of
 from ..._errors import CaseError, SolverTestsError
+from ..._shrink.rewrite import entries
 from ..._solving.capabilities import CAPABILITIES, needs
 from ..._world.channels import INLINE_CHANNEL
 from ..._world.records import Dist, Record
 from ..._world.steps import continued
 from ..._world.world import World
 from ...models import SolveTestSpec, Step, StepInput, StepOutput, TestInput, TestOutput
-from ..._shrink.rewrite import entries
 from .dice import dice_of
 from .ground import Ground
 from .packages import Vocabulary

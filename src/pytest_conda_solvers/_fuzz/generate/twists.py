@@ -9,9 +9,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from ..._shrink.edits import installed_names
 from ..._world.channels import INLINE_CHANNEL
 from ...models import ChannelRelations, Package, PipPackage, Repodata, TestInput, listed
-from ..._shrink.edits import installed_names
 from .dice import Dice
 from .packages import SECOND_CHANNEL
 
