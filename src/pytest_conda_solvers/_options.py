@@ -13,7 +13,7 @@ from ._solving.names import DEFAULT_BACKEND, PROGRAMS, WELL_KNOWN
 from ._solving.registry import Registry
 
 if TYPE_CHECKING:
-    from ._judging.known import Known
+    from ._judging.known import ExpectationsFile
 
 
 def positive(kind: Callable[[str], float]) -> Callable[[str], float]:
@@ -127,8 +127,8 @@ def _several(value: str | list[str] | None) -> list[str]:
 
 def _known(
     options: Sequence[str], solvers: Sequence[str], base: Path, updating: bool
-) -> "dict[str, Known]":
-    known: dict[str, Known] = {}
+) -> "dict[str, ExpectationsFile]":
+    known: dict[str, ExpectationsFile] = {}
     for option in options:
         from ._judging.known import load_known
 

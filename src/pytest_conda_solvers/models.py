@@ -141,7 +141,21 @@ class PrefixRecord(_Model, kw_only=True, frozen=True):
     constrains: Strings = None
 
 
-class TestInput(_Model, kw_only=True, frozen=True):
+class Request(_Model, kw_only=True, frozen=True):
+    """The keys of an input that count for one solve alone."""
+
+    command: Command | None = None
+    specs_to_add: Strings = None
+    specs_to_remove: Strings = None
+    update_modifier: UpdateModifier | None = None
+    deps_modifier: DepsModifier | None = None
+    prune: bool | None = None
+    force_remove: bool | None = None
+    force_reinstall: bool | None = None
+    ignore_pinned: bool | None = None
+
+
+class TestInput(Request, kw_only=True, frozen=True):
     """The channels, the environment, the settings and the request."""
 
     packages: list[Package] = []
@@ -161,21 +175,12 @@ class TestInput(_Model, kw_only=True, frozen=True):
     set_sys_prefix: bool | None = None
     pinned_packages: Strings = None
     pinned_file: Strings = None
-    ignore_pinned: bool | None = None
     aggressive_update_packages: Strings = None
     auto_update_conda: bool | None = None
     channel_priority: ChannelPriority | None = None
     track_features: Strings = None
     use_only_tar_bz2: bool = False
     add_pip: bool = False
-    command: Command | None = None
-    specs_to_add: Strings = None
-    specs_to_remove: Strings = None
-    update_modifier: UpdateModifier | None = None
-    deps_modifier: DepsModifier | None = None
-    prune: bool | None = None
-    force_remove: bool | None = None
-    force_reinstall: bool | None = None
     solution_records: list[PrefixRecord] | None = None
 
 
@@ -220,20 +225,6 @@ class TestError(_Model, kw_only=True, frozen=True):
     message_excludes: Text | list[Text] | None = None
     requested_specs: Strings = None
     pinned_specs: Strings = None
-
-
-class Request(_Model, kw_only=True, frozen=True):
-    """The keys of an input that count for one solve alone."""
-
-    command: Command | None = None
-    specs_to_add: Strings = None
-    specs_to_remove: Strings = None
-    update_modifier: UpdateModifier | None = None
-    deps_modifier: DepsModifier | None = None
-    prune: bool | None = None
-    force_remove: bool | None = None
-    force_reinstall: bool | None = None
-    ignore_pinned: bool | None = None
 
 
 class StepInput(Request, kw_only=True, frozen=True):

@@ -26,6 +26,7 @@ from pytest_conda_solvers._shrink.faults import observe, right_answer
 from pytest_conda_solvers._shrink.shrinker import Shrinker
 from pytest_conda_solvers._solving.outcome import Died, Raised, Solved
 from pytest_conda_solvers._solving.registry import Registry, get_backend
+from pytest_conda_solvers._world.features import features_of
 from pytest_conda_solvers._world.world import World
 from pytest_conda_solvers.models import Package
 
@@ -220,7 +221,7 @@ def test_a_finding_keeps_only_the_part_of_a_spec_that_it_needs():
 
     def answer(world):
         crash = Raised(classes=("KeyError",), message="", refusal=False)
-        return crash if "when-dependency" in world.features else correct(world)
+        return crash if "when-dependency" in features_of(world) else correct(world)
 
     ((cause, group),) = file_all([World(given, {})], answer).by_cause.items()
 

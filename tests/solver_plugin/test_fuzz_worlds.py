@@ -15,6 +15,7 @@ from pytest_conda_solvers._oracle.sat import find_state
 from pytest_conda_solvers._shrink.faults import right_answer
 from pytest_conda_solvers._solving.capabilities import FEATURES, needs
 from pytest_conda_solvers._solving.registry import get_backend
+from pytest_conda_solvers._world.features import features_of
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +53,7 @@ def test_worlds_use_all_that_a_case_can_say(worlds):
     assert unused(models.TestInput, inputs) == {"solution_records"}
     assert unused(models.Package, (p for each in inputs for p in each.packages)) == {"subdir"}
     assert not unused(models.Repodata, (r for each in inputs for r in each.repodata.values()))
-    assert {feature for world in worlds for feature in world.features} == FEATURES.keys()
+    assert {feature for world in worlds for feature in features_of(world)} == FEATURES.keys()
 
 
 @pytest.mark.parametrize("solver", ["micromamba", "pixi"])

@@ -1,6 +1,8 @@
 """A folder imports only from those above it, and few modules import conda."""
 
 import ast
+from collections import Counter
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -18,8 +20,8 @@ SOLVERS = {"conda", "conda_libmamba_solver", "conda_rattler_solver", "libmambapy
 MODULES = sorted(path.relative_to(PACKAGE) for path in PACKAGE.rglob("*.py"))
 
 
-def imports(module):
-    """Yield what a module imports when it runs, which leaves out imports for type checkers."""
+def imports(module, for_types=False):
+    """Yield what a module imports when it runs, or also what it imports for type checkers."""
     package = ".".join([PACKAGE.name, *module.parent.parts])
     pending = [ast.parse((PACKAGE / module).read_bytes())]
     while pending:
@@ -29,7 +31,9 @@ def imports(module):
         elif isinstance(node, ast.ImportFrom):
             base = resolve_name("." * node.level + (node.module or ""), package)
             yield from (f"{base}.{alias.name}" for alias in node.names)
-        elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+        elif for_types or not (
+            isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"
+        ):
             pending += ast.iter_child_nodes(node)
 
 
@@ -47,6 +51,29 @@ def test_no_module_imports_from_a_lower_layer():
     ]
 
     assert upward == []
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    def name_of(module):
+        return ".".join([PACKAGE.name, *module.with_suffix("").parts]).removesuffix(".__init__")
+
+    names = set(map(name_of, MODULES))
+    graph = {
+        name_of(module): {
+            name if name in names else name.rpartition(".")[0]
+            for name in imports(module, for_types=True)
+        }
+        for module in MODULES
+    }
+
+    assert names <= set(TopologicalSorter(graph).static_order())  # which raises for a circle
+
+
+def test_no_two_classes_share_a_name():
+    nodes = (node for m in MODULES for node in ast.walk(ast.parse((PACKAGE / m).read_bytes())))
+    counts = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
+
+    assert [name for name, count in counts.items() if count > 1] == []
 
 
 def test_only_the_adapters_and_capture_import_a_solver():

@@ -13,6 +13,7 @@ import zstandard
 from worlds import files_of, index_of, package, world_of, write_files
 
 from pytest_conda_solvers._errors import CaseError
+from pytest_conda_solvers._world.features import features_of
 from pytest_conda_solvers._world.server import ChannelServer
 
 TOOL = index_of(package("tool-2"))
@@ -77,7 +78,7 @@ def test_a_folder_is_read_from_any_form_of_index(tmp_path, get, files):
     assert files_of(world.available("tool")) == ["tool-2-0.tar.bz2"]
     served = json.loads(get(world, "mirror/linux-64/repodata.json"))
     assert list(served["packages"]) == ["tool-2-0.tar.bz2"]
-    assert not world.features
+    assert not features_of(world)
 
 
 BAD_SUBDIRS = {
@@ -127,7 +128,7 @@ def test_a_label_in_a_folder_is_a_channel(tmp_path, get):
 
     assert str(world.installed["tool"]) == f"{label}/noarch::tool-2-0"
     assert get(world, f"{label}/noarch/repodata.json") == TOOL
-    assert world.features == {"channel-labels"}
+    assert features_of(world) == {"channel-labels"}
 
 
 @pytest.mark.parametrize(
@@ -145,7 +146,7 @@ def test_only_the_forms_asked_for_exist(get, served_as, exists, features):
 
     for subdir in ("linux-64", "noarch"):
         assert [get(world, f"inline/{subdir}/{name}") is not None for name in names] == exists
-    assert world.features == features
+    assert features_of(world) == features
 
 
 def test_a_subdirs_own_settings_come_before_the_channels(get):
@@ -183,7 +184,7 @@ def test_the_index_has_each_record_in_its_place(get):
         ("2", True, False),
         ("3", False, True),
     ]
-    assert world.features == {"removed", "repodata-v3", "base-url"}
+    assert features_of(world) == {"removed", "repodata-v3", "base-url"}
 
 
 def test_a_shard_is_found_by_its_digest(get):

@@ -5,6 +5,7 @@ from worlds import files_of, index_of, package, world_of, write_files
 
 from pytest_conda_solvers._errors import CaseError
 from pytest_conda_solvers._oracle.policy import undisputed_state
+from pytest_conda_solvers._world.features import features_of
 
 
 def related(channels, **relations):
@@ -36,7 +37,7 @@ def test_relations_bring_channels_in_and_order_them(channels, relations, order):
 
     assert [record.channel for record in world.available("lib")] == order.split()
     assert world.channel_error is None
-    assert world.features == (set() if order == channels else {"channel-relations"})
+    assert features_of(world) == (set() if order == channels else {"channel-relations"})
 
 
 @pytest.mark.parametrize(
@@ -83,7 +84,7 @@ def test_a_mirror_runs_without_the_channel_that_it_builds_on(tmp_path):
 
     assert files_of(world.available("lib")) == ["lib-1-0.tar.bz2", "lib-2-0.conda"]
     assert world.catalog.stand_ins == {"forge": "bio"}
-    assert not world.features
+    assert not features_of(world)
 
 
 def test_settings_for_a_channel_that_nothing_reads_are_refused():
@@ -203,4 +204,4 @@ def test_features_are_those_that_the_request_can_reach(request_, features):
         specs_to_add=request_,
     )
 
-    assert world.features == features
+    assert features_of(world) == features

@@ -31,7 +31,7 @@ from ..models import (
     listed,
 )
 from . import _live
-from ._read import Reading, read
+from ._read import UserState, read
 from ._steps import error_of, with_steps
 from ._user import Command
 
@@ -40,7 +40,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Captured:
-    reading: Reading
+    reading: UserState
     backend: str
     live: Outcome
     text: str
@@ -64,7 +64,7 @@ def capture(
     later = [text for each in then for text in each.specs]
     with closing(Worker()) as worker, Harness(settings) as harness:
         say("Reading the settings, the environment and the channels")
-        readings: dict[str, Reading] = {}
+        readings: dict[str, UserState] = {}
         for attempt in _call(worker, _live.attempts, command):
             fn = attempt.repodata_fn
             if fn not in readings:
@@ -101,7 +101,7 @@ def _call(worker: Worker, function: Callable[..., T], *args: object) -> T:
 
 
 def _replayed(
-    harness: Harness, reading: Reading, modifier: str, live: Outcome, then: Sequence[Command] = ()
+    harness: Harness, reading: UserState, modifier: str, live: Outcome, then: Sequence[Command] = ()
 ) -> Captured:
     """Run the very text that the user gets, away from their settings and channels."""
     backend = harness.backend(reading.solver)

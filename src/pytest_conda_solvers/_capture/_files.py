@@ -11,7 +11,7 @@ from .._errors import SolverTestsError
 
 
 @dataclass(frozen=True)
-class Request:
+class FileRequest:
     specs: list[str]
     channels: list[str] = field(default_factory=list)
 
@@ -21,7 +21,7 @@ class _Environment(msgspec.Struct):
     channels: list[str] | None = None
 
 
-def read_request(path: Path) -> Request:
+def read_request(path: Path) -> FileRequest:
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
@@ -31,10 +31,10 @@ def read_request(path: Path) -> Request:
     specs = [spec for line in text.splitlines() if (spec := line.partition("#")[0].strip())]
     if "@EXPLICIT" in specs:
         raise SolverTestsError(f"conda installs {path} without a solve. Ask for packages by name.")
-    return Request(specs)
+    return FileRequest(specs)
 
 
-def _of_environment(path: Path, text: str) -> Request:
+def _of_environment(path: Path, text: str) -> FileRequest:
     try:
         environment = msgspec.yaml.decode(text, type=_Environment)
     except msgspec.DecodeError as error:
@@ -45,4 +45,4 @@ def _of_environment(path: Path, text: str) -> Request:
     # pip runs after the solve, which only has to provide it.
     if any(isinstance(item, dict) and "pip" in item for item in environment.dependencies):
         specs += [] if "pip" in (MatchSpec(spec).name for spec in specs) else ["pip"]
-    return Request(specs, environment.channels or [])
+    return FileRequest(specs, environment.channels or [])

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import count
 from typing import Any
@@ -11,6 +12,7 @@ from conda.models.match_spec import MatchSpec
 
 from .._errors import SolverTestsError
 from .._specs import Spec, SpecError, spec_of
+from .._world.reach import Found, reach_from
 from .._world.records import Record, without_twins
 from .._world.repodata import Document
 from ._fetch import Fetched
@@ -94,31 +96,19 @@ class Index:
         No solution can hold any other record. Such a record can still sway a backend's ranking,
         so ``whole_packages`` keeps every record of each package that is reached.
         """
-        pending = list(dict.fromkeys(specs))
-        seen = set(pending)
         left: dict[str, list[Record]] = {}
-        kept: list[Record] = []
-        while pending:
-            try:
-                spec = spec_of(pending.pop())
-            except SpecError:
-                continue  # the record that has it is reported when it is converted
-            needs: list[str] = []
-            for name in (
-                filter(spec.takes_name, list(self._sources)) if spec.is_pattern else [spec.name]
-            ):
-                candidates, left[name] = left.get(name, self.named(name)), []
-                for record in candidates:
-                    if whole_packages or _matches(spec, record):
-                        kept.append(record)
-                        needs += self._needs(record)
-                    else:
-                        left[name].append(record)
-                for extra in spec.extras:
-                    for record in self.named(name):
-                        needs += record.extra_depends.get(extra, ())
-            pending += set(needs) - seen
-            seen.update(needs)
+
+        def visit(spec: Spec, name: str) -> Found:
+            candidates, left[name] = left.get(name, self.named(name)), []
+            taken: list[Record] = []
+            for record in candidates:
+                (taken if whole_packages or _matches(spec, record) else left[name]).append(record)
+            needs = [text for record in taken for text in self._needs(record)]
+            for extra in spec.extras:
+                needs += [t for r in self.named(name) for t in r.extra_depends.get(extra, ())]
+            return taken, _readable(needs)
+
+        kept = reach_from(_readable(specs), self._sources.keys, visit).records
         # That a channel has a package at all decides under channel priority, and tells a
         # conflict from a missing package. One record says so.
         present = {(record.channel, record.name) for record in kept}
@@ -133,6 +123,12 @@ class Index:
             yield _PIP_PAIR[record.name]
         for feature in words(record.fields.get("features")):
             yield from self._trackers[feature]
+
+
+def _readable(texts: Iterable[str]) -> Iterator[Spec]:
+    for text in dict.fromkeys(texts):
+        with suppress(SpecError):  # the record that has it is reported when it is converted
+            yield spec_of(text)
 
 
 def _matches(spec: Spec, record: Record) -> bool:

@@ -37,7 +37,7 @@ _UNHELD_SETTINGS = ("offline", "solver_ignore_timestamps")
 
 
 @dataclass(frozen=True)
-class Reading:
+class UserState:
     input: TestInput
     solver: str
     channels: dict[str, str]
@@ -52,7 +52,7 @@ class Reading:
 
 def read(
     command: Command, repodata_fn: str, whole_packages: bool, later: Sequence[str] = ()
-) -> Reading:
+) -> UserState:
     """``later`` has the specs that steps will add, whose records are needed too."""
     with as_user(command) as job:
         return _Reader(command, job, repodata_fn).read(whole_packages, later)
@@ -76,7 +76,7 @@ class _Reader:
             for name, version in job.assumed.items()
         )
 
-    def read(self, whole_packages: bool, later: Sequence[str]) -> Reading:
+    def read(self, whole_packages: bool, later: Sequence[str]) -> UserState:
         job, names = self._job, self._names
         configured = [Channel(each) for each in context.channels]
         asked_for = filter(None, (MatchSpec(text).get_exact_value("channel") for text in job.add))
@@ -130,7 +130,7 @@ class _Reader:
             **specs,
             **self._settings(),
         )
-        return Reading(
+        return UserState(
             given, context.solver, names.by_address, self._index.size, neutral, self._notes
         )
 

@@ -21,7 +21,7 @@ from .._solving import conda_state
 from .._solving.registry import load_plugins
 from .._world.virtual import virtual_records
 from ..models import TestInput
-from ._files import Request, read_request
+from ._files import FileRequest, read_request
 from ._stand_in import cache_outside, copy_prefix
 
 
@@ -99,7 +99,7 @@ def _text_of(error: CondaError) -> str:
     return text.strip()
 
 
-def _configure(command: Command, requests: list[Request], stand_in: Path) -> bool:
+def _configure(command: Command, requests: list[FileRequest], stand_in: Path) -> bool:
     """Configure conda, fill the stand-in, and return whether it stands for the base environment."""
     # This plugin seldom lives in the base environment. The conda of the user's shell does, and
     # its place decides which condarc is read and where named environments are.
@@ -137,7 +137,7 @@ def _configure(command: Command, requests: list[Request], stand_in: Path) -> boo
     return is_base
 
 
-def _specs(command: Command, requests: list[Request], prefix: Path) -> list[str]:
+def _specs(command: Command, requests: list[FileRequest], prefix: Path) -> list[str]:
     """Return the request, after the checks that conda makes before it solves."""
     texts = [*command.specs, *(text for request in requests for text in request.specs)]
     if not texts and "update_all" not in command.flags.values():

@@ -15,7 +15,7 @@ from .._fuzz.campaign import Campaign
 from .._fuzz.cases import case_of
 from .._fuzz.groups import Group, Groups
 from .._fuzz.listed import Listed
-from .._judging.known import Known
+from .._judging.known import ExpectationsFile
 from .._judging.pool import Runner, WorkerPool
 from .._options import positive
 from .._solving.backend import describe_backend
@@ -76,7 +76,7 @@ def run(args: argparse.Namespace) -> int:
     settings = run_settings(args)
     backend = settings.registry.get(settings.solvers[0])
     described = describe_backend(backend)
-    listed = Listed(settings.known.get(backend.name) or Known(Path()))
+    listed = Listed(settings.known.get(backend.name) or ExpectationsFile(Path()))
     written: dict[str, tuple[Path, TestSpec]] = {}
     start = time.monotonic()
     interrupted = False
@@ -113,7 +113,7 @@ def run(args: argparse.Namespace) -> int:
     if files:
         print(_how_to_replay(args, backend.name))
     print(
-        f"{'Interrupted. ' * interrupted}{described}, seed {seed}: {campaign.cases} cases "
+        f"{'Interrupted. ' if interrupted else ''}{described}, seed {seed}: {campaign.cases} cases "
         f"({campaign.solved} solved, {campaign.steps} later steps), {pool.calls} solves in "
         f"{time.monotonic() - start:.1f} s, {_tally(groups)}"
     )
@@ -139,8 +139,8 @@ def _report(groups: Groups, files: dict[str, Path], listed: Listed, out: Path) -
             continue
         example = group.example
         remarks = [f"findings: {group.count}", f"records: {len(example.finding.given.packages)}"]
-        remarks += ["not fully shrunk"] * (not example.shrunk)
-        remarks += ["does not fail on every try"] * example.flaky
+        remarks += [] if example.shrunk else ["not fully shrunk"]
+        remarks += ["does not fail on every try"] if example.flaky else []
         print(f"{shown(files[cause])} ({', '.join(remarks)})")
         print(f"  {example.finding.fault.summary}")
     if groups.hiccups:
@@ -151,8 +151,8 @@ def _report(groups: Groups, files: dict[str, Path], listed: Listed, out: Path) -
 
 def _how_to_replay(args: argparse.Namespace, solver: str) -> str:
     options = [f"--conda-solver={solver}", *backend_options(args), shown(args.out)]
-    options += ["--conda-oracle=best"] * (args.conda_oracle == "best")
-    when = ", once a conftest.py registers the plugin with conda" * bool(args.plugin)
+    options += ["--conda-oracle=best"] if args.conda_oracle == "best" else []
+    when = ", once a conftest.py registers the plugin with conda" if args.plugin else ""
     return (
         f"To replay{when}: {shlex.join(['pytest', '--no-bundled-solver-tests', *options])}\n"
         "The .sh file beside each case shows the fault with the plain program."

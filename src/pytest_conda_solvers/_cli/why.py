@@ -79,7 +79,7 @@ def _explain(
     if wanted is None:
         return why_refused(world)
     if not (world.knows(wanted.name) or wanted.name.startswith("__")):
-        advice = " A capture holds only what its request can reach." * _is_captured(step)
+        advice = " A capture holds only what its request can reach." if _is_captured(step) else ""
         raise SolverTestsError(
             f'the case has no package "{wanted.name}".{did_you_mean(wanted.name, world.names())}'
             + advice

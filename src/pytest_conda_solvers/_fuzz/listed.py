@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from .._cases.paths import bundled_suite
 from .._cases.suite import Entry, load_suite
-from .._judging.known import Known
+from .._judging.known import ExpectationsFile
 from .._judging.symptom import Symptom
 from .groups import Group
 from .traits import traits_of
@@ -13,7 +13,7 @@ from .traits import traits_of
 class Listed:
     """A group is known if a listed case fails in the same way and has the same traits."""
 
-    def __init__(self, known: Known) -> None:
+    def __init__(self, known: ExpectationsFile) -> None:
         self._lines = [
             (known.lines[key].outcome, traits_of(entry.spec.input), known.locate(key))
             for entry in _entries(known)
@@ -32,7 +32,7 @@ class Listed:
         return next(places, None)
 
 
-def _entries(known: Known) -> Iterator[Entry]:
+def _entries(known: ExpectationsFile) -> Iterator[Entry]:
     own = {known.path.parent / key.partition("::")[0] for key in known.lines if "::" in key}
     bundled = bundled_suite().glob("*.yaml") if any("::" not in k for k in known.lines) else ()
     for path in sorted({*own, *bundled}):

@@ -55,7 +55,9 @@ def _removals(given: TestInput) -> dict[str, Removal]:
             if key not in _NO_TRAIT:
                 # track_features is both a setting and a field of a record.
                 both = edit is SETTINGS and key in Package.__struct_fields__
-                found[_name(given, key) + "-setting" * both] = partial(_reset, edit.apply, key)
+                found[_name(given, key) + ("-setting" if both else "")] = partial(
+                    _reset, edit.apply, key
+                )
     texts = [text for key in ROOTS for text in entries(given, key)]
     texts += [text for package in given.packages for _, text in relations_of(package)]
     for key in sorted({key for text in texts for key in spec_of(text).fields}):

@@ -13,7 +13,7 @@ from .._judging.settings import RunSettings
 if TYPE_CHECKING:
     from .._cases.suite import Entry
     from .._judging.harness import Harness
-    from .._judging.known import Known
+    from .._judging.known import ExpectationsFile
     from .._judging.report import Report
     from .._solving.backend import Backend
     from ..models import TestSpec
@@ -34,7 +34,7 @@ class Run:
         return self.settings.solvers[0]
 
     @property
-    def known(self) -> "Known | None":
+    def known(self) -> "ExpectationsFile | None":
         return self.settings.known.get(self.solver)
 
     def backend(self) -> "Backend":
@@ -71,9 +71,9 @@ class Run:
         if self.closing_words and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
-    def _update(self, known: "Known", complete: bool) -> list[str]:
+    def _update(self, known: "ExpectationsFile", complete: bool) -> list[str]:
         from .._errors import SolverTestsError
-        from .._judging.known import Line
+        from .._judging.known import Expectation
         from .._judging.symptom import Symptom
 
         if not complete:
@@ -88,7 +88,9 @@ class Run:
                 "one plain package. Run without --conda-update-expectations to see why."
             )
         seen = {
-            case["solver_case"]: Line(Symptom.parse(case["solver_outcome"]), case["solver_reason"])
+            case["solver_case"]: Expectation(
+                Symptom.parse(case["solver_outcome"]), case["solver_reason"]
+            )
             if "solver_outcome" in case
             else None
             for case in self.cases

@@ -83,8 +83,12 @@ def expects_relinking(spec: TestSpec, world: World) -> bool:
     if not isinstance(spec, SolveForDiffTestSpec):
         return False
     for reference in expected_lists(spec, world).get("link_precs", ()):
-        meant = {r.dist[:5] for r in world.candidates(reference.name) if reference.matches(r.dist)}
-        if (installed := world.installed.get(reference.name)) and meant == {installed.dist[:5]}:
+        meant = {
+            r.dist.identity for r in world.candidates(reference.name) if reference.matches(r.dist)
+        }
+        if (installed := world.installed.get(reference.name)) and meant == {
+            installed.dist.identity
+        }:
             return True
     return False
 

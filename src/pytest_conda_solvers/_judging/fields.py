@@ -7,13 +7,14 @@ from urllib.parse import urljoin
 from .._oracle.rules import Violation
 from .._solving.outcome import Fields, Solved
 from .._specs import SpecError, spec_of
+from .._world.features import features_of
 from .._world.records import Record
 from .._world.world import World
 
 
 def wrong_fields(world: World, outcome: Solved, url: str) -> list[Violation]:
     """``url`` is where the channels were served. A record that stays installed is not fetched."""
-    found = []
+    found, url = [], url if "base-url" in features_of(world) else ""
     for dist in outcome.final_state:
         records, fields = world.find(dist), outcome.fields.get(dist.name, {})
         if records and world.installed.get(dist.name) not in records:
@@ -24,7 +25,7 @@ def wrong_fields(world: World, outcome: Solved, url: str) -> list[Violation]:
 
 def _departures(world: World, record: Record, fields: Fields, url: str) -> Iterator[Violation]:
     # A solve downloads nothing, so only the address in the answer shows a misread base_url.
-    if "base-url" in world.features:
+    if url:
         got, wanted = fields.get("url") or "nowhere", world.url_of(record, url)
         if "://" in got:  # "a/../b" is the same address as "b"
             got = urljoin(got, ".") + got.rpartition("/")[2]

@@ -25,6 +25,7 @@ from .._solving.limited import limits_in_force, solve_limited
 from .._solving.outcome import Outcome, Raised, Solved
 from .._solving.processes import UnsendableError, Worker
 from .._world.channels import folder_channels
+from .._world.features import features_of
 from .._world.prefix import write_prefix
 from .._world.steps import placing_errors, walk_steps
 from .._world.world import World
@@ -223,7 +224,7 @@ class Harness:
                 remove=tuple(each.text for each in world.remove),
                 history=tuple(each.text for each in world.history),
                 pins=() if given.ignore_pinned else tuple(each.text for each in world.pins),
-                features=world.features,
+                features=features_of(world),
                 encodings=world.encodings,
                 exclude_newer=world.exclude_newer,
                 prefix=prefix,

@@ -28,16 +28,16 @@ _LINE = re.compile(r"""((?:'[^']*'|"[^"]*"|[^\s'"])+)\s+(\S+)\s*(.*)""")
 
 
 @dataclass(frozen=True)
-class Line:
+class Expectation:
     outcome: Symptom
     reason: str
     number: int = 0
 
 
 @dataclass(frozen=True)
-class Known:
+class ExpectationsFile:
     path: Path
-    lines: Mapping[str, Line] = field(default_factory=dict)
+    lines: Mapping[str, Expectation] = field(default_factory=dict)
     updating: bool = False
     """The file will be written after the run, so whatever a backend does is expected."""
     rows: Sequence[str] = ()
@@ -71,7 +71,7 @@ class Known:
             for key in self.gone()
         ]
 
-    def write(self, seen: Mapping[str, Line | None], backend: str) -> list[str]:
+    def write(self, seen: Mapping[str, Expectation | None], backend: str) -> list[str]:
         """Save what a run saw, where None needs no line, and say what changed.
 
         Reasons are kept, also for a case that moved to another file. A line that goes is quoted.
@@ -105,7 +105,7 @@ class Known:
         return first - 1 if above in ("", _HEADER, _owner(self.backend)) else first
 
 
-def load_known(path: Path, backend: str, updating: bool = False) -> Known:
+def load_known(path: Path, backend: str, updating: bool = False) -> ExpectationsFile:
     path = path.absolute()
     if updating:
         check_writable(path)
@@ -118,7 +118,7 @@ def load_known(path: Path, backend: str, updating: bool = False) -> Known:
     except (OSError, UnicodeError) as error:
         raise SolverTestsError(f"{shown(path)} cannot be read as UTF-8 text: {error}") from None
     rows = [row.strip() for row in text.rstrip().split("\n")] if text.strip() else []
-    lines: dict[str, Line] = {}
+    lines: dict[str, Expectation] = {}
     owner = ""
     for number, row in enumerate(rows, 1):
         place = f"{shown(path)}:{number}"
@@ -140,7 +140,7 @@ def load_known(path: Path, backend: str, updating: bool = False) -> Known:
                     f'{place}: "{key}" is on line {lines[key].number} too. Keep one.'
                 )
             lines[key] = replace(line, number=number)
-    return Known(path, lines, updating, rows, owner)
+    return ExpectationsFile(path, lines, updating, rows, owner)
 
 
 def _owner(backend: str) -> str:
@@ -148,12 +148,12 @@ def _owner(backend: str) -> str:
     return f"# known failures of the backend {backend.partition('@')[0]}"
 
 
-def _row(key: str, line: Line, old: Line | None) -> str:
+def _row(key: str, line: Expectation, old: Expectation | None) -> str:
     reason = (old and old.reason) or line.reason
     return f"{shlex.quote(key):9} {line.outcome!s:19} {reason}".rstrip()
 
 
-def _parse(row: str, place: str) -> tuple[str, Line]:
+def _parse(row: str, place: str) -> tuple[str, Expectation]:
     if not (match := _LINE.fullmatch(row)):
         raise SolverTestsError(
             f'{place}: write a case, an outcome and a reason, as in "VER13 other-answer see #12".'
@@ -164,7 +164,7 @@ def _parse(row: str, place: str) -> tuple[str, Line]:
             f'{place}: "{match[2]}" is not an outcome.{did_you_mean(outcome.kind, outcomes)} '
             f"Use one of {', '.join(outcomes)}."
         )
-    return shlex.split(match[1])[0], Line(outcome, match[3])
+    return shlex.split(match[1])[0], Expectation(outcome, match[3])
 
 
 def _ids_of(path: Path) -> set[str]:

@@ -28,7 +28,9 @@ def check_possible(spec: TestSpec, folders: Mapping[str, Channel]) -> None:
             _check_step(step.spec, step.world)
         if isinstance(step.spec, StateSpec):
             exact = exact_state(step.spec, step.world)
-            if exact is None or any(len({r.dist[:5] for r in rs}) > 1 for rs in exact.values()):
+            if exact is None or any(
+                len({r.dist.identity for r in rs}) > 1 for rs in exact.values()
+            ):
                 return
             step.final_state = [records[0].dist for records in exact.values()]
 

@@ -12,7 +12,7 @@ from .._solving.capabilities import CONDA_POLICY
 from .._solving.outcome import Outcome
 from ..models import listed
 from .harness import Harness, InexpressibleError, Result
-from .known import PASS, Known, Line
+from .known import PASS, Expectation, ExpectationsFile
 from .symptom import Symptom
 
 Status = Literal["pass", "fail", "xfail", "xpass", "differs", "skip", "error"]
@@ -31,7 +31,7 @@ class Report:
     text: str = ""
     outcome: Outcome | None = None
     lacks: tuple[str, ...] = ()
-    line: Line | None = None
+    line: Expectation | None = None
     """What an expectations file must say of the case for the run to be green."""
 
 
@@ -39,7 +39,7 @@ def run_entry(
     harness: Harness,
     entry: Entry,
     backend: Backend,
-    known: Known | None = None,
+    known: ExpectationsFile | None = None,
     prefix: Path | None = None,
 ) -> Report:
     report = _by_the_case(harness, entry, backend, prefix)
@@ -62,7 +62,7 @@ def _by_the_case(harness: Harness, entry: Entry, backend: Backend, prefix: Path 
         if not expected:
             return report
         text = f"{entry.locate()} passes. Take {backend.family} out of xfail_solvers."
-        line = Line(PASS, "passes, although the case lists it under xfail_solvers")
+        line = Expectation(PASS, "passes, although the case lists it under xfail_solvers")
         return replace(report, status="xpass", reason=expected or "", text=text, line=line)
 
     differs = not expected and _may_differ(entry, backend, verdict.symptom)
@@ -82,10 +82,12 @@ def _by_the_case(harness: Harness, entry: Entry, backend: Backend, prefix: Path 
     if differs:
         return replace(report, status="differs", reason=f"not conda's choice: {_gist(result)}")
     text = f"{report.text}\n{_advice(entry)}"
-    return replace(report, status="fail", text=text, line=Line(verdict.symptom, _gist(result)))
+    return replace(
+        report, status="fail", text=text, line=Expectation(verdict.symptom, _gist(result))
+    )
 
 
-def _by_the_list(report: Report, entry: Entry, known: Known) -> Report:
+def _by_the_list(report: Report, entry: Entry, known: ExpectationsFile) -> Report:
     key = known.key(entry)
     line = known.lines.get(key)
     if (

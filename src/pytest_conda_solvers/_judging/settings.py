@@ -10,7 +10,7 @@ from .._solving.registry import Registry
 
 if TYPE_CHECKING:  # pytest builds the settings in every run, also in one without a case
     from ..models import Limits, OracleMode
-    from .known import Known
+    from .known import ExpectationsFile
 
 
 @dataclass(frozen=True)
@@ -24,5 +24,5 @@ class RunSettings:
     """For a case that has none of its own."""
     in_process: bool = False
     """Only a solve for which a limit is given goes to the child process."""
-    known: "Mapping[str, Known]" = field(default_factory=dict)
+    known: "Mapping[str, ExpectationsFile]" = field(default_factory=dict)
     """The expectations file of each backend that has one."""

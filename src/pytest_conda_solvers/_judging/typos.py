@@ -135,7 +135,8 @@ class _Story:
         if doubts or any(world.matches(spec, record) for record in records):
             return doubts
         held = sorted({f"{record.name} {record.version} {record.build}" for record in records})
-        has = f" The case has: {', '.join(held[:8])}{', ...' * bool(held[8:])}." if held else ""
+        more = ", ..." if held[8:] else ""
+        has = f" The case has: {', '.join(held[:8])}{more}." if held else ""
         return [
             _Doubt(f"{subject}, which matches no record and so could never fail.{has}", spec.text)
         ]

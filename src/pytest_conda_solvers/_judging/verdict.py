@@ -69,8 +69,10 @@ def judge(
 def _link_order(world: World, outcome: Solved) -> list[Dist] | None:
     if not outcome.ordered:
         return None
-    before = {record.dist[:5] for record in world.installed.values()}
-    return list(outcome.link) or [dist for dist in outcome.final_state if dist[:5] not in before]
+    before = {record.dist.identity for record in world.installed.values()}
+    return list(outcome.link) or [
+        dist for dist in outcome.final_state if dist.identity not in before
+    ]
 
 
 def _unexpected(spec: TestSpec, world: World, outcome: Outcome) -> Symptom:

@@ -7,6 +7,7 @@ its newest version, and how little a plain install changes, are policy and no ru
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from .._specs import Reading
+from .._world.features import features_of
 from .._world.records import Dist, Record
 from .._world.world import World
 from .order import misplaced
@@ -49,7 +50,7 @@ def shortfalls(
 def _is_new(world: World, record: Record) -> bool:
     """The channel's copy of an installed record is no new one."""
     installed = world.installed.get(record.name)
-    return installed is None or installed.dist[:5] != record.dist[:5]
+    return installed is None or installed.dist.identity != record.dist.identity
 
 
 def _below_strict_priority(rules: Rules, records: list[Record]) -> Iterator[Violation]:
@@ -78,7 +79,7 @@ def _below_strict_priority(rules: Rules, records: list[Record]) -> Iterator[Viol
 
 def _needless(rules: Rules, records: list[Record]) -> Iterator[Violation]:
     world = rules.world
-    if drops_records(world) and world.features & {"when-request", "when-dependency"}:
+    if drops_records(world) and features_of(world) & {"when-request", "when-dependency"}:
         return  # a record that was dropped may have made a condition true
     state = rules.state_of(records)
     stand_ins = (spec for each in world.add for way in rules.stand_ins(each) for spec in way)

@@ -24,7 +24,7 @@ def changes(before: Sequence[Record], after: Sequence[Record]) -> list[str]:
         elif is_newer(now, was) or is_newer(was, now):
             kind = "newer" if is_newer(now, was) else "older"
             kinds[kind].append(f"{name} {was.version} -> {now.version}")
-        elif was.dist[:5] != now.dist[:5]:
+        elif was.dist.identity != now.dist.identity:
             builds = (was.build, now.build) if was.build != now.build else (was, now)
             kinds["rebuilt"].append(f"{name} {builds[0]} -> {builds[1]}")
     return [f"  {kind}: {', '.join(items)}" for kind, items in kinds.items() if items]
@@ -33,7 +33,7 @@ def changes(before: Sequence[Record], after: Sequence[Record]) -> list[str]:
 def costs(world: World, before: Sequence[Record], after: Sequence[Record]) -> set[Cost]:
     """Return each thing that could make a backend prefer the state before."""
     old = {record.name: record for record in before}
-    pairs = [(old[r.name], r) for r in after if old.get(r.name, r).dist[:5] != r.dist[:5]]
+    pairs = [(old[r.name], r) for r in after if old.get(r.name, r).dist.identity != r.dist.identity]
     added = [record for record in after if record.name not in old]
     kinds = {
         "an older {}": [new for was, new in pairs if is_newer(was, new)],

@@ -134,7 +134,7 @@ def objections(world: World, record: Record) -> Iterator[tuple[str, Spec | None]
 def is_offered(world: World, record: Record) -> bool:
     """Whether every backend finds the record, or its copy, in a channel."""
     plain = (r for r in world.available(record.name) if not world.why_optional(r))
-    return any(other.dist[:5] == record.dist[:5] for other in plain)
+    return any(other.dist.identity == record.dist.identity for other in plain)
 
 
 def _is_reopened(world: World, name: str) -> bool:

@@ -200,7 +200,7 @@ def violations(world: World, final_state: Iterable[Dist]) -> list[Violation]:
 
 def _why_unknown(world: World, dist: Dist) -> str:
     for record in world.listed(dist.name):
-        if record.dist[:5] == dist[:5] and (setting := world.hidden_by(record)):
+        if record.dist.identity == dist.identity and (setting := world.hidden_by(record)):
             return f"{dist} is in its channel, but {setting} leaves it out"
     return f"{dist} is neither installed nor in a channel of this case"
 

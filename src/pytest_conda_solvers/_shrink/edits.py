@@ -291,7 +291,7 @@ SETTINGS = Edit(
 DETAILS = Edit(lambda given: _set_fields(_DETAILS, _NO_PACKAGE, records_of(given)), _reset_details)
 OWN_DETAILS = Edit(_own_details, _reset_own_details)
 SPEC_FIELDS = Edit(_spec_fields, _drop_spec_fields)
-CHANNELS = Edit(lambda given: [None] * (merge_channels(given) != given), merge_channels)
+CHANNELS = Edit(lambda given: [] if merge_channels(given) == given else [None], merge_channels)
 
 EVERYTHING = (
     *(NAMES, RECORDS, LIST_ITEMS, RELATIONS, CHANNELS, SETTINGS, DETAILS, SPECS),

@@ -176,7 +176,7 @@ class SameConflict(Goal):
         cause = " ".join([ANSWERS[self.seen.answer], *(conflict.sentences if conflict else ())])
         wrong = self.seen.answer == "refusal" and not isinstance(self.case, UnsatisfiableTestSpec)
         advice = ' The case still expects a solution: change its kind to "unsatisfiable".'
-        return f"{refuses} {cause}{advice * wrong}"
+        return f"{refuses} {cause}{advice if wrong else ''}"
 
     def begin(self, stage: Sequence[Edit]) -> None:
         if edits.RECORDS_WITH_DEPENDANTS in stage:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from .._errors import CaseError
 from .._world.channels import Channel
+from .._world.reach import Found, reach_from, whole_packages
 from .._world.records import Record, spec_of
 from .._world.world import World
 from ..models import Package, TestSpec, listed
@@ -61,16 +62,13 @@ def self_contained(case: TestSpec, world: World) -> TestSpec:
 def _reachable_names(world: World) -> set[str]:
     """A package that tracks a feature is reachable too: classic looks for those by feature."""
     trackers = (n for n in world.names() if any(r.track_features for r in world.available(n)))
-    names: set[str] = set()
-    pending = starting_names(world.input) | set(trackers)
-    if any("*" in name for name in pending):
-        return world.names()
-    while pending:
-        names |= pending
-        records = (record for name in pending for record in world.candidates(name))
-        lists = (each for r in records for each in (r.depends, *r.extra_depends.values()))
-        pending = {spec_of(text).name for texts in lists for text in texts} - names
-    return names
+
+    def visit(name: str) -> Found:
+        lists = (e for r in world.candidates(name) for e in (r.depends, *r.extra_depends.values()))
+        return (), (spec_of(text) for texts in lists for text in texts)
+
+    roots = map(spec_of, starting_names(world.input) | set(trackers))
+    return reach_from(roots, world.names, whole_packages(visit)).names
 
 
 def _current_files(channel: Channel, world: World) -> set[str]:

@@ -25,7 +25,11 @@ def only_conflict(given: TestInput, conflict: Explanation) -> TestInput:
 
 def only_records(world: World, dists: Iterable[Dist]) -> TestInput:
     """Keep these records and the installed ones."""
-    used = {dist[:5] for dist in (*dists, *(record.dist for record in world.installed.values()))}
+    used = {
+        dist.identity for dist in (*dists, *(record.dist for record in world.installed.values()))
+    }
     packages = enumerate(world.input.packages)
-    unused = {index for index, p in packages if record_of(p, world.platform).dist[:5] not in used}
+    unused = {
+        index for index, p in packages if record_of(p, world.platform).dist.identity not in used
+    }
     return edits.RECORDS.apply(world.input, unused)

@@ -79,8 +79,8 @@ class Stage:
         before, after = (tuple(map(self.dist, each)) for each in (self.installed(), records))
 
         def without(dists: tuple[Dist, ...], others: tuple[Dist, ...]) -> tuple[Dist, ...]:
-            same = {dist[:5] for dist in others}
-            return tuple(dist for dist in dists if dist[:5] not in same)
+            same = {dist.identity for dist in others}
+            return tuple(dist for dist in dists if dist.identity not in same)
 
         unlink, link = without(before, after), without(after, before)
         fields = reported(records)

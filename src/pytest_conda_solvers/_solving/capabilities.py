@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 import msgspec
 
 from .._specs import Spec, SpecError, spec_of, version_of
+from .._world.features import features_of
 from .._world.virtual import virtual_records
 from .._world.world import World
 from ..models import TestInput, listed
@@ -55,7 +56,7 @@ FEATURES = {
     "channel-relations": "A channel that brings in another (CEP 42)",
     "exclude-newer": "Leaving out records that are newer than a date (CEP 47)",
 }
-"""The values of ``World.features``."""
+"""The values of ``features_of``."""
 
 CAPABILITIES = {
     "installed": "A prefix that holds records",
@@ -127,7 +128,12 @@ def gained_by(version: str, gains: Mapping[str, Iterable[str]]) -> frozenset[str
 
 def needs(world: World) -> set[str]:
     """Return the capabilities without which a backend would solve some other world."""
-    used = {*world.features, *_of_settings(world.input), *_of_request(world), *_of_records(world)}
+    used = {
+        *features_of(world),
+        *_of_settings(world.input),
+        *_of_request(world),
+        *_of_records(world),
+    }
     return {name for name in used if _can_matter(name, world)}
 
 

@@ -81,7 +81,7 @@ _RUNNING: dict[tuple[str, ...], _Process] = {}
 
 
 @dataclass(frozen=True)
-class Command(Stateless):
+class CommandBackend(Stateless):
     name: str
     arguments: tuple[str, ...]
     folder: str
@@ -147,7 +147,7 @@ def shown_command(command: str) -> str:
     return shlex.join(word if is_harmless(word) else _HIDDEN for word in shlex.split(command))
 
 
-def introduce(name: str, command: str) -> Command:
+def introduce(name: str, command: str) -> CommandBackend:
     """Start the command once, to learn its version and capabilities."""
     try:
         arguments, folder = tuple(shlex.split(command)), os.getcwd()
@@ -169,7 +169,7 @@ def introduce(name: str, command: str) -> Command:
         raise SolverTestsError(
             f'"{name}" claims the unknown capability "{each}".{did_you_mean(each, CAPABILITIES)}'
         )
-    return Command(name, arguments, folder, hello.version, frozenset(hello.capabilities))
+    return CommandBackend(name, arguments, folder, hello.version, frozenset(hello.capabilities))
 
 
 def _hello(arguments: tuple[str, ...], folder: str) -> protocol.Hello | str:
@@ -193,7 +193,9 @@ def _question(number: int, stage: Stage) -> protocol.Question:
     given = msgspec.to_builtins(stage.input)
     return protocol.Question(
         id=number,
-        channels=[protocol.Channel(name, stage.channel_url(name)) for name in stage.searched],
+        channels=[
+            protocol.ChannelAddress(name, stage.channel_url(name)) for name in stage.searched
+        ],
         subdirs=list(stage.subdirs),
         virtual_packages=[protocol.VirtualPackage(*each) for each in stage.virtual],
         add=list(stage.add),

@@ -282,10 +282,10 @@ def _watch() -> None:
     threading.Thread(target=listen).start()
     # A program whose parent has died is nobody's child any more, so all are remembered.
     seen: set[psutil.Process] = set()
+    log = open(folder / "log", "a+b", buffering=0)  # noqa: SIM115
     while not dismissed.wait(_POLL_SECONDS):
-        with open(folder / "log", "a+b") as log:
-            if log.tell() > 16 * _LOG_BYTES:
-                log.write(_cut(log))
+        if log.seek(0, os.SEEK_END) > 16 * _LOG_BYTES:
+            log.write(_cut(log))
         for order, child, since in latest[:]:
             # Listing processes is slow, and most calls are over before it could matter.
             if order.call and (seconds := time.monotonic() - since) > _POLL_SECONDS:
@@ -298,6 +298,7 @@ def _watch() -> None:
                     latest[0] = _Order(order.pid), child, since
                     _kill(seen)
     seen.update(each for _, child, _ in latest for each in _family(child))
+    log.close()
     _kill(seen)
     psutil.wait_procs(seen, timeout=0.2)
     shutil.rmtree(folder, ignore_errors=True)

@@ -18,7 +18,7 @@ class Hello(Struct, kw_only=True):
     ]
 
 
-class Channel(Struct):
+class ChannelAddress(Struct):
     name: str
     url: str
 
@@ -33,7 +33,7 @@ class Question(Struct, kw_only=True):
     """One line from the harness. Later releases may add keys, which a solver should ignore."""
 
     id: int
-    channels: Annotated[list[Channel], Meta(description="Highest priority first.")]
+    channels: Annotated[list[ChannelAddress], Meta(description="Highest priority first.")]
     subdirs: list[str]
     virtual_packages: Annotated[list[VirtualPackage], Meta(description="There are no others.")]
     add: list[str]

@@ -3,8 +3,7 @@
 No solver's parser is used, so that the oracle can see a fault in one.
 """
 
-from .conditions import Condition
-from .spec import Matchable, Spec, spec_of
+from .spec import Condition, Matchable, Spec, spec_of
 from .strings import Reading, SpecError
 from .syntax import KNOWN_SUBDIRS
 from .version import Version, version_of

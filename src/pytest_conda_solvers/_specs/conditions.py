@@ -3,21 +3,18 @@
 import re
 from collections.abc import Callable
 from itertools import pairwise
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeVar
 
 from .expressions import Expression, parse_expression
 from .syntax import masked
 
-if TYPE_CHECKING:
-    from .spec import Spec
-
-Condition: TypeAlias = Expression["Spec"]
+T = TypeVar("T")
 
 _BRACKETS = re.compile(r"\[(?:[^\[\]]|\[[^\[\]]*\])*\]")
 _SYMBOL = re.compile(r"[()]|(?<![^\s()\]])(?:and|or)(?![^\s()])")
 
 
-def parse_condition(text: str, parse_spec: Callable[[str], "Spec"]) -> Condition:
+def parse_condition(text: str, parse_spec: Callable[[str], T]) -> Expression[T]:
     outside = _BRACKETS.sub(lambda match: "]" * len(match[0]), masked(text))
     cuts = [0, *(at for match in _SYMBOL.finditer(outside) for at in match.span()), len(text)]
     tokens = (text[start:end].strip() for start, end in pairwise(cuts))

@@ -6,7 +6,8 @@ from functools import cached_property, lru_cache
 from typing import Any, Protocol
 
 from .._errors import did_you_mean
-from .conditions import Condition, parse_condition
+from .conditions import parse_condition
+from .expressions import Expression
 from .specifiers import COMPARISONS, specifier_of
 from .strings import Reading, SpecError, Test, folded, is_pattern, string_test
 from .syntax import split_spec, unquoted
@@ -54,7 +55,7 @@ class Spec:
         self.subdir = fields.get("subdir")
         self.extras = _items("extras", fields)
         self.flags = _items("flags", fields)
-        self.when: Condition | None = None
+        self.when: Expression[Spec] | None = None
         if "when" in fields:
             self.when = parse_condition(fields["when"], _unconditional)
 
@@ -191,3 +192,6 @@ def _words(text: str) -> set[str]:
 def _quoted(value: str) -> str:
     escaped = re.sub(r"""(\\(?=[\\'"]|$)|')""", r"\\\1", value)
     return f"'{escaped}'"
+
+
+Condition = Expression[Spec]

@@ -1,56 +1,16 @@
-"""What of a world can bear on a solve, and which of the newer standards that part uses."""
+"""Which of the newer standards a solve uses."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from .._specs import Spec, spec_of
-from .records import Record, specs_in
-
-if TYPE_CHECKING:
-    from .world import World
+from .world import World
 
 
-@dataclass(frozen=True)
-class Reach:
-    names: set[str]
-    """Each package that the request, the prefix or a pin leads to."""
-    records: list[Record]
-    """Every record of those packages that a final state may hold."""
-    specs: list[Spec]
-    """The specs in those records, each once."""
-
-
-def reach_of(world: "World") -> Reach:
-    pending = [*world.add, *world.remove, *world.history, *world.pins]
-    pending += map(spec_of, world.installed)
-    names: set[str] = set()
-    records: list[Record] = []
-    specs: dict[Spec, None] = {}
-    while pending:
-        spec = pending.pop()
-        pending += spec.when.leaves() if spec.when else ()
-        for name in filter(spec.takes_name, world.names()) if spec.is_pattern else [spec.name]:
-            if name in names:
-                continue
-            names.add(name)
-            records += world.candidates(name)
-            if name == "python" and world.input.add_pip:
-                pending.append(spec_of("pip"))
-            found = specs_in([world.installed[name]] if name in world.installed else [])
-            for channel in world.searched:
-                for subdir in world.searched_subdirs:
-                    found += channel.specs(subdir, name)
-            pending += (each for each in found if each not in specs)
-            specs.update(dict.fromkeys(found))
-    return Reach(names, records, list(specs))
-
-
-def features_of(world: "World") -> frozenset[str]:
+def features_of(world: World) -> frozenset[str]:
+    """Return what a backend must understand, or it would solve some other world."""
     return frozenset(name for name, used in _facts(world) if used)
 
 
-def _facts(world: "World") -> Iterator[tuple[str, object]]:
+def _facts(world: World) -> Iterator[tuple[str, object]]:
     asked, needed = [*world.add, *world.remove, *world.history, *world.pins], world.reach.specs
     conditions = [leaf for s in (*asked, *needed) if s.when for leaf in s.when.leaves()]
     yield "when-request", any(spec.when for spec in asked)

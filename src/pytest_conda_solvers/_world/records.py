@@ -28,6 +28,11 @@ class Dist(NamedTuple):
     build: str
     extension: str = ""
 
+    @property
+    def identity(self) -> tuple[str, ...]:
+        """The same for the ``.conda`` and the ``.tar.bz2`` file of a record."""
+        return self.channel, self.subdir, self.name, self.version, self.build
+
     def __str__(self) -> str:
         return f"{self.channel}/{self.subdir}::{self.name}-{self.version}-{self.build}"
 

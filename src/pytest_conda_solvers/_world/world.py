@@ -12,14 +12,14 @@ from functools import cached_property
 import msgspec
 
 from .._errors import CaseError, did_you_mean
-from .._specs import Reading, Spec
+from .._specs import Reading, Spec, spec_of
 from .._specs.strings import is_pattern
 from ..models import Package, TestInput, listed
 from .catalog import Catalog, split_subdir
 from .channels import Channel, check_subdir
-from .features import Reach, features_of, reach_of
 from .installed import Installed
-from .records import Dist, Record, parse_spec, without_twins
+from .reach import Found, Reach, reach_from, whole_packages
+from .records import Dist, Record, parse_spec, specs_in, without_twins
 from .repodata import download_url
 from .virtual import virtual_records
 
@@ -73,12 +73,17 @@ class World:
     @cached_property
     def reach(self) -> Reach:
         """The records and specs that can bear on the solve. Refuses a malformed spec among them."""
-        return reach_of(self)
 
-    @cached_property
-    def features(self) -> frozenset[str]:
-        """What a backend must understand, or it would solve some other world."""
-        return features_of(self)
+        def visit(name: str) -> Found:
+            specs = specs_in([self.installed[name]] if name in self.installed else [])
+            for channel in self.searched:
+                for subdir in self.searched_subdirs:
+                    specs += channel.specs(subdir, name)
+            pip = [spec_of("pip")] if name == "python" and self.input.add_pip else []
+            return self.candidates(name), specs + pip
+
+        roots = [*self.add, *self.remove, *self.history, *self.pins, *map(spec_of, self.installed)]
+        return reach_from(roots, self.names, whole_packages(visit))
 
     @property
     def encodings(self) -> frozenset[str]:
@@ -190,7 +195,7 @@ class World:
     def find(self, dist: Dist) -> list[Record]:
         """Return the candidates that a backend may mean: the installed and the channel's copy."""
         builds = (r for r in self.candidates(dist.name) if r.build == dist.build)
-        same = [record for record in builds if record.dist[:5] == dist[:5]]
+        same = [record for record in builds if record.dist.identity == dist.identity]
         return [record for record in same if record.dist == dist] or same
 
     def _specs(self, key: str) -> list[Spec]:

@@ -21,9 +21,9 @@ from ..._world.records import Dist, Record
 from ..._world.steps import continued
 from ..._world.world import World
 from ...models import SolveTestSpec, Step, StepInput, StepOutput, TestInput, TestOutput
-from .dice import dice_of
 from .ground import Ground
 from .packages import Vocabulary
+from .randomness import random_of
 from .requests import request_in
 from .twists import OF_CHANNELS, SINCE, twisted
 
@@ -37,10 +37,12 @@ class Story:
 
     def __init__(self, seed: int, index: int, capabilities: Set[str] = EVERY_CAPABILITY) -> None:
         self._capabilities = capabilities
-        self._dice = dice_of(f"{seed}/{index}", capabilities)
-        self._steps_left = self._dice.choice((1, 2)) if self._dice.chance(0.1, "installed") else 0
+        self._random = random_of(f"{seed}/{index}", capabilities)
+        self._steps_left = (
+            self._random.choice((1, 2)) if self._random.chance(0.1, "installed") else 0
+        )
         for _ in range(_ATTEMPTS):
-            self._words = Vocabulary(self._dice)
+            self._words = Vocabulary(self._random)
             if world := self._first():
                 self.world = world
                 return
@@ -53,15 +55,15 @@ class Story:
         if not self._steps_left:
             return None
         self._steps_left -= 1
-        dice, words = self._dice, self._words
+        random, words = self._random, self._words
         change: dict[str, Any] = {}
-        if self._steps_left == 0 and dice.chance(0.5):
+        if self._steps_left == 0 and random.chance(0.5):
             change["packages"] = [words.later_build()]
-        if dice.chance(0.2, "pins"):
-            change["pinned_file"] = [words.spec(dice.choice(words.names), 0)]
-        if len(self.world.channels) > 1 and dice.chance(0.3):
+        if random.chance(0.2, "pins"):
+            change["pinned_file"] = [words.spec(random.choice(words.names), 0)]
+        if len(self.world.channels) > 1 and random.chance(0.3):
             change["channels"] = self.world.channels[::-1]
-        if self.world.input.virtual_packages and dice.chance(0.3):
+        if self.world.input.virtual_packages and random.chance(0.3):
             change["virtual_packages"] = self._virtual()
         given = after(self.world, final_state, StepInput(**change))
         ground = Ground(given, words.names)
@@ -71,44 +73,44 @@ class Story:
         return world
 
     def _first(self) -> World | None:
-        dice, words = self._dice, self._words
+        random, words = self._random, self._words
         packages = words.packages()
         fields: dict[str, Any] = {"packages": packages, "add_pip": "pip" in words.names}
-        if words.virtual and dice.chance(0.8):
+        if words.virtual and random.chance(0.8):
             virtual = self._virtual()
-            if virtual.keys() <= _OVERRIDES.keys() and dice.chance(0.2):
+            if virtual.keys() <= _OVERRIDES.keys() and random.chance(0.2):
                 fields |= {_OVERRIDES[name]: version for name, version in virtual.items()}
-            elif "__cuda_arch" in virtual and dice.chance(0.5):
+            elif "__cuda_arch" in virtual and random.chance(0.5):
                 fields |= {"override_cuda": "12.4", "override_cuda_arch": virtual["__cuda_arch"]}
             else:
                 fields["virtual_packages"] = virtual
-        elif not words.virtual and dice.chance(0.04):
-            fields["subdirs"] = [dice.choice(("osx-arm64", "win-64", "linux-aarch64")), "noarch"]
+        elif not words.virtual and random.chance(0.04):
+            fields["subdirs"] = [random.choice(("osx-arm64", "win-64", "linux-aarch64")), "noarch"]
         channels = sorted({package.channel or INLINE_CHANNEL for package in packages})
         if len(channels) > 1:
-            fields["channels"] = dice.sample(channels, len(channels))
-            fields["channel_priority"] = dice.choice((None, "strict", "disabled"))
-        given = twisted(dice, TestInput(**fields), OF_CHANNELS)
+            fields["channels"] = random.sample(channels, len(channels))
+            fields["channel_priority"] = random.choice((None, "strict", "disabled"))
+        given = twisted(random, TestInput(**fields), OF_CHANNELS)
 
         ground = Ground(given, words.names)
-        state = ground.some_state(dice) if dice.chance(0.6, "installed") else []
+        state = ground.some_state(random) if random.chance(0.6, "installed") else []
         if state:
-            history = [words.spec_for(record, 0.6) for record in dice.some(state, 3)]
+            history = [words.spec_for(record, 0.6) for record in random.some(state, 3)]
             given = replace(
                 given,
                 prefix=[_short(str(record), given) for record in state],
                 history_specs=history,
             )
-        if dice.chance(0.2, "pins"):
-            name = dice.choice(words.names)
+        if random.chance(0.2, "pins"):
+            name = random.choice(words.names)
             held = [words.spec_for(record, 0.1) for record in state if record.name == name]
-            key = dice.choice(("pinned_packages", "pinned_file"))
+            key = random.choice(("pinned_packages", "pinned_file"))
             given = replace(given, **{key: held or [words.spec(name, 0)]})
-        return self._asking(twisted(dice, given, SINCE), ground, state)
+        return self._asking(twisted(random, given, SINCE), ground, state)
 
     def _virtual(self) -> dict[str, str]:
         words = self._words
-        return {name: self._dice.choice(words.ladders[name]) for name in words.virtual}
+        return {name: self._random.choice(words.ladders[name]) for name in words.virtual}
 
     def _asking(self, given: TestInput, ground: Ground, state: list[Record]) -> World | None:
         """Add a request. Return nothing if the parts do not make a case for this backend."""

@@ -11,7 +11,7 @@ from ..._specs import Reading, spec_of
 from ..._world.records import Record
 from ..._world.world import World
 from ...models import TestInput
-from .dice import Dice
+from .randomness import WorldRandom
 
 
 class Ground:
@@ -27,14 +27,14 @@ class Ground:
     def _encoding(self) -> Encoding:
         return Encoding(Catalogue(Rules(self.world, Reading.EVERY)))
 
-    def some_state(self, dice: Dice) -> list[Record]:
+    def some_state(self, random: WorldRandom) -> list[Record]:
         """Return a valid state that an earlier request may have left, or none."""
-        demands = dice.sample(_demands(self._names), len(self._names))
+        demands = random.sample(_demands(self._names), len(self._names))
         facts = self._facts(demands)
         for size in (4, 3, 2, 1):
             # Without some records, the search does not always take the same ones.
             hidden = [
-                r for n in self._names for r in self.world.available(n)[1:] if dice.chance(0.4)
+                r for n in self._names for r in self.world.available(n)[1:] if random.chance(0.4)
             ]
             bans = [Ban("goal", (record,)) for record in hidden]
             if state := self._encoding.state([*demands[:size], *facts, *bans]):
@@ -49,7 +49,7 @@ class Ground:
         facts = self._facts([*demands.values(), *_demands(record.name for record in installed)])
         for record in installed:
             others = tuple(r for r in self.world.candidates(record.name) if r is not record)
-            kept += [Ban("goal", others)] * bool(others)
+            kept += [Ban("goal", others)] if others else []
         conflict = self._encoding.conflict
         for specs in draws:
             asked = [demands[text] for text in specs]

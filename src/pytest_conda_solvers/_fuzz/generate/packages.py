@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from ..._specs import Reading, spec_of
 from ..._world.records import Record
 from ...models import Package
-from .dice import Dice
+from .randomness import WorldRandom
 
 SECOND_CHANNEL = "extra"
 _PLAIN = ("1", "2", "3")
@@ -33,27 +33,27 @@ _FLAGS = ("gpu", "blas:mkl", "blas:open")
 class Vocabulary:
     """Three to six names, each with a ladder of three versions of which some exist."""
 
-    def __init__(self, dice: Dice) -> None:
-        self.dice = dice
-        self.names = list("abcdef"[: dice.randint(3, 6)])
+    def __init__(self, random: WorldRandom) -> None:
+        self.random = random
+        self.names = list("abcdef"[: random.randint(3, 6)])
         # Backends treat these names in ways of their own.
-        if dice.chance(0.12):
+        if random.chance(0.12):
             self.names[-1] = "python"
-            if dice.chance(0.4, "add-pip"):
+            if random.chance(0.4, "add-pip"):
                 self.names[-2] = "pip"
-        if dice.chance(0.03, "set-sys-prefix"):
+        if random.chance(0.03, "set-sys-prefix"):
             self.names[0] = "conda"
-        virtual, capability = dice.choice(_VIRTUALS)
-        self.virtual = [virtual] if dice.chance(0.2, capability) else []
+        virtual, capability = random.choice(_VIRTUALS)
+        self.virtual = [virtual] if random.chance(0.2, capability) else []
         self.ladders = {name: self._ladder(name) for name in (*self.names, *self.virtual)}
-        self.channels: list[str | None] = [None, SECOND_CHANNEL] if dice.chance(0.25) else [None]
-        self._with_builds = [name for name in self.names if dice.chance(0.2)]
-        self._with_extras = dice.some(self.names, 2) if dice.chance(0.12, "extras") else []
-        self._with_flags = dice.some(self.names, 2) if dice.chance(0.1, "flags") else []
-        self._conditions = dice.chance(0.15, "when-dependency")
-        self._cycles = dice.chance(0.6)
-        self._depends_range = dice.choice(((0, 1), (0, 2), (0, 3), (1, 1), (1, 2), (1, 2)))
-        self._constraint_rate = dice.choice((0, 0.3, 0.6))
+        self.channels: list[str | None] = [None, SECOND_CHANNEL] if random.chance(0.25) else [None]
+        self._with_builds = [name for name in self.names if random.chance(0.2)]
+        self._with_extras = random.some(self.names, 2) if random.chance(0.12, "extras") else []
+        self._with_flags = random.some(self.names, 2) if random.chance(0.1, "flags") else []
+        self._conditions = random.chance(0.15, "when-dependency")
+        self._cycles = random.chance(0.6)
+        self._depends_range = random.choice(((0, 1), (0, 2), (0, 3), (1, 1), (1, 2), (1, 2)))
+        self._constraint_rate = random.choice((0, 0.3, 0.6))
         self._bare = {name: self._variants(name) for name in self.names}
 
     def packages(self) -> list[Package]:
@@ -61,44 +61,44 @@ class Vocabulary:
             self.package(bare, channel)
             for name in self.names
             for bare in self._bare[name]
-            for channel in self.dice.some(self.channels, 2)
+            for channel in self.random.some(self.channels, 2)
         ]
 
     def later_build(self) -> Package:
         """Return a record that was not among ``packages``."""
-        name = self.dice.choice(self.names)
-        version = self.dice.choice(self.ladders[name])
+        name = self.random.choice(self.names)
+        version = self.random.choice(self.ladders[name])
         return self.package(Package(name=name, version=version, build="z", build_number=2), None)
 
     def package(self, bare: Package, channel: str | None) -> Package:
-        dice, name = self.dice, bare.name
+        random, name = self.random, bare.name
         others = [n for n in self.names if n != name]
         allowed = others if self._cycles else self.names[self.names.index(name) + 1 :]
-        count = min(dice.randint(*self._depends_range), len(allowed))
-        depends = [self._dependency(other, others) for other in dice.sample(allowed, count)]
-        depends += [self.spec(each, 0.3) for each in self.virtual if dice.chance(0.15)]
+        count = min(random.randint(*self._depends_range), len(allowed))
+        depends = [self._dependency(other, others) for other in random.sample(allowed, count)]
+        depends += [self.spec(each, 0.3) for each in self.virtual if random.chance(0.15)]
         if name == "pip" and not any(text.startswith("python") for text in depends):
             depends.append("python")  # backends count on this when they order the two
         fields: dict[str, Any] = {"depends": depends or None, "channel": channel}
-        if dice.chance(self._constraint_rate):
-            fields["constrains"] = [self.spec(n, 0) for n in dice.some(others + self.virtual, 2)]
-        if name in self._with_extras and dice.chance(0.8):
-            groups = sorted(dice.some(_EXTRAS, 2))
-            fields["extra_depends"] = {g: [self.likely(dice.choice(others), 0.4)] for g in groups}
+        if random.chance(self._constraint_rate):
+            fields["constrains"] = [self.spec(n, 0) for n in random.some(others + self.virtual, 2)]
+        if name in self._with_extras and random.chance(0.8):
+            groups = sorted(random.some(_EXTRAS, 2))
+            fields["extra_depends"] = {g: [self.likely(random.choice(others), 0.4)] for g in groups}
         return replace(bare, **fields)
 
     def spec(self, name: str, bare: float) -> str:
         """Return a spec, which is only the name with the probability ``bare``."""
-        dice = self.dice
-        if dice.chance(bare):
+        random = self.random
+        if random.chance(bare):
             return name
-        if name in self._with_builds and dice.chance(0.4):
-            return f"{name} * {dice.choice(_BUILDS)}"
+        if name in self._with_builds and random.chance(0.4):
+            return f"{name} * {random.choice(_BUILDS)}"
         low, mid, high = self.ladders[name]
-        exact = dice.choice((low, mid, high))
+        exact = random.choice((low, mid, high))
         ranges = (f">={mid}", f">={high}", f"<{mid}", f"<{high}", f">{low},<{high}")
         points = (f"=={exact}", f"!={exact}", f"{exact}.*", f"{low}|{high}")
-        return f"{name} {dice.choice((*ranges, *points))}"
+        return f"{name} {random.choice((*ranges, *points))}"
 
     def spec_for(self, record: Record, bare: float) -> str:
         """Return a spec that the record matches."""
@@ -109,51 +109,51 @@ class Vocabulary:
 
     def likely(self, name: str, bare: float) -> str:
         """Return a spec that most often has a match in the channels. It may choose a variant."""
-        dice, target = self.dice, self.dice.choice(self._bare[name])
-        matching = dice.chance(0.9)
+        random, target = self.random, self.random.choice(self._bare[name])
+        matching = random.chance(0.9)
         text = self.spec_for(_identity(target), bare) if matching else self.spec(name, bare)
-        if name in self._with_extras and dice.chance(0.6):
-            text = _with(text, f"extras=[{','.join(sorted(dice.some(_EXTRAS, 2)))}]")
-        if name in self._with_flags and dice.chance(0.6):
-            flag = dice.choice([*(target.flags or _FLAGS), "blas:*"])
+        if name in self._with_extras and random.chance(0.6):
+            text = _with(text, f"extras=[{','.join(sorted(random.some(_EXTRAS, 2)))}]")
+        if name in self._with_flags and random.chance(0.6):
+            flag = random.choice([*(target.flags or _FLAGS), "blas:*"])
             text = _with(text, f'flags=["{flag}"]')
         return text
 
     def conditional(self, text: str, names: list[str]) -> str:
-        dice = self.dice
+        random = self.random
         terms = [
-            name + dice.choice(("", f">={self.ladders[name][1]}", f"<{self.ladders[name][1]}"))
-            for name in dice.some(names + self.virtual, 2)
+            name + random.choice(("", f">={self.ladders[name][1]}", f"<{self.ladders[name][1]}"))
+            for name in random.some(names + self.virtual, 2)
         ]
-        condition = dice.choice((" and ", " or ")).join(terms)
+        condition = random.choice((" and ", " or ")).join(terms)
         return _with(text, f'when="{condition}"')
 
     def _dependency(self, name: str, others: list[str]) -> str:
         text = self.likely(name, 0.3)
         return (
-            self.conditional(text, others) if self._conditions and self.dice.chance(0.5) else text
+            self.conditional(text, others) if self._conditions and self.random.chance(0.5) else text
         )
 
     def _ladder(self, name: str) -> tuple[str, str, str]:
         if name == "python":
-            return self.dice.choice(_PYTHONS)
+            return self.random.choice(_PYTHONS)
         if name.startswith("__"):
             return "1.0", "2.0", "3.0"
-        return self.dice.choice(_LADDERS) if self.dice.chance(0.08) else _PLAIN
+        return self.random.choice(_LADDERS) if self.random.chance(0.08) else _PLAIN
 
     def _variants(self, name: str) -> list[Package]:
-        dice = self.dice
+        random = self.random
         varied = name in self._with_builds or name in self._with_flags
         return [
             Package(
                 name=name,
                 version=self.ladders[name][rung],
                 build=build,
-                build_number=dice.randint(0, 1) if varied else 0,
-                flags=sorted(dice.some(_FLAGS, 2)) if name in self._with_flags else None,
+                build_number=random.randint(0, 1) if varied else 0,
+                flags=sorted(random.some(_FLAGS, 2)) if name in self._with_flags else None,
             )
-            for rung in sorted(dice.sample(range(3), dice.choice((1, 2, 2, 3))))
-            for build in (sorted(dice.some(_BUILDS, 2)) if varied else "0")
+            for rung in sorted(random.sample(range(3), random.choice((1, 2, 2, 3))))
+            for build in (sorted(random.some(_BUILDS, 2)) if varied else "0")
         ]
 
 

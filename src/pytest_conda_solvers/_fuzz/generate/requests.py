@@ -30,34 +30,34 @@ def request_in(
 
     No request both adds and removes: no command does, and two of conda's backends forbid it.
     """
-    dice, installed = words.dice, [record.name for record in state]
+    random, installed = words.random, [record.name for record in state]
     pinned = given.pinned_packages or given.pinned_file
-    request: dict[str, Any] = {"ignore_pinned": True} if pinned and dice.chance(0.1) else {}
-    if installed and dice.chance(0.12, "specs-to-remove"):
-        names = dice.some(installed, 2)
-        if dice.chance(0.1, "name-globs"):
+    request: dict[str, Any] = {"ignore_pinned": True} if pinned and random.chance(0.1) else {}
+    if installed and random.chance(0.12, "specs-to-remove"):
+        names = random.some(installed, 2)
+        if random.chance(0.1, "name-globs"):
             names[0] += "*"
-        if dice.chance(0.1, "force-remove"):
+        if random.chance(0.1, "force-remove"):
             request["force_remove"] = True
         return request | {"specs_to_remove": names}
-    if installed and dice.chance(0.14):
-        return request | {"command": "update", "specs_to_add": dice.some(installed, 2)}
-    if installed and dice.chance(0.1, "update-all"):
+    if installed and random.chance(0.14):
+        return request | {"command": "update", "specs_to_add": random.some(installed, 2)}
+    if installed and random.chance(0.1, "update-all"):
         return request | {"command": "update", "update_modifier": "update_all"}
 
     draws = [
-        [words.likely(name, 0.65) for name in dice.some(words.names, 3)]
-        for _ in range(_DRAWS if dice.chance(0.6) else 1)
+        [words.likely(name, 0.65) for name in random.some(words.names, 3)]
+        for _ in range(_DRAWS if random.chance(0.6) else 1)
     ]
     specs = ground.first_clash(draws, state) if draws[1:] else draws[0]
-    if dice.chance(0.05):
+    if random.chance(0.05):
         specs = [spec_of(text).canonical for text in specs]
-    if dice.chance(0.04, "when-request"):
-        specs.append(words.conditional(words.likely(dice.choice(words.names), 0.5), words.names))
-    if given.channels and dice.chance(0.15, "channel-in-request"):
-        specs[0] = f"{dice.choice(given.packages).channel or INLINE_CHANNEL}::{specs[0]}"
+    if random.chance(0.04, "when-request"):
+        specs.append(words.conditional(words.likely(random.choice(words.names), 0.5), words.names))
+    if given.channels and random.chance(0.15, "channel-in-request"):
+        specs[0] = f"{random.choice(given.packages).channel or INLINE_CHANNEL}::{specs[0]}"
     for probability, capability, key, value in _MODIFIERS:
-        if (installed or key == "deps_modifier") and dice.chance(probability, capability):
+        if (installed or key == "deps_modifier") and random.chance(probability, capability):
             request[key] = value
             break
     return request | {"specs_to_add": specs}

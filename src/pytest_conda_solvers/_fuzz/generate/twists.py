@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from ..._shrink.edits import installed_names
 from ..._world.channels import INLINE_CHANNEL
 from ...models import ChannelRelations, Package, PipPackage, Repodata, TestInput, listed
-from .dice import Dice
 from .packages import SECOND_CHANNEL
+from .randomness import WorldRandom
 
 _TIMES = (1_600_000_000_000, 1_700_000_000_000, 1_750_000_000_000)
 _BETWEEN_TIMES = ("2022-01-01", "2024-06-01T12:00:00Z")
@@ -24,74 +24,76 @@ _FEATURE = "old"
 class Twist:
     probability: float
     capability: str
-    apply: Callable[[Dice, TestInput], TestInput]
+    apply: Callable[[WorldRandom, TestInput], TestInput]
 
 
-def _on_some(dice: Dice, given: TestInput, share: float, **choices: Any) -> TestInput:
+def _on_some(random: WorldRandom, given: TestInput, share: float, **choices: Any) -> TestInput:
     """Give each field one of its choices, in that share of the records."""
     packages = [
-        replace(p, **{key: dice.choice(each) for key, each in choices.items()})
-        if dice.chance(share)
+        replace(p, **{key: random.choice(each) for key, each in choices.items()})
+        if random.chance(share)
         else p
         for p in given.packages
     ]
     return replace(given, packages=packages)
 
 
-def _served(dice: Dice, given: TestInput, name: str = "", **settings: Any) -> TestInput:
-    name = name or dice.choice(given.packages).channel or INLINE_CHANNEL
+def _served(random: WorldRandom, given: TestInput, name: str = "", **settings: Any) -> TestInput:
+    name = name or random.choice(given.packages).channel or INLINE_CHANNEL
     changed = replace(given.repodata.get(name, Repodata()), **settings)
     return replace(given, repodata={**given.repodata, name: changed})
 
 
-def _formats(dice: Dice, given: TestInput) -> TestInput:
-    twins = [replace(p, format="conda") for p in given.packages if dice.chance(0.5)]
+def _formats(random: WorldRandom, given: TestInput) -> TestInput:
+    twins = [replace(p, format="conda") for p in given.packages if random.chance(0.5)]
     kept = [
-        p for p in given.packages if replace(p, format="conda") not in twins or dice.chance(0.5)
+        p for p in given.packages if replace(p, format="conda") not in twins or random.chance(0.5)
     ]
-    only_old = dice.chance(0.3, "use-only-tar-bz2")
+    only_old = random.chance(0.3, "use-only-tar-bz2")
     return replace(given, packages=[*kept, *twins], use_only_tar_bz2=only_old)
 
 
-def _features(dice: Dice, given: TestInput) -> TestInput:
-    given = _on_some(dice, given, 0.25, track_features=[_FEATURE])
-    if dice.chance(0.2, "track-features"):
-        given = _on_some(dice, given, 0.2, features=[_FEATURE])
-        given = replace(given, track_features=dice.choice((None, [_FEATURE])))
+def _features(random: WorldRandom, given: TestInput) -> TestInput:
+    given = _on_some(random, given, 0.25, track_features=[_FEATURE])
+    if random.chance(0.2, "track-features"):
+        given = _on_some(random, given, 0.2, features=[_FEATURE])
+        given = replace(given, track_features=random.choice((None, [_FEATURE])))
     return given
 
 
-def _metadata(dice: Dice, given: TestInput) -> TestInput:
+def _metadata(random: WorldRandom, given: TestInput) -> TestInput:
     def described(package: Package) -> Package:
-        md5, sha256 = dice.randbytes(16).hex(), dice.randbytes(32).hex()
-        return replace(package, md5=md5, sha256=sha256, size=dice.randint(1, 9999))
+        md5, sha256 = random.randbytes(16).hex(), random.randbytes(32).hex()
+        return replace(package, md5=md5, sha256=sha256, size=random.randint(1, 9999))
 
     given = replace(given, packages=list(map(described, given.packages)))
     facts = {"license": "MIT", "license_family": "MIT", "arch": "x86_64", "platform": "linux"}
-    return _on_some(dice, given, 0.5, **{key: [value] for key, value in facts.items()})
+    return _on_some(random, given, 0.5, **{key: [value] for key, value in facts.items()})
 
 
-def _python(dice: Dice, given: TestInput) -> TestInput:
+def _python(random: WorldRandom, given: TestInput) -> TestInput:
     def fitted(package: Package) -> Package:
-        if package.name == "python" and dice.chance(0.3):
+        if package.name == "python" and random.chance(0.3):
             return replace(package, python_site_packages_path="lib/site-packages")
         needs_python = any(text.startswith("python") for text in listed(package.depends))
-        return replace(package, noarch="python") if needs_python and dice.chance(0.5) else package
+        return replace(package, noarch="python") if needs_python and random.chance(0.5) else package
 
     return replace(given, packages=list(map(fitted, given.packages)))
 
 
-def _arranged(dice: Dice, given: TestInput) -> TestInput:
+def _arranged(random: WorldRandom, given: TestInput) -> TestInput:
     """Reach the second channel in another way than by its plain name."""
     if len(listed(given.channels)) < 2:
         return given
-    if dice.chance(0.3, "multichannels"):
+    if random.chance(0.3, "multichannels"):
         return replace(given, multichannels={"both": listed(given.channels)}, channels=["both"])
-    if dice.chance(0.5, "channel-relations"):
-        relation = ChannelRelations(**{dice.choice(("base", "overrides")): f"../{SECOND_CHANNEL}"})
-        given = _served(dice, given, INLINE_CHANNEL, channel_relations=relation)
-        return replace(given, channels=dice.choice((given.channels, [INLINE_CHANNEL])))
-    if "channel-labels" not in dice.capabilities:
+    if random.chance(0.5, "channel-relations"):
+        relation = ChannelRelations(
+            **{random.choice(("base", "overrides")): f"../{SECOND_CHANNEL}"}
+        )
+        given = _served(random, given, INLINE_CHANNEL, channel_relations=relation)
+        return replace(given, channels=random.choice((given.channels, [INLINE_CHANNEL])))
+    if "channel-labels" not in random.capabilities:
         return given
     label = f"{INLINE_CHANNEL}/label/dev"
     return replace(
@@ -101,53 +103,59 @@ def _arranged(dice: Dice, given: TestInput) -> TestInput:
     )
 
 
-def _aged(dice: Dice, given: TestInput) -> TestInput:
-    given = _on_some(dice, given, 0.8, timestamp=_TIMES)
-    given = _on_some(dice, given, 0.2, indexed_timestamp=_TIMES)
-    return replace(given, exclude_newer=dice.choice(_BETWEEN_TIMES))
+def _aged(random: WorldRandom, given: TestInput) -> TestInput:
+    given = _on_some(random, given, 0.8, timestamp=_TIMES)
+    given = _on_some(random, given, 0.2, indexed_timestamp=_TIMES)
+    return replace(given, exclude_newer=random.choice(_BETWEEN_TIMES))
 
 
-def _trimmed(dice: Dice, given: TestInput) -> TestInput:
-    return replace(_on_some(dice, given, 0.3, current=[False]), repodata_fn="current_repodata.json")
+def _trimmed(random: WorldRandom, given: TestInput) -> TestInput:
+    return replace(
+        _on_some(random, given, 0.3, current=[False]), repodata_fn="current_repodata.json"
+    )
 
 
-def _from_pip(dice: Dice, given: TestInput) -> TestInput:
+def _from_pip(random: WorldRandom, given: TestInput) -> TestInput:
     installed = installed_names(given)
     absent = [package for package in given.packages if package.name not in installed]
     if "python" not in installed or not absent:
         return given
-    package = dice.choice(absent)
+    package = random.choice(absent)
     return replace(given, pip_installed=[PipPackage(name=package.name, version=package.version)])
 
 
-def _in_base(dice: Dice, given: TestInput) -> TestInput:
+def _in_base(random: WorldRandom, given: TestInput) -> TestInput:
     if "conda" not in installed_names(given):
         return given
-    return replace(given, set_sys_prefix=True, auto_update_conda=dice.chance(0.5))
+    return replace(given, set_sys_prefix=True, auto_update_conda=random.chance(0.5))
 
 
-def _eager(dice: Dice, given: TestInput) -> TestInput:
-    return replace(given, aggressive_update_packages=[dice.choice(given.packages).name])
+def _eager(random: WorldRandom, given: TestInput) -> TestInput:
+    return replace(given, aggressive_update_packages=[random.choice(given.packages).name])
 
 
 OF_CHANNELS = (
     Twist(0.06, "", _features),
-    Twist(0.05, "", lambda dice, given: _on_some(dice, given, 0.8, timestamp=_TIMES)),
-    Twist(0.15, "", lambda dice, given: _on_some(dice, given, 0.3, noarch=["generic"])),
+    Twist(0.05, "", lambda random, given: _on_some(random, given, 0.8, timestamp=_TIMES)),
+    Twist(0.15, "", lambda random, given: _on_some(random, given, 0.3, noarch=["generic"])),
     Twist(0.3, "", _python),
     Twist(0.05, "", _formats),
     Twist(0.02, "", _metadata),
     Twist(0.3, "", _arranged),
-    Twist(0.06, "repodata-v3", lambda dice, given: _on_some(dice, given, 0.5, v3=[True])),
-    Twist(0.03, "repodata-zst", lambda dice, given: _served(dice, given, served_as="zst")),
-    Twist(0.05, "repodata-shards", lambda dice, given: _served(dice, given, served_as="shards")),
-    Twist(0.02, "base-url", lambda dice, given: _served(dice, given, base_url="../../pool/")),
+    Twist(0.06, "repodata-v3", lambda random, given: _on_some(random, given, 0.5, v3=[True])),
+    Twist(0.03, "repodata-zst", lambda random, given: _served(random, given, served_as="zst")),
+    Twist(
+        0.05, "repodata-shards", lambda random, given: _served(random, given, served_as="shards")
+    ),
+    Twist(0.02, "base-url", lambda random, given: _served(random, given, base_url="../../pool/")),
 )
 SINCE = (
     Twist(
         0.05,
         "removed",
-        lambda dice, given: _on_some(dice, given, 0.2, removed=[True], still_listed=[False, True]),
+        lambda random, given: _on_some(
+            random, given, 0.2, removed=[True], still_listed=[False, True]
+        ),
     ),
     Twist(0.05, "exclude-newer", _aged),
     Twist(0.02, "repodata-fn", _trimmed),
@@ -157,8 +165,8 @@ SINCE = (
 )
 
 
-def twisted(dice: Dice, given: TestInput, twists: tuple[Twist, ...]) -> TestInput:
+def twisted(random: WorldRandom, given: TestInput, twists: tuple[Twist, ...]) -> TestInput:
     for twist in twists:
-        if dice.chance(twist.probability, twist.capability):
-            given = twist.apply(dice, given)
+        if random.chance(twist.probability, twist.capability):
+            given = twist.apply(random, given)
     return given

@@ -7,7 +7,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-class Dice(Random):
+class WorldRandom(Random):
     capabilities: Container[str] = ()
 
     def chance(self, probability: float, capability: str = "") -> bool:
@@ -18,7 +18,7 @@ class Dice(Random):
         return self.sample(items, self.randint(1, min(most, len(items))))
 
 
-def dice_of(seed: str, capabilities: Container[str]) -> Dice:
-    dice = Dice(seed)
-    dice.capabilities = capabilities
-    return dice
+def random_of(seed: str, capabilities: Container[str]) -> WorldRandom:
+    random = WorldRandom(seed)
+    random.capabilities = capabilities
+    return random
