@@ -84,12 +84,14 @@ FAULTY = {
 
 
 def verdicts(backend, oracle):
-    with Harness(RunSettings(oracle=oracle, in_process=True)) as harness:
+    with Harness(RunSettings(in_process=True)) as harness:
         for entry in load_suite(bundled_suite() / "best-answers.yaml"):
             expects_nothing = entry.spec.output == type(entry.spec.output)()
             if expects_nothing and not entry.xfail_reason("py-rattler"):
                 backend.packages = entry.spec.input.packages
-                yield harness.run(entry.spec, backend).verdict
+                yield harness.run(
+                    msgspec.structs.replace(entry.spec, oracle=oracle), backend
+                ).verdict
 
 
 def test_the_wrapper_alone_passes():
