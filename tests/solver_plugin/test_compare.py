@@ -58,7 +58,7 @@ def test_compare_puts_disagreements_first(cli, mixed):
         ("STALE", "xpass", "pass"),
     ]
     assert table["cases"][0]["results"]["libmamba"]["seconds"] > 0
-    assert err.index("[1/6] FINE on classic") < err.index("disagree (2)") < err.index("s agree (2)")
+    assert err.index("[1/6] FINE") < err.index("disagree (2)") < err.index("s agree (2)")
 
 
 def test_a_backend_that_was_named_and_never_asked_fails_the_run(write_suite, cli):
@@ -169,13 +169,13 @@ def test_workers_change_nothing_in_a_result(write_suite, cli):
     assert here == there
 
 
-def test_a_worker_that_dies_names_its_case(write_suite):
+def test_a_backend_that_dies_in_a_worker_fails_its_case(write_suite):
     write_suite(suite(case(given={"specs_to_add": ["app", "lib"]})))
 
-    status, _, err = finished("compare", "cases.yaml", "--solver=dying", "--jobs=2", *UNRULY)
+    status, out, _ = finished("compare", "cases.yaml", "--solver=dying", "--jobs=2", *UNRULY)
 
-    assert status == 2
-    assert 'entry "one": a backend ended its process with signal SIGABRT' in err
+    assert status == 1
+    assert "the backend ended its process with signal SIGABRT" in out
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,12 @@ import pytest
 from known_faults import dataset
 
 from pytest_conda_solvers._cases.clauses import load_clauses
-from pytest_conda_solvers._judging.harness import Harness
+from pytest_conda_solvers._judging.harness import Harness, needs_of
 from pytest_conda_solvers._judging.settings import RunSettings
 from pytest_conda_solvers._reports.coverage import unknown_citations
 from pytest_conda_solvers._solving.names import WELL_KNOWN
 from pytest_conda_solvers._solving.registry import Registry
+from pytest_conda_solvers._world.world import World
 from pytest_conda_solvers.models import listed
 
 PAGE = Path(__file__).parents[2] / "docs" / "solvers" / "standards.md"
@@ -106,7 +107,10 @@ def test_the_table_on_the_page_is_what_a_green_run_gives(standards):
     backends = {name: Registry().get(name) for name in WELL_KNOWN}
 
     def outcome(entry, name):
-        if harness.lacks(entry.spec, backends[name]):
+        if (
+            needs_of(entry.spec, World(entry.spec.input, harness.folders))
+            - backends[name].capabilities
+        ):
             return "skip"
         return "xfail" if entry.xfail_reason(name) else "pass"
 

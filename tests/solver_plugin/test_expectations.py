@@ -234,7 +234,7 @@ def test_the_list_must_exist_and_be_named(run):
 def test_the_stored_sample_opens():
     known = load_known(Path(__file__).parent / "stored" / "v1" / "expectations.txt", "any")
 
-    assert {key: (line.outcome, line.reason) for key, line in known.lines.items()} == {
+    assert {key: (str(line.outcome), line.reason) for key, line in known.lines.items()} == {
         "VER13": ("other-answer", "an underscore sorts wrongly"),
         "my cases.yaml::it's": ("invalid:dependency", 'see #12, "quoted"'),
         "cases.yaml::ONE": ("pass", ""),

@@ -5,6 +5,7 @@ import signal
 from functools import cache
 from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from commands import UNRULY, finished, living_workers, only_case, records, started, wait_until
@@ -188,6 +189,6 @@ def test_a_run_that_could_test_nothing_is_an_error(option, message, cli):
 
 def test_the_workers_together_may_use_half_of_the_memory(monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64))
-    monkeypatch.setattr(os, "sysconf", {"SC_PHYS_PAGES": 2**22, "SC_PAGE_SIZE": 2**12}.get)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=2**34))
 
     assert [safe_jobs(mib) for mib in (64, 1024, 2**20)] == [64, 8, 1]

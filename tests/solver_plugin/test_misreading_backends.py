@@ -5,14 +5,15 @@ from misreading_backends import MISREADINGS, WRAPPED, Misreading
 
 from pytest_conda_solvers._cases.paths import bundled_suite
 from pytest_conda_solvers._cases.suite import load_suite
-from pytest_conda_solvers._judging.harness import Harness
+from pytest_conda_solvers._judging.harness import Harness, needs_of
 from pytest_conda_solvers._judging.settings import RunSettings
 from pytest_conda_solvers._solving.outcome import Solved
+from pytest_conda_solvers._world.world import World
 
 
 @pytest.fixture(scope="module")
 def harness():
-    with Harness(RunSettings(in_process=True, oracle="best")) as harness:
+    with Harness(RunSettings(in_process=True)) as harness:
         yield harness
 
 
@@ -30,7 +31,8 @@ def test_the_dataset_catches(name, harness, aside):
     for entry in load_suite(bundled_suite() / f"{topic}.yaml"):
         spec = entry.spec
         control = Misreading(aside, spec.input, lambda given: None)
-        if "core" not in spec.tags or entry.xfail_reason(WRAPPED) or harness.lacks(spec, control):
+        lacks = needs_of(spec, World(spec.input, harness.folders)) - control.capabilities
+        if "core" not in spec.tags or entry.xfail_reason(WRAPPED) or lacks:
             continue
         result = harness.run(spec, Misreading(aside, spec.input, edit))
         # A crash could be a slip in the fault's own code, so only a wrong answer counts.

@@ -4,7 +4,7 @@ import argparse
 import shutil
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -137,6 +137,10 @@ class Progress:
         if self._terminal:
             text = f"\r\033[K{text[: shutil.get_terminal_size().columns - 1]}"
         print(text, end="" if self._terminal else "\n", file=self._stream, flush=True)
+
+    def count(self, cases: Sequence[Entry], done: int) -> None:
+        if done < len(cases):
+            self.show(f"[{done + 1}/{len(cases)}] {cases[done].spec.id}")
 
     def clear(self) -> None:
         if self._terminal:

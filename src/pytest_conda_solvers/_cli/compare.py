@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from functools import partial
 from pathlib import Path
 
 from .._cases.paths import is_bundled
@@ -13,7 +14,7 @@ from .._options import positive
 from .._reports.changes import changes_between
 from .._reports.rows import cell_of, portable, row_of
 from .._reports.stored import load_table, without_timings
-from .._reports.table import AGREEMENTS, Row, Table
+from .._reports.table import AGREEMENTS, Cell, Table
 from .._reports.text import as_text
 from .._solving.backend import describe_backend
 from ._choosing import choose
@@ -57,8 +58,9 @@ def run(args: argparse.Namespace) -> int:
     with WorkerPool(settings, args.jobs) as pool, progress() as line:
         described = {name: describe_backend(pool.harness.backend(name)) for name in solvers}
         cases = chosen.entries
-        rows = pool.map(_row, cases, lambda done: line.show(f"{done} of {len(cases)} cases"))
+        results = pool.map(_cells, cases, partial(line.count, cases))
 
+    rows = map(row_of, cases, results)
     all_bundled = all(is_bundled(entry.path) for entry in chosen.entries)
     table = Table(
         format_version=1,
@@ -82,13 +84,13 @@ def run(args: argparse.Namespace) -> int:
     return int(table.failed)
 
 
-def _row(harness: Harness, entry: Entry) -> Row:
+def _cells(harness: Harness, entry: Entry) -> dict[str, Cell]:
     cells = {}
     for name in harness.settings.solvers:
         report = run_entry(harness, entry, harness.backend(name), harness.settings.known.get(name))
         symptom = str(report.symptom or "")
         cells[name] = cell_of(report.status, report.reason, symptom, report.text, report.outcome)
-    return row_of(entry, cells)
+    return cells
 
 
 def _options(args: argparse.Namespace) -> list[str]:

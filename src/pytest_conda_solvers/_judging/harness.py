@@ -142,10 +142,7 @@ class Harness:
         self, spec: TestSpec, world: World, backend: Backend, prefix: Path | None
     ) -> tuple[Outcome, Verdict]:
         check_expectation(spec, world)
-        needed = needs(world) | ({TRANSACTION} if expects_relinking(spec, world) else set())
-        if isinstance(spec, StateSpec) and spec.output.ordered:
-            needed.add(LINK_ORDER)
-        if lacks := sorted(needed - backend.capabilities):
+        if lacks := sorted(needs_of(spec, world) - backend.capabilities):
             raise InexpressibleError(backend.name, lacks)
         if backend.is_adapted and (failure := self.control(backend).lines()):
             raise AdapterError(
@@ -256,6 +253,12 @@ class Harness:
     def _sweeper(self) -> ThreadPoolExecutor:
         """Deletes the files of finished cases, which can wait on the disk as long as a solve."""
         return self._cleanup.enter_context(ThreadPoolExecutor(1, "solver-sweeper"))
+
+
+def needs_of(spec: TestSpec, world: World) -> set[str]:
+    """Return the capabilities that a step needs for its world and for its expectation."""
+    needed = needs(world) | ({TRANSACTION} if expects_relinking(spec, world) else set())
+    return needed | {LINK_ORDER} if isinstance(spec, StateSpec) and spec.output.ordered else needed
 
 
 def operation_of(spec: TestSpec) -> Operation:

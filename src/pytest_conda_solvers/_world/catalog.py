@@ -56,7 +56,7 @@ class Catalog:
         known = [*self.served, *(self._input.multichannels if multichannels else ())]
         if name not in known:
             raise CaseError(
-                f'unknown channel "{name}".{did_you_mean(name, known)} ExpectationsFile channels: '
+                f'unknown channel "{name}".{did_you_mean(name, known)} Known channels: '
                 f"{', '.join(sorted(known))}. To serve more, pass --conda-channels=DIR, where "
                 "each subfolder of DIR is a channel.",
                 *where,
