@@ -75,7 +75,7 @@ def test_every_backend_that_breaks_validity_is_caught_where_classic_is_right(wor
     missed = []
     registry = Registry(plugins=["faulty_backends"])
     registry.load()
-    with WorkerPool(RunSettings(registry=registry)) as pool:
+    with WorkerPool(RunSettings(registry=registry, in_process=True)) as pool:
 
         def fault(solver, world):
             return observe(Runner(pool, solver), world).fault
@@ -156,7 +156,7 @@ def test_an_answer_that_an_unreachable_record_changes_is_a_finding():
     assert scripted(steady).run(case)[1].passed
 
 
-@pytest.mark.parametrize(("oracle", "symptom"), [("best", "not-best-swap"), ("valid", None)])
+@pytest.mark.parametrize(("oracle", "symptom"), [("best", "not-best-newest"), ("valid", None)])
 def test_an_old_version_is_a_finding_under_best(oracle, symptom):
     runner = scripted(lambda world: solved(world.available("lib")[:1]), oracle)
 

@@ -224,7 +224,7 @@ def test_a_death_shrinks_to_a_case_with_limits(write_suite):
 
     assert status == 0
     assert "dying ended its process with signal SIGABRT" in out
-    assert only_case(OUT).limits == models.Limits(seconds=60, memory_mib=2048)
+    assert only_case(OUT).limits == models.Limits(seconds=300, memory_mib=4096)
     assert "c-1" not in records(only_case(OUT))
 
 

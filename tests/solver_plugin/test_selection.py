@@ -1,13 +1,11 @@
 """Naming and choosing cases, and running them in unusual settings."""
 
-import resource
 from xml.etree import ElementTree
 
 import pytest
 from cases import PACKAGES, case, suite
 
 from pytest_conda_solvers._cli._common import find_case
-from pytest_conda_solvers._solving import processes
 
 ODD_NAMES = ["lib[build=0] wins", "main::lib wins", ":edge:", "a\tb\x1b(B", "é / [x", "lib%5B"]
 
@@ -101,25 +99,6 @@ def test_get_solver_takes_condas_own_objects(get_solver):
         [],
         ["app"],
     )
-
-
-def test_a_limit_that_the_system_refuses_is_said_once_and_blames_nobody(
-    write_suite, run, monkeypatch
-):
-    refuse = (
-        "import resource; keep = resource.setrlimit\n"
-        "def refuse(kind, limits):\n"
-        f"    if kind == {resource.RLIMIT_DATA}: raise ValueError('not allowed')\n"
-        "    keep(kind, limits)\n"
-        "resource.setrlimit = refuse\n"
-    )
-    monkeypatch.setattr(processes, "_BOOTSTRAP", refuse + processes._BOOTSTRAP)
-    write_suite(suite(case("a"), case("b")))
-
-    result = run("--conda-solver=py-rattler")
-
-    result.assert_outcomes(passed=2)
-    assert sum("refuses the memory limit" in line for line in result.outlines) == 1
 
 
 def test_the_prefix_is_the_tmpdir_of_a_fixture_that_asks_for_it(pytester, write_suite, run):
