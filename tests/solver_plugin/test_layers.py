@@ -13,7 +13,17 @@ import pytest_conda_solvers
 PACKAGE = Path(pytest_conda_solvers.__file__).parent
 LAYERS = [
     *("_errors", "_files", "_gc", "models", "_specs", "_cases", "_world", "_oracle", "_solving"),
-    *("_judging", "_shrink", "_fuzz", "_capture", "_reports", "_options", "_cli", "_integration"),
+    *(
+        "_judging",
+        "_shrink",
+        "_fuzz",
+        "_capture",
+        "_channels",
+        "_reports",
+        "_options",
+        "_cli",
+        "_integration",
+    ),
     *("base_tests", "plugin", "__main__", "__init__"),
 ]
 SOLVERS = {"conda", "conda_libmamba_solver", "conda_rattler_solver", "libmambapy", "rattler"}

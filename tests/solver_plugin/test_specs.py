@@ -185,5 +185,7 @@ def test_selecting_from_sorted_versions_is_the_same_as_asking_of_each(reading):
 
             mask = spec.select_versions(versions, reading)
 
-            taken = [version.text for version in versions if spec.takes_version(version.text, reading)]
+            taken = [
+                version.text for version in versions if spec.takes_version(version.text, reading)
+            ]
             assert [v.text for n, v in enumerate(versions) if mask >> n & 1] == taken, spec

@@ -11,11 +11,11 @@ import msgspec
 from conda.models.match_spec import MatchSpec
 
 from .._errors import SolverTestsError
+from .._solving.conda_fetch import Fetched
 from .._specs import Spec, SpecError, spec_of
 from .._world.reach import Found, reach_from
 from .._world.records import Record, without_twins
 from .._world.repodata import Document
-from ._fetch import Fetched
 
 _PIP_PAIR = {"python": "pip", "pip": "python"}
 

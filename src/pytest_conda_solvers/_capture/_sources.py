@@ -6,8 +6,8 @@ import msgspec
 from conda.base.context import context
 from conda.models.channel import Channel
 
+from .._solving.conda_fetch import Fetched, fetch
 from ..models import ChannelRelations, Repodata
-from ._fetch import Fetched, fetch
 from ._names import Names, address
 from ._reach import Index
 

@@ -76,6 +76,16 @@ class Document(msgspec.Struct, omit_defaults=True):
         return msgspec.structs.replace(self, info=info, repodata_version=version)
 
 
+class Listing(msgspec.Struct):
+    """A ``repodata.json`` whose records are not decoded yet."""
+
+    info: Info | None = None
+    packages: dict[str, msgspec.Raw] = {}
+    conda: dict[str, msgspec.Raw] = msgspec.field(default={}, name="packages.conda")
+    v3: dict[str, dict[str, msgspec.Raw]] = {}
+    removed: list[str] | None = None
+
+
 class ShardIndex(msgspec.Struct):
     info: dict[str, Any]
     shards: dict[str, bytes]

@@ -16,18 +16,8 @@ from conda.models.channel import Channel
 
 from .._cases.paths import SHARD_INDEX
 from .._errors import SolverTestsError
-from .._world.repodata import Document, Info, ShardIndex, read_shard, read_shard_index
+from .._world.repodata import Document, Info, Listing, ShardIndex, read_shard, read_shard_index
 from ..models import Encoding
-
-
-class Listing(msgspec.Struct):
-    """A ``repodata.json`` whose records are not decoded yet."""
-
-    info: Info | None = None
-    packages: dict[str, msgspec.Raw] = {}
-    conda: dict[str, msgspec.Raw] = msgspec.field(default={}, name="packages.conda")
-    v3: dict[str, dict[str, msgspec.Raw]] = {}
-    removed: list[str] | None = None
 
 
 @dataclass(frozen=True)
