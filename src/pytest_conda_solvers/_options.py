@@ -43,8 +43,8 @@ def _repeatable(metavar: str, text: str, **more: Any) -> dict[str, Any]:
 OPTIONS = {
     "solver": _option(
         "NAME",
-        f"the backend: {', '.join(WELL_KNOWN)}, or any other that is registered with conda or "
-        f"named by an option (default: {DEFAULT_BACKEND})",
+        f"the backend: {', '.join(WELL_KNOWN)}, a release as NAME@VERSION, or any other that is "
+        f"registered with conda or named by an option (default: {DEFAULT_BACKEND})",
         type=str.lower,
     ),
     "solver_command": _repeatable(

@@ -80,8 +80,8 @@ def _settings(config: pytest.Config) -> RunSettings:
 def pytest_sessionstart(session: pytest.Session) -> None:
     config, run = session.config, session.config.stash[RUN]
     try:
-        if run.solver in run.settings.registry.named:
-            run.backend()  # a command or path that does not work is said once, and at once
+        if run.solver in run.settings.registry.named or "@" in run.solver:
+            run.backend()  # a command, path or release that does not work is said once, and at once
         elif config.getoption("conda_solver"):
             run.settings.registry.require(run.solver)
     except SolverTestsError as error:

@@ -12,9 +12,10 @@ from conda.models.match_spec import MatchSpec
 from conda.models.records import PackageRecord
 
 from .._errors import without_credentials
-from .._solving.conda_backend import dist_of, outcome_of_error
-from .._solving.conda_state import repodata_fn_of
-from .._solving.outcome import Outcome, Solved, is_control_flow
+from .._solving.adapter import is_control_flow
+from .._solving.adapter.conda_call import answer_of_error, fields_of
+from .._solving.adapter.conda_state import repodata_fn_of
+from .._solving.outcome import Outcome, Solved, raised
 from .._world.records import Dist
 from ._names import address
 from ._user import Command, Job, as_user
@@ -64,7 +65,7 @@ def solve(command: Command, attempt: Attempt, channels: Mapping[str, str]) -> Ou
                 raise
             if isinstance(error, attempt.retry_after) and getattr(error, "allow_retry", True):
                 return None
-            return replace(outcome_of_error(error), message=without_credentials(str(error)))
+            return replace(raised(answer_of_error(error)), message=without_credentials(str(error)))
 
 
 def _solver(command: Command, job: Job, repodata_fn: str) -> Solver:
@@ -91,7 +92,13 @@ def _solved(solver: Solver, attempt: Attempt, channels: Mapping[str, str]) -> So
 
     def dists(records: Iterable[PackageRecord]) -> tuple[Dist, ...]:
         return tuple(
-            dist_of(r)._replace(channel=channels.get(address(r.channel), "unknown"), extension="")
+            Dist(
+                channels.get(address(r.channel), "unknown"),
+                fields_of(r)["subdir"],
+                r.name,
+                r.version,
+                r.build,
+            )
             if r.subdir != "pypi"
             else Dist("pypi", "pypi", r.name, r.version, "pypi_0")
             for r in records

@@ -17,7 +17,7 @@ from conda.core.prefix_data import PrefixData
 from conda.models.match_spec import MatchSpec
 
 from .._errors import SolverTestsError, did_you_mean
-from .._solving import conda_state
+from .._solving.adapter import conda_state
 from .._solving.registry import load_plugins
 from .._world.virtual import virtual_records
 from ..models import TestInput

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from .._cases.decode import decode_input
 from .._judging.harness import Harness
+from .._solving.adapter.conda_call import prepared
 from .._solving.conda_backend import CondaBackend
+from .._solving.conda_settings import call_of
 from .._solving.conda_values import plain_input
 from .._world.world import World
 
@@ -18,7 +20,9 @@ if TYPE_CHECKING:
 def open_solver(
     harness: Harness, name: str, solver: "type[Solver]", /, **given: Any
 ) -> "Iterator[Solver]":
-    backend = CondaBackend(name, solver)
     world = World(decode_input(plain_input(given)), harness.folders)
-    with harness.staged(world, backend) as stage, backend.prepared(stage) as make_solver:
+    with (
+        harness.staged(world, CondaBackend(name, solver)) as stage,
+        prepared(solver, call_of(stage, name)) as make_solver,
+    ):
         yield make_solver()

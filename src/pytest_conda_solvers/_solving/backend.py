@@ -11,7 +11,7 @@ import msgspec
 
 from .._world.records import Dist, extension_of
 from ..models import TestInput
-from .outcome import Fields, Outcome, Solved, reported
+from .outcome import Fields, Outcome, Solved, raised, reported
 
 Operation = Literal["solve_final_state", "solve_for_diff", "determine_constricting_specs"]
 
@@ -73,6 +73,19 @@ class Stage:
         subdir = subdir or record["url"].split("/")[-2]  # mamba's, if the repodata has none
         extension = extension_of(record.get("fn", ""))
         return Dist(channel.removesuffix(f"/{subdir}"), subdir, name, version, build, extension)
+
+    def outcome(self, answer: Fields, ordered: bool) -> Outcome:
+        """Read an answer of the adapter protocol."""
+        if answer["result"] != "solution":
+            return raised(answer)
+        records = answer["records"]
+        if answer.get("link") is None and answer.get("unlink") is None:
+            return self.solved(records, ordered)
+        state, unlink, link = (
+            tuple(map(self.dist, answer.get(key) or ())) for key in ("records", "unlink", "link")
+        )
+        fields = reported(records)
+        return Solved(final_state=state, unlink=unlink, link=link, ordered=ordered, fields=fields)
 
     def solved(self, records: Sequence[Fields], ordered: bool) -> Solved:
         """Return the outcome of a backend that answers with the whole state."""
@@ -143,4 +156,4 @@ class Stateless:
 
 def describe_backend(backend: Backend) -> str:
     """Return the name with the version, as in "libmamba 26.7.0"."""
-    return f"{backend.name} {backend.version}".strip()
+    return f"{backend.name.partition('@')[0]} {backend.version}".strip()

@@ -105,6 +105,8 @@ CAPABILITIES = {
     TRANSACTION: "An expectation that a record is unlinked and linked again",
     CONDA_POLICY: "Held to conda's policy: its choices, its order and its error classes",
 }
+OF_CONDA = frozenset(CAPABILITIES) - {"channel-relations", "exclude-newer", "repodata-shards"}
+"""What conda itself can be asked. Its backends get all of it, and answer for it."""
 _OF_VIRTUAL = {
     **dict.fromkeys(("__cuda", "__glibc", "__linux", "__osx"), "system-versions"),
     "__win": "windows-version",

@@ -20,7 +20,7 @@ from .._errors import SolverTestsError, did_you_mean
 from . import processes, protocol
 from .backend import Replay, Stage, Stateless
 from .capabilities import CAPABILITIES, LINK_ORDER
-from .outcome import Died, Outcome, Raised, refused
+from .outcome import Died, Outcome, Raised
 
 _NOT_SETTINGS = (
     *("channels", "subdirs", "virtual_packages", "override_cuda", "override_glibc", "prefix"),
@@ -33,7 +33,7 @@ _GREETING_SECONDS = 60
 _HIDDEN = "..."
 
 
-class _BrokenError(Exception):
+class BrokenAdapterError(Exception):
     """The process broke the protocol or ended. It is of no further use."""
 
     def __init__(self, outcome: Raised | Died) -> None:
@@ -56,7 +56,7 @@ class _Process:
         except OSError as error:
             raise _died(f"did not start: {error.strerror}") from None
 
-    def send(self, question: protocol.Question) -> None:
+    def send(self, question: object) -> None:
         assert self._process.stdin
         with suppress(OSError):  # reading the answer reports the death
             self._process.stdin.write(msgspec.json.encode(question) + b"\n")
@@ -96,16 +96,22 @@ class CommandBackend(Stateless):
     def solve(self, world: Stage) -> Outcome:
         start = time.perf_counter()
         try:
-            process = self._process()
-            question = _question(next(process.numbers), world)
+            process = self.process()
+            question = self.question(number := next(process.numbers), world)
             start = time.perf_counter()
             process.send(question)
-            outcome = self._outcome(world, question.id, process.read(protocol.Answer))
-        except _BrokenError as broken:
+            answer = process.read(protocol.Answer)
+            if answer.id != number:
+                raise _malformed(f"the answer has the id {answer.id}, and the question {number}")
+            outcome = world.outcome(msgspec.to_builtins(answer), LINK_ORDER in self.capabilities)
+        except BrokenAdapterError as broken:
             if stale := _RUNNING.pop(self.arguments, None):
                 stale.close()
             outcome = broken.outcome
         return replace(outcome, seconds=time.perf_counter() - start)
+
+    def question(self, number: int, stage: Stage) -> object:
+        return _question(number, stage)
 
     def replay(self, world: Stage) -> Replay:
         question = world.home / "question.json"
@@ -115,26 +121,11 @@ class CommandBackend(Stateless):
         caveats = (caveat,) if _HIDDEN in command else ()
         return Replay(f"{command} < {shlex.quote(str(question))}", caveats)
 
-    def _process(self) -> _Process:
+    def process(self) -> _Process:
         if self.arguments not in _RUNNING:
             _RUNNING[self.arguments] = _Process(self.arguments, self.folder)
             _RUNNING[self.arguments].read(protocol.Hello)
         return _RUNNING[self.arguments]
-
-    def _outcome(self, stage: Stage, number: int, answer: protocol.Answer) -> Outcome:
-        if answer.id != number:
-            raise _malformed(f"the answer has the id {answer.id}, and the question {number}")
-        if isinstance(answer, protocol.Refusal):
-            return refused(answer.message)
-        if isinstance(answer, protocol.Failure):
-            return Raised(classes=("Failure",), message=answer.message, refusal=False)
-        outcome = stage.solved(msgspec.to_builtins(answer.records), LINK_ORDER in self.capabilities)
-        if answer.link is None and answer.unlink is None:
-            return outcome
-        unlink, link = (msgspec.to_builtins(each or []) for each in (answer.unlink, answer.link))
-        return replace(
-            outcome, unlink=tuple(map(stage.dist, unlink)), link=tuple(map(stage.dist, link))
-        )
 
 
 def shown_command(command: str) -> str:
@@ -150,18 +141,25 @@ def shown_command(command: str) -> str:
 def introduce(name: str, command: str) -> CommandBackend:
     """Start the command once, to learn its version and capabilities."""
     try:
-        arguments, folder = tuple(shlex.split(command)), os.getcwd()
+        arguments = tuple(shlex.split(command))
     except ValueError as error:
         raise SolverTestsError(f'the command of "{name}" cannot be read: {error}.') from None
+    hello = greeting_of(name, arguments, shown_command(command))
+    return CommandBackend(
+        name, arguments, os.getcwd(), hello.version, frozenset(hello.capabilities)
+    )
+
+
+def greeting_of(name: str, arguments: tuple[str, ...], shown: str) -> protocol.Hello:
     with closing(processes.Worker()) as worker:
         try:
-            hello = worker.call(_hello, arguments, folder, seconds=_GREETING_SECONDS)
+            hello = worker.call(_hello, arguments, os.getcwd(), seconds=_GREETING_SECONDS)
         except processes.WorkerDiedError as death:
             hello = str(death)
         if isinstance(hello, str):
             said = f"{hello}\n{worker.output()[-1000:]}".strip()
             raise SolverTestsError(
-                f'the command of "{name}" ({shown_command(command)}) gave no greeting: {said}\n'
+                f'the command of "{name}" ({shown}) gave no greeting: {said}\n'
                 f'Its first line must be like {{"protocol": {protocol.VERSION}, "version": "1.0", '
                 '"capabilities": []}.'
             )
@@ -169,7 +167,7 @@ def introduce(name: str, command: str) -> CommandBackend:
         raise SolverTestsError(
             f'"{name}" claims the unknown capability "{each}".{did_you_mean(each, CAPABILITIES)}'
         )
-    return CommandBackend(name, arguments, folder, hello.version, frozenset(hello.capabilities))
+    return hello
 
 
 def _hello(arguments: tuple[str, ...], folder: str) -> protocol.Hello | str:
@@ -177,16 +175,16 @@ def _hello(arguments: tuple[str, ...], folder: str) -> protocol.Hello | str:
         with closing(_Process(arguments, folder)) as process:
             hello: protocol.Hello = process.read(protocol.Hello)
             return hello
-    except _BrokenError as broken:
+    except BrokenAdapterError as broken:
         return str(broken)
 
 
-def _died(message: str) -> _BrokenError:
-    return _BrokenError(Died(cause="crash", message=message))
+def _died(message: str) -> BrokenAdapterError:
+    return BrokenAdapterError(Died(cause="crash", message=message))
 
 
-def _malformed(problem: str) -> _BrokenError:
-    return _BrokenError(Raised(classes=("MalformedReply",), message=problem, refusal=False))
+def _malformed(problem: str) -> BrokenAdapterError:
+    return BrokenAdapterError(Raised(classes=("MalformedReply",), message=problem, refusal=False))
 
 
 def _question(number: int, stage: Stage) -> protocol.Question:

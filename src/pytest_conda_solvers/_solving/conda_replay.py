@@ -1,7 +1,6 @@
 """The plain ``conda`` command that repeats a staged case by hand."""
 
 import json
-import sys
 from pathlib import Path
 
 from ..models import listed
@@ -17,17 +16,17 @@ _MODIFIER_FLAGS = {
 _WITHOUT_SHUTDOWN = "import os; from conda.cli import main; os._exit(main() or 0)"
 
 
-def replay_of(stage: Stage, solver: str) -> Replay:
+def replay_of(stage: Stage, solver: str, python: Path) -> Replay:
     """Write the settings into the stage's home as a condarc, and return the command."""
     condarc = stage.home / ".condarc"
     condarc.write_text(json.dumps(settings_of(stage, solver), indent=2), encoding="utf-8")
     # An empty environment and home keep the user's own variables, proxies and condarc out.
     variables = {"HOME": str(stage.home), "CONDARC": str(condarc), **overrides(stage)}
     variables |= proxies(stage)
-    conda = Path(sys.executable).with_name("conda")
-    program = [str(conda)] if conda.exists() else [sys.executable, "-m", "conda"]
+    conda = python.with_name("conda")
+    program = [str(conda)] if conda.exists() else [str(python), "-m", "conda"]
     if solver == "rattler":
-        program = [sys.executable, "-uc", _WITHOUT_SHUTDOWN]
+        program = [str(python), "-uc", _WITHOUT_SHUTDOWN]
     return Replay(str(Call(program + _arguments(stage, solver), variables)), _caveats(stage))
 
 

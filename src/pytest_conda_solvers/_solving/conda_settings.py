@@ -1,10 +1,12 @@
-"""conda's settings for a case, under their condarc names."""
+"""A stage in conda's terms: its settings under their condarc names, and the solver's arguments."""
 
 from typing import Any
 
 from .._specs import spec_of
 from ..models import listed
+from .adapter import Data
 from .backend import Stage
+from .program import proxies
 
 _FIXED = {
     "add_anaconda_token": False,
@@ -18,6 +20,31 @@ _FIXED = {
     "remote_max_retries": 0,
     "repodata_threads": 1,
 }
+
+
+def call_of(stage: Stage, solver: str) -> Data:
+    def given(*keys: str) -> Data:
+        return {key: value for key in keys if (value := getattr(stage.input, key)) is not None}
+
+    return {
+        "settings": settings_of(stage, solver),
+        "variables": proxies(stage),
+        "virtual": stage.virtual,
+        "prefix": str(stage.prefix),
+        "set_sys_prefix": stage.input.set_sys_prefix,
+        "channels": stage.channels,
+        "subdirs": stage.subdirs,
+        "specs_to_add": stage.add,
+        "specs_to_remove": stage.remove,
+        "init": given("repodata_fn", "command"),
+        "operation": stage.operation,
+        "diff": stage.diff,
+        "options": given(
+            "update_modifier", "deps_modifier", "prune", "ignore_pinned", "force_remove"
+        ),
+        "reinstall": given("force_reinstall"),
+        "forget": stage.cache.is_relative_to(stage.home) and (stage.url, str(stage.cache)),
+    }
 
 
 def settings_of(stage: Stage, solver: str) -> dict[str, Any]:

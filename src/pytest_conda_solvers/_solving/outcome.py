@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import msgspec
+
 from .._world.records import Dist
 
 Fields = Mapping[str, Any]
@@ -78,8 +80,13 @@ def refused(message: str) -> Raised:
     )
 
 
-def is_control_flow(error: BaseException) -> bool:
-    """Whether the user or pytest ends the solve, rather than the backend."""
-    # Rust's panics have a class that cannot be imported, and that is no Exception.
-    is_panic = type(error).__module__ == "pyo3_runtime"
-    return not (isinstance(error, Exception | SystemExit) or is_panic)
+def raised(answer: Fields) -> Raised:
+    """Return the outcome of a refusal or a failure of the adapter protocol."""
+    message, refusal = answer["message"], answer["result"] == "refusal"
+    if not (details := answer.get("exception")):
+        return (
+            refused(message)
+            if refusal
+            else Raised(classes=("Failure",), message=message, refusal=False)
+        )
+    return msgspec.convert({**details, "message": message, "refusal": refusal}, Raised)

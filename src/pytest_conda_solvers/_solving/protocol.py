@@ -76,11 +76,23 @@ class Solution(Struct, tag_field="result", tag="solution"):
     link: Annotated[list[ReturnedRecord] | None, _OWN] = None
 
 
+class ExceptionDetails(Struct, kw_only=True):
+    """For a solver that raises conda's exceptions, which a case may name."""
+
+    classes: Annotated[list[str], Meta(min_length=1, description="Its class, then the bases.")]
+    frames: Annotated[str, Meta(description="The end of its traceback.")] = ""
+    chains: list[list[str]] = []
+    missing: list[str] = []
+    requested_specs: list[str] = []
+    pinned_specs: list[str] = []
+
+
 class Refusal(Struct, tag_field="result", tag="refusal"):
     """The request cannot be met."""
 
     id: int
     message: str
+    exception: ExceptionDetails | None = None
 
 
 class Failure(Struct, tag_field="result", tag="failure"):
@@ -88,6 +100,7 @@ class Failure(Struct, tag_field="result", tag="failure"):
 
     id: int
     message: str
+    exception: ExceptionDetails | None = None
 
 
 Answer = Solution | Refusal | Failure

@@ -1,21 +1,14 @@
-"""py-rattler, called in the child process."""
+"""A stage in the terms of py-rattler."""
 
 import json
-import os
 import shlex
-import sys
-import time
-from dataclasses import dataclass, replace
-from importlib import import_module
 from pathlib import Path
-from typing import Any
-from unittest.mock import patch
 
 from .._specs import spec_of
 from . import declared
-from .backend import Replay, Stage, Stateless
+from .adapter import Data
+from .backend import Replay, Stage
 from .capabilities import gained_by
-from .outcome import Outcome, Raised, is_control_flow, refused
 from .program import private_variables
 
 _GAINS = {
@@ -30,48 +23,24 @@ _GAINS = {
     "0.25": ["when-dependency", "when-request", "extras", "flags", "repodata-v3"],
     "0.26": ["add-pip", "flexible-priority", "channel-relations"],
 }
-_CALL = f"{__package__}.py_rattler_call"
 
 
-@dataclass(frozen=True)
-class PyRattler(Stateless):
-    name: str
-    version: str
-    family = "py-rattler"
-    is_adapted = True
-
-    @property
-    def capabilities(self) -> frozenset[str]:
-        return gained_by(self.version, _GAINS)
-
-    def prepare(self) -> None:
-        import_module(_CALL)
-
-    def solve(self, world: Stage) -> Outcome:
-        call, question = import_module(_CALL), _question(world, self.capabilities)
-        with patch.dict(os.environ, private_variables(world), clear=True):
-            start = time.perf_counter()
-            try:
-                outcome: Outcome = world.solved(call.ask(question), ordered=False)
-            except call.SolverError as error:
-                outcome = refused(str(error))
-            except BaseException as error:
-                if is_control_flow(error):
-                    raise
-                classes = tuple(cls.__name__ for cls in type(error).__mro__)
-                outcome = Raised(classes=classes, message=str(error), refusal=False)
-            return replace(outcome, seconds=time.perf_counter() - start)
-
-    def replay(self, world: Stage) -> Replay:
-        script, question = world.home / "solve.py", world.home / "question.json"
-        script.write_bytes(Path(__file__).with_name("py_rattler_call.py").read_bytes())
-        question.write_text(
-            json.dumps(_question(world, self.capabilities), indent=2), encoding="utf-8"
-        )
-        return Replay(shlex.join(["env", "-i", sys.executable, str(script), str(question)]))
+def capabilities_of(version: str) -> frozenset[str]:
+    return gained_by(version, _GAINS)
 
 
-def _question(stage: Stage, able: frozenset[str]) -> dict[str, Any]:
+def replay_of(stage: Stage, able: frozenset[str], python: Path) -> Replay:
+    script, question = stage.home / "solve.py", stage.home / "question.json"
+    script.write_bytes((Path(__file__).parent / "adapter" / "py_rattler_call.py").read_bytes())
+    question.write_text(json.dumps(_question(stage, able), indent=2), encoding="utf-8")
+    return Replay(shlex.join(["env", "-i", str(python), str(script), str(question)]))
+
+
+def call_of(stage: Stage, able: frozenset[str]) -> Data:
+    return _question(stage, able) | {"variables": private_variables(stage)}
+
+
+def _question(stage: Stage, able: frozenset[str]) -> Data:
     priority = stage.input.channel_priority or "flexible"
     return {
         "channels": [stage.channel_url(name) for name in stage.searched],

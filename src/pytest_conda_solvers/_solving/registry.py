@@ -8,11 +8,11 @@ from importlib import import_module
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
-from shutil import which
 from typing import TYPE_CHECKING
 
 from .._errors import SolverTestsError, did_you_mean
-from .names import CONDA_PLUGINS, DEFAULT_BACKEND, PROGRAMS, WELL_KNOWN, package_of
+from .._gc import rare_collections
+from .names import CONDA_PLUGINS, DEFAULT_BACKEND, PROGRAMS, WELL_KNOWN, find_program, package_of
 
 if TYPE_CHECKING:
     from conda.core.solve import Solver
@@ -48,7 +48,9 @@ class Registry:
 
     def family(self, name: str) -> str:
         """Return ``Backend.family`` without loading the backend."""
-        return dict(self.builds).get(name, name).partition(":")[0].partition("+")[0]
+        return (
+            dict(self.builds).get(name, name).partition(":")[0].partition("+")[0].partition("@")[0]
+        )
 
     def load(self, names: Iterable[str] = ()) -> None:
         """Register the plugins, and import conda if one of these backends is in it."""
@@ -57,7 +59,7 @@ class Registry:
             registered_backends()
 
     def needs_conda(self, name: str) -> bool:
-        return name in CONDA_PLUGINS or name not in (*WELL_KNOWN, *self.named)
+        return name in CONDA_PLUGINS or not (name in (*WELL_KNOWN, *self.named) or "@" in name)
 
     def installed(self) -> list[str]:
         """Return the name of every backend that can run here."""
@@ -78,19 +80,22 @@ class Registry:
                     f'"{build}" does not name a build. Write KIND:PATH, where KIND is one of '
                     f"{', '.join(PROGRAMS)}."
                 )
-            return _program(name, kind, Path(path).expanduser().absolute(), claims)
-        self.require(name)
-        if program := name in PROGRAMS and _find_program(name):
-            return _program(name, name, program)
-        if name == "py-rattler":
-            from .py_rattler import PyRattler
+            return _adapted(name, kind, Path(path).expanduser().absolute(), claims=claims)
+        if "@" in name:
+            from .releases import installed_release
 
-            return PyRattler(name, version("py-rattler"))
+            release = installed_release(name)
+            return _adapted(name, release.kind, release.program, release.version)
+        self.require(name)
+        if program := name in PROGRAMS and find_program(name):
+            return _adapted(name, name, program)
+        if name == "py-rattler":
+            return _adapted(name, name, Path(sys.executable), version(name))
         return as_backend(name, registered_backends()[name])
 
     def require(self, name: str) -> None:
         """Raise if a backend is missing. For a well-known one this imports nothing."""
-        if name in self.named or (name in WELL_KNOWN and _is_installed(name)):
+        if name in self.named or "@" in name or (name in WELL_KNOWN and _is_installed(name)):
             return
         if name in WELL_KNOWN:
             raise SolverTestsError(
@@ -134,7 +139,7 @@ def load_plugins(modules: Iterable[str]) -> None:
     """Import conda plugins from ``sys.path`` or the working directory, and register them."""
     for name in modules:
         require_conda()
-        from .conda_state import register_plugin
+        from .adapter.conda_state import register_plugin
 
         if os.getcwd() not in sys.path:
             sys.path.append(os.getcwd())
@@ -151,31 +156,32 @@ def load_plugins(modules: Iterable[str]) -> None:
 def registered_backends() -> "dict[str, type[Solver]]":
     """Return the solver classes of conda's plugins, by name."""
     require_conda()
-    from .conda_state import solver_plugins
+    from .adapter.conda_state import solver_plugins
 
-    return solver_plugins()
+    with rare_collections():
+        return solver_plugins()
 
 
 def _is_installed(name: str) -> bool:
     if name in PROGRAMS:
-        return _find_program(name) is not None
+        return find_program(name) is not None
     modules = ("conda", CONDA_PLUGINS[name]) if name in CONDA_PLUGINS else ("rattler",)
     return all(map(find_spec, modules))
 
 
-def _find_program(name: str) -> Path | None:
-    """Look in this environment first, which need not be activated, and then on PATH."""
-    found = which(name, path=Path(sys.executable).parent) or which(name)
-    return Path(found).absolute() if found else None
-
-
-def _program(name: str, kind: str, path: Path, claims: Sequence[str] = ()) -> "Backend":
+def _adapted(
+    name: str, kind: str, path: Path, version: str = "", claims: Sequence[str] = ()
+) -> "Backend":
+    """``path`` is the program, or the Python that has the solver."""
     from .capabilities import FEATURES
     from .mamba import Mamba
     from .pixi import Pixi
     from .program import version_of
+    from .python_solvers import python_solver
 
+    if kind not in PROGRAMS:
+        return python_solver(name, kind, version, path)
     for claim in sorted(set(claims) - FEATURES.keys()):
         raise SolverTestsError(f'a build cannot claim "{claim}". Use any of {", ".join(FEATURES)}.')
     adapter = Pixi if kind == "pixi" else Mamba
-    return adapter(name, kind, version_of(path), path, frozenset(claims))
+    return adapter(name, kind, version or version_of(path), path, frozenset(claims))

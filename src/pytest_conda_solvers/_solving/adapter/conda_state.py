@@ -27,8 +27,6 @@ from conda.models.match_spec import MatchSpec
 from conda.plugins import hookimpl
 from conda.plugins.types import CondaVirtualPackage
 
-from .._gc import rare_collections
-
 _USER_VARIABLES = ("CONDA", "_CONDA", "MAMBA", "RATTLER")
 
 
@@ -42,7 +40,7 @@ def isolated(settings: Mapping[str, Any] | None = None) -> Iterator[None]:
     # the attributes of the context are saved instead. A reset builds new containers for them.
     state, prefix = dict(vars(context)), sys.prefix
     try:
-        with rare_collections(), _own_parses((settings or {}).get("solver", "")):
+        with _own_parses((settings or {}).get("solver", "")):
             configure(settings or {})
             yield
     finally:
@@ -107,8 +105,9 @@ def _forget_context_caches() -> None:
 
 def forget_prefix(prefix: Path) -> None:
     """conda caches a prefix's records by path for good, and has no public way to drop them."""
-    for key in [key for key in PrefixData._cache_ if key[0] == prefix]:
-        del PrefixData._cache_[key]
+    for key, data in list(PrefixData._cache_.items()):
+        if data.prefix_path == prefix:
+            del PrefixData._cache_[key]
 
 
 def forget_channels(base_url: str, pkgs_dir: str) -> None:
