@@ -19,6 +19,7 @@ LAYERS = [
         "_fuzz",
         "_capture",
         "_channels",
+        "_timing",
         "_reports",
         "_options",
         "_cli",

@@ -1,5 +1,6 @@
-"""Where the bundled dataset and the channel folders are."""
+"""Where the bundled dataset, the channel folders and the cache are."""
 
+import os
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -22,6 +23,13 @@ def bundled_suite() -> Path:
 @cache
 def is_bundled(path: Path) -> bool:
     return path.resolve().is_relative_to(bundled_suite())
+
+
+def cache_folder() -> Path:
+    from platformdirs import user_cache_path
+
+    chosen = os.environ.get("PYTEST_CONDA_SOLVERS_CACHE")
+    return Path(chosen or user_cache_path("pytest-conda-solvers")).resolve()
 
 
 def find_channels(directories: Iterable[Path] = ()) -> dict[str, Path]:

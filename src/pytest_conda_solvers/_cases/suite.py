@@ -53,6 +53,10 @@ class Entry:
     def warn(self, doubt: CaseError) -> str:
         return f"{self.locate(*doubt.where)}: warning: {doubt}"
 
+    def without_known_faults(self) -> "Entry":
+        spec = msgspec.structs.replace(self.spec, xfail_solvers=None, xfail_reason=None)
+        return Entry(spec, self.path, self.line, self.source)
+
     def skip_reason(self, solver: str) -> str | None:
         allowed = listed(self.spec.solvers)
         if allowed and solver not in allowed:

@@ -20,6 +20,9 @@ from .._solving.registry import require_conda
 COMMANDS = {
     "compare": "run cases on several backends, and show where they disagree",
     "diff": "show what changed between two results of compare, without solving",
+    "history": "run cases on the releases of a backend, and show which broke or mended each",
+    "bisect": "find the release in which the outcome of a case changed",
+    "bench": "time backends on requests of real size",
     "check": "validate suites, and ask the oracle whether each expectation is possible",
     "capture": "write a conda command, with all that its solve can see, as one case",
     "fuzz": "look for faults of a backend in random small worlds",

@@ -49,12 +49,12 @@ def run_settings(args: argparse.Namespace, every_solver: bool = False) -> RunSet
     return settings
 
 
-def backend_options(args: argparse.Namespace) -> list[str]:
+def backend_options(registry: Registry) -> list[str]:
     """Return the options that named new backends, for a command that the user will repeat."""
     from .._solving.command import shown_command
 
-    commands = [(name, shown_command(command)) for name, command in args.conda_solver_command]
-    kinds = {"command": commands, "build": args.conda_solver_build}
+    commands = [(name, shown_command(command)) for name, command in registry.commands]
+    kinds = {"command": commands, "build": registry.builds}
     return [f"--conda-solver-{kind}={n}={v}" for kind, pairs in kinds.items() for n, v in pairs]
 
 
@@ -125,7 +125,8 @@ def _dataset(file: Path) -> list[Entry]:
 class Progress:
     """A status line on standard error: rewritten on a terminal, repeated now and then in a log."""
 
-    def __init__(self) -> None:
+    def __init__(self, title: str) -> None:
+        self._title = title
         self._stream = sys.stderr
         self._terminal = self._stream.isatty()
         self._next = 0.0
@@ -140,7 +141,7 @@ class Progress:
 
     def count(self, cases: Sequence[Entry], done: int) -> None:
         if done < len(cases):
-            self.show(f"[{done + 1}/{len(cases)}] {cases[done].spec.id}")
+            self.show(f"{self._title}[{done + 1}/{len(cases)}] {cases[done].spec.id}")
 
     def clear(self) -> None:
         if self._terminal:
@@ -148,8 +149,8 @@ class Progress:
 
 
 @contextmanager
-def progress() -> Iterator[Progress]:
-    line = Progress()
+def progress(title: str = "") -> Iterator[Progress]:
+    line = Progress(title)
     try:
         yield line
     finally:

@@ -5,33 +5,24 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from .._cases.paths import is_bundled
 from .._cases.suite import Entry
 from .._judging.harness import Harness
 from .._judging.pool import WorkerPool
-from .._judging.report import run_entry
 from .._options import positive
 from .._reports.changes import changes_between
-from .._reports.rows import cell_of, portable, row_of
 from .._reports.stored import load_table, without_timings
-from .._reports.table import AGREEMENTS, Cell, Table
+from .._reports.table import Cell
 from .._reports.text import as_text
 from .._solving.backend import describe_backend
 from ._choosing import choose
-from ._common import BACKENDS, LIMITS, add_options, backend_options, progress, run_settings
-from ._reporting import Outputs, add_format_options
+from ._common import BACKENDS, LIMITS, add_options, progress, run_settings
+from ._reporting import Outputs
+from ._results import add_table_options, cell_on, table_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "paths",
-        metavar="PATH",
-        nargs="*",
-        help="a suite, a folder, FILE::ID, a test ID or a bundled id (default: the dataset)",
-    )
-    add("-k", metavar="EXPRESSION", help="select by words of the file, name or id, as in pytest")
-    add_format_options(parser)
+    add_table_options(parser)
     add("--no-timings", action="store_true", help="leave out what varies between runs")
     add(
         "--baseline", metavar="FILE", type=Path, help="fail only on what is worse than in this JSON"
@@ -39,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--jobs", type=positive(int), metavar="N", default=1, help="worker processes (default: 1)")
     add_options(
         parser,
-        *("tag", "oracle", *BACKENDS, "channels", *LIMITS, "in_process"),
+        *(*BACKENDS, *LIMITS, "in_process"),
         solver={"action": "append", "help": "a backend (repeatable; default: all)"},
         expectations={
             "action": "append",
@@ -60,20 +51,8 @@ def run(args: argparse.Namespace) -> int:
         cases = chosen.entries
         results = pool.map(_cells, cases, partial(line.count, cases))
 
-    rows = map(row_of, cases, results)
-    all_bundled = all(is_bundled(entry.path) for entry in chosen.entries)
-    table = Table(
-        format_version=1,
-        backends=described,
-        oracle="best" if all_bundled else args.conda_oracle,
-        options=_options(args),
-        paths=list(map(portable, chosen.paths)),
-        deselected=chosen.deselected,
-        cases=sorted(rows, key=lambda row: list(AGREEMENTS).index(row.agreement)),
-    )
-    # Among all that are installed, a backend may well have no case. One that was named may not.
-    idle = [name for name in solvers if table.counts(name).keys() == {"skip"}]
-    table.unasked = idle if args.conda_solver or idle == solvers else []
+    table = table_of(args, registry, chosen, described, results)
+    table.sort_by_agreement()
     if args.no_timings:
         table = without_timings(table)
     if baseline:
@@ -85,22 +64,4 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _cells(harness: Harness, entry: Entry) -> dict[str, Cell]:
-    cells = {}
-    for name in harness.settings.solvers:
-        report = run_entry(harness, entry, harness.backend(name), harness.settings.known.get(name))
-        symptom = str(report.symptom or "")
-        cells[name] = cell_of(report.status, report.reason, symptom, report.text, report.outcome)
-    return cells
-
-
-def _options(args: argparse.Namespace) -> list[str]:
-    """Return the options that bear on a result."""
-    values = {
-        "plugin": args.plugin,
-        "conda-channels": args.conda_channels,
-        "conda-oracle": ["best"] * (args.conda_oracle == "best"),
-        "conda-time-limit": filter(None, [args.conda_time_limit]),
-        "conda-memory-limit": filter(None, [args.conda_memory_limit]),
-    }
-    given = [f"--{name}={value}" for name, each in values.items() for value in each]
-    return given + backend_options(args)
+    return {name: cell_on(harness, entry, name) for name in harness.settings.solvers}

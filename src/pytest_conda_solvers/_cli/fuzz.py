@@ -17,6 +17,7 @@ from .._fuzz.groups import Group, Groups
 from .._fuzz.listed import Listed
 from .._judging.known import ExpectationsFile
 from .._judging.pool import Runner, WorkerPool
+from .._judging.settings import RunSettings
 from .._options import positive
 from .._solving.backend import describe_backend
 from .._solving.capabilities import CAPABILITIES
@@ -111,7 +112,7 @@ def run(args: argparse.Namespace) -> int:
     if campaign.left_out:
         print(f"Its plainest use fails, so no world had: {', '.join(campaign.left_out)}")
     if files:
-        print(_how_to_replay(args, backend.name))
+        print(_how_to_replay(args, settings))
     print(
         f"{'Interrupted. ' if interrupted else ''}{described}, seed {seed}: {campaign.cases} cases "
         f"({campaign.solved} solved, {campaign.steps} later steps), {pool.calls} solves in "
@@ -149,8 +150,12 @@ def _report(groups: Groups, files: dict[str, Path], listed: Listed, out: Path) -
         print(f"Files in {shown(out)} that are not from this run: {len(older)}")
 
 
-def _how_to_replay(args: argparse.Namespace, solver: str) -> str:
-    options = [f"--conda-solver={solver}", *backend_options(args), shown(args.out)]
+def _how_to_replay(args: argparse.Namespace, settings: RunSettings) -> str:
+    options = [
+        f"--conda-solver={settings.solvers[0]}",
+        *backend_options(settings.registry),
+        shown(args.out),
+    ]
     options += ["--conda-oracle=best"] if args.conda_oracle == "best" else []
     when = ", once a conftest.py registers the plugin with conda" if args.plugin else ""
     return (

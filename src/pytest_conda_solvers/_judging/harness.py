@@ -128,7 +128,7 @@ class Harness:
         seconds = 0.0
         for step in walk_steps(spec, self.folders):
             with placing_errors(step.index, spec):
-                outcome, verdict = self._step(step.spec, step.world, backend, prefix)
+                outcome, verdict = self.step(step.spec, step.world, backend, prefix)
             seconds, prefix = seconds + outcome.seconds, None
             if not verdict.passed:
                 break
@@ -138,9 +138,10 @@ class Harness:
         )
         return Result(step.world, replace(outcome, seconds=seconds), verdict, step.index)
 
-    def _step(
-        self, spec: TestSpec, world: World, backend: Backend, prefix: Path | None
+    def step(
+        self, spec: TestSpec, world: World, backend: Backend, prefix: Path | None = None
     ) -> tuple[Outcome, Verdict]:
+        """Solve and judge one step. A world that is used again keeps the repodata that it made."""
         check_expectation(spec, world)
         if lacks := sorted(needs_of(spec, world) - backend.capabilities):
             raise InexpressibleError(backend.name, lacks)

@@ -6,6 +6,8 @@ from pathlib import PurePath
 
 from .._errors import SolverTestsError
 from .._specs import SpecError, Version, version_of
+from .._timing.statistics import slowdown
+from .history import history_verdict
 from .table import (
     RIGHT,
     STATUSES,
@@ -47,8 +49,8 @@ def changes_between(old: Table, new: Table) -> Changes:
     gone, left_out = _missing(old, new)
     pairs = [(before.get(row.key), row, name) for row in new.cases for name in new.backends]
     changes = [
-        *(_change(was, row, name) for was, row, name in pairs),
-        *(_change(row, None, name) for row in gone for name in shared),
+        *(_change(was, row, name, _pace(old, new)) for was, row, name in pairs),
+        *(_change(row, None, name, 1) for row in gone for name in shared),
     ]
     results = sorted(filter(None, changes), key=lambda c: (list(KINDS).index(c.kind), c.file, c.id))
     return Changes(compared=compared, notes=list(_notes(old, new, left_out)), results=results)
@@ -68,6 +70,8 @@ def verdict_of(table: Table) -> str:
 
 
 def _verdict(table: Table) -> str:
+    if table.turns is not None:
+        return history_verdict(table)
     if changes := table.changes:
         counts = ((len(changes.of(kind)), names) for kind, names in KINDS.items())
         parts = [counted(count, *names) for count, names in counts if count]
@@ -109,6 +113,14 @@ def _notes(old: Table, new: Table, left_out: list[Row]) -> Iterator[str]:
         yield f"{NOT_SELECTED}: {counted(count, 'case')}"
     if old.timed != new.timed:
         yield "Only one of the runs has times, so slower solves were not looked for"
+    if (pace := _pace(old, new)) != 1:
+        yield f"The machine took {pace:.2f} times as long for a fixed task, which is allowed for"
+    if old.yardstick:
+        digests = {row.key: row.digest for row in old.cases}
+        if edited := [
+            row.id for row in new.cases if digests.get(row.key, row.digest) != row.digest
+        ]:
+            yield f"Captured otherwise, so their times were not compared: {', '.join(edited)}"
     if old.oracle != new.oracle:
         yield f"The oracle was {old.oracle}, and is now {new.oracle}"
     for name, described in new.backends.items():
@@ -116,14 +128,14 @@ def _notes(old: Table, new: Table, left_out: list[Row]) -> Iterator[str]:
             yield f"{old.backends[name]} is now {described}"
 
 
-def _change(old: Row | None, new: Row | None, backend: str) -> Change | None:
+def _change(old: Row | None, new: Row | None, backend: str, pace: float) -> Change | None:
     before, now = (row.results.get(backend) if row else None for row in (old, new))
     differences = _differences(before, now) if before and now else []
     row, kind = new or old, _kind(before, now, bool(differences))
     edited = bool(old and new and old.digest and new.digest and old.digest != new.digest)
     why = ""
     if row and before and now and not edited and {before.outcome, now.outcome} <= {*VALID}:
-        why = _older(before, now, row.requested) or _slower(before, now)
+        why = _older(before, now, row.requested) or _slower(before, now, pace)
     if row is None or (kind := "regression" if why else kind) is None:
         return None
     return Change(
@@ -166,7 +178,15 @@ def _versions(cell: Cell) -> dict[str, tuple[Version, str]]:
     return versions
 
 
-def _slower(before: Cell, now: Cell) -> str:
+def _pace(old: Table, new: Table) -> float:
+    """Return how many times as long the machine took for the same work."""
+    return new.yardstick / old.yardstick if old.yardstick and new.yardstick else 1
+
+
+def _slower(before: Cell, now: Cell, pace: float) -> str:
+    if before.samples and now.samples:
+        factor = slowdown([each * pace for each in before.samples], now.samples)
+        return f"slower by {factor - 1:.0%}" if factor else ""
     old, new = before.seconds, now.seconds
     if old is None or new is None or new < max(old * SLOWER_TIMES, old + SLOWER_SECONDS):
         return ""

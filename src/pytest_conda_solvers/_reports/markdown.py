@@ -9,7 +9,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
 
+from .bench import METHOD, growth_rows, time_rows
 from .changes import sections, verdict_of
+from .history import turn_groups
 from .table import STATUSES, Change, Table
 from .text import explanation_of, milliseconds, report_of
 
@@ -62,6 +64,14 @@ def _folds(table: Table) -> Iterator[_Fold]:
             yield _Fold(title, [_change(change) for change in each])
         if notes := [f"- {_inline(note)}" for note in changes.notes]:
             yield _Fold(f"How the runs differ ({len(notes)})", notes)
+    if table.turns is not None:
+        for title, _, turns in turn_groups(table):
+            yield _Fold(
+                _inline(title), [f"- {_inline(f'{t.id} {t.name}: {t.why}')}" for t in turns]
+            )
+    if table.yardstick:
+        rows = [*time_rows(table), *growth_rows(table)]
+        yield _grid(METHOD, ["request", *table.backends.values()], rows)
     totals = [
         [described, *(str(table.counts(name)[status]) for status in STATUSES)]
         + [f"{table.seconds(name):.2f} s"] * table.timed
@@ -75,10 +85,10 @@ def _folds(table: Table) -> Iterator[_Fold]:
     ]
     if reports:
         yield _Fold(f"Unexpected results ({len(reports)})", reports)
-    for title, rows in table.groups():
+    for title, group in table.groups():
         body = [
             [r.id, r.name, *(f"{c.outcome} {milliseconds(c)}" for c in r.results.values())]
-            for r in rows
+            for r in group
         ]
         yield _grid(title, ["id", "case", *table.backends], body)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from .._cases.paths import bundled_suite
+from .._cases.paths import bundled_suite, cache_folder
 from .._cases.steps import steps_of
 from .._cases.suite import Entry
 from .._solving.outcome import PLAIN_REFUSAL, Constricted, Died, Outcome, Raised, Solved
@@ -76,7 +76,10 @@ def digest_of(spec: TestSpec) -> str:
 def portable(path: Path) -> str:
     """Name a file so that a baseline from another checkout or installation still matches."""
     path, bundled = path.resolve(), bundled_suite()
-    return os.path.relpath(path, bundled.parent if path.is_relative_to(bundled) else None)
+    if path.is_relative_to(cache_folder() / "bench"):
+        return f"bench/{path.name}"
+    start = bundled.parent if path.is_relative_to(bundled) else None
+    return Path(os.path.relpath(path, start)).as_posix()
 
 
 def path_of(file: str) -> Path:

@@ -39,6 +39,9 @@ class Cell(Struct, kw_only=True, omit_defaults=True):
     """What the backend did if it gave no state, such as "crashed with KeyError"."""
     detail: str = ""
     final_state: list[str] | None = None
+    samples: list[float] = []
+    """The seconds of each timed run of ``bench``. ``seconds`` is then their median."""
+    peak_mib: int | None = None
 
 
 class Row(Struct, kw_only=True, omit_defaults=True):
@@ -106,7 +109,14 @@ class Table(Struct, kw_only=True, omit_defaults=True):
     """By file, the IDs of the cases that exist but were not selected."""
     unasked: list[str] = []
     """The backends that were to be tested, and skipped every case."""
+    turns: list[Change] | None = None
+    """Of ``history``: each result that is not as on the last release that was asked."""
+    yardstick: float | None = None
+    """Of ``bench``: the seconds of a fixed task, which tell how fast the machine was."""
     cases: list[Row]
+
+    def sort_by_agreement(self) -> None:
+        self.cases.sort(key=lambda row: list(AGREEMENTS).index(row.agreement))
 
     @property
     def timed(self) -> bool:
@@ -136,6 +146,8 @@ class Table(Struct, kw_only=True, omit_defaults=True):
     def failed(self) -> bool:
         """With a baseline, a wrong result is a failure only if it is a regression."""
         wrong = self.changes.of("regression") if self.changes else self.unexpected()
+        if self.turns is not None:  # a history is made of failures, so only mistakes count
+            wrong = [each for each in self.unexpected() if each[2].outcome == "error"]
         return bool(wrong or self.unasked)
 
 

@@ -16,7 +16,7 @@ from typing import Any
 
 import msgspec
 
-from .._errors import SolverTestsError, did_you_mean
+from .._errors import AdapterError, SolverTestsError, did_you_mean
 from . import processes, protocol
 from .backend import Replay, Stage, Stateless
 from .capabilities import CAPABILITIES, LINK_ORDER
@@ -158,7 +158,7 @@ def greeting_of(name: str, arguments: tuple[str, ...], shown: str) -> protocol.H
             hello = str(death)
         if isinstance(hello, str):
             said = f"{hello}\n{worker.output()[-1000:]}".strip()
-            raise SolverTestsError(
+            raise AdapterError(
                 f'the command of "{name}" ({shown}) gave no greeting: {said}\n'
                 f'Its first line must be like {{"protocol": {protocol.VERSION}, "version": "1.0", '
                 '"capabilities": []}.'

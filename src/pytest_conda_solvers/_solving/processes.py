@@ -141,6 +141,14 @@ class Worker:
         with open(self.folder / "log", "a+b") as log:
             return _cut(log).decode(errors="replace")
 
+    def resident_mib(self, with_child: bool) -> float:
+        """Return the memory of the programs that the child has started. Any thread may ask."""
+        with suppress(psutil.Error):
+            if process := self._process:
+                family = _family(psutil.Process(process.pid))
+                return _resident_mib(family if with_child else family[1:])
+        return 0
+
     def kill(self) -> None:
         """Make the call in progress raise. Any thread may do this."""
         if process := self._process:

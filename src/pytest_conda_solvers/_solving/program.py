@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from .._errors import SolverTestsError
+from .._errors import AdapterError
 from .backend import Stage
 from .outcome import Died, Outcome, Raised
 from .processes import ending_of
@@ -74,5 +74,5 @@ def version_of(program: Path) -> str:
             [program, "--version"], capture_output=True, text=True, timeout=60, check=True
         )
     except (OSError, subprocess.SubprocessError) as error:
-        raise SolverTestsError(f"{program} does not run ({error}). Name one that does.") from None
+        raise AdapterError(f"{program} does not run ({error}). Name one that does.") from None
     return done.stdout.strip().rpartition(" ")[2]

@@ -11,15 +11,14 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from bisect import bisect
+from bisect import bisect, bisect_left
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-import platformdirs
-
-from .._errors import SolverTestsError, did_you_mean, without_credentials
+from .._cases.paths import cache_folder
+from .._errors import AdapterError, SolverTestsError, did_you_mean, without_credentials
 from .._files import write_file
 from .._specs import SpecError, version_of
 from . import processes
@@ -27,6 +26,16 @@ from .names import CONDA_PLUGINS, PROGRAMS, WELL_KNOWN, find_program, package_of
 
 _CHANNEL = ("--override-channels", "--channel", "conda-forge")
 _NEAREST = 2
+_OLDEST = {
+    "classic": "24.1",
+    "libmamba": "24.1",
+    "rattler": "0.1",
+    "micromamba": "1.5",
+    "mamba": "2.0",
+    "pixi": "0.41",
+    "py-rattler": "0.22",
+}
+"""The first releases that the adapters are known to fit. A range begins there unless asked."""
 
 
 @dataclass(frozen=True)
@@ -43,19 +52,18 @@ class Release:
         return Path(shutil.which(name, path=os.pathsep.join(folders)) or self.prefix / name)
 
 
-def cache_folder() -> Path:
-    chosen = os.environ.get("PYTEST_CONDA_SOLVERS_CACHE")
-    return Path(chosen or platformdirs.user_cache_path("pytest-conda-solvers")).absolute()
+def releases_of(kind: str, first: str | None = None, last: str | None = None) -> list[str]:
+    """Return ``KIND@VERSION`` for each release from one end to the other, the oldest first."""
+    versions = list(_published(_package(kind)))
+    oldest = bisect_left(versions, version_of(_OLDEST[kind]), key=version_of)
+    start = versions.index(release_named(kind, first, 0)) if first else oldest
+    end = versions.index(release_named(kind, last)) if last else len(versions) - 1
+    return [f"{kind}@{version}" for version in versions[start : end + 1]]
 
 
-def versions_of(kind: str) -> list[str]:
-    """Return the releases that can be installed on this platform, the oldest first."""
-    return list(_published(_package(kind)))
-
-
-def release_named(kind: str, wanted: str) -> str:
-    """Return the release with that version, or else the newest that begins with it."""
-    versions = versions_of(kind)
+def release_named(kind: str, wanted: str, which: int = -1) -> str:
+    """Return the release with that version, or else one of those that begin with it."""
+    versions = list(_published(_package(kind)))
     try:
         place = bisect(versions, version_of(wanted), key=version_of)
     except SpecError:
@@ -63,7 +71,7 @@ def release_named(kind: str, wanted: str) -> str:
             f'"{wanted}" is not a version. Write one such as {kind}@{versions[-1]}.'
         ) from None
     if matching := [each for each in versions if f"{each}.".startswith(f"{wanted}.")]:
-        return wanted if wanted in matching else matching[-1]
+        return wanted if wanted in matching else matching[which]
     nearest = versions[max(0, place - _NEAREST) : place + _NEAREST]
     raise SolverTestsError(
         f"conda-forge has no {_package(kind)} {wanted} for this platform. "
@@ -118,8 +126,10 @@ def _install(kind: str, version: str) -> Release:
     try:
         what = f"Installing {package_of(kind)} {version} from conda-forge"
         _run_installer(what, "create", "--yes", "--prefix", str(prefix), *specs)
-    except BaseException:
+    except BaseException as error:
         shutil.rmtree(prefix, ignore_errors=True)
+        if isinstance(error, SolverTestsError):
+            raise AdapterError(str(error)) from None
         raise
     return Release(kind, version, prefix)
 

@@ -13,7 +13,9 @@ from urllib.parse import urlencode
 import jinja2
 
 from ..._cases.clauses import TITLES
+from ..bench import growth_rows
 from ..changes import NOT_SELECTED
+from ..history import turn_groups
 from ..scores import CLASSES, GRADES, scoreboard, standards_of, topics_of
 from ..table import Table
 from .data import OUTCOMES, WORDS, page_data
@@ -46,6 +48,8 @@ def as_html(
         kinds=KINDS,
         tags=sorted({tag for case in data["cases"] for tag in case["tags"]}),
         plot=plot_of(table),
+        turns=turn_groups(table),
+        growth=growth_rows(table) if table.yardstick else [],
         data=data,
         columns=len(table.backends),
     )

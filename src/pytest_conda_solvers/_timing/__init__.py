@@ -1,0 +1,1 @@
+"""Repeated runs of cases, and their statistics."""
