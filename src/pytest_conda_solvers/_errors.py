@@ -30,6 +30,17 @@ class CaseError(SolverTestsError):
         self.where = where
 
 
+class InexpressibleError(Exception):
+    """The backend cannot be asked this case. It was not run."""
+
+    def __init__(self, backend: str, lacks: list[str]) -> None:
+        super().__init__(backend, lacks)
+        self.backend, self.lacks = backend, lacks
+
+    def __str__(self) -> str:
+        return f"{self.backend} lacks the capability {', '.join(self.lacks)}"
+
+
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """Return a sentence that suggests the nearest choice, with a leading space, or nothing."""
     from difflib import get_close_matches

@@ -10,9 +10,15 @@ import msgspec
 from msgspec.structs import asdict
 
 from .._cases.suite import dump_suite, load_suite
-from .._errors import CaseError, SolverTestsError, SuiteError, without_credentials
+from .._errors import (
+    CaseError,
+    InexpressibleError,
+    SolverTestsError,
+    SuiteError,
+    without_credentials,
+)
 from .._judging.differences import describe
-from .._judging.harness import Harness, InexpressibleError, Result
+from .._judging.harness import Harness, Result
 from .._judging.settings import RunSettings
 from .._solving.backend import describe_backend
 from .._solving.limited import limits_in_force

@@ -4,8 +4,8 @@ import argparse
 import time
 
 from .._cases.suite import Entry
-from .._errors import CaseError, SolverTestsError
-from .._judging.harness import Harness, InexpressibleError
+from .._errors import CaseError, InexpressibleError, SolverTestsError
+from .._judging.harness import Harness
 from .._solving.backend import Backend
 from .._solving.capabilities import needs
 from .._world.world import World

@@ -105,8 +105,9 @@ def _answer(
             return Answer(source.backend or "the capture", records_of(Rules(world), dists))
 
     # Most questions need no backend, and these imports are slow.
+    from .._errors import InexpressibleError
     from .._judging.differences import describe
-    from .._judging.harness import Harness, InexpressibleError, operation_of
+    from .._judging.harness import Harness, operation_of
     from .._solving.outcome import Raised, Solved
 
     backend = registry.get(settings.solvers[0])

@@ -11,8 +11,8 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from .._errors import CaseError, SolverTestsError
-from .._judging.harness import Harness, InexpressibleError
+from .._errors import CaseError, InexpressibleError, SolverTestsError
+from .._judging.harness import Harness
 from .._judging.pool import Runner
 from .._shrink.faults import Seen, observe
 from .._solving.capabilities import needs

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from .._errors import CaseError
-from .._judging.harness import InexpressibleError
+from .._errors import CaseError, InexpressibleError
 from .._judging.pool import Runner
 from .._judging.symptom import REFUSED
 from .._oracle.policy import is_broken

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, cast
 import msgspec
 
 from .._cases.steps import in_step
-from .._errors import AdapterError, CaseError
+from .._errors import AdapterError, CaseError, InexpressibleError
 from .._solving.backend import Backend, Operation, Stage, describe_backend
 from .._solving.capabilities import CONDA_POLICY, LINK_ORDER, TRANSACTION, needs
 from .._solving.limited import limits_in_force, solve_limited
@@ -58,17 +58,6 @@ class Result:
     verdict: Verdict
     step: int = 0
     """Of a case with steps, the index of the first that failed, or else of the last."""
-
-
-class InexpressibleError(Exception):
-    """The backend cannot be asked this case. It was not run."""
-
-    def __init__(self, backend: str, lacks: list[str]) -> None:
-        super().__init__(backend, lacks)
-        self.backend, self.lacks = backend, lacks
-
-    def __str__(self) -> str:
-        return f"{self.backend} lacks the capability {', '.join(self.lacks)}"
 
 
 class Harness:

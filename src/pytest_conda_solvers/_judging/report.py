@@ -6,12 +6,12 @@ from typing import Literal
 
 from .._cases.paths import is_bundled
 from .._cases.suite import Entry
-from .._errors import CaseError
+from .._errors import CaseError, InexpressibleError
 from .._solving.backend import Backend, describe_backend
 from .._solving.capabilities import CONDA_POLICY
 from .._solving.outcome import Outcome
 from ..models import listed
-from .harness import Harness, InexpressibleError, Result
+from .harness import Harness, Result
 from .known import PASS, Expectation, ExpectationsFile
 from .symptom import Symptom
 

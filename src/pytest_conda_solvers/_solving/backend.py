@@ -70,7 +70,8 @@ class Stage:
         """Identify a record whose channel is a name or a URL, with or without the subdir."""
         channel = unquote(record["channel"].removeprefix(f"{self.url}/").rstrip("/"))
         subdir, name, version, build = (record[k] for k in ("subdir", "name", "version", "build"))
-        subdir = subdir or record["url"].split("/")[-2]  # mamba's, if the repodata has none
+        # mamba gives none if the repodata has none.
+        subdir = subdir or (record["url"].rpartition("/")[0] or channel).rpartition("/")[2]
         extension = extension_of(record.get("fn", ""))
         return Dist(channel.removesuffix(f"/{subdir}"), subdir, name, version, build, extension)
 

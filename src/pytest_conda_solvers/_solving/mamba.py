@@ -18,15 +18,10 @@ _CAPABILITIES = frozenset(
         *("freeze-installed", "no-deps", "only-deps", "force-reinstall", "add-pip"),
         *("strict-priority", "flexible-priority", "disabled-priority", "multichannels"),
         *("channel-in-request", "channel-in-depends", "name-globs", "any-spec-field"),
-        *("system-versions", "windows-version", "archspec"),
-        *("repodata-zst", "base-url", "removed", "channel-labels", LINK_ORDER, TRANSACTION),
+        *("system-versions", "repodata-zst", "removed", "channel-labels", LINK_ORDER, TRANSACTION),
     }
 )
-# micromamba adds pip to a request for python, whatever its settings say.
-_GAINS = {
-    "micromamba": {"2.6": ["repodata-shards"]},
-    "mamba": {"0": ["python-without-pip"], "2.6": ["repodata-shards"]},
-}
+_GAINS = {"2.0": ["windows-version", "archspec", "base-url"], "2.6": ["repodata-shards"]}
 
 
 @dataclass(frozen=True)
@@ -41,7 +36,9 @@ class Mamba(Stateless):
 
     @property
     def capabilities(self) -> frozenset[str]:
-        return _CAPABILITIES | gained_by(self.version, _GAINS[self.family]) | self.claims
+        # micromamba adds pip to a request for python, whatever its settings say.
+        own = {"python-without-pip"} if self.family == "mamba" else set()
+        return _CAPABILITIES | gained_by(self.version, _GAINS) | own | self.claims
 
     def solve(self, world: Stage) -> Outcome:
         call = self._call(world, "--json")

@@ -8,10 +8,11 @@ from typing import Any
 
 import yaml
 
+from .._errors import InexpressibleError
 from .._specs import spec_of
 from . import declared
 from .backend import Replay, Stage, Stateless
-from .capabilities import gained_by
+from .capabilities import gained_by, is_since
 from .outcome import Fields, Outcome, refused
 from .program import Call, failure_of, private_variables
 
@@ -66,6 +67,9 @@ class Pixi(Stateless):
         return Replay(str(self._call(world)))
 
     def _call(self, stage: Stage) -> Call:
+        specs = map(spec_of, (*declared.requirements(stage), *stage.pins))
+        if any("license" in spec.fields for spec in specs) and not is_since("0.59", self.version):
+            raise InexpressibleError(self.name, ["any-spec-field"])  # its manifest has no such key
         manifest = stage.home / "pixi.toml"
         manifest.write_text(_toml(_manifest(stage)), encoding="utf-8")
         (stage.home / "config.toml").write_text(_toml(_settings(stage)), encoding="utf-8")
@@ -92,6 +96,7 @@ def _manifest(stage: Stage) -> dict[str, Any]:
     ]
     named = {f"spec{number}": feature for number, feature in enumerate(features)}
     workspace = {
+        "name": "case",
         "channels": [stage.channel_url(name) for name in stage.searched],
         "platforms": [stage.platform],
         "channel-priority": "disabled" if stage.input.channel_priority == "disabled" else "strict",

@@ -20,6 +20,7 @@ import sys
 import tempfile
 import threading
 import time
+import traceback
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property, lru_cache
@@ -266,6 +267,7 @@ def _serve() -> None:
             try:
                 answer = True, function(*args)
             except Exception as error:
+                error.add_note(f"In the child process:\n{traceback.format_exc()}")
                 answer = False, error
             reply(answer)
     finally:

@@ -49,9 +49,9 @@ def _question(stage: Stage, able: frozenset[str]) -> Data:
         "constraints": [_with_url(stage, text) for text in stage.pins],
         "locked": [declared.as_rattler_has_it(record) for record in declared.locked(stage)],
         "virtual": stage.virtual,
-        # A world in which the priority matters is not put to a release that lacks it.
+        # A world in which one of these two matters is not put to a release that lacks it.
         "priority": priority if f"{priority}-priority" in able else "strict",
-        "add_pip": stage.input.add_pip,
+        "add_pip": stage.input.add_pip and "add-pip" in able,
         "exclude_newer": stage.exclude_newer and stage.exclude_newer.isoformat(),
         "zst": "zst" in stage.encodings,
         "shards": "shards" in stage.encodings,

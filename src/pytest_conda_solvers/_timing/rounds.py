@@ -9,8 +9,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 
 from .._cases.suite import Entry
-from .._errors import CaseError, SolverTestsError
-from .._judging.harness import Harness, InexpressibleError, operation_of
+from .._errors import CaseError, InexpressibleError, SolverTestsError
+from .._judging.harness import Harness, operation_of
 from .._judging.settings import RunSettings
 from .._judging.verdict import Verdict
 from .._shrink.faults import Answer, stating
