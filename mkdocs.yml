@@ -29,6 +29,7 @@ nav:
       - Why and reduce: solvers/why.md
       - Comparing: solvers/comparing.md
       - Scoreboard: solvers/scoreboard.html
+      - Releases and speed: solvers/releases.md
       - Fuzzing: solvers/fuzzing.md
       - Capture: solvers/capture.md
       - Switching: solvers/switching.md

@@ -145,7 +145,7 @@ def _conda_of_its_time(package: str, version: str) -> list[str]:
 def _published(package: str) -> dict[str, int]:
     """Return when each version first appeared, the oldest version first."""
     found = json.loads(_run_installer(f"Listing {package} on conda-forge", "search", package))
-    records = found["result"]["pkgs"] if "result" in found else found[package]  # mamba's, conda's
+    records = found.get("result", {}).get("pkgs") or found.get(package)  # mamba's form, or conda's
     if not records:
         raise SolverTestsError(f"conda-forge has no {package} for this platform.")
     times: dict[str, int] = {}
