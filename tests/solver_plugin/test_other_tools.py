@@ -216,7 +216,7 @@ def test_a_build_can_claim_a_feature_that_the_release_lacks(write_suite, run):
 
 @pytest.mark.parametrize("tool", ["micromamba", "pixi"])
 def test_a_missing_program_gives_the_install_command(run, monkeypatch, tool):
-    monkeypatch.setattr(registry, "which", lambda *args, **options: None)
+    monkeypatch.setattr(registry, "find_program", lambda *args, **options: None)
 
     result = run(f"--conda-solver={tool}")
 

@@ -189,7 +189,7 @@ class Harness:
         spec: TestSpec | None = None,
     ) -> Iterator[Stage]:
         """Serve the channels of a world and write its prefix, for as long as the block runs."""
-        given = world.input
+        given, shared = world.input, self._cache(backend)
         with ExitStack() as undo:
             home = Path(tempfile.mkdtemp(dir=self.worker.folder))
             undo.callback(lambda: self._sweeper.submit(shutil.rmtree, home))
@@ -216,7 +216,7 @@ class Harness:
                 exclude_newer=world.exclude_newer,
                 prefix=prefix,
                 home=home,
-                cache=home / "pkgs" if world.inline else self._cache(backend),
+                cache=home / "pkgs" if world.inline else shared,
             )
 
     def _solve(self, stage: Stage, backend: Backend, own: Limits | None) -> Outcome:

@@ -11,6 +11,7 @@ import subprocess
 import time
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from shutil import which
 from typing import Any
 
@@ -105,10 +106,13 @@ class CommandBackend(Stateless):
                 raise _malformed(f"the answer has the id {answer.id}, and the question {number}")
             outcome = world.outcome(msgspec.to_builtins(answer), LINK_ORDER in self.capabilities)
         except BrokenAdapterError as broken:
-            if stale := _RUNNING.pop(self.arguments, None):
-                stale.close()
+            self.release(world.url, world.cache)
             outcome = broken.outcome
         return replace(outcome, seconds=time.perf_counter() - start)
+
+    def release(self, url: str, cache: Path) -> None:
+        if process := _RUNNING.pop(self.arguments, None):
+            process.close()
 
     def question(self, number: int, stage: Stage) -> object:
         return _question(number, stage)
