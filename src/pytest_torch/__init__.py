@@ -67,6 +67,7 @@ if TYPE_CHECKING:
     from pytest_torch._integration.sources import library_inputs, library_model
     from pytest_torch._probing.layer_diffs import DivergenceReport, LayerDiff
     from pytest_torch._running.boundary import ModelError
+    from pytest_torch._running.harness import Subject
     from pytest_torch._running.loop.plan import split_batch
     from pytest_torch._running.loop.records import StepRecord, TrainingRun
     from pytest_torch._running.loop.saving import (
@@ -75,7 +76,6 @@ if TYPE_CHECKING:
         training_state,
     )
     from pytest_torch._running.loop.setup import TrainingSetup, standard_step
-    from pytest_torch._running.subject import Subject
     from pytest_torch._suite.lightning import from_lightning
     from pytest_torch._suite.model_suite import ModelSuite
 

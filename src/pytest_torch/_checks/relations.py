@@ -7,11 +7,11 @@ from torch import Tensor
 
 from pytest_torch._errors import Fault, NotChecked, Passed, Result
 from pytest_torch._probing.conditions import Condition, entered, is_deaf
-from pytest_torch._probing.divergence import diverging
+from pytest_torch._probing.difference import diverging
 from pytest_torch._probing.noise import differs
 from pytest_torch._running.boundary import ModelError
+from pytest_torch._running.harness import Run, Subject, fact
 from pytest_torch._running.locate import crash, describe_call, first_nonfinite
-from pytest_torch._running.subject import Run, Subject, fact
 from pytest_torch._values.compare import Rule, all_nan, has_value, listing
 from pytest_torch._values.tree import Leaves
 

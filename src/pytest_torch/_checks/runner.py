@@ -29,9 +29,9 @@ from pytest_torch._errors import (
 )
 from pytest_torch._running.adapter import no_structured_trace
 from pytest_torch._running.boundary import ModelError
+from pytest_torch._running.harness import Subject
 from pytest_torch._running.locate import crash, describe
 from pytest_torch._running.settings import own_tensors_on_the_cpu, plain_arithmetic, plain_rnns
-from pytest_torch._running.subject import Subject
 from pytest_torch._values.inputs import Inputs
 
 __tracebackhide__ = True

@@ -19,7 +19,7 @@ from torch import Tensor, nn
 
 from pytest_torch._running.adapter import attention_implementation
 from pytest_torch._running.boundary import ModelError, attempt
-from pytest_torch._running.subject import Run, Subject, fact
+from pytest_torch._running.harness import Run, Subject, fact
 from pytest_torch._values.compare import largest, numbers, ordinary
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import Leaves, is_dense, only_tensors

@@ -16,8 +16,8 @@ from torch.nn import functional as F
 
 from pytest_torch._errors import OptionError
 from pytest_torch._running.boundary import ModelError, attempt
+from pytest_torch._running.harness import Subject
 from pytest_torch._running.optimise import Adam, LossFn, forward, loss_of
-from pytest_torch._running.subject import Subject
 from pytest_torch._running.trace import LiveTrace
 from pytest_torch._values.compare import numbers
 from pytest_torch._values.tree import is_dense, map_tensors, tensors

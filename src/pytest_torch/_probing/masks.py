@@ -13,9 +13,9 @@ import torch
 from torch import Tensor
 
 from pytest_torch._errors import OptionError, did_you_mean
-from pytest_torch._probing.batch_axes import Batch, BatchAxis, batch_or_none, leads
+from pytest_torch._probing.batches import Batch, BatchAxis, batch_or_none, leads
 from pytest_torch._probing.conditions import entered, generic
-from pytest_torch._running.subject import Subject, fact
+from pytest_torch._running.harness import Subject, fact
 from pytest_torch._values.compare import Rule
 from pytest_torch._values.inputs import Inputs, counts_up, is_binary
 from pytest_torch._values.tree import is_dense

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from pytest_torch._running.boundary import ModelError
+from pytest_torch._running.harness import Run, Setting, Subject, fact
 from pytest_torch._running.precision import Jitter, float64
 from pytest_torch._running.store import Kept, is_large, keep, pieces
-from pytest_torch._running.subject import Run, Setting, Subject, fact
 from pytest_torch._values.compare import Difference, Rule, Samples, compare, listing
 from pytest_torch._values.tensors import has_float64
 from pytest_torch._values.tree import Leaves, is_dense

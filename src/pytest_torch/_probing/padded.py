@@ -17,9 +17,9 @@ from torch.nn.utils.rnn import PackedSequence
 
 from pytest_torch._probing.masks import Mask, Masks, spread
 from pytest_torch._probing.noise import noise
-from pytest_torch._probing.sequences import Sequence, perturbed
+from pytest_torch._probing.time_axes import Sequence, perturbed
 from pytest_torch._running.boundary import ModelError
-from pytest_torch._running.subject import Run, Setting, Subject
+from pytest_torch._running.harness import Run, Setting, Subject
 from pytest_torch._values.compare import Difference, Rule, Samples, compare
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import Leaves, Tensors, only_tensors

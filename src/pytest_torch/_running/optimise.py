@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from pytest_torch._errors import Fault, OptionError
 from pytest_torch._running.adapter import adamw_step
 from pytest_torch._running.boundary import ModelError, attempt
+from pytest_torch._running.harness import Subject
 from pytest_torch._running.locate import describe, describe_call, summary
-from pytest_torch._running.subject import Subject
 from pytest_torch._running.trace import Call, GraphTrace
 from pytest_torch._values.inputs import Inputs
 

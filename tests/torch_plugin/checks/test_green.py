@@ -9,7 +9,7 @@ from torch import nn
 
 import pytest_torch as pt
 from pytest_torch._checks import runner
-from pytest_torch._running.subject import fact
+from pytest_torch._running.harness import fact
 
 
 class Pooled(nn.Module):

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 import pytest_torch as pt
-from pytest_torch._running import rehearsal, settings, subject
+from pytest_torch._running import harness, rehearsal, settings
 
 
 class Edges(nn.Module):
@@ -55,7 +55,7 @@ def stage(monkeypatch, torch_device):
             yield
 
     monkeypatch.setattr(rehearsal.Rehearsal, "_on_the_cpu", marked)
-    monkeypatch.setattr(subject, "needs_rehearsal", lambda device: True)
+    monkeypatch.setattr(harness, "needs_rehearsal", lambda device: True)
     return stage
 
 

@@ -19,11 +19,11 @@ from pytest_torch._errors import Fault, NotApplicable, NotChecked, Passed, Resul
 from pytest_torch._probing.conditions import entered, generic
 from pytest_torch._probing.slopes import RTOL, STEPS, Moved, random_direction, slopes
 from pytest_torch._running.boundary import ModelError, attempt, relay
+from pytest_torch._running.harness import Subject
 from pytest_torch._running.locate import running_module, source, summary
 from pytest_torch._running.optimise import LossFn, backward, forward
 from pytest_torch._running.precision import float64
 from pytest_torch._running.state import RandomState
-from pytest_torch._running.subject import Subject
 from pytest_torch._values.tensors import has_float64
 from pytest_torch._values.tree import Tensors, same_values, tensors
 

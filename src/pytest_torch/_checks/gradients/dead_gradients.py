@@ -27,11 +27,11 @@ from pytest_torch._errors import (
     as_list,
 )
 from pytest_torch._running.boundary import ModelError, attempt
+from pytest_torch._running.harness import Subject
 from pytest_torch._running.locate import describe, describe_call, owner_of, summary
 from pytest_torch._running.optimise import Adam, LossFn, backward, forward, traced_loss, trainable
 from pytest_torch._running.precision import float64
 from pytest_torch._running.state import Snapshot
-from pytest_torch._running.subject import Subject
 from pytest_torch._running.trace import Call
 from pytest_torch._values.compare import listing
 from pytest_torch._values.inputs import Inputs

@@ -16,10 +16,10 @@ from pytest_torch._checks.runner import check, sub_check
 from pytest_torch._errors import Fault, NotApplicable, Passed, Result
 from pytest_torch._probing.masks import could_mark_padding, is_mask_like, read_masks
 from pytest_torch._running.boundary import ModelError, attempt
+from pytest_torch._running.harness import Setting, Subject
 from pytest_torch._running.locate import describe, describe_call, first_nonfinite
 from pytest_torch._running.optimise import LossFn, backward, forward, traced_loss, trainable
 from pytest_torch._running.precision import float64
-from pytest_torch._running.subject import Setting, Subject
 from pytest_torch._running.trace import Call, Trace
 from pytest_torch._values.compare import listing
 from pytest_torch._values.inputs import Inputs

@@ -27,11 +27,11 @@ from pytest_torch._probing.slopes import (
     slopes,
 )
 from pytest_torch._running.boundary import ModelError, attempt, relay
+from pytest_torch._running.harness import Subject
 from pytest_torch._running.locate import describe_call, summary
 from pytest_torch._running.precision import float64
 from pytest_torch._running.state import Snapshot
 from pytest_torch._running.store import keep
-from pytest_torch._running.subject import Subject
 from pytest_torch._running.trace import Call, Trace
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tensors import has_float64

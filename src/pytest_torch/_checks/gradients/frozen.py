@@ -17,9 +17,9 @@ from pytest_torch._errors import (
     as_list,
     did_you_mean,
 )
+from pytest_torch._running.harness import Subject
 from pytest_torch._running.locate import describe, owner_of
 from pytest_torch._running.optimise import Adam, LossFn, MakeOptimizer, backward, forward
-from pytest_torch._running.subject import Subject
 from pytest_torch._values.compare import listing
 from pytest_torch._values.tree import same_values
 

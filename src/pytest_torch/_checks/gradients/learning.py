@@ -18,6 +18,7 @@ from pytest_torch._checks.gradients.finite import finite_gradients, nonfinite_lo
 from pytest_torch._checks.runner import check
 from pytest_torch._errors import Fault, OptionError, Passed, Result
 from pytest_torch._probing.loss_floor import last_layer_floor, loss_floor
+from pytest_torch._running.harness import Run, Subject
 from pytest_torch._running.locate import describe_call
 from pytest_torch._running.loop.records import TrainingRun
 from pytest_torch._running.optimise import (
@@ -30,7 +31,6 @@ from pytest_torch._running.optimise import (
     traced_loss,
     trainable,
 )
-from pytest_torch._running.subject import Run, Subject
 from pytest_torch._running.trace import Call
 from pytest_torch._values.tree import Tensors, same_values
 

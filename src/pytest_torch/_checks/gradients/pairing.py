@@ -17,9 +17,9 @@ from pytest_torch._checks.runner import sub_check
 from pytest_torch._errors import Fault, Passed, Result
 from pytest_torch._probing.conditions import entered, generic
 from pytest_torch._running.boundary import relay
+from pytest_torch._running.harness import Subject
 from pytest_torch._running.locate import describe_call
 from pytest_torch._running.optimise import LossFn, forward, traced_loss
-from pytest_torch._running.subject import Subject
 from pytest_torch._values.tree import graph_nodes, is_dense
 
 SAME_LOSS_ULPS = 16

@@ -19,8 +19,8 @@ from pytest_torch._errors import Fault, NotChecked, Passed, Result
 from pytest_torch._probing.conditions import other_inputs
 from pytest_torch._probing.noise import noise
 from pytest_torch._running.boundary import ModelError, attempt
+from pytest_torch._running.harness import Run, Setting, Subject
 from pytest_torch._running.locate import describe, raiser, summary, visible_error
-from pytest_torch._running.subject import Run, Setting, Subject
 from pytest_torch._running.trace import Call
 from pytest_torch._values.compare import Difference, Rule, compare
 from pytest_torch._values.inputs import Inputs

@@ -29,9 +29,9 @@ from pytest_torch._running.adapter import (
 )
 from pytest_torch._running.boundary import ModelError, attempt, is_users
 from pytest_torch._running.calling import as_module
+from pytest_torch._running.harness import Subject
 from pytest_torch._running.locate import describe, module_at, short_path, summary
 from pytest_torch._running.settings import plain_rnns
-from pytest_torch._running.subject import Subject
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import leaves
 

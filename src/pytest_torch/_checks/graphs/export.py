@@ -20,7 +20,7 @@ from pytest_torch._checks.relations import outputs
 from pytest_torch._checks.runner import check, prepared
 from pytest_torch._context import note
 from pytest_torch._errors import NotChecked, OptionError, Passed, Result
-from pytest_torch._probing.batch_axes import BatchAxis, find_batch
+from pytest_torch._probing.batches import BatchAxis, find_batch
 from pytest_torch._running.adapter import (
     aoti_entry_points,
     compiler_complaint,
@@ -28,8 +28,8 @@ from pytest_torch._running.adapter import (
     refuses_class,
 )
 from pytest_torch._running.boundary import ModelError, attempt
+from pytest_torch._running.harness import Subject
 from pytest_torch._running.settings import plain_rnns
-from pytest_torch._running.subject import Subject
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import leaves
 

@@ -19,7 +19,7 @@ from pytest_torch._checks.runner import check
 from pytest_torch._context import note
 from pytest_torch._errors import NotChecked, Result
 from pytest_torch._running.boundary import ModelError, attempt
-from pytest_torch._running.subject import Subject
+from pytest_torch._running.harness import Subject
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import Leaves
 

@@ -11,8 +11,8 @@ from pytest_torch._checks.graphs.export import as_program
 from pytest_torch._checks.runner import check
 from pytest_torch._errors import Result
 from pytest_torch._running.boundary import ModelError, attempt
+from pytest_torch._running.harness import Subject
 from pytest_torch._running.settings import changed
-from pytest_torch._running.subject import Subject
 from pytest_torch._values.inputs import Inputs
 
 __tracebackhide__ = True

@@ -9,7 +9,7 @@ from torch import Tensor
 from pytest_torch._checks.relations import outputs, repeatable, under_each
 from pytest_torch._checks.runner import sub_check
 from pytest_torch._errors import Fault, NotApplicable, NotChecked, Passed, Result
-from pytest_torch._probing.batch_axes import (
+from pytest_torch._probing.batches import (
     Batch,
     BatchAxis,
     find_batch,
@@ -18,11 +18,11 @@ from pytest_torch._probing.batch_axes import (
     positions,
 )
 from pytest_torch._probing.conditions import generic
-from pytest_torch._probing.divergence import diverging
+from pytest_torch._probing.difference import diverging
 from pytest_torch._running.boundary import ModelError, attempt
+from pytest_torch._running.harness import Run, Subject
 from pytest_torch._running.locate import crash, describe_call
 from pytest_torch._running.optimise import LossFn
-from pytest_torch._running.subject import Run, Subject
 from pytest_torch._running.trace import Call
 from pytest_torch._values.compare import Rule
 from pytest_torch._values.tree import Tensors, is_dense, map_tensors, tensors

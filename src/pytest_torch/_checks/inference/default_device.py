@@ -27,8 +27,8 @@ from pytest_torch._checks.runner import sub_check
 from pytest_torch._errors import Fault, NotApplicable, NotChecked, Passed, Result
 from pytest_torch._running.adapter import fake_tensor_mode, refuses_mixed_devices
 from pytest_torch._running.boundary import ModelError, attempt, relay
+from pytest_torch._running.harness import Subject
 from pytest_torch._running.locate import describe, qualified, short_path, summary
-from pytest_torch._running.subject import Subject
 from pytest_torch._values.tree import flatten, map_tensors, tensors
 
 _DEVICE = torch.device("cpu", 0)

@@ -12,9 +12,9 @@ from pytest_torch._checks.relations import nonfinite, outputs
 from pytest_torch._checks.report import seed_line
 from pytest_torch._checks.runner import check
 from pytest_torch._errors import CheckFailure, Fault, NotChecked, OptionError, Passed, Result
-from pytest_torch._probing.batch_axes import BatchAxis, find_batch, leads
+from pytest_torch._probing.batches import BatchAxis, find_batch, leads
+from pytest_torch._running.harness import Subject
 from pytest_torch._running.locate import describe_call
-from pytest_torch._running.subject import Subject
 from pytest_torch._values.tree import same_values
 
 __tracebackhide__ = True

@@ -23,9 +23,9 @@ from pytest_torch._errors import (
 from pytest_torch._probing.conditions import Condition, entered, generic
 from pytest_torch._running.adapter import lacks_onednn_kernel
 from pytest_torch._running.boundary import attempt
+from pytest_torch._running.harness import Run, Subject
 from pytest_torch._running.locate import describe_call, first_to_produce
 from pytest_torch._running.settings import changed, plain_arithmetic, plain_rnns
-from pytest_torch._running.subject import Run, Subject
 from pytest_torch._values.compare import Rule
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tensors import available_devices, has_float64, is_available, parse_dtype

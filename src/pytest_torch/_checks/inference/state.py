@@ -21,6 +21,7 @@ from pytest_torch._probing.conditions import generic, other_inputs
 from pytest_torch._running.adapter import is_persistent, refuses_inference_tensor
 from pytest_torch._running.boundary import ModelError
 from pytest_torch._running.calling import reset_state
+from pytest_torch._running.harness import Run, Subject
 from pytest_torch._running.locate import (
     describe,
     describe_call,
@@ -30,7 +31,6 @@ from pytest_torch._running.locate import (
     summary,
 )
 from pytest_torch._running.state import Place, Snapshot
-from pytest_torch._running.subject import Run, Subject
 from pytest_torch._running.trace import Call, Trace, has_own_code
 from pytest_torch._values.compare import EXACT, Rule, compare, listing
 from pytest_torch._values.inputs import Inputs

@@ -8,10 +8,10 @@ from pytest_torch._checks.loops.common import planned, standalone, suite_trainin
 from pytest_torch._checks.loops.whole_batch import WholeBatch, token_counts
 from pytest_torch._checks.runner import check, sub_check
 from pytest_torch._errors import NotApplicable, NotChecked, OptionError, Passed, Result
+from pytest_torch._running.harness import Subject
 from pytest_torch._running.loop.plan import MakeSetup, Split, rows
 from pytest_torch._running.loop.setup import BatchLoss, StepFn, standard_step
 from pytest_torch._running.loop.watching import habits_of
-from pytest_torch._running.subject import Subject
 from pytest_torch._values.tree import map_tensors, tensors
 
 __tracebackhide__ = True

@@ -26,9 +26,9 @@ from pytest_torch._probing.noise import (
 )
 from pytest_torch._running.adapter import checkpoints_bypassed, hooks_restored
 from pytest_torch._running.boundary import ModelError, attempt, relay
+from pytest_torch._running.harness import Subject
 from pytest_torch._running.locate import crash, owner_of
 from pytest_torch._running.optimise import LossFn, forward, trainable
-from pytest_torch._running.subject import Subject
 from pytest_torch._running.trace import Call, Trace, hooked
 from pytest_torch._values.compare import Rule, compare
 from pytest_torch._values.tree import leaves

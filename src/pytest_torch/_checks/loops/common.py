@@ -13,9 +13,9 @@ from pytest_torch._checks.runner import CheckFunction
 from pytest_torch._context import current
 from pytest_torch._running.boundary import relay
 from pytest_torch._running.calling import original_of
+from pytest_torch._running.harness import Subject
 from pytest_torch._running.loop.plan import MakeSetup, Plan, batches_of
 from pytest_torch._running.settings import plain_arithmetic
-from pytest_torch._running.subject import Subject
 
 __tracebackhide__ = True
 

@@ -18,12 +18,12 @@ from pytest_torch._checks.runner import check
 from pytest_torch._context import note
 from pytest_torch._errors import Fault, NotChecked, OptionError, Passed, Result
 from pytest_torch._probing.noise import and_others, differing
+from pytest_torch._running.harness import Subject
 from pytest_torch._running.loop.plan import MakeSetup, Split
+from pytest_torch._running.loop.ranks import Job, Report
 from pytest_torch._running.loop.setup import BatchLoss, StepFn, chosen_step
 from pytest_torch._running.loop.watching import Cycle, habits_of
-from pytest_torch._running.ranks.launch import Death, Hang, train_in_ranks
-from pytest_torch._running.ranks.rank import Job, Report
-from pytest_torch._running.subject import Subject
+from pytest_torch._running.processes import Death, Hang, train_in_ranks
 from pytest_torch._values.compare import listing
 
 __tracebackhide__ = True

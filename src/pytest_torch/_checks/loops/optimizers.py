@@ -19,12 +19,12 @@ from pytest_torch._errors import (
     as_list,
     did_you_mean,
 )
+from pytest_torch._running.harness import Subject
 from pytest_torch._running.locate import describe, owner_of
 from pytest_torch._running.loop.plan import MakeSetup, Plan, batches_of
 from pytest_torch._running.loop.records import TrainingRun
 from pytest_torch._running.loop.setup import BatchLoss, StepFn, chosen_step, named_optimizers
 from pytest_torch._running.loop.watching import record_step
-from pytest_torch._running.subject import Subject
 from pytest_torch._values.compare import listing
 
 __tracebackhide__ = True

@@ -19,6 +19,7 @@ from pytest_torch._checks.runner import check
 from pytest_torch._context import note
 from pytest_torch._errors import Fault, OptionError, Passed, Result
 from pytest_torch._running.boundary import ModelError, attempt
+from pytest_torch._running.harness import Subject
 from pytest_torch._running.locate import crash, describe, owner_of
 from pytest_torch._running.loop.plan import MakeSetup, Plan
 from pytest_torch._running.loop.records import TrainingRun
@@ -40,7 +41,6 @@ from pytest_torch._running.loop.setup import (
     unwrapped,
 )
 from pytest_torch._running.loop.watching import record_step
-from pytest_torch._running.subject import Subject
 from pytest_torch._values.compare import EXACT, Difference, Rule, compare, given, listing
 from pytest_torch._values.tree import Leaves
 

@@ -15,11 +15,11 @@ from torch import Tensor, nn
 
 from pytest_torch._checks.relations import repeatable
 from pytest_torch._errors import Fault, NotApplicable, NotChecked, Passed, Result
-from pytest_torch._probing.flow import cuts, lenient, with_changed_steps
 from pytest_torch._probing.masks import hides_the_future, is_mask_like
+from pytest_torch._probing.time_axes import cuts, lenient, with_changed_steps
 from pytest_torch._running.boundary import ModelError
+from pytest_torch._running.harness import Run, Subject
 from pytest_torch._running.locate import describe_call, first_divergence, summary
-from pytest_torch._running.subject import Run, Subject
 from pytest_torch._running.trace import Call, Trace
 from pytest_torch._values.compare import Difference, Rule, compare
 from pytest_torch._values.inputs import Inputs

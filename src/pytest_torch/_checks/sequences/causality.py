@@ -22,14 +22,14 @@ from pytest_torch._checks.sequences.causal_modules import (
     declares,
 )
 from pytest_torch._errors import Fault, NotApplicable, NotChecked, Passed, Result
-from pytest_torch._probing.batch_axes import BatchAxis
+from pytest_torch._probing.batches import BatchAxis
 from pytest_torch._probing.conditions import Condition, awake, entered, weights_and_attention
-from pytest_torch._probing.divergence import diverging
-from pytest_torch._probing.flow import Flow, flow
+from pytest_torch._probing.difference import diverging
 from pytest_torch._probing.masks import Masks, PaddingMask, read_masks
-from pytest_torch._probing.sequences import Sequence, timelines
+from pytest_torch._probing.streams import flow
+from pytest_torch._probing.time_axes import Flow, Sequence, timelines
 from pytest_torch._running.boundary import ModelError
-from pytest_torch._running.subject import Run, Subject
+from pytest_torch._running.harness import Run, Subject
 from pytest_torch._values.compare import Rule
 from pytest_torch._values.inputs import Inputs
 

@@ -10,16 +10,16 @@ from torch import Tensor
 from pytest_torch._checks.relations import outputs, repeatable, under_each
 from pytest_torch._checks.runner import sub_check
 from pytest_torch._errors import Fault, NotApplicable, NotChecked, OptionError, Passed, Result
-from pytest_torch._probing.batch_axes import BatchAxis
-from pytest_torch._probing.carried import carried_outputs
+from pytest_torch._probing.batches import BatchAxis
 from pytest_torch._probing.conditions import weights_and_attention
-from pytest_torch._probing.divergence import diverging
+from pytest_torch._probing.difference import diverging
 from pytest_torch._probing.masks import Mask, Masks, PaddingMask, read_masks, spread
 from pytest_torch._probing.padded import Padded, Side, needs_right_padding, with_positions
-from pytest_torch._probing.sequences import sequence_along
+from pytest_torch._probing.streams import carried_outputs
+from pytest_torch._probing.time_axes import sequence_along
 from pytest_torch._running.boundary import ModelError
+from pytest_torch._running.harness import Run, Subject
 from pytest_torch._running.locate import describe_call, first_nonfinite, summary
-from pytest_torch._running.subject import Run, Subject
 from pytest_torch._values.compare import Difference, Rule
 from pytest_torch._values.tree import only_tensors
 

@@ -11,26 +11,26 @@ from torch import Tensor
 from pytest_torch._checks.relations import outputs, repeatable, under_each
 from pytest_torch._checks.runner import check, sub_check
 from pytest_torch._errors import Fault, NotApplicable, NotChecked, OptionError, Passed, Result
-from pytest_torch._probing.batch_axes import BatchAxis
-from pytest_torch._probing.carried import (
+from pytest_torch._probing.batches import BatchAxis
+from pytest_torch._probing.conditions import weights_and_attention
+from pytest_torch._probing.masks import Masks, PaddingMask, read_masks, spread
+from pytest_torch._probing.noise import noise
+from pytest_torch._probing.streams import (
     HookStream,
     OwnStream,
     Step,
     Stream,
     carried_outputs,
     feed,
+    flow,
     own_streams,
     refused_state,
     sequences_to_feed,
 )
-from pytest_torch._probing.conditions import weights_and_attention
-from pytest_torch._probing.flow import flow, with_changed_steps
-from pytest_torch._probing.masks import Masks, PaddingMask, read_masks, spread
-from pytest_torch._probing.noise import noise
-from pytest_torch._probing.sequences import Sequence, main_output
+from pytest_torch._probing.time_axes import Sequence, main_output, with_changed_steps
 from pytest_torch._running.boundary import ModelError
+from pytest_torch._running.harness import Run, Subject
 from pytest_torch._running.locate import crash, first_divergence
-from pytest_torch._running.subject import Run, Subject
 from pytest_torch._running.trace import Trace
 from pytest_torch._values.compare import Difference, Rule, compare
 from pytest_torch._values.inputs import Inputs

@@ -12,8 +12,7 @@ from pytest_torch._checks.report import CheckResult, ContractReport
 from pytest_torch._checks.sequences.streaming import streaming_equivalence
 from pytest_torch._context import note
 from pytest_torch._errors import OptionError, known_names
-from pytest_torch._probing.flow import lenient
-from pytest_torch._probing.sequences import perturbed
+from pytest_torch._probing.time_axes import lenient, perturbed
 from pytest_torch._values.compare import Rule, compare, given
 from pytest_torch._values.tree import Leaves, leaves, map_tensors, only_tensors, tensors
 

@@ -19,6 +19,7 @@ from pytest_torch._errors import Fault, NotChecked, OptionError, Passed, Result
 from pytest_torch._probing.conditions import other_inputs
 from pytest_torch._probing.noise import noise
 from pytest_torch._running.boundary import ModelError, attempt
+from pytest_torch._running.harness import Subject, materialise
 from pytest_torch._running.locate import (
     crash,
     describe,
@@ -29,7 +30,6 @@ from pytest_torch._running.locate import (
     summary,
 )
 from pytest_torch._running.store import is_large
-from pytest_torch._running.subject import Subject, materialise
 from pytest_torch._values.compare import Rule, compare, listing
 from pytest_torch._values.tree import tensors
 

@@ -20,8 +20,8 @@ from pytest_torch._errors import CheckFailure, Fault, OptionError, Passed, Resul
 from pytest_torch._probing.noise import noise
 from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.files import replace_file
+from pytest_torch._running.harness import Subject
 from pytest_torch._running.locate import describe_call, short_path
-from pytest_torch._running.subject import Subject
 from pytest_torch._running.trace import Call, Trace
 from pytest_torch._values.compare import (
     Difference,

@@ -23,8 +23,8 @@ from pytest_torch._errors import (
     known_names,
 )
 from pytest_torch._running.boundary import ModelError, attempt
+from pytest_torch._running.harness import Subject
 from pytest_torch._running.locate import crash, owner_of, summary
-from pytest_torch._running.subject import Subject
 from pytest_torch._running.weight_maps import renamed
 from pytest_torch._values.compare import listing
 from pytest_torch._values.tree import leaves, same_values

@@ -17,8 +17,8 @@ from pytest_torch._probing.noise import moves, noise
 from pytest_torch._running import weight_maps
 from pytest_torch._running.boundary import ModelError
 from pytest_torch._running.calling import selected
+from pytest_torch._running.harness import Subject
 from pytest_torch._running.locate import describe, describe_call, summary
-from pytest_torch._running.subject import Subject
 from pytest_torch._running.trace import Call
 from pytest_torch._values.compare import Difference, Rule, Samples, compare, given
 from pytest_torch._values.inputs import Inputs

@@ -13,7 +13,7 @@ from pytest_torch._errors import Fault, NotApplicable, OptionError, Passed, Resu
 from pytest_torch._probing.layer_diffs import DivergenceReport
 from pytest_torch._running.boundary import ModelError, relay
 from pytest_torch._running.calling import as_module, selected
-from pytest_torch._running.subject import Subject
+from pytest_torch._running.harness import Subject
 from pytest_torch._running.weight_maps import Weights
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import leaves

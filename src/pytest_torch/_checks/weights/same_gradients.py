@@ -20,9 +20,9 @@ from pytest_torch._probing.noise import (
     gradients_of,
 )
 from pytest_torch._running.boundary import ModelError, attempt
+from pytest_torch._running.harness import Subject
 from pytest_torch._running.locate import crash, describe, owner_of, summary
 from pytest_torch._running.store import keep
-from pytest_torch._running.subject import Subject
 from pytest_torch._running.trace import Call
 from pytest_torch._running.weight_maps import pull_back
 from pytest_torch._values.compare import given, numbers, ordinary

@@ -20,7 +20,7 @@ from tempfile import TemporaryDirectory
 from pytest_torch._errors import OptionError
 from pytest_torch._running.boundary import ModelError, attempt, is_users
 from pytest_torch._running.locate import short_path, summary
-from pytest_torch._running.ranks.rank import Job, Mailbox, Report
+from pytest_torch._running.loop.ranks import Job, Mailbox, Report
 from pytest_torch._running.store import write_pickle
 
 __tracebackhide__ = True
@@ -31,7 +31,7 @@ _ANSWER_SECONDS = 5
 """A rank that holds the GIL for longer cannot say where it is."""
 _POLL_SECONDS = 0.02
 _MAIN = (
-    "import sys; sys.path[:] = sys.argv[4:]; from pytest_torch._running.ranks.rank import main; "
+    "import sys; sys.path[:] = sys.argv[4:]; from pytest_torch._running.loop.ranks import main; "
     "main(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))"
 )
 

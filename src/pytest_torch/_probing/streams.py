@@ -16,11 +16,22 @@ import torch
 
 from pytest_torch._errors import OptionError
 from pytest_torch._probing.masks import Masks
-from pytest_torch._probing.sequences import Sequence, candidate_axes, sequence_along, timelines
+from pytest_torch._probing.time_axes import (
+    Flow,
+    Leak,
+    Sequence,
+    candidate_axes,
+    cuts,
+    lenient,
+    sequence_along,
+    timelines,
+    with_changed_steps,
+)
 from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.calling import original_of, reset_state
-from pytest_torch._running.subject import Setting, Subject, fact
+from pytest_torch._running.harness import Run, Setting, Subject, fact
 from pytest_torch._running.trace import Trace
+from pytest_torch._values.compare import Rule, all_nan, compare
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import Tensors, attributes, leaves, only_tensors, tensors
 
@@ -210,3 +221,27 @@ def carried_outputs(subject: Subject, masks: Masks) -> set[str]:
     held = {id(tensor) for tensor in tensors(state).values()}
     # A state may be the very tensor that is also the result.
     return {path for path, tensor in list(tensors(output).items())[1:] if id(tensor) in held}
+
+
+def flow(subject: Subject, masks: Masks, sequence: Sequence, inputs: Inputs, rule: Rule) -> Flow:
+    first = subject.expected if inputs is subject.inputs else subject.run(Run(inputs))
+    before, length = only_tensors(first), sequence.length
+    watched = sequence.outputs.keys() & before.keys() - carried_outputs(subject, masks)
+
+    def effect(start: int, stop: int) -> Leak | None:
+        lead = with_changed_steps(inputs.tensors[sequence.lead], sequence.axis, start, stop)
+        changed = inputs.replace({sequence.lead: lead})
+        after = subject.run(Run(changed))
+        for path in [path for path in before if path in watched]:
+            new, old = after[path], before[path]
+            for axis in sequence.outputs[path]:
+                rest = (axis, 0, start) if start else (axis, stop, length - stop)
+                new, old = new.narrow(*rest), old.narrow(*rest)
+            if not all_nan(old) and (
+                found := compare({path: new}, {path: old}, lenient(rule, before[path]))
+            ):
+                return Leak(start, changed, found)
+        return None
+
+    leak = next(filter(None, (effect(cut, length) for cut in cuts(length))), None)
+    return Flow(leak, not leak and bool(effect(0, length // 2)))

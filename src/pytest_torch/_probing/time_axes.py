@@ -7,10 +7,12 @@ from itertools import combinations, islice
 import torch
 from torch import Tensor
 
-from pytest_torch._probing.batch_axes import Batch
+from pytest_torch._context import Tolerance
+from pytest_torch._probing.batches import Batch
 from pytest_torch._probing.masks import Mask, Masks, is_mask_like
 from pytest_torch._running.boundary import ModelError
-from pytest_torch._running.subject import Run, Subject, fact
+from pytest_torch._running.harness import Run, Subject, fact
+from pytest_torch._values.compare import Difference, Rule, largest, ordinary
 from pytest_torch._values.inputs import Inputs, counts_up, shuffled
 from pytest_torch._values.tree import Leaves, is_dense, only_tensors
 
@@ -166,3 +168,44 @@ def perturbed(tensor: Tensor) -> Tensor:
         return other.where(other != tensor, tensor / 2 + tensor.abs().max() / 4)
     seen: Tensor = tensor.unique()
     return seen[(torch.searchsorted(seen, tensor.contiguous()) + len(seen) // 2) % len(seen)]
+
+
+SPREAD_OF_ROUNDING = 1e-4
+"""As a share of the largest output. A convolution by FFT spreads rounding over all positions."""
+
+
+@dataclass(frozen=True)
+class Leak:
+    cut: int
+    """The first step that was changed."""
+    changed: Inputs
+    difference: Difference
+
+
+@dataclass(frozen=True)
+class Flow:
+    leak: Leak | None
+    """A change of later steps that reached earlier outputs."""
+    forwards: bool
+    """Whether, with no leak, earlier steps reach later outputs."""
+
+
+def cuts(length: int) -> list[int]:
+    """Two neighbours in the middle, since a leak within a chunk does not cross its border."""
+    return list(
+        dict.fromkeys(c for c in (length // 2, length // 2 + 1, 1, length - 1) if 0 < c < length)
+    )
+
+
+def with_changed_steps(tensor: Tensor, axis: int, start: int, stop: int) -> Tensor:
+    changed = tensor.detach().clone()
+    span = axis, start, stop - start
+    changed.narrow(*span).copy_(perturbed(tensor).narrow(*span))
+    return changed
+
+
+def lenient(rule: Rule, output: Tensor) -> Rule:
+    if rule.tolerance(output.dtype) or rule.low or not output.is_floating_point():
+        return rule
+    atol = SPREAD_OF_ROUNDING * largest(output, ordinary(output))
+    return Rule(rule.check, rule.precision, given=Tolerance(0, atol, "the size of its outputs"))

@@ -1,7 +1,7 @@
 """Find the module at which two runs part."""
 
+from pytest_torch._running.harness import Run, Subject
 from pytest_torch._running.locate import Align, describe_call, first_divergence, same_shape
-from pytest_torch._running.subject import Run, Subject
 from pytest_torch._values.compare import Rule
 
 

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from pytest_torch._errors import NotChecked, OptionError, did_you_mean
 from pytest_torch._probing.noise import noise
 from pytest_torch._running.boundary import ModelError
-from pytest_torch._running.subject import Run, Subject, fact
+from pytest_torch._running.harness import Run, Subject, fact
 from pytest_torch._values.compare import Difference, Rule, compare
 from pytest_torch._values.inputs import Inputs, counts_up
 from pytest_torch._values.tree import Leaves, is_dense, only_tensors

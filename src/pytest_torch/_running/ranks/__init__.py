@@ -1,1 +1,0 @@
-"""Train in real processes, under DistributedDataParallel on gloo."""
