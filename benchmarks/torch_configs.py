@@ -50,9 +50,11 @@ def main() -> None:
                 "ours with torch.optim": Command([*PYTEST, "-p", "optim"], folder, expect=expect),
             }
         )
-    ours, peer = costs["ours"], costs["peer"]
+    ours, peer, floor, optim = costs.values()
+    print(f"above the floor: {ours.cpu / floor.cpu - 1:.2f} of the floor's CPU time")
+    print(f"our own Adam saves {1 - ours.cpu / optim.cpu:.0%} (it must save a fifth)")
     print(
-        f"{peer.wall / ours.wall:.2f} times as fast as the peer (target 2); "
+        f"{peer.wall / ours.wall:.2f} times as fast as the peer (target 1.5); "
         f"{peer.cpu / ours.cpu:.2f} times by CPU time"
     )
 

@@ -1,5 +1,7 @@
 """GPT-2 under each check, and the plain uses that the checks are compared with."""
 
+import statistics
+import time
 from pathlib import Path
 
 import torch
@@ -32,7 +34,7 @@ class TestGpt2(ModelSuite):
         *("contract", "compile", "export", "torchscript", "autocast", "golden", "output_spec"),
         *("checkpoint", "layouts", "frozen", "training", "graph_breaks", "recompiles"),
         *("optimizer_coverage", "resume", "accumulation", "activation_checkpointing", "ddp"),
-        *("onnx", "aoti", "streaming", "reference", "checkpoint_loads"),
+        *("onnx", "aoti", "streaming", "reference", "checkpoint_loads", "trace"),
     )
     output_spec = {"logits": TensorSpec(("B", 16, 50257))}
     frozen = ["transformer.wpe.*"]
@@ -88,6 +90,24 @@ class TestGpt2(ModelSuite):
         with torch.no_grad():
             path = aoti_compile_and_package(torch.export.export(model, args))
             assert aoti_load_package(path)(*args).isfinite().all()
+
+    def test_plain_steps_are_timed(self, make_tensor):
+        model, inputs = self.make_model().train(), self.make_inputs(make_tensor)
+        optimizer, times = self.make_optimizer(model), []
+        for _ in range(4):
+            start = time.process_time()
+            optimizer.zero_grad()
+            self.loss(model(**inputs), inputs).backward()
+            optimizer.step()
+            times.append(time.process_time() - start)
+        Path("step").write_text(str(statistics.median(times)))
+        assert optimizer.state
+
+    def test_trace_is_timed(self, torch_seed, torch_device, make_tensor, model_config, request):
+        self.make_optimizer(torch.nn.Linear(1, 1))  # The first one imports for seconds.
+        start = time.process_time()
+        self.test_trace(torch_seed, torch_device, make_tensor, model_config, request)
+        Path("trace").write_text(str(time.process_time() - start))
 
     def test_plain_adam_step(self, make_tensor):
         model, inputs = self.make_model().train(), self.make_inputs(make_tensor)

@@ -53,6 +53,7 @@ if TYPE_CHECKING:
     from pytest_torch._checks.loops.ddp import assert_ddp_equivalent
     from pytest_torch._checks.loops.optimizers import assert_optimizer_coverage, run_training
     from pytest_torch._checks.loops.resume import ResumeReport, assert_resume_equivalent
+    from pytest_torch._checks.relations import expect_same
     from pytest_torch._checks.report import CheckResult, ContractReport
     from pytest_torch._checks.runner import check, sub_check
     from pytest_torch._checks.sequences.streaming_runners import (
@@ -60,15 +61,16 @@ if TYPE_CHECKING:
         StreamingReport,
         assert_streaming_equivalent,
     )
+    from pytest_torch._checks.trace.check import assert_trace
     from pytest_torch._checks.weights.checkpoint import assert_checkpoint_roundtrip
     from pytest_torch._checks.weights.golden import assert_golden
     from pytest_torch._checks.weights.old_checkpoint import assert_checkpoint_loads
     from pytest_torch._checks.weights.reference import assert_matches_reference, localize_divergence
     from pytest_torch._integration.sources import library_inputs, library_model
     from pytest_torch._probing.layer_diffs import DivergenceReport, LayerDiff
+    from pytest_torch._probing.layout import Subject
+    from pytest_torch._probing.samples import split_batch
     from pytest_torch._running.boundary import ModelError
-    from pytest_torch._running.harness import Subject
-    from pytest_torch._running.loop.plan import split_batch
     from pytest_torch._running.loop.records import StepRecord, TrainingRun
     from pytest_torch._running.loop.saving import (
         load_training_state,
@@ -129,8 +131,10 @@ __all__ = [
     "assert_resume_equivalent",
     "assert_streaming_equivalent",
     "assert_torchscript_parity",
+    "assert_trace",
     "check",
     "check_inference_contract",
+    "expect_same",
     "from_lightning",
     "library_inputs",
     "library_model",
@@ -153,5 +157,5 @@ def __getattr__(name: str) -> Any:
         for home in [each for each in sys.modules if each.startswith(f"{__name__}.")]:
             value = vars(sys.modules[home]).get(name)
             if getattr(value, "__module__", None) == home:
-                return value
+                return sys.modules[f"{__name__}._checks.runner"].signed(value)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -5,11 +5,11 @@ tolerances cannot be arguments. The plugin sets them around each test.
 """
 
 import os
-import random
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import Any
 
 _SMALL_JOB = 250_000
 """Weights and input values. Below this, starting threads costs more than they save."""
@@ -22,6 +22,17 @@ class Tolerance:
     rtol: float | None
     atol: float | None
     source: str
+
+
+@dataclass(frozen=True)
+class Options:
+    """What all checks share. The runner fills it in, once."""
+
+    key: str = "batch_invariance"
+    """Under which the check's tolerance is configured."""
+    tolerance: Tolerance | None = None
+    layout: Mapping[str, Any] = field(default_factory=dict)
+    """What the user has stated of the inputs. The rest is found by running the model."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +52,8 @@ class Context:
     seed: int | None = None
     tolerances: tuple[Mapping[str, Tolerance], ...] = ()
     """Tables from key to tolerance, the strongest first."""
+    layout: Mapping[str, Any] = field(default_factory=dict)
+    """What the running suite states of its inputs."""
     strict: bool = False
     verbose: bool = False
     outcomes: list[Outcome] = field(default_factory=list)
@@ -72,30 +85,6 @@ def using(context: Context) -> Iterator[None]:
         yield
     finally:
         _CURRENT.reset(token)
-
-
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Seed random, numpy and torch, and put their states back afterwards."""
-    import torch
-
-    with ExitStack() as undo:
-        undo.callback(random.setstate, random.getstate())
-        random.seed(seed)
-        with suppress(ImportError):
-            import numpy
-
-            undo.callback(numpy.random.set_state, numpy.random.get_state())
-            numpy.random.seed(seed % 2**32)
-        if accelerator := torch.accelerator.current_accelerator(check_available=True):
-            devices = range(torch.accelerator.device_count())
-            undo.enter_context(torch.random.fork_rng(devices, device_type=accelerator.type))
-            torch.manual_seed(seed)
-        else:
-            # torch.manual_seed would format a stack trace for each absent backend.
-            undo.callback(torch.set_rng_state, torch.get_rng_state())
-            torch.default_generator.manual_seed(seed)
-        yield
 
 
 @contextmanager

@@ -44,14 +44,33 @@ class Passed:
     """Arguments for its sub-checks."""
 
 
+@dataclass(frozen=True)
+class Location:
+    """A module, in a form that outlives its model and can go to another process."""
+
+    path: str | None
+    kind: str
+    line: str
+
+    def __str__(self) -> str:
+        name = "an unregistered module" if self.path is None else self.path
+        name = name or "the model's own forward"
+        return f"{name} ({self.kind}, {self.line})"
+
+
+IN_THE_LOSS = "none, it is in the loss"
+
+
 @dataclass(eq=False)
 class Fault(Exception):
     """A check's result, returned or raised: the model is wrong."""
 
     what: str
-    module: "nn.Module | str | None"
+    module: "nn.Module | Location | str | None"
     cause: str
     tolerance: str | None = None
+    guesses: Mapping[str, str] = field(default_factory=dict, init=False)
+    """What it takes the layout to be, by the option that would state it."""
 
 
 class NotChecked(Exception):
@@ -102,3 +121,8 @@ def known_names(given: str | Iterable[str], known: Collection[str], what: str) -
 
 def as_list(names: str | Iterable[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
+
+
+def require_factory(given: object, name: str) -> None:
+    if hasattr(given, "state_dict") and not isinstance(given, type):
+        raise OptionError(f"{name} is a model. Pass the function or class that builds it.")

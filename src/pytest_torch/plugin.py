@@ -20,7 +20,7 @@ _TOLERANCES = pytest.StashKey[Mapping[str, Tolerance]]()
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("torch", "testing PyTorch models").addoption
     many: dict[str, Any] = {"action": "append", "default": []}
-    add("--torch-device", **many, metavar="NAME", help="A device to test on (default: all)")
+    add("--torch-device", **many, metavar="NAME", help="A device, or standin (default: all)")
     add("--torch-require-device", **many, metavar="NAME", help="Stop unless this device is there")
     add("--torch-dtype", **many, metavar="NAME", help="A dtype for the torch_dtype fixture")
     add("--torch-seed", type=int, default=0, metavar="N", help="The seed (default: 0)")
@@ -60,6 +60,8 @@ def pytest_configure(config: pytest.Config) -> None:
     try:
         config.stash[_TOLERANCES] = _tolerances.from_pyproject(config.rootpath / "pyproject.toml")
         _tolerances.require_known(config.stash[_TOLERANCES], _tolerance_keys)
+        if any(n.startswith("standin") for n in option.torch_device + option.torch_require_device):
+            _register_standin()
         for name in option.torch_require_device:
             _require_device(name)
         if option.torch_model:
@@ -87,6 +89,13 @@ def _tolerance_keys() -> list[str]:
     from pytest_torch._checks.registry import tolerance_keys
 
     return tolerance_keys()
+
+
+def _register_standin() -> None:
+    require_torch()
+    from pytest_torch._running.standin import register_standin
+
+    register_standin()
 
 
 def _require_device(name: str) -> None:

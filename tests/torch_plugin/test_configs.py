@@ -137,4 +137,4 @@ def test_each_config_has_its_own_tests_and_golden_file(pytester, write, run, dev
         "TestIt[très grand].pt",
     ]
     (pytester.path / "très grand.yaml").unlink()
-    assert "TestIt[très grand].pt skipped: no config has this ID" in run().stdout.str()
+    assert "TestIt[très grand].pt: no config has this ID" in run().stdout.str()

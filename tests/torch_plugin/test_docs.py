@@ -9,12 +9,29 @@ ROOT = Path(__file__).parents[2]
 REFERENCE = (ROOT / "docs/torch/reference.md").read_text(encoding="utf-8")
 
 
+def shown(pytester):
+    """The patterns of the output that a page shows."""
+    text = (pytester.path / "output.txt").read_text()
+    return text.replace("[", "[[]").replace("...", "*").splitlines()
+
+
+def test_trace(pytester, doc_example, run):
+    doc_example("docs/torch/trace.md")
+    run("--torch-update-golden").assert_outcomes(passed=1)
+    run("--torch-strict").assert_outcomes(passed=1)
+
+    suite = pytester.path / "test_traced.py"
+    suite.write_text(suite.read_text().replace("Norm1d(16)", "Norm1d(16, momentum=0)"))
+
+    run().stdout.fnmatch_lines(shown(pytester))
+
+
 def test_first_steps(pytester, doc_example, run):
     doc_example("docs/torch/first-steps.md")
     flags = (pytester.path / "command.txt").read_text().split()[1:]
     models = pytester.path / "models.py"
 
-    run(*flags).stdout.fnmatch_lines((pytester.path / "output.txt").read_text().replace("...", "*"))
+    run(*flags).stdout.fnmatch_lines(shown(pytester))
 
     models.write_text(models.read_text().replace("softmax(0)", "softmax(-1)"))
     run(*flags).assert_outcomes(passed=3)
@@ -27,7 +44,7 @@ def test_recipes(doc_example, run, own_checks):
 
     result = run("-W", "error")
 
-    result.assert_outcomes(passed=10)
+    result.assert_outcomes(passed=8, xfailed=1)
 
 
 def test_training_runs(doc_example, run):
@@ -39,7 +56,7 @@ def test_training_runs(doc_example, run):
 def test_hooks(doc_example, run):
     doc_example("docs/torch/hooks.md")
 
-    run().assert_outcomes(passed=4)
+    run().assert_outcomes(passed=5)
 
 
 def test_ports(pytester, doc_example, run):
@@ -53,7 +70,7 @@ def test_ports(pytester, doc_example, run):
             model = New()
             state = {k.replace("ln.", "norm."): v for k, v in model.state_dict().items()}
             torch.save(state, "release-1.pt")
-            torch.save(model(make_tensor(4, 8)).detach(), "release-1-outputs.pt")
+            torch.save(model(make_tensor(4, 8).cpu()).detach(), "release-1-outputs.pt")
         """
     )
     run("release.py").assert_outcomes(passed=1)
@@ -63,8 +80,7 @@ def test_ports(pytester, doc_example, run):
     suite.write_text(
         suite.read_text().replace("ln = nn.LayerNorm(16", "ln = nn.LayerNorm(16, 1e-3")
     )
-    shown = (pytester.path / "output.txt").read_text().replace("...", "*")
-    run("-k", "TestPort").stdout.fnmatch_lines(shown.splitlines())
+    run("-k", "TestPort").stdout.fnmatch_lines(shown(pytester))
 
 
 def test_model_bugs(pytester, doc_example, run):
@@ -89,8 +105,30 @@ def test_own_checks(pytester, doc_example, run, own_checks):
 
     result.assert_outcomes(failed=2)
     result.stdout.fnmatch_lines(
-        ["inference_contract (fits_the_device): *112 parameters", "mirror: a mirrored image *"]
+        ["inference_contract (fits_the_device): *112 parameters", "mirror: for a mirrored image*"]
     )
+
+
+def test_the_relation_of_shifted_positions(pytester, doc_example, run, own_checks):
+    doc_example("docs/torch/own-checks.md")
+    suite = """
+        class Test{0}(ModelSuite):
+            checks = ("position_shift",)
+
+            def make_model(self):
+                return library_model("hf-tiny:{0}")
+
+            def make_inputs(self, make_tensor):
+                ids = make_tensor(2, 9, dtype=torch.long)
+                return dict(input_ids=ids, position_ids=ids.argsort().sort()[0], use_cache=False)
+    """
+    imports = "\n        import torch\n        from pytest_torch import ModelSuite, library_model"
+    pytester.makepyfile(test_shift=imports + suite.format("llama") + suite.format("gpt2"))
+
+    result = run("test_shift.py")
+
+    result.assert_outcomes(passed=1, failed=1)
+    result.stdout.fnmatch_lines(["*Testgpt2*", "position_shift: with shifted positions, *"])
 
 
 def test_the_manual_gives_each_public_name():

@@ -48,7 +48,8 @@ def test_a_new_file_is_all_that_a_check_needs(pytester, write, monkeypatch):
     manual = (Path(__file__).parents[2] / "docs/architecture.md").read_text(encoding="utf-8")
     example = "@check(" + manual.partition("@check(")[2].partition("```")[0]
     (copy / "_checks/weights/finite_weights.py").write_text(
-        "from pytest_torch._checks.runner import Subject, check\n"
+        "from pytest_torch._checks.runner import check\n"
+        "from pytest_torch._probing.layout import Subject\n"
         "from pytest_torch._checks.relations import outputs\n"
         "from pytest_torch._errors import Fault, Passed, Result\n"
         "from pytest_torch._running.locate import owner_of\n" + example

@@ -52,10 +52,20 @@ def test_names():
 def test_signature(promised):
     name = promised.partition("(")[0]
     parameters = inspect.signature(getattr(pytest_torch, name)).parameters.values()
-    bare = inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
+    bare = str(inspect.Signature([each.replace(annotation=each.empty) for each in parameters]))
+    (first, keywords), (now, more) = split(promised.removeprefix(name)), split(bare)
 
-    # New options may follow the promised ones.
-    assert re.fullmatch(re.escape(promised[:-1]) + r"(, (\*, )?\w+=.*)?\)", f"{name}{bare}")
+    # New options may follow the promised ones, and keywords have no order.
+    assert now[: len(first)] == first
+    assert set(keywords) <= set(more)
+    assert all("=" in each for each in {*now, *more} - {*first, *keywords})
+
+
+def split(signature):
+    """Its parameters that can be given by position, and the others."""
+    parts = re.split(r", (?![^(]*\))", signature[1:-1])
+    star = next((at for at, each in enumerate(parts) if each.startswith("*")), len(parts))
+    return parts[:star], [each for each in parts[star:] if each != "*"]
 
 
 def test_flags_fixtures_and_markers(run):

@@ -1,17 +1,20 @@
 """Real architectures guard against false alarms: each failure needs a witness in plain torch."""
 
 import inspect
+from functools import partial
 
 import pytest
 import torch
 import witnesses
 from architectures import SAMPLE, SEQUENCES, VISION
 from findings import FAILURES
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
 
 from pytest_torch import (
     CheckFailure,
     assert_gradients_finite,
+    assert_trace,
     check_inference_contract,
     library_inputs,
     library_model,
@@ -78,6 +81,29 @@ def test_sample(sweep, name):
 @pytest.mark.parametrize("name", [name for name in SEQUENCES + VISION if name not in SAMPLE])
 def test_rest(sweep, name):
     sweep(name)
+
+
+@pytest.fixture
+def traced(make_tensor, tmp_path):
+    def traced(name):
+        call = partial(library_model, name), library_inputs(name, make_tensor), tmp_path / "trace"
+        assert_trace(*call, update=True)
+        # Other kernels for convolutions, activations and attention round in other ways.
+        with torch.backends.mkldnn.flags(enabled=False), sdpa_kernel(SDPBackend.MATH):
+            assert_trace(*call)
+        return {each.name: each.status for each in current().outcomes}
+
+    return traced
+
+
+@pytest.mark.parametrize("name", SAMPLE)
+def test_sample_keeps_its_trace(traced, name):
+    assert traced(name) == {"trace": "passed", "training_steps": "passed"}
+
+
+@pytest.mark.parametrize("name", [name for name in SEQUENCES + VISION if name not in SAMPLE])
+def test_rest_keep_their_traces(traced, name):
+    assert traced(name)["trace"] == "passed"
 
 
 @pytest.mark.parametrize(

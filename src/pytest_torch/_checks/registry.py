@@ -2,7 +2,7 @@
 
 import inspect
 import pkgutil
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from importlib import import_module
@@ -12,7 +12,9 @@ from typing import Any
 
 from torch import nn
 
+from pytest_torch._context import current
 from pytest_torch._errors import OptionError, Result, known_names
+from pytest_torch._probing.layout import LAYOUT_OPTIONS
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,9 @@ class Check:
     choices: Mapping[str, Collection[str]] = field(default_factory=dict)
     declared_by: Sequence[str] = ()
     tolerance: str | None = None
+    reads_layout: bool = False
+    builds_setups: bool = False
+    """Its body gets a `Plan` in place of a subject, and its function `make_setup` and `data`."""
     umbrella: bool = False
     wire: Callable[[Case], Mapping[str, Any]] | None = None
     requires: Sequence[str] = ()
@@ -71,16 +76,22 @@ class Check:
 
     @property
     def sub_checks(self) -> list["Check"]:
-        return [each for each in declared() if self.name in each.parents]
+        return _in_order(each for each in _DECLARED.values() if self.name in each.parents)
+
+    @cached_property
+    def own_options(self) -> dict[str, Any]:
+        parameters = self.signature.parameters.values()
+        return {each.name: each.default for each in parameters if each.kind is each.KEYWORD_ONLY}
 
     @property
     def options(self) -> dict[str, Any]:
-        """Its keywords and those of its sub-checks, with their defaults."""
-        parameters = self.signature.parameters.values()
-        found = {each.name: each.default for each in parameters if each.kind is each.KEYWORD_ONLY}
+        """Its keywords, its sub-checks' and those that the runner resolves, with their defaults."""
+        found = dict.fromkeys(("rtol", "atol") if self.tolerance else ())
+        found |= dict.fromkeys(LAYOUT_OPTIONS if self.reads_layout else ())
+        found |= {"device": "cpu", "seed": 0} if self.builds_setups else {}
         for sub_check in self.sub_checks:
-            found |= {k: v for k, v in ({"skip": ()} | sub_check.options).items() if k not in found}
-        return found
+            found |= {"skip": ()} | sub_check.own_options
+        return self.own_options | found | self.own_options
 
     def selection(self, options: Mapping[str, Any]) -> tuple[list["Check"], list[str]]:
         """The sub-checks that the options ask for and the names to skip. Refuses unknown names."""
@@ -134,11 +145,19 @@ def built_in_modules() -> list[ModuleType]:
 def declared() -> list[Check]:
     """Every check and sub-check, in the order in which they run."""
     built_in_modules()
-    return sorted(_DECLARED.values(), key=attrgetter("order", "name"))
+    return _in_order(_DECLARED.values())
+
+
+def _in_order(found: Iterable[Check]) -> list[Check]:
+    return sorted(found, key=attrgetter("order", "name"))
 
 
 def checks() -> dict[str, Check]:
     return {each.name: each for each in declared() if not each.parents}
+
+
+def named_check(name: str) -> Check:
+    return _DECLARED[name, ()]
 
 
 def groups() -> list[str]:
@@ -153,4 +172,9 @@ def self_sufficient_groups() -> list[str]:
 
 
 def tolerance_keys() -> list[str]:
-    return [each.tolerance for each in declared() if each.tolerance]
+    return list(dict.fromkeys(each.tolerance for each in declared() if each.tolerance))
+
+
+def suite_training(case: Case) -> dict[str, Any]:
+    """What a suite gives a check that builds setups. Its step holds the loss."""
+    return {"loss_fn": None, "device": case.device, "seed": current().seed or 0}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_torch._context import current, deterministic_algorithms, seeded
+from pytest_torch._context import current, deterministic_algorithms
 from pytest_torch._errors import PytestTorchError, require_torch
 
 if TYPE_CHECKING:
@@ -97,6 +97,8 @@ def torch_dtype(request: pytest.FixtureRequest) -> "torch.dtype":
 def torch_seed(request: pytest.FixtureRequest) -> Iterator[int]:
     """Seeds random, numpy and torch for this test, and is the seed."""
     require_torch()
+    from pytest_torch._running.state import seeded
+
     option = request.config.option
     seed: int = option.torch_seed
     if marker := request.node.get_closest_marker("torch_seed"):

@@ -58,7 +58,8 @@ class Summary:
                 where = tests[0].partition("::")[2] if len(tests) == 1 else f"{len(tests)} tests"
                 alike[reason, where].append(name)
         for (reason, where), names in alike.items():
-            yield f"  {', '.join(names)} skipped: {reason} ({where})"
+            verb = "" if heading == _HEADINGS["note"] else " skipped"
+            yield f"  {', '.join(names)}{verb}: {reason} ({where})"
 
     def _details(self) -> Iterator[str]:
         for test, outcomes in sorted(self._outcomes.items()):

@@ -1,101 +1,214 @@
-"""Find the batch axis of each input and output by running the model on other batches.
+"""A batch: how to run some of its samples, and where their results lie in the outputs."""
 
-An axis is a candidate if the model still runs when it is resized, and some output follows.
-Time passes that test too, so among the candidates the batch is the one whose samples give the
-same results alone. When the first axis fails that test and the second passes, the model is
-either sequence-first or has forgotten `batch_first`. Only the rest of the model can tell which.
-"""
-
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import islice, product
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from pytest_torch._errors import NotChecked, OptionError, did_you_mean
-from pytest_torch._probing.noise import noise
+from pytest_torch._context import Options
+from pytest_torch._errors import NotChecked
+from pytest_torch._probing.difference import Comparison, Keep, written
+from pytest_torch._probing.samples import Unbatched
 from pytest_torch._running.boundary import ModelError
-from pytest_torch._running.harness import Run, Subject, fact
-from pytest_torch._values.compare import Difference, Rule, compare
-from pytest_torch._values.inputs import Inputs, counts_up
-from pytest_torch._values.tree import Leaves, is_dense, only_tensors
+from pytest_torch._running.harness import Harness, Run
+from pytest_torch._values.compare import Rule
+from pytest_torch._values.inputs import Inputs, perturbed
+from pytest_torch._values.tree import Leaves, only_tensors
 
-BatchAxis = int | Mapping[str, int | None] | None
-_MAX_ASSIGNMENTS = 16
-"""Readings of the other inputs to try for one axis. That is all of them for four inputs."""
-_MAX_LEADS = 3
-"""Later inputs are masks and extras, which have no batch that the first ones lack."""
-_BATCH_FIRST = ("attention_mask", "key_padding_mask", "input_ids", "pixel_values")
-"""Inputs that torch and transformers define as batch-first."""
-_TAKE_BATCH_FIRST = (nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.BatchNorm2d, nn.BatchNorm3d)
+Rows = tuple[int, ...]
 
 
 @dataclass(eq=False, repr=False)
 class Batch:
+    """Samples that lie along an axis of each input."""
+
+    example: Inputs
     size: int
     inputs: dict[str, int]
     """The batch axis of each input that has one."""
     outputs: dict[str, int] = field(default_factory=dict)
     """The axis of each output that grows with the batch. It may hold several rows a sample."""
-    runs: dict[tuple[int, ...], Leaves | ModelError] = field(default_factory=dict)
     rival: "Batch | None" = None
     """The first axis, if it mixes like time and nothing shows that it is not the batch."""
 
-    def take(self, inputs: Inputs, rows: Sequence[int]) -> Inputs:
+    def __str__(self) -> str:
+        return ", ".join(f"axis {axis} of {path}" for path, axis in self.inputs.items())
+
+    def take(self, rows: Rows) -> Inputs:
         def select(path: str, tensor: Tensor) -> Tensor:
             if path not in self.inputs:
                 return tensor
             return tensor.index_select(self.inputs[path], torch.tensor(rows, device=tensor.device))
 
-        return inputs.map(select)
-
-    def run(self, subject: Subject, rows: tuple[int, ...]) -> Leaves | ModelError:
-        if rows not in self.runs:
-            try:
-                self.runs[rows] = subject.run(Run(self.take(subject.inputs, rows)))
-            except ModelError as error:
-                self.runs[rows] = error
-        return self.runs[rows]
+        return self.example.map(select)
 
     @property
-    def probe(self) -> tuple[int, ...]:
+    def probe(self) -> Rows:
         """Another batch size, with the samples in order, as packed sequences need."""
         return (0, self.size - 1) if self.size > 2 else (0, 0, self.size - 1)
 
-    def selections(self) -> list[tuple[int, ...]]:
-        rows = sorted({0, 1, self.size // 2, self.size - 1} & set(range(self.size)))
-        return [*((row,) for row in rows), self.probe]
+    def selections(self) -> list[Rows]:
+        """Between them, every sample loses a neighbour, and all but the first change their row."""
+        return list(dict.fromkeys(filter(None, [(0,), tuple(range(1, self.size)), self.probe])))
 
-    def mixing(self, subject: Subject, rule: Rule) -> tuple[tuple[int, ...], Difference] | None:
+    def resizes(self, subject: Harness) -> bool:
+        """Whether the model takes another size. Notes which outputs follow it."""
+        pieces = subject.accepts(self.take(self.probe))
+        for path, piece in only_tensors(pieces or {}).items():
+            if isinstance(whole := subject.expected.get(path), Tensor):
+                axis = growing_axis(whole, piece, self.size, len(self.probe))
+                self.outputs |= {} if axis is None else {path: axis}
+        return pieces is not None
+
+    def compared(self, subject: Harness, rows: Rows) -> Comparison:
+        keep = Keep(partial(self._kept, rows), partial(self._aligned, rows))
+        return Comparison(subject, Run(self.take(rows)), None, keep, layout_rule(subject))
+
+    def mixing(self, subject: Harness) -> Rows | None:
         """The first selection of samples whose results are not those in the whole batch."""
         for rows in self.selections():
-            part = self.run(subject, rows)
-            if not isinstance(part, ModelError) and (
-                found := self._differs(subject, rule, rows, part)
-            ):
-                return rows, found
+            with suppress(ModelError, NotChecked):
+                if self.compared(subject, rows).difference:
+                    return rows
         return None
 
-    def _differs(
-        self, subject: Subject, rule: Rule, rows: tuple[int, ...], part: Leaves
-    ) -> Difference | None:
-        # The part is written into the whole, so that tolerances come from the whole output.
-        expected = {path: subject.expected[path] for path in self.outputs}
-        actual = dict(expected)
+    def _kept(self, rows: Rows, part: Leaves, base: Leaves) -> Leaves:
+        kept: Leaves = {}
         for path, axis in self.outputs.items():
-            whole, piece = expected[path], part.get(path)
-            if not isinstance(piece, Tensor) or piece.ndim != whole.ndim:
+            whole, piece = base[path], part.get(path)
+            if isinstance(piece, Tensor):
+                readings = [
+                    whole.index_copy(axis, index, piece.to(whole.dtype))
+                    for index in positions(whole.shape[axis], self.size, rows)
+                    if piece.shape == (*whole.shape[:axis], len(index), *whole.shape[axis + 1 :])
+                ]
+                if len(readings) > 1 and not whole.is_complex():
+                    readings.sort(key=lambda r: float((r.double() - whole.double()).abs().nansum()))
+                kept |= {path: readings[0]} if readings else {}
+        return kept
+
+    def _aligned(self, rows: Rows, part: Tensor, whole: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+        if (axis := growing_axis(whole, part, self.size, len(rows))) is not None:
+            for index in positions(whole.shape[axis], self.size, rows):
+                yield part, whole.index_select(axis, index)
+
+
+class RaggedBatch(Batch):
+    """Samples of any sizes, such as graphs or a list of images.
+
+    An output follows the batch if it is in a list with an item for each sample, or if the outputs
+    of the two halves add up to it along one axis. Integers may number nodes, and are left out.
+    """
+
+    def __init__(self, example: Inputs, samples: Unbatched) -> None:
+        super().__init__(example, samples.size, {})
+        self.samples, self._lists = samples, set[str]()
+        self._whole = Run(self.take(tuple(range(self.size))))  # With the edges in graph order.
+
+    def __str__(self) -> str:
+        return self.samples.words
+
+    def take(self, rows: Rows) -> Inputs:
+        return Inputs.of(self.samples.take(rows))
+
+    @property
+    def probe(self) -> Rows:
+        return tuple(range(max(1, self.size // 2)))
+
+    def selections(self) -> list[Rows]:
+        rest = tuple(range(len(self.probe), self.size))
+        return list(dict.fromkeys([(0,), self.probe, rest or (0,)]))
+
+    def resizes(self, subject: Harness) -> bool:
+        first, rest = (
+            subject.accepts(self.take(rows)) for rows in (self.probe, self.selections()[-1])
+        )
+        if first is None or rest is None:
+            return False
+        whole = only_tensors(subject.outputs(self._whole))
+        counts = [_list_lengths(each) for each in (whole, first, rest)]
+        wanted = [self.size, len(self.probe), self.size - len(self.probe)]
+        self._lists = {name for name in counts[0] if [c.get(name) for c in counts] == wanted}
+        for path, tensor in whole.items():
+            pair = [each[path] for each in (first, rest) if isinstance(each.get(path), Tensor)]
+            axes = [_other_axis(each, tensor) for each in pair]
+            if not tensor.is_floating_point():
                 continue
-            readings = [
-                whole.index_copy(axis, index, piece.to(whole.dtype))
-                for index in positions(whole.shape[axis], self.size, rows)
-                if piece.shape == (*whole.shape[:axis], len(index), *whole.shape[axis + 1 :])
-            ]
-            if len(readings) > 1 and not whole.is_complex():
-                readings.sort(key=lambda r: float((r.double() - whole.double()).abs().nansum()))
-            actual[path] = readings[0] if readings else whole
-        return compare(actual, expected, rule, noise(subject, rule))
+            if path.startswith(tuple(f"{name}[" for name in self._lists)):
+                self.outputs[path] = -1
+            elif len(pair) == 2 and (axis := axes[0]) is not None and axis == axes[1]:
+                adds_up = pair[0].shape[axis] + pair[1].shape[axis] == tensor.shape[axis]
+                self.outputs |= {path: axis} if adds_up else {}
+        return True
+
+    def compared(self, subject: Harness, rows: Rows) -> Comparison:
+        return replace(super().compared(subject, rows), base=self._whole)
+
+    def leak(self, subject: Harness) -> Comparison:
+        """The first sample beside others of the same sizes, with other values."""
+        first, alone = self.take((0,)), subject.outputs(Run(self.take((0,))))
+        own = set(map(id, first.tensors.values()))
+        varied = self.example.map(
+            lambda _, t: perturbed(t) * 2 if t.is_floating_point() and id(t) not in own else t
+        )
+
+        def kept(actual: Leaves, base: Leaves) -> Leaves:
+            cut = {
+                p: a[tuple(map(slice, alone[p].shape))]
+                for p, a in only_tensors(actual).items()
+                if p in alone
+            }
+            return self._kept(
+                (0,), actual | {p: cut[p] for p in cut if self.outputs.get(p) != -1}, base
+            )
+
+        return Comparison(subject, Run(varied), self._whole, Keep(kept))
+
+    def _kept(self, rows: Rows, part: Leaves, base: Leaves) -> Leaves:
+        kept = {}
+        for path, axis in self.outputs.items():
+            if axis < 0:
+                name = next(name for name in self._lists if path.startswith(f"{name}["))
+                row, _, rest = path.removeprefix(f"{name}[").partition("]")
+                if int(row) in rows:
+                    kept[path] = part.get(f"{name}[{rows.index(int(row))}]{rest}")
+            elif (
+                isinstance(piece := part.get(path), Tensor)
+                and _other_axis(piece, base[path]) == axis
+            ):
+                kept[path] = written(piece, base[path], _offsets(rows, piece, base[path]))
+        return kept
+
+    def _aligned(self, rows: Rows, part: Tensor, whole: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+        if part.is_floating_point() and _other_axis(part, whole) is not None:
+            yield written(part, whole, _offsets(rows, part, whole)), whole
+
+
+def _offsets(rows: Rows, part: Tensor, whole: Tensor) -> list[int]:
+    """The rows are the first or the last."""
+    return [n - m if rows[0] else 0 for m, n in zip(part.shape, whole.shape, strict=True)]
+
+
+def _other_axis(part: Tensor, whole: Tensor) -> int | None:
+    """The one axis in which two shapes differ, if the first is shorter there."""
+    sizes = list(enumerate(zip(part.shape, whole.shape, strict=False)))
+    axes = [(axis, m < n) for axis, (m, n) in sizes if m != n]
+    return axes[0][0] if part.ndim == whole.ndim and len(axes) == 1 and axes[0][1] else None
+
+
+def _list_lengths(paths: Iterable[str]) -> dict[str, int]:
+    items = [(path, match) for path in paths for match in re.finditer(r"\[(\d+)]", path)]
+    return {path[: match.start()]: int(match[1]) + 1 for path, match in items}
+
+
+def layout_rule(subject: Harness) -> Rule:
+    """A tolerance for an export, say, has no bearing on which axis is the batch."""
+    key = Options().key
+    return subject.rule if subject.rule.check == key else subject.rule_for(key)
 
 
 def positions(length: int, size: int, rows: Sequence[int]) -> list[Tensor]:
@@ -113,163 +226,3 @@ def growing_axis(whole: Tensor, part: Tensor, size: int, rows: int) -> int | Non
     pairs = enumerate(zip(whole.shape, part.shape, strict=True))
     axes = [axis for axis, (w, p) in pairs if w and w % size == 0 and w * rows == p * size]
     return axes[0] if len(axes) == 1 else None
-
-
-def _resizes(subject: Subject, batch: Batch) -> bool:
-    """Probe a candidate, and note which outputs follow it."""
-    part = batch.run(subject, batch.probe)
-    if isinstance(part, ModelError):
-        return False
-    pieces = only_tensors(part)
-    for path, whole in only_tensors(subject.expected).items():
-        if path in pieces:
-            axis = growing_axis(whole, pieces[path], batch.size, len(batch.probe))
-            if axis is not None:
-                batch.outputs[path] = axis
-    return True
-
-
-def _assignments(inputs: Inputs, lead: str, axis: int) -> Iterator[Batch]:
-    """Each way in which the other inputs could share the lead input's axis, the likeliest first."""
-    size = inputs.tensors[lead].shape[axis]
-    choices = {
-        path: [
-            *sorted((a for a, n in enumerate(t.shape) if n == size), key=lambda a: a != axis),
-            -1,
-        ]
-        for path, t in inputs.tensors.items()
-        if is_dense(t)
-    } | {lead: [axis]}
-    for axes in islice(product(*choices.values()), _MAX_ASSIGNMENTS):
-        yield Batch(size, {path: a for path, a in zip(choices, axes, strict=True) if a >= 0})
-
-
-def _best(subject: Subject, rule: Rule, lead: str, axis: int) -> tuple[Batch | None, bool]:
-    """The best reading of one axis, and whether its samples are independent."""
-    working = []
-    for batch in _assignments(subject.inputs, lead, axis):
-        if _resizes(subject, batch):
-            if batch.outputs and not batch.mixing(subject, rule):
-                return batch, True
-            working.append(batch)
-    return max(working, key=lambda batch: bool(batch.outputs), default=None), False
-
-
-def _is_time(subject: Subject, rule: Rule, first: Batch) -> bool:
-    """Whether mixing along the first axis is that of a sequence model.
-
-    Steps of a sequence influence each other, and their order matters. A statistic over the
-    batch ignores the order, and a table indexed by row has no influence between rows.
-    """
-    if any(getattr(module, "batch_first", True) is False for module in subject.model.modules()):
-        return True
-    rows = list(range(first.size))
-    shifted = first.run(subject, (*rows[1:], 0))
-    replaced = [first.run(subject, (rows[-1], *rows[1:])), first.run(subject, (*rows[:-1], 0))]
-
-    def differ(outputs: Leaves | ModelError, taken: list[int], of: list[int]) -> bool:
-        if isinstance(outputs, ModelError):
-            return False
-        pair = [
-            {
-                path: found[path].index_select(
-                    axis, positions(found[path].shape[axis], first.size, which)[0]
-                )
-                for path, axis in first.outputs.items()
-            }
-            for found, which in ((outputs, taken), (subject.expected, of))
-        ]
-        return compare(pair[0], pair[1], rule) is not None
-
-    influence = differ(replaced[0], rows[1:], rows[1:]) or differ(replaced[1], rows[:-1], rows[:-1])
-    return influence and differ(shifted, rows[:-1], rows[1:])
-
-
-def _points_to(subject: Subject, batch: Batch, rival: Batch) -> bool:
-    """Whether another input, or an output, has this batch and not the rival."""
-    names = subject.inputs.names(subject.model)
-    promised = [path for path, axis in batch.inputs.items() if names[path].endswith(_BATCH_FIRST)]
-    if any(not batch.inputs[path] and rival.inputs.get(path) != 0 for path in promised):
-        return True
-    found = subject.inputs.tensors
-    # One number for each sample is a length or a label. One for each step would be a position.
-    flat = [path for path in batch.inputs.keys() - rival.inputs.keys() if found[path].ndim == 1]
-    pooled = batch.outputs.keys() - rival.outputs.keys()
-    return any(not counts_up(found[path]) for path in flat) or bool(pooled)
-
-
-def _layer_takes_first(subject: Subject, second: Batch) -> bool:
-    """Whether a layer that is batch-first by its nature gets the second axis as something else."""
-    whole = {call.key: call for call in subject.trace(subject.example).calls}
-    for call in subject.trace(Run(second.take(subject.inputs, second.probe))).calls:
-        fixed = isinstance(call.module, _TAKE_BATCH_FIRST)
-        if (fixed or getattr(call.module, "batch_first", None) is True) and call.key in whole:
-            pair = [next(iter(c.inputs.tensors.values()), None) for c in (whole[call.key], call)]
-            if pair[0] is not None and pair[1] is not None and pair[0].shape != pair[1].shape:
-                return len(pair[0]) == len(pair[1])
-    return False
-
-
-def leads(inputs: Inputs) -> list[str]:
-    found = inputs.tensors.items()
-    return [p for p, t in found if is_dense(t) and t.ndim]
-
-
-@fact
-def find_batch(subject: Subject, stated: BatchAxis = None, rule: Rule | None = None) -> Batch:
-    """The batch axes, as stated or as probed. Raises `NotChecked` if there seem to be none."""
-    if stated is not None:
-        batch = _stated(subject, stated)
-        _resizes(subject, batch)
-        return batch
-    rule = rule or subject.rule("batch_invariance")
-    candidates = leads(subject.inputs)[:_MAX_LEADS]
-    for lead in candidates:
-        first, independent = _best(subject, rule, lead, 0)
-        if first and independent:
-            return first
-        ndim = subject.inputs.tensors[lead].ndim
-        for axis in range(1, min(ndim, 2) if first else ndim):
-            other, independent = _best(subject, rule, lead, axis)
-            if other and independent and (not first or not first.outputs):
-                return other
-            if first and other and independent and _is_time(subject, rule, first):
-                if _points_to(subject, first, other) or _layer_takes_first(subject, other):
-                    return first
-                other.rival = None if _points_to(subject, other, first) else first
-                return other
-        # Offsets and lists of edges can be resized too, and are no batch.
-        if first and (lead == candidates[0] or (first.outputs and ndim > 1)):
-            return first
-    raise NotChecked("no batch axis was found; state it with the batch_axis option")
-
-
-def batch_or_none(subject: Subject, stated: BatchAxis, rule: Rule) -> Batch | None:
-    try:
-        return find_batch(subject, stated, rule)
-    except NotChecked:
-        return None
-
-
-def _stated(subject: Subject, stated: int | Mapping[str, int | None]) -> Batch:
-    found = subject.inputs.tensors
-    names = subject.inputs.names(subject.model)
-    if isinstance(stated, int):
-        axes = {p: stated for p, t in found.items() if -t.ndim <= stated < t.ndim}
-        sizes = [found[path].shape[stated] for path in axes]
-        axes = {path: stated for path in axes if found[path].shape[stated] == sizes[0]}
-    else:
-        known = {name: path for path, name in names.items()} | {path: path for path in found}
-        for name in stated.keys() - known.keys():
-            hint = did_you_mean(name, known)
-            raise OptionError(f"batch_axis names {name!r}, which is not an input. {hint}")
-        axes = {known[name]: axis for name, axis in stated.items() if axis is not None}
-    fits = all(-found[path].ndim <= axis < found[path].ndim for path, axis in axes.items())
-    if not fits or len({found[path].shape[axis] for path, axis in axes.items()}) != 1:
-        shapes = ", ".join(f"{names[path] or path} {tuple(t.shape)}" for path, t in found.items())
-        raise OptionError(
-            f"batch_axis={stated!r} does not give one batch size for the inputs: {shapes}. "
-            "Name each batched input with its axis, as in {'x': 1, 'mask': 0}."
-        )
-    size = next(found[path].shape[axis] for path, axis in axes.items())
-    return Batch(size, {path: axis % found[path].ndim for path, axis in axes.items()})

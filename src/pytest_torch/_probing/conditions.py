@@ -7,103 +7,50 @@ of zeros, a triangle or a symmetry in them survives.
 
 import math
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from pytest_torch._running.adapter import attention_implementation
-from pytest_torch._running.boundary import ModelError, attempt
-from pytest_torch._running.harness import Run, Subject, fact
+from pytest_torch._probing.conventions import attention_switches
+from pytest_torch._running.boundary import ModelError
+from pytest_torch._running.harness import H, Harness, fact
 from pytest_torch._values.compare import largest, numbers, ordinary
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import Leaves, is_dense, only_tensors
 
-_IMPLEMENTATIONS = ("eager", "sdpa")
-"""Those of transformers that run on every device, with no further package and no compiler."""
 FAINT = 0.2
 """A factor below this hides a fault within a few layers. torch's own layers start at 0.58."""
 SHIFT = 0.3
-"""The spread of a constant that is moved: audible, and too small to saturate what follows."""
+"""The spread of a constant that is moved: enough to matter, and too small to saturate."""
 FADED = 1e-2
 """Outputs that other inputs move by less than this share are mostly the last layers' biases."""
-DEAF_ULPS = 1024
+NEGLIGIBLE_ULPS = 1024
 """A response within this many roundings leaves no room between a fault and the tolerance."""
 _LINEAR = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d)
 
 
-@dataclass(frozen=True)
-class Condition:
-    subject: Subject
-    label: str
-    """Empty for the model as it was given."""
-
-
-@contextmanager
-def entered(condition: Condition, home: Subject) -> Iterator[Subject]:
-    condition.subject.snapshot.restore()
-    try:
-        yield condition.subject
-    finally:
-        home.snapshot.restore()
-
-
-def generic(subject: Subject) -> Condition:
+def generic(subject: H) -> H:
     """The model at weights that hide nothing, which may be its own."""
-    woken = awake(subject)
-    return Condition(woken or subject, "faint weights moved to a generic point" if woken else "")
+    return _at_generic_point(subject) or subject
 
 
 @fact
-def weights_and_attention(subject: Subject) -> list[Condition]:
+def weights_and_attention(subject: H) -> list[H]:
     found = [base := generic(subject)]
-    for label, switch in _switches(subject.model):
-        with entered(base, subject):
-            try:
-                if not switch():
-                    continue
-                other = subject.anew()
-                other.expected  # noqa: B018  (it raises if the model does not run this way)
-            except ModelError:
-                continue
-        found.append(Condition(other, " and ".join(filter(None, (label, base.label)))))
+    for label, switch in list(attention_switches(subject.model)):
+        with base.applied(), suppress(ModelError):
+            if switch() and (other := subject.anew()).baseline:
+                other.origin, other.label = subject, " and ".join(filter(None, (label, base.label)))
+                found.append(other)
     return found
-
-
-def _switches(model: nn.Module) -> list[tuple[str, Callable[[], bool]]]:
-    """The other attention code that the model offers. A switch says whether it took."""
-    found: list[tuple[str, Callable[[], bool]]] = []
-    # An encoder and a decoder may each hold a config of their own.
-    owners: list[Any] = [m for m in model.modules() if hasattr(m, "set_attn_implementation")]
-    for name in _IMPLEMENTATIONS if owners else ():
-        if name not in map(attention_implementation, owners):
-            found.append((f"{name} attention", partial(_choose, owners, name)))
-    fused = [m for m in model.modules() if isinstance(vars(m).get("fused_attn"), bool)]
-    if fused:  # timm's switch
-        value = not fused[0].fused_attn
-        found.append((f"fused_attn={value}", partial(_fuse, fused, value)))
-    return found
-
-
-def _choose(owners: list[Any], name: str) -> bool:
-    for owner in owners:
-        attempt(owner.set_attn_implementation, name)
-    return name in map(attention_implementation, owners)
-
-
-def _fuse(modules: list[Any], value: bool) -> bool:
-    for module in modules:
-        module.fused_attn = value
-    return True
 
 
 @fact
-def response(subject: Subject) -> float | None:
+def response(subject: Harness) -> float | None:
     """The largest share by which other inputs move an output. None if it takes no others."""
     shares = []
     for _, outputs in other_inputs(subject, 2):
@@ -120,25 +67,33 @@ def response(subject: Subject) -> float | None:
     return max(shares, default=None)
 
 
-def is_deaf(subject: Subject) -> bool:
-    share = response(subject)
-    return share is not None and share < min(FADED, DEAF_ULPS * torch.finfo(subject.precision).eps)
+def ignores_inputs(subject: Harness) -> bool:
+    share, rounding = response(subject), NEGLIGIBLE_ULPS * torch.finfo(subject.precision).eps
+    return share is not None and share < min(FADED, rounding)
 
 
 @fact
-def awake(subject: Subject) -> Subject | None:
+def _at_generic_point(subject: H) -> H | None:
     """The same model at other weights, or None if its own hide nothing or no others work."""
     with warnings.catch_warnings(action="ignore"):  # They would speak of runs that only we make.
-        return _woken(subject)
+        return _with_larger_weights(subject)
 
 
-def _woken(subject: Subject) -> Subject | None:
-    # Beside weights that learn, a frozen one is a constant of the design.
-    movable = [p for p in subject.parameters if p.requires_grad] or subject.parameters
-    movable = [p for p in movable if p.is_floating_point() and is_dense(p) and p.numel()]
+def _movable(subject: Harness) -> list[nn.Parameter]:
+    """Beside weights that learn, a frozen one is a constant of the design."""
+    found = [p for p in subject.parameters if p.requires_grad] or subject.parameters
+    return [p for p in found if p.is_floating_point() and is_dense(p) and p.numel()]
+
+
+def faint_weights(subject: Harness) -> list[tuple[nn.Parameter, Tensor]]:
+    """The parameters that start near zero, each with larger values."""
     generator = torch.Generator().manual_seed(0)
-    moves = ((p, _louder(p.detach(), generator)) for p in movable)
-    faint = [(p, values) for p, values in moves if values is not None]
+    moves = ((p, _enlarged(p.detach(), generator)) for p in _movable(subject))
+    return [(p, values) for p, values in moves if values is not None]
+
+
+def _with_larger_weights(subject: H) -> H | None:
+    movable, faint = _movable(subject), faint_weights(subject)
     if not faint and ((share := response(subject)) is None or share >= FADED):
         return None
     for parameter, values in faint:
@@ -152,13 +107,14 @@ def _woken(subject: Subject) -> Subject | None:
         subject.snapshot.restore()
         for parameter, values in weights:
             parameter.data = values
-        woken = subject.anew()
-        return woken if _nonfinite(woken) <= _nonfinite(subject) else None
+        moved = subject.anew()
+        moved.origin, moved.label = subject, "faint weights moved to a generic point"
+        return moved if _nonfinite(moved) <= _nonfinite(subject) else None
     except ModelError:
         return None
 
 
-def _nonfinite(subject: Subject) -> int:
+def _nonfinite(subject: Harness) -> int:
     return sum(int((~t.isfinite()).sum()) for t in only_tensors(subject.expected).values())
 
 
@@ -167,7 +123,7 @@ def _size(tensor: Tensor) -> float:
     return float(torch.linalg.vector_norm(tensor.detach(), dtype=wide)) / math.sqrt(tensor.numel())
 
 
-def _louder(values: Tensor, generator: torch.Generator) -> Tensor | None:
+def _enlarged(values: Tensor, generator: torch.Generator) -> Tensor | None:
     size = _size(values)
     inputs = values[0].numel() if values.ndim > 1 and values.numel() > max(values.shape) else 1
     if size < FAINT and bool((values == values.flatten()[0]).all()):
@@ -202,18 +158,13 @@ def _levelling(model: nn.Module, movable: set[int]) -> Iterator[dict[int, float]
         yield factors
 
 
-def other_inputs(subject: Subject, wanted: int) -> Iterator[tuple[Inputs, Leaves]]:
+def other_inputs(subject: Harness, wanted: int) -> Iterator[tuple[Inputs, Leaves]]:
     """Varied inputs that the model accepts, with its outputs for them."""
     nans = _count_nans(subject.expected)
     # Every second variant leaves the example's range, which a model may refuse.
-    for inputs in islice(
-        subject.inputs.variants(), 2 * wanted + 2 if subject.inputs.tensors else 0
-    ):
-        try:
-            outputs = subject.run(Run(inputs))
-        except ModelError:
-            continue
-        if _count_nans(outputs) <= nans:
+    tries = 2 * wanted + 2 if subject.inputs.tensors else 0
+    for inputs in islice(subject.inputs.variants(), tries):
+        if (outputs := subject.accepts(inputs)) is not None and _count_nans(outputs) <= nans:
             yield inputs, outputs
             if not (wanted := wanted - 1):
                 return

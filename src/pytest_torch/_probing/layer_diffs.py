@@ -14,7 +14,7 @@ from pytest_torch._errors import CheckFailure, known_names
 from pytest_torch._running.trace import Call, Trace
 from pytest_torch._values.compare import Rule, Samples, compare, largest, numbers, ordinary
 from pytest_torch._values.inputs import Inputs
-from pytest_torch._values.tree import Tensors, is_dense, leaves, only_tensors, tensors
+from pytest_torch._values.tree import Tensors, is_dense, leaves, tensors
 
 __tracebackhide__ = True
 
@@ -168,8 +168,8 @@ class Layers:
             row.n_bad += self._wrong(a, e, twin, lambda each: each.output, path)
         row.diverged = row.n_bad > 0
         row.inputs_diverged = row.diverged and any(
-            self._wrong(a, e, twin, _inputs, path)
-            for path, a, e in _aligned(_inputs(call), _inputs(twin))
+            self._wrong(a, e, twin, lambda each: each.given, path)
+            for path, a, e in _aligned(call.given, twin.given)
         )
         if not row.numel:
             row.note = "its twin's output has another shape"
@@ -198,10 +198,6 @@ class Layers:
         return [
             row for c, row in self.rows.items() if not leaf_only or c not in parents or c is culprit
         ]
-
-
-def _inputs(call: Call) -> Tensors:
-    return only_tensors({path: leaves(t)["output"] for path, t in call.inputs.tensors.items()})
 
 
 def _aligned(ours: Tensors, theirs: Tensors) -> Iterator[tuple[str, Tensor, Tensor]]:

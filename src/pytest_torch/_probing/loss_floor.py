@@ -16,7 +16,7 @@ from torch.nn import functional as F
 
 from pytest_torch._errors import OptionError
 from pytest_torch._running.boundary import ModelError, attempt
-from pytest_torch._running.harness import Subject
+from pytest_torch._running.harness import Harness
 from pytest_torch._running.optimise import Adam, LossFn, forward, loss_of
 from pytest_torch._running.trace import LiveTrace
 from pytest_torch._values.compare import numbers
@@ -36,7 +36,7 @@ _SETTLED, _SETTLING_STEPS = 1e-5, 30
 """The descent ends when that many steps add less than this share to its gain."""
 
 
-def loss_floor(subject: Subject, loss_fn: LossFn, *, signed: bool) -> float | None:
+def loss_floor(subject: Harness, loss_fn: LossFn, *, signed: bool) -> float | None:
     """The floor, minus infinity if there is none, or None if it cannot be measured.
 
     `signed` says that the model has itself reached a loss of zero or less.
@@ -54,14 +54,14 @@ def loss_floor(subject: Subject, loss_fn: LossFn, *, signed: bool) -> float | No
     return floor if floor is None or signed else max(floor, 0)
 
 
-def _ends_frozen(subject: Subject) -> bool:
+def _ends_frozen(subject: Harness) -> bool:
     if all(parameter.requires_grad for parameter in subject.parameters):
         return False
-    owned = [list(call.module.parameters(False)) for call in subject.trace(subject.example).calls]
+    owned = [list(call.module.parameters(False)) for call in subject.trace().calls]
     return not any(p.requires_grad for p in next(filter(None, reversed(owned)), []))
 
 
-def _over_outputs(subject: Subject, loss_fn: LossFn) -> float | None:
+def _over_outputs(subject: Harness, loss_fn: LossFn) -> float | None:
     with torch.enable_grad():
         output = subject.forward()
     # A single number among the outputs is a penalty or a loss, and stays as it is.
@@ -78,7 +78,7 @@ def _over_outputs(subject: Subject, loss_fn: LossFn) -> float | None:
     return _minimum(lambda: loss_of(map_tensors(value, output, "output"), loss_fn), variables)
 
 
-def last_layer_floor(subject: Subject, loss_fn: LossFn) -> float | None:
+def last_layer_floor(subject: Harness, loss_fn: LossFn) -> float | None:
     """The lowest loss over all results of the last layer that learns."""
     trace = LiveTrace(subject.model)
     try:
@@ -114,7 +114,7 @@ class _Free:
     and equal rows that stem from equal inputs stay equal.
     """
 
-    def __init__(self, tensor: Tensor, subject: Subject) -> None:
+    def __init__(self, tensor: Tensor, subject: Harness) -> None:
         self._start = start = tensor.detach()
         self.shape = start.shape
         rows = start.nan_to_num(0, 0, 0).reshape(-1, start.shape[-1] if start.ndim > 1 else 1)
@@ -139,7 +139,7 @@ class _Free:
         return value.log_softmax(-1) if self._log else value
 
 
-def _histories(subject: Subject, output: Tensor, rows: int) -> Tensor | None:
+def _histories(subject: Harness, output: Tensor, rows: int) -> Tensor | None:
     """Number an output's rows by what they have seen: their sample, or its steps so far."""
     inputs = [t for t in subject.inputs.tensors.values() if is_dense(t) and t.ndim]
     inputs = [numbers(t.detach()) for t in inputs if len(t) == len(output)]

@@ -4,31 +4,27 @@ A name or the example's values suggest that an input marks padding. Where the ex
 several readings of it, all are kept, and the model's behaviour picks among them.
 """
 
-import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
 import torch
 from torch import Tensor
 
-from pytest_torch._errors import OptionError, did_you_mean
-from pytest_torch._probing.batches import Batch, BatchAxis, batch_or_none, leads
-from pytest_torch._probing.conditions import entered, generic
-from pytest_torch._running.harness import Subject, fact
-from pytest_torch._values.compare import Rule
-from pytest_torch._values.inputs import Inputs, counts_up, is_binary
+from pytest_torch._errors import OptionError
+from pytest_torch._probing.batch_axes import batch_axes
+from pytest_torch._probing.conventions import (
+    LENGTHS,
+    LIKELY_MASK,
+    OWNED_MASK,
+    PADDING_HINT,
+    SURE_MASK,
+    value_at_real_positions,
+)
+from pytest_torch._running.harness import Harness, layout_fact
+from pytest_torch._values.inputs import Inputs, counts_up, is_binary, path_of
 from pytest_torch._values.tree import is_dense
 
-PaddingMask = str | bool | None
-_SURE = re.compile(r"(?:(.*?)_)?(?:attention|key_padding|padding|pad)_masks?")
-_LIKELY = re.compile(
-    r"(?:(src|tgt|input|token|seq|valid|attn|text|memory|context|key|kv|enc|encoder)_)?masks?"
-    r"|valid|keep|is_pad(?:ding)?|padded"
-)
-_OWNED = re.compile(r"(.+)_masks?")
-_LENGTHS = re.compile(r"(?:(.*)_)?(?:i|seq)?(?:lens?|lengths?)")
-_HINTS = re.compile(r"mask|pad|(^|_)len")
 LEAST_FILL = -1e3
 """Added to a score, this much or less leaves no weight after a softmax in any dtype."""
 
@@ -64,18 +60,12 @@ class Mask:
         return content.movedim((self.batch_axis, self.time_axis), (0, 1)).cpu()[~self.form.keep]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False)
 class Masks:
-    batch: Batch | None
     readings: list[list[Mask]]
     """For each input that marks padding, its readings, the likeliest first."""
     unread: list[str]
     """Inputs whose names speak of padding, in a form that could not be read."""
-    added: dict[str, int] = field(default_factory=dict)
-    """The batch axes of inputs that a probe has added to the example."""
-
-    def batch_axes(self, inputs: Inputs) -> dict[str, int]:
-        return _batch_axes(self.batch, inputs) | self.added
 
     def unpadded(self, inputs: Inputs) -> Inputs:
         for mask in self.likeliest:
@@ -87,24 +77,18 @@ class Masks:
         return [each[0] for each in self.readings]
 
 
-def _batch_axes(batch: Batch | None, inputs: Inputs) -> dict[str, int]:
-    return batch.inputs if batch else dict.fromkeys(leads(inputs), 0)
-
-
-@fact
-def read_masks(subject: Subject, batch_axis: BatchAxis, stated: PaddingMask, rule: Rule) -> Masks:
-    with entered(generic(subject), subject) as woken:
-        batch = batch_or_none(woken, batch_axis, rule)
-    axes = _batch_axes(batch, subject.inputs)
-    reader = _Reader(subject.inputs.tensors, subject.inputs.names(subject.model), axes)
+@layout_fact
+def read_masks(subject: Harness) -> Masks:
+    inputs, stated = subject.inputs, subject.options.layout.get("padding_mask")
     if stated is False:
-        return Masks(batch, [], [])
+        return Masks([], [])
+    reader = _Reader(inputs.tensors, inputs.names(subject.model), batch_axes(subject))
     if isinstance(stated, str):
-        return Masks(batch, [reader.stated(stated)], [])
-    readings = {path: reader.guessed(path) for path in axes}
-    unread = [path for path, each in readings.items() if not each]
-    names = [reader.names[path] for path in unread if _HINTS.search(reader.names[path])]
-    return Masks(batch, [each for each in readings.values() if each], names)
+        path = path_of(stated.removeprefix("~"), reader.names, "padding_mask")
+        return Masks([reader.stated(path, real=not stated.startswith("~"))], [])
+    readings = {path: reader.guessed(path) for path in reader.batch_axes}
+    unread = [reader.names[path] for path, each in readings.items() if not each]
+    return Masks(list(filter(None, readings.values())), list(filter(PADDING_HINT.search, unread)))
 
 
 def spread(keep: Tensor, like: Tensor, batch_axis: int, time_axis: int) -> Tensor:
@@ -119,13 +103,9 @@ class _Reader:
     names: dict[str, str]
     batch_axes: dict[str, int]
 
-    def stated(self, option: str) -> list[Mask]:
-        name = option.removeprefix("~")
-        path = next((path for path in self.names if name in (path, self.names[path])), None)
-        if path is None:
-            hint = did_you_mean(name, filter(None, self.names.values()))
-            raise OptionError(f"padding_mask names {name!r}, which is not an input. {hint}")
-        if path in self.batch_axes and (found := self._read(path, option == name, sure=True)):
+    def stated(self, path: str, *, real: bool) -> list[Mask]:
+        name = self.names[path] or path
+        if path in self.batch_axes and (found := self._read(path, real, sure=True)):
             return self._narrowed(found)
         raise OptionError(
             f"padding_mask names {name!r}, which is neither a mask over (batch, time) nor a "
@@ -134,14 +114,12 @@ class _Reader:
 
     def guessed(self, path: str) -> list[Mask]:
         name = self.names[path]
-        sure = bool(_SURE.fullmatch(name))
-        real = "attention_mask" in name if sure and "attention" in name else None
-        real = False if "key_padding" in name else real
-        found = self._read(path, real, sure=sure)
-        if not sure and not _LENGTHS.fullmatch(name):
+        sure = bool(SURE_MASK.fullmatch(name))
+        found = self._read(path, value_at_real_positions(name), sure=sure)
+        if not sure and not LENGTHS.fullmatch(name):
             # Beside (batch, features), a mask more likely marks allowed actions.
             found = [m for m in found if not self._is_feature_vector(m.content)]
-            if not _LIKELY.fullmatch(name) and not any(map(self._owns, found)):
+            if not LIKELY_MASK.fullmatch(name) and not any(map(self._owns, found)):
                 found = list(filter(self._is_blank_under_padding, found))
             elif found and found[0].form.counts:
                 return []
@@ -153,7 +131,7 @@ class _Reader:
         return owned or list(filter(self._is_blank_under_padding, found)) or found
 
     def _owns(self, mask: Mask) -> bool:
-        matches = (pattern.fullmatch(mask.name) for pattern in (_SURE, _LENGTHS, _OWNED))
+        matches = (pattern.fullmatch(mask.name) for pattern in (SURE_MASK, LENGTHS, OWNED_MASK))
         prefix = next((match[1] for match in matches if match), None)
         return bool(prefix) and self.names[mask.content].startswith(str(prefix))
 
@@ -195,7 +173,9 @@ def _is_content(tensor: Tensor) -> bool:
 
 
 def is_additive(tensor: Tensor) -> bool:
-    return tensor.is_floating_point() and bool(((tensor == 0) | (tensor <= LEAST_FILL)).all())
+    if not tensor.is_floating_point() or (tensor.numel() and tensor.max() > 0):
+        return False
+    return bool(((tensor == 0) | (tensor <= LEAST_FILL)).all())
 
 
 def is_mask_like(tensor: Tensor) -> bool:

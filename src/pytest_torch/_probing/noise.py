@@ -4,18 +4,18 @@ import warnings
 from collections.abc import Callable, Iterator
 from copy import copy
 from functools import partial
-from itertools import tee
+from itertools import product, tee
 
 import torch
 from torch import Tensor, nn
 
 from pytest_torch._running.boundary import ModelError
-from pytest_torch._running.harness import Run, Setting, Subject, fact
+from pytest_torch._running.harness import Harness, Run, Setting
 from pytest_torch._running.precision import Jitter, float64
 from pytest_torch._running.store import Kept, is_large, keep, pieces
 from pytest_torch._values.compare import Difference, Rule, Samples, compare, listing
 from pytest_torch._values.tensors import has_float64
-from pytest_torch._values.tree import Leaves, is_dense
+from pytest_torch._values.tree import Leaves, is_dense, only_tensors
 
 _WEIGHT_OF_FLOAT64 = {False: 16, True: 3}
 """How many times its distance from a float64 run an output may move, by whether the dtype has 16
@@ -36,32 +36,46 @@ counts. A sum in another order costs a few ulps, and the larger moves find the R
 flip. In 16 bits an ulp is near 1%, so larger moves would excuse real faults."""
 
 
-def noise(subject: Subject, rule: Rule, run: Run | None = None) -> Callable[[], Samples]:
+def noise(subject: Harness, rule: Rule, run: Run | None = None) -> Callable[[], Samples]:
     """The outputs of a run under other rounding, for `compare` to draw on as it needs."""
-    kind = (rule.precision, rule.same_dtype, rule.check != "autocast_parity")
-    if run is not None:
-        return partial(copy, tee(_samples(subject, run, *kind), 1)[0])
-    return lambda: copy(_shared(subject, *kind))  # A copy of a tee starts from the first sample.
+    run, kind = (
+        run or subject.example,
+        (rule.precision, rule.same_dtype, rule.check != "autocast_parity"),
+    )
+    if (key := (id(subject), *kind)) not in run.noise:
+        run.noise[key] = tee(_samples(subject, run, *kind), 1)[0]
+    return partial(copy, run.noise[key])  # A copy of a tee starts from the first sample.
 
 
-def differs(subject: Subject, actual: Leaves, rule: Rule) -> Difference | None:
-    """How outputs differ from the example's, beyond rounding."""
-    return compare(actual, subject.expected, rule, noise(subject, rule))
+def against_stored(
+    subject: Harness, actual: Leaves, stored: Leaves, rule: Rule
+) -> Difference | None:
+    """Compare the example's outputs with values that cannot be made again.
 
+    Today's noise is moved to lie around them. Unmoved, a real change would count as noise.
+    """
 
-@fact
-def _shared(subject: Subject, dtype: torch.dtype, same_dtype: bool, everything: bool) -> Samples:
-    return tee(_samples(subject, subject.example, dtype, same_dtype, everything), 1)[0]
+    def samples() -> Samples:
+        now, then = only_tensors(actual), only_tensors(stored)
+        for sample, weight in noise(subject, rule)():
+            shifted = {}
+            for path, value in only_tensors(sample).items():
+                if path in then and value.shape == then[path].shape == now[path].shape:
+                    wide = torch.promote_types(value.dtype, torch.float64)
+                    shifted[path] = then[path].to(wide) + (value.to(wide) - now[path].to(wide))
+            yield shifted, weight
+
+    return compare(actual, stored, rule, samples)
 
 
 def _samples(
-    subject: Subject, run: Run, dtype: torch.dtype, same_dtype: bool, everything: bool
+    subject: Harness, run: Run, dtype: torch.dtype, same_dtype: bool, everything: bool
 ) -> Samples:
     info = torch.finfo(dtype)
     low = info.bits < 32
     plans: list[tuple[Run, Setting, float]] = []
     # A float64 run would draw other random numbers, and their effect is not noise.
-    widens = same_dtype and has_float64(subject.device) and not subject.draws_random_numbers
+    widens = same_dtype and has_float64(subject.device) and not subject.baseline.random_outputs
     if widens and subject.precision != torch.float64:
         wide = Run(run.inputs.cast(torch.float64), run.setting)
         plans.append((wide, partial(float64, subject.model, lean=True), _WEIGHT_OF_FLOAT64[low]))
@@ -102,10 +116,17 @@ class GradientNoise:
                 yield {label: dense(self._runs[index][key])}, weight
 
 
-def moves(rule: Rule) -> Iterator[tuple[Move, float]]:
+def unmoved(model: nn.Module) -> None:
+    pass
+
+
+def moves(rule: Rule, rounds: int = 1) -> Iterator[tuple[Move, float]]:
     """Ways to move a model's weights, each with the factor by which its effect counts as noise."""
-    for size, weight in _MOVES[rule.low]:
-        yield partial(_move, Jitter(size * torch.finfo(rule.precision).eps / 2, size)), weight
+    for turn, (size, weight) in product(range(rounds), _MOVES[rule.low]):
+        yield (
+            partial(_move, Jitter(size * torch.finfo(rule.precision).eps / 2, size + turn)),
+            weight,
+        )
 
 
 def _move(jitter: Jitter, model: nn.Module) -> None:

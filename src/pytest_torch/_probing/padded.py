@@ -4,9 +4,8 @@ The shapes of a sample's outputs when it is cut to its own length tell that, for
 frames, attention maps and pooled results alike.
 """
 
-import inspect
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Literal
@@ -15,19 +14,21 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
-from pytest_torch._probing.masks import Mask, Masks, spread
-from pytest_torch._probing.noise import noise
-from pytest_torch._probing.time_axes import Sequence, perturbed
-from pytest_torch._running.boundary import ModelError
-from pytest_torch._running.harness import Run, Setting, Subject
-from pytest_torch._values.compare import Difference, Rule, Samples, compare
-from pytest_torch._values.inputs import Inputs
+from pytest_torch._probing.batch_axes import batch_axes, batch_or_none
+from pytest_torch._probing.conventions import POSITION_IDS, declared_pad_ids
+from pytest_torch._probing.difference import Comparison, Keep
+from pytest_torch._probing.masks import Mask, spread
+from pytest_torch._probing.streams import state_outputs
+from pytest_torch._probing.time_axes import TimeAxis, time_along
+from pytest_torch._running.harness import Harness, Run
+from pytest_torch._values.compare import compare
+from pytest_torch._values.inputs import Inputs, parameters_of, perturbed
 from pytest_torch._values.tree import Leaves, Tensors, only_tensors
 
 Side = Literal["right", "left"]
+SIDES: tuple[Side, ...] = ("right", "left")
 MOST_LENGTHS = 4
 """Each length costs a run. The longest, the shortest, an odd and an even one are enough."""
-_POSITIONS = "position_ids"
 STRIDED = 2 / 3
 """An axis with a stride of two or more follows at most this share of a change in length."""
 
@@ -45,29 +46,15 @@ def sample_lengths(mask: Mask) -> list[int]:
     ]
 
 
-def pad_id(model: nn.Module, mask: Mask, ids: Tensor) -> int | None:
-    """The token that the model declares to be padding."""
-    if ids.is_floating_point() or ids.is_complex():
-        return None
-    configs = (getattr(module, "config", None) for module in model.modules())
-    declared = [getattr(config, "pad_token_id", None) for config in configs]
-    declared += [m.padding_idx for m in model.modules() if isinstance(m, nn.Embedding)]
-    known = [each for each in declared if isinstance(each, int)]
-    shown = mask.under_padding(ids).unique().tolist()
-    return next((each for each in known if [each] == shown), known[0] if known else None)
-
-
 @dataclass
 class Padded:
-    subject: Subject
-    masks: Masks
+    subject: Harness
     mask: Mask
-    sequence: Sequence
-    example: Inputs
+    time: TimeAxis
     side: Side
-    judged: list[str]
-    """The outputs that belong to samples."""
-    rule: Rule
+    judged: dict[str, int]
+    """The outputs that belong to samples, with their batch axes."""
+    batch_axes: dict[str, int]
 
     @cached_property
     def lengths(self) -> list[int]:
@@ -75,43 +62,42 @@ class Padded:
 
     @cached_property
     def keep(self) -> Tensor:
-        keep = (
-            torch.arange(self.sequence.length, device="cpu")
-            < torch.tensor(self.lengths, device="cpu")[:, None]
-        )
+        steps = torch.arange(self.time.length, device="cpu")
+        keep = steps < torch.tensor(self.lengths, device="cpu")[:, None]
         return keep if self.side == "right" else keep.flip(1)
 
     @cached_property
     def pad(self) -> int | None:
-        return pad_id(self.subject.model, self.mask, self.example.tensors[self.mask.content])
+        """The token that the model declares to be padding."""
+        ids = self.time.example.tensors[self.mask.content]
+        if ids.is_floating_point() or ids.is_complex():
+            return None
+        known = declared_pad_ids(self.subject.model)
+        shown = self.mask.under_padding(ids).unique().tolist()
+        return next((each for each in known if [each] == shown), known[0] if known else None)
 
     def _arranged(self, side: Side) -> Inputs:
         """Each sample's real steps first or last. What goes along with them moves with them."""
         order = (~self.mask.form.keep).long().argsort(dim=1, stable=True)
         if side == "left":
             order = torch.stack([row.roll(-n) for row, n in zip(order, self.lengths, strict=True)])
-        batch_axes = self.masks.batch_axes(self.example)
 
         def arrange(path: str, tensor: Tensor) -> Tensor:
-            axes = self.sequence.inputs.get(path, ())
-            if (
-                len(axes) != 1
-                or path not in batch_axes
-                or tensor.shape[batch_axes[path]] != len(order)
-            ):
+            axes, rows = self.time.inputs.get(path, ()), self.batch_axes.get(path)
+            if len(axes) != 1 or rows is None or tensor.shape[rows] != len(order):
                 return tensor
-            return tensor.gather(axes[0], spread(order, tensor, batch_axes[path], axes[0]))
+            return tensor.gather(axes[0], spread(order, tensor, rows, axes[0]))
 
-        return self.example.map(arrange)
+        return self.time.example.map(arrange)
 
     def _real(self, keep: Tensor) -> Tensor:
-        content = self.example.tensors[self.mask.content]
+        content = self.time.example.tensors[self.mask.content]
         return spread(keep, content, self.mask.batch_axis, self.mask.time_axis)
 
     @cached_property
     def base(self) -> Run:
         inputs = self._arranged(self.side)
-        for mask in self.sequence.masks:
+        for mask in self.time.masks:
             inputs = mask.with_keep(inputs, self.keep)
         if self.pad is not None:
             ids = inputs.tensors[self.mask.content].where(self._real(self.keep), self.pad)
@@ -122,114 +108,176 @@ class Padded:
         """The base run, with other values at all positions but the `spared` ones."""
         inputs, same = self.base.inputs, self._real(spared)
         content = inputs.tensors[self.mask.content]
-        setting: Setting = nullcontext
-        if self.pad is None or not self._outputs_and_lookups[1]:
-            inputs = inputs.replace({self.mask.content: content.where(same, perturbed(content))})
-        else:  # A model may also find padding by its id, so the ids stay and their vectors move.
-            setting = partial(_other_vectors, self.subject.model, content, same, [])
-        return Run(inputs, setting)
-
-    def alone(self, length: int) -> Run:
-        """The batch cut to one length, in which the samples of that length have no padding."""
-        return Run(self.sequence.window(self._arranged("right"), 0, length))
+        if self.pad is not None:
+            # A model may also find padding by its id, so the ids stay and their vectors move.
+            tables: list[nn.Module] = []
+            run = Run(inputs, partial(_other_vectors, self.subject.model, content, same, tables))
+            self.subject.outputs(run)
+            if tables:
+                return run
+        return Run(inputs.replace({self.mask.content: content.where(same, perturbed(content))}))
 
     @cached_property
-    def _outputs_and_lookups(self) -> tuple[Leaves, list[nn.Module]]:
-        tables: list[nn.Module] = []
-        content = self.base.inputs.tensors[self.mask.content]
-        same = torch.ones_like(content, dtype=torch.bool)
-        spy = partial(_other_vectors, self.subject.model, content, same, tables)
-        return self.subject.run(self.base, nullcontext if self.pad is None else spy), tables
-
-    @property
-    def outputs(self) -> Leaves:
-        return self._outputs_and_lookups[0]
+    def scrambled(self) -> Run:
+        """Other values at all padded positions."""
+        return self.changed(self.keep)
 
     @cached_property
-    def _noise(self) -> Callable[[], Samples]:
-        return noise(self.subject, self.rule, self.base)
-
-    def differs(self, actual: Tensors) -> Difference | None:
-        """How some outputs differ from those of the base run, beyond rounding."""
-        return compare(
-            actual, {path: self.outputs[path] for path in actual}, self.rule, self._noise
-        )
-
-    @cached_property
-    def outputs_alone(self) -> dict[int, Tensors]:
-        found = {}
+    def alone(self) -> dict[int, Run]:
+        """The batch cut to the length of each padded sample, as far as the model takes that."""
         lengths = sorted(set(self.lengths))
-        for length in (
-            {*lengths[: MOST_LENGTHS - 1], lengths[-1]} if self.sequence.can_be_cut else ()
-        ):
-            try:
-                found[length] = only_tensors(self.subject.run(self.alone(length)))
-            except ModelError:
-                continue  # Too short for a kernel, for one.
-        return found
+        wanted = sorted({*lengths[: MOST_LENGTHS - 1], lengths[-1]} - {self.time.length})
+        cut = {
+            n: self.time.window(self._arranged("right"), 0, n)
+            for n in wanted
+            if self.time.can_be_cut
+        }
+        return {
+            n: Run(inputs) for n, inputs in cut.items() if self.subject.accepts(inputs) is not None
+        }
 
-    def by_sample(self, path: str, tensor: Tensor) -> Tensor:
+    def _by_sample(self, path: str, tensor: Tensor) -> Tensor:
         """A view whose first axis is the samples, and whose second the rows of each."""
-        axis = self.masks.batch.outputs[path] if self.masks.batch else 0
-        moved, size = tensor.movedim(axis, 0), len(self.lengths)
+        moved, size = tensor.movedim(self.judged[path], 0), len(self.lengths)
         if self.mask.batch_axis > self.mask.time_axis:
             return torch.unflatten(moved, 0, (-1, size)).transpose(0, 1)
         return torch.unflatten(moved, 0, (size, -1))
 
-    def _blocks(self, path: str) -> Iterator[tuple[int, tuple[slice, ...], Tensor | None]]:
-        """For each sample, the block of an output that is its own, and its values alone."""
-        whole, full = self.by_sample(path, self.outputs[path]), self.sequence.length
+    def _blocks(self, path: str, output: Tensor) -> Iterator[tuple[int, tuple[slice, ...]]]:
+        """For each padded sample, the block of an output that is its own."""
+        shape, full = self._by_sample(path, output).shape[1:], self.time.length
         for row, length in enumerate(self.lengths):
-            part = self.outputs_alone.get(length, {}).get(path)
-            if part is not None and part.ndim == whole.ndim - 1:
-                part = self.by_sample(path, part)[row]
-                sizes = list(part.shape)
-            elif self.sequence.can_be_cut or (full not in whole.shape[1:] and whole.ndim > 3):
+            part = (
+                self.subject.outputs(self.alone[length]).get(path) if length in self.alone else None
+            )
+            if part is not None and part.ndim == output.ndim:
+                sizes = list(self._by_sample(path, part).shape[1:])
+            elif self.time.can_be_cut or length == full or (full not in shape and len(shape) > 2):
                 continue
             else:
-                part, sizes = None, [length if n == full else n for n in whole.shape[1:]]
-            pairs = list(zip(sizes, whole.shape[1:], strict=True))
-            if self.side == "right" and all(n <= all_ for n, all_ in pairs):
-                yield row, tuple(slice(n) for n in sizes), part
-            elif self.side == "left" and all(
-                n == all_ or (n, all_) == (length, full) for n, all_ in pairs
-            ):
-                yield row, tuple(slice(all_ - n, None) for n, all_ in pairs), part
+                sizes = [length if n == full else n for n in shape]
+            pairs = list(zip(sizes, shape, strict=True))
+            if self.side == "right" and all(m <= n for m, n in pairs):
+                yield row, tuple(slice(m) for m in sizes)
+            elif self.side == "left" and all(m == n or (m, n) == (length, full) for m, n in pairs):
+                yield row, tuple(slice(n - m, None) for m, n in pairs)
 
     @cached_property
     def real(self) -> Tensors:
         """Where each output's values belong to the real positions of a padded sample."""
-        found = {}
+        found: Tensors = {}
+        outputs = self.subject.outputs(self.scrambled)
         for path in self.judged:
-            where = torch.zeros(self.outputs[path].shape, dtype=torch.bool, device="cpu")
-            for row, block, _ in self._blocks(path):
-                self.by_sample(path, where)[row][block] = self.lengths[row] < self.sequence.length
-            if where.any():
-                found[path] = where
+            where = torch.zeros(outputs[path].shape, dtype=torch.bool, device="cpu")
+            for row, block in self._blocks(path, where):
+                self._by_sample(path, where)[row][block] = True
+            found |= {path: where} if where.any() else {}
         return found
 
-    def with_samples_alone(self, rows: list[int]) -> Tensors:
-        """The outputs, in which these samples have the values that they get alone."""
-        found = {
-            path: self.outputs[path].clone(memory_format=torch.contiguous_format)
-            for path in self.real
-        }
+    def without_padding(self, outputs: Leaves) -> Leaves:
+        """The outputs of samples, with zeros at the padded steps."""
+        found = {path: outputs[path] for path in self.judged if path in outputs}
         for path, tensor in found.items():
-            for row, block, part in self._blocks(path):
-                # On the left, an integer may be a position, which rightly moves.
-                if (
-                    part is not None
-                    and row in rows
-                    and (self.side == "right" or part.is_floating_point())
-                ):
-                    self.by_sample(path, tensor)[row][block] = part
+            for axis in self.time.outputs.get(path, ()):
+                if (tensor.shape[self.judged[path]], tensor.shape[axis]) == self.keep.shape:
+                    padding = ~spread(self.keep, tensor, self.judged[path], axis)
+                    found[path] = found[path].masked_fill(padding, 0)
         return found
 
-    @property
-    def rows_alone(self) -> list[int]:
-        """The padded samples that the model also takes at their own length."""
-        known = self.outputs_alone.keys() - {self.sequence.length}
-        return [row for row, length in enumerate(self.lengths) if length in known]
+    def leak(self, run: Run) -> Comparison:
+        """A run with other values at some positions, against the base run at the real ones."""
+
+        def kept(new: Leaves, old: Leaves) -> Leaves:
+            return {
+                path: new[path].where(where, old[path])
+                if new[path].shape == where.shape
+                else new[path]
+                for path, where in self.real.items()
+            }
+
+        return Comparison(self.subject, run, self.base, Keep(kept, self._at_real_positions))
+
+    def unlike_alone(self, padded: Run) -> Comparison | None:
+        """The first length at which the samples of that length differ from a padded run."""
+        each = (
+            Comparison(
+                self.subject, run, padded, Keep(partial(self._own, n), partial(self._sample, n))
+            )
+            for n, run in self.alone.items()
+        )
+        return next((comparison for comparison in each if comparison.difference), None)
+
+    def _own(self, length: int, alone: Leaves, padded: Leaves) -> Leaves:
+        # On the left, an integer may be a position, which rightly moves.
+        paths = [p for p in self.judged if self.side == "right" or padded[p].is_floating_point()]
+        found = {p: padded[p].clone(memory_format=torch.contiguous_format) for p in paths}
+        for path, tensor in found.items():
+            for row, block in self._blocks(path, tensor):
+                if self.lengths[row] == length:
+                    self._by_sample(path, tensor)[row][block] = self._by_sample(path, alone[path])[
+                        row
+                    ]
+        return found
+
+    def _sample(self, length: int, a: Tensor, e: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+        """An activation's axes are unknown, so it agrees if it does under any reading of them."""
+        size, rows = len(self.lengths), [row for row, n in enumerate(self.lengths) if n == length]
+        if a.ndim != e.ndim or any(m > n for m, n in zip(a.shape, e.shape, strict=True)):
+            return
+        axes = [n for n in (0, 1) if a.shape[n : n + 1] == (size,) == e.shape[n : n + 1]]
+        pairs = [(a.movedim(n, 0), e.movedim(n, 0)) for n in axes]
+        if not pairs and a.ndim and len(a) % size == len(e) % size == 0 and len(a):
+            pairs = [(a.unflatten(0, (size, -1)), e.unflatten(0, (size, -1)))]
+        for part, whole in pairs:
+            ends, left = zip(part.shape, whole.shape, strict=True), self.side == "left"
+            yield (
+                part[rows],
+                whole[tuple(slice(n - m, n) if left else slice(m) for m, n in ends)][rows],
+            )
+
+    def _at_real_positions(self, a: Tensor, e: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+        size, length = self.keep.shape
+        if a.shape != e.shape:
+            return
+        if e.ndim and len(e) == size * length:
+            yield a.where(self.keep.reshape(-1, *[1] * (e.ndim - 1)), e), e
+        for axis in [axis for axis in range(min(2, e.ndim)) if e.shape[axis] == size]:
+            real = torch.ones_like(e, dtype=torch.bool)
+            for time in [time for time, n in enumerate(e.shape) if n == length and time != axis]:
+                real = real & spread(self.keep, e, axis, time)
+            yield a.where(real, e), e
+
+    def with_positions(self) -> "Padded":
+        """The same, with positions from each sample's first step if the model takes any."""
+        example, mask = self.time.example, self.mask
+        if POSITION_IDS in example.names(self.subject.model).values():
+            return self
+        if POSITION_IDS not in parameters_of(self.subject.model) or (
+            mask.batch_axis,
+            mask.time_axis,
+        ) != (0, 1):
+            return self
+        counts = (mask.form.keep.cumsum(1) - 1).clamp(min=0).to(self.subject.device)
+        example = replace(example, kwargs=example.kwargs | {POSITION_IDS: counts})
+        path = next(path for path, tensor in example.tensors.items() if tensor is counts)
+        time = replace(self.time, example=example, inputs=self.time.inputs | {path: (1,)})
+        return replace(self, time=time, batch_axes=self.batch_axes | {path: 0})
+
+
+def padded_by(subject: Harness, mask: Mask, side: Side) -> Padded:
+    time, batch = time_along(subject, mask.content, mask.time_axis), batch_or_none(subject)
+    time = replace(time, masks=[mask, *(m for m in time.masks if m.path != mask.path)])
+    rows = {
+        p: 0
+        for p, t in only_tensors(subject.expected).items()
+        if t.shape[:1] == mask.form.keep.shape[:1]
+    }
+    judged = {
+        p: a
+        for p, a in (batch.outputs if batch else rows).items()
+        if p not in state_outputs(subject)
+    }
+    return Padded(subject, mask, time, side, judged, batch_axes(subject))
 
 
 @contextmanager
@@ -257,85 +305,52 @@ def _other_vectors(
 
 def needs_right_padding(left: Padded) -> str | None:
     """What the model does that only works with the real steps first."""
-    subject, mask, inputs = left.subject, left.mask, left.base.inputs
+    subject, mask = left.subject, left.mask
     calls = subject.trace(left.base).calls
     if any(isinstance(each, PackedSequence) for call in calls for each in call.inputs.args):
         return "it packs its sequences"
-
-    def same(keep: Tensor) -> bool:
-        outputs: Leaves = subject.run(Run(mask.with_keep(inputs, keep)))
-        return not compare(outputs, left.outputs, left.rule)
-
-    if same(left.keep.flip(1)) and not same(torch.ones_like(left.keep)):
+    flipped, unmasked = (
+        mask.with_keep(left.base.inputs, k) for k in (left.keep.flip(1), left.keep | True)
+    )
+    if not _matters(left, flipped) and _matters(left, unmasked):
         return f"it reads {mask.name} only as lengths"
-    if left.rows_alone:
-        length = left.lengths[left.rows_alone[0]]
-        cut = {call.key: call.output for call in subject.trace(left.alone(length)).calls}
+    for length, alone in list(left.alone.items())[-1:]:
+        cut = {call.key: call.output for call in subject.trace(alone).calls}
         for call in calls:
             for path, part in cut.get(call.key, {}).items():
                 sizes = zip(call.output.get(path, part).shape, part.shape, strict=False)
-                if any(0 < a - b <= STRIDED * (left.sequence.length - length) for a, b in sizes):
+                if any(0 < a - b <= STRIDED * (left.time.length - length) for a, b in sizes):
                     return "it subsamples time"
     return None
 
 
-def with_positions(left: Padded) -> Padded | None:
-    """The same padding with positions that start at each sample's first real step.
+def _matters(padded: Padded, inputs: Inputs) -> bool:
+    subject = padded.subject
+    return bool(compare(subject.outputs(Run(inputs)), subject.outputs(padded.base), subject.rule))
 
-    None if the model cannot be told them, and does not derive them from the padding. Positions
-    that count from the start of the batch rightly change a shifted sample.
+
+def positions_follow_padding(left: Padded, told: Padded) -> bool:
+    """Whether the model is told where each sample starts, or derives that from the mask.
+
+    Positions that count from the start of the batch rightly change a shifted sample.
     """
-    subject, mask = left.subject, left.mask
-    given = [p for p, name in left.example.names(subject.model).items() if name == _POSITIONS]
-    if given:
-        batched = given[0] in left.sequence.inputs and given[0] in left.masks.batch_axes(
-            left.example
-        )
-        return left if batched else None
-    if not _takes_positions(subject.model) or (mask.batch_axis, mask.time_axis) != (0, 1):
-        return left if _derives_positions(left) else None
-    counts = (mask.form.keep.cumsum(1) - 1).clamp(min=0).to(subject.device)
-    example = replace(left.example, kwargs=left.example.kwargs | {_POSITIONS: counts})
-    path = next(path for path, tensor in example.tensors.items() if tensor is counts)
-    sequence = replace(left.sequence, inputs=left.sequence.inputs | {path: (1,)})
-    masks = replace(left.masks, added={path: 0})
-    told = replace(left, example=example, sequence=sequence, masks=masks)
-    try:
-        still = subject.run(Run(told.base.inputs.replace({path: torch.zeros_like(counts)})))
-        return told if compare(still, told.outputs, left.rule) else None
-    except ModelError:
-        return None
+    inputs, model = told.base.inputs, left.subject.model
+    for path in [path for path, name in inputs.names(model).items() if name == POSITION_IDS]:
+        if told is left:
+            return path in left.time.inputs and path in left.batch_axes
+        return _matters(told, inputs.replace({path: torch.zeros_like(inputs.tensors[path])}))
+    unmasked = Run(left.mask.with_keep(inputs, torch.ones_like(left.keep)))
+    for new, old in zip(
+        *(_lookups(left.subject, run) for run in (left.base, unmasked)), strict=False
+    ):
+        if new.shape == old.shape:
+            moved = (new != old).cpu()
+            if (moved & left.keep if moved.shape == left.keep.shape else moved).any():
+                return True
+    return False
 
 
-def _takes_positions(model: nn.Module) -> bool:
-    forward = model.forward
-    return inspect.ismethod(forward) and _POSITIONS in inspect.signature(forward).parameters
-
-
-def _derives_positions(left: Padded) -> bool:
-    """Whether the mask alone changes what some table is asked for."""
-    unmasked = Run(left.mask.with_keep(left.base.inputs, torch.ones_like(left.keep)))
-    lookups = [_lookups(left.subject, run) for run in (left.base, unmasked)]
-    pairs = zip(*lookups, strict=False)
-    return any(new.shape == old.shape and _moves_real(left, new, old) for new, old in pairs)
-
-
-def _lookups(subject: Subject, run: Run) -> list[Tensor]:
-    found: list[Tensor] = []
-
-    @contextmanager
-    def noting() -> Iterator[None]:
-        with ExitStack() as undo:
-            for table in subject.model.modules():
-                if type(table).forward is nn.Embedding.forward:
-                    hook = table.register_forward_pre_hook(lambda _, args: found.extend(args[:1]))
-                    undo.enter_context(hook)
-            yield
-
-    subject.run(run, noting)
-    return found
-
-
-def _moves_real(left: Padded, new: Tensor, old: Tensor) -> bool:
-    moved = (new != old).cpu()
-    return bool((moved & left.keep if moved.shape == left.keep.shape else moved).any())
+def _lookups(subject: Harness, run: Run) -> list[Tensor]:
+    """What each table of embeddings is asked for."""
+    calls = [c for c in subject.trace(run).calls if type(c.module).forward is nn.Embedding.forward]
+    return [indexes for call in calls for indexes in call.inputs.args[:1]]

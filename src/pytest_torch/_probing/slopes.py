@@ -151,6 +151,8 @@ class _Watch(TorchFunctionMode):
         """The rescalings that no step function has followed."""
         self._numbers: list[tuple[Any, int]] = []
         self._scales: set[int] = set()
+        self._rounded: set[int] = set()
+        """The tensors whose whole gradient passes a step function, so that nothing can bend it."""
         self._after: dict[int, set[int]] = {}
 
     def new_layer_output(self, module: nn.Module, args: Any, output: Any) -> None:
@@ -174,6 +176,11 @@ class _Watch(TorchFunctionMode):
             self.rescaled -= after
         self.seen |= {id(tensor): tensor for tensor in flatten(result)}
         self._after |= {id(tensor): set(after) for tensor in flatten(result)}
+        if (
+            name.startswith(_STEP_FUNCTIONS)
+            or {id(t) for t in given if t.requires_grad} <= self._rounded
+        ):
+            self._rounded |= {id(tensor) for tensor in flatten(result) if tensor.requires_grad}
         if inside_custom_function() or name.endswith("_like") or name.startswith("new_"):
             return result
         roots = [self._of(tensor) for tensor in given]
@@ -197,7 +204,11 @@ class _Watch(TorchFunctionMode):
             self.stops |= bool(stopped)
             for other, its in zip(given, roots, strict=True):
                 centres = name in _SHIFTING and other.numel() < tensor.numel()
-                if its.stopped & live and (name in _SCALING or centres):
+                if (
+                    its.stopped & live
+                    and (name in _SCALING or centres)
+                    and id(tensor) not in self._rounded
+                ):
                     # The way back from a quantiser uses the same scale again.
                     if id(other) not in self._scales:
                         self.rescaled.add(id(other))

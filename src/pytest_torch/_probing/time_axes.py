@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import combinations, islice
+from functools import partial
+from itertools import combinations, cycle, islice
 
 import torch
 from torch import Tensor
 
-from pytest_torch._context import Tolerance
+from pytest_torch._errors import OptionError
+from pytest_torch._probing.batch_axes import batch_or_none
 from pytest_torch._probing.batches import Batch
-from pytest_torch._probing.masks import Mask, Masks, is_mask_like
-from pytest_torch._running.boundary import ModelError
-from pytest_torch._running.harness import Run, Subject, fact
-from pytest_torch._values.compare import Difference, Rule, largest, ordinary
-from pytest_torch._values.inputs import Inputs, counts_up, shuffled
+from pytest_torch._probing.difference import Comparison, Keep
+from pytest_torch._probing.masks import Mask, is_mask_like, read_masks, spread
+from pytest_torch._running.harness import Harness, Run, layout_fact
+from pytest_torch._values.compare import all_nan
+from pytest_torch._values.inputs import Inputs, counts_up, path_of, perturbed
 from pytest_torch._values.tree import Leaves, is_dense, only_tensors
 
 SHORTEST = 3
@@ -22,18 +24,24 @@ MOST_GROUPS = 16
 """Groups of inputs to try cutting together. That is every group of four inputs."""
 
 Axes = dict[str, tuple[int, ...]]
+Cut = int | list[int]
+"""A step, or one for each sample."""
 
 
 @dataclass(frozen=True, eq=False)
-class Sequence:
+class TimeAxis:
+    example: Inputs
     lead: str
     length: int
     inputs: Axes
     """The time axes of the lead and of what must be cut with it. A square mask has two."""
-    masks: list[Mask]
+    masks: list[Mask] = field(default_factory=list)
     outputs: Axes = field(default_factory=dict)
     """The axes of each output that have one entry for each step."""
     can_be_cut: bool = True
+    batch: Batch | None = None
+    twins: tuple[str, ...] = ()
+    """Inputs that are redrawn with the lead, as keys and values are with their queries."""
 
     @property
     def axis(self) -> int:
@@ -49,9 +57,9 @@ class Sequence:
 
         return self.unpadded(inputs.map(cut), stop - start)
 
-    def piece(self, inputs: Inputs, start: int, stop: int, *, masks_grow: bool = False) -> Inputs:
+    def piece(self, start: int, stop: int, *, masks_grow: bool = False) -> Inputs:
         """Some of the steps, with the example's own padding where a mask can say it."""
-        inputs = self.window(inputs, start, stop)
+        inputs = self.window(self.example, start, stop)
         for mask in self.masks:
             keep = mask.form.keep | mask.form.counts
             inputs = mask.with_keep(inputs, keep[:, 0 if masks_grow else start : stop])
@@ -63,16 +71,95 @@ class Sequence:
             inputs = mask.with_keep(inputs, torch.ones(shape, dtype=torch.bool, device="cpu"))
         return inputs
 
+    def redraw_after(self, cut: Cut, inputs: Inputs | None = None) -> Inputs:
+        """The example, or these inputs, with other values from step `cut` on."""
+        return self._redrawn(~self._before(cut), inputs or self.example)
+
+    def up_to(self, cut: Cut) -> Keep:
+        """The outputs for the steps before `cut`."""
+        return self._only(self._before(cut))
+
+    def leak(self, subject: Harness, base: Run, cut: Cut, *, forwards: bool = False) -> Comparison:
+        """Whether the steps from `cut` on reach earlier ones, or with `forwards` the reverse."""
+        changed = self._before(cut) == forwards
+        return Comparison(
+            subject, Run(self._redrawn(changed, base.inputs)), base, self._only(~changed)
+        )
+
+    def first_leak(self, subject: Harness, base: Run) -> tuple[int, Comparison] | None:
+        leaks = ((cut, self.leak(subject, base, cut)) for cut in self.cuts)
+        return next((each for each in leaks if each[1].difference), None)
+
+    def remembers(self, subject: Harness, base: Run) -> bool:
+        """Whether earlier steps reach later outputs."""
+        return bool(self.leak(subject, base, self.length // 2, forwards=True).difference)
+
+    @property
+    def cuts(self) -> list[int]:
+        """Two neighbours in the middle, since a leak within a chunk does not cross its border."""
+        wanted = (self.length // 2, self.length // 2 + 1, 1, self.length - 1)
+        return list(dict.fromkeys(cut for cut in wanted if 0 < cut < self.length))
+
+    def cuts_by_row(self, outputs: Leaves) -> list[Cut]:
+        """All the cuts in as few runs as can hold them, with another in each sample."""
+        batch = self.batch
+        if (
+            not batch
+            or self.lead not in batch.inputs
+            or any(
+                path not in batch.outputs or outputs[path].shape[batch.outputs[path]] != batch.size
+                for path in self.outputs
+            )
+        ):
+            return list(self.cuts)
+        turns = cycle(self.cuts)
+        return [list(islice(turns, batch.size)) for _ in range(0, len(self.cuts), batch.size)]
+
+    def _before(self, cut: Cut) -> Tensor:
+        return torch.arange(self.length, device="cpu") < torch.tensor(cut, device="cpu")[..., None]
+
+    def _marked(self, steps: Tensor, path: str, like: Tensor, axis: int) -> Tensor:
+        if self.batch and steps.ndim == 2:
+            return spread(steps, like, (self.batch.inputs | self.batch.outputs)[path], axis)
+        return steps.to(like.device).reshape(-1, *[1] * (like.ndim - 1 - axis))
+
+    def _redrawn(self, steps: Tensor, inputs: Inputs) -> Inputs:
+        leads = {path: inputs.tensors[path] for path in (self.lead, *self.twins)}
+        return inputs.replace(
+            {
+                p: perturbed(t).where(self._marked(steps, p, t, self.axis), t)
+                for p, t in leads.items()
+            }
+        )
+
+    def _only(self, steps: Tensor) -> Keep:
+        def outputs(actual: Leaves, base: Leaves) -> Leaves:
+            kept = {p: actual[p] for p in self.outputs if p in base and not all_nan(base[p])}
+            for path in kept:
+                for axis in self.outputs[path] if kept[path].shape == base[path].shape else ():
+                    marked = self._marked(steps, path, base[path], axis)
+                    kept[path] = kept[path].where(marked, base[path])
+            return kept
+
+        def activations(a: Tensor, e: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+            if a.shape == e.shape and self.length in a.shape:
+                index = steps.reshape(-1, self.length).all(0).nonzero()[:, 0]
+                for axis in [axis for axis, size in enumerate(a.shape) if size == self.length]:
+                    a, e = a.index_select(axis, index), e.index_select(axis, index)
+                yield a, e
+
+        return Keep(outputs, activations, lenient=True)
+
 
 def main_output(outputs: Leaves) -> str | None:
     """The first output that is more than a loss."""
     return next((path for path, t in only_tensors(outputs).items() if t.ndim > 1), None)
 
 
-@fact
-def sequence_along(subject: Subject, masks: Masks, lead: str, axis: int) -> Sequence:
+@layout_fact
+def time_along(subject: Harness, lead: str, axis: int) -> TimeAxis:
     """Cut the lead with as few other inputs as the model allows."""
-    batch = masks.batch
+    batch, masks = batch_or_none(subject), read_masks(subject)
     length = subject.inputs.tensors[lead].shape[axis]
     own = [
         mask
@@ -91,18 +178,15 @@ def sequence_along(subject: Subject, masks: Masks, lead: str, axis: int) -> Sequ
         shared = [
             m for m in masks.likeliest if m.content in group and m.path not in {o.path for o in own}
         ]
-        found = Sequence(lead, length, together, own + shared)
-        try:
-            shorter = subject.run(Run(found.window(subject.inputs, 0, length - 1)))
-        except ModelError:
-            continue
-        return replace(found, outputs=_following(subject.expected, shorter, length))
+        found = TimeAxis(subject.inputs, lead, length, together, own + shared, batch=batch)
+        if (shorter := subject.accepts(found.window(subject.inputs, 0, length - 1))) is not None:
+            return replace(found, outputs=_following(subject.expected, shorter, length))
     sized = {
         path: axes
         for path, tensor in only_tensors(subject.expected).items()
         if (axes := _sized(tensor, batch.outputs.get(path) if batch else None, length)[:1])
     }
-    return Sequence(lead, length, {lead: (axis,)}, own, sized, can_be_cut=False)
+    return TimeAxis(subject.inputs, lead, length, {lead: (axis,)}, own, sized, False, batch)
 
 
 def _sized(tensor: Tensor, batch_axis: int | None, length: int) -> tuple[int, ...]:
@@ -128,84 +212,46 @@ def _following(whole: Leaves, shorter: Leaves, length: int) -> Axes:
     return found
 
 
-def candidate_axes(subject: Subject, masks: Masks) -> Iterator[tuple[str, int]]:
+def candidate_axes(subject: Harness) -> list[tuple[str, int]]:
     """Each input that says something, with each axis that could be its time."""
-    for path, tensor in subject.inputs.tensors.items():
-        if is_dense(tensor) and not is_mask_like(tensor) and not counts_up(tensor):
-            batch_axis = masks.batch.inputs.get(path) if masks.batch else None
-            sizes = enumerate(tensor.shape)
-            yield from ((path, a) for a, n in sizes if n >= SHORTEST and a != batch_axis)
-
-
-@fact
-def timelines(subject: Subject, masks: Masks) -> list[Sequence]:
-    """The sequences for whose every step the main output has an entry.
-
-    An encoder's input is none of them, because the decoder's output does not follow its length.
-    """
-    main, batch = main_output(subject.expected), masks.batch
-    if main is None:
-        return []
-    output = subject.expected[main]
+    inputs, batch = subject.inputs, batch_or_none(subject)
     found = [
-        sequence_along(subject, masks, path, axis)
-        for path, axis in candidate_axes(subject, masks)
-        if _sized(
-            output,
-            batch.outputs.get(main) if batch else None,
-            subject.inputs.tensors[path].shape[axis],
+        (path, axis)
+        for path, tensor in inputs.tensors.items()
+        if is_dense(tensor) and not is_mask_like(tensor) and not counts_up(tensor)
+        for axis, size in enumerate(tensor.shape)
+        if size >= SHORTEST and (not batch or (batch.inputs and axis != batch.inputs.get(path)))
+    ]
+    if (stated := subject.options.layout.get("time_axis")) is None:
+        return found
+    axes = dict.fromkeys(inputs.tensors, stated)
+    if not isinstance(stated, int):
+        axes = {
+            path_of(name, inputs.names(subject.model), "time_axis"): stated[name] for name in stated
+        }
+    found = [(p, a) for p, a in found if axes.get(p) in (a, a - inputs.tensors[p].ndim)]
+    if not found:
+        raise OptionError(
+            f"time_axis={stated!r} is the batch axis, or has fewer than {SHORTEST} steps, in "
+            f"{inputs.summary()}. Name the axis along which the sequence runs."
         )
+    return found
+
+
+@layout_fact
+def timelines(subject: Harness) -> list[TimeAxis]:
+    """The axes for whose every step the main output has an entry.
+
+    An encoder's input has none, because the decoder's output does not follow its length.
+    """
+    if (main := main_output(subject.expected)) is None:
+        return []
+    batch = batch_or_none(subject)
+    fits = partial(_sized, subject.expected[main], batch.outputs.get(main) if batch else None)
+    found = [
+        time_along(subject, path, axis)
+        for path, axis in candidate_axes(subject)
+        if fits(subject.inputs.tensors[path].shape[axis])
     ]
     found = [each for each in found if main in each.outputs]
     return [each for each in found if each.can_be_cut] or found
-
-
-def perturbed(tensor: Tensor) -> Tensor:
-    """Other values everywhere, within the range that the example shows."""
-    tensor = tensor.detach()
-    if tensor.is_floating_point() or tensor.is_complex():
-        other = shuffled(tensor, 0)
-        return other.where(other != tensor, tensor / 2 + tensor.abs().max() / 4)
-    seen: Tensor = tensor.unique()
-    return seen[(torch.searchsorted(seen, tensor.contiguous()) + len(seen) // 2) % len(seen)]
-
-
-SPREAD_OF_ROUNDING = 1e-4
-"""As a share of the largest output. A convolution by FFT spreads rounding over all positions."""
-
-
-@dataclass(frozen=True)
-class Leak:
-    cut: int
-    """The first step that was changed."""
-    changed: Inputs
-    difference: Difference
-
-
-@dataclass(frozen=True)
-class Flow:
-    leak: Leak | None
-    """A change of later steps that reached earlier outputs."""
-    forwards: bool
-    """Whether, with no leak, earlier steps reach later outputs."""
-
-
-def cuts(length: int) -> list[int]:
-    """Two neighbours in the middle, since a leak within a chunk does not cross its border."""
-    return list(
-        dict.fromkeys(c for c in (length // 2, length // 2 + 1, 1, length - 1) if 0 < c < length)
-    )
-
-
-def with_changed_steps(tensor: Tensor, axis: int, start: int, stop: int) -> Tensor:
-    changed = tensor.detach().clone()
-    span = axis, start, stop - start
-    changed.narrow(*span).copy_(perturbed(tensor).narrow(*span))
-    return changed
-
-
-def lenient(rule: Rule, output: Tensor) -> Rule:
-    if rule.tolerance(output.dtype) or rule.low or not output.is_floating_point():
-        return rule
-    atol = SPREAD_OF_ROUNDING * largest(output, ordinary(output))
-    return Rule(rule.check, rule.precision, given=Tolerance(0, atol, "the size of its outputs"))

@@ -33,6 +33,12 @@ def own_slots(
     return [slot for slot in slots if isinstance(slot[1], dict)]  # TorchScript uses proxies.
 
 
+def own_tensors(module: nn.Module) -> list[tuple[Any, str, Tensor | None]]:
+    """Several times faster than `named_parameters` and `named_buffers`."""
+    kinds = (("parameter", module._parameters), ("buffer", module._buffers))
+    return [(kind, name, tensor) for kind, held in kinds for name, tensor in held.items()]
+
+
 def forward_hooks(model: nn.Module) -> list[dict[int, Any]]:
     """A hook can be removed in public, but not set aside for one call."""
     modules = [each for each in model.modules() if not isinstance(each, torch.jit.ScriptModule)]
@@ -110,11 +116,6 @@ def version(tensor: Tensor) -> int:
 def function_class(node: object) -> Any:
     """The `autograd.Function` behind a node of the graph, or None for torch's own nodes."""
     return getattr(node, "_forward_cls", None)
-
-
-def attention_implementation(model: Any) -> str | None:
-    """transformers has a public way to set this, and none to read it."""
-    return getattr(model.config, "_attn_implementation", None)
 
 
 def inside_custom_function() -> bool:

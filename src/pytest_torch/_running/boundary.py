@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import torch
 
 import pytest_torch
-from pytest_torch._errors import PytestTorchError
+from pytest_torch._errors import NotChecked, PytestTorchError
 from pytest_torch._running.adapter import is_machine_failure
 from pytest_torch._values.inputs import Inputs
 
@@ -21,6 +21,8 @@ __tracebackhide__ = True
 
 T = TypeVar("T")
 _OURS = os.path.join(pytest_torch.__path__[0], "")
+_STANDIN = os.path.join(os.path.dirname(__file__), "standin.py")
+"""Its kernels raise in the place of torch's."""
 _TORCH = os.path.join(os.path.dirname(torch.__file__), "")
 _STANDARD_LIBRARY = os.path.join(os.path.dirname(traceback.__file__), "")
 
@@ -39,7 +41,7 @@ def attempt(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
         return function(*args, **kwargs)
     except Exception as error:
         if (
-            isinstance(error, ModelError | PytestTorchError)
+            isinstance(error, ModelError | PytestTorchError | NotChecked)
             or is_machine_failure(error)
             or _is_ours(error)
         ):
@@ -69,7 +71,7 @@ def is_our_code(code: CodeType) -> bool:
 def _is_ours(error: BaseException) -> bool:
     for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
         code = frame.f_code
-        if code.co_filename.startswith(_OURS):
+        if code.co_filename.startswith(_OURS) and code.co_filename != _STANDIN:
             return is_our_code(code)
         if is_users(code.co_filename):
             break

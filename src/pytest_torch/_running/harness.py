@@ -2,32 +2,40 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import wraps
 from itertools import chain
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import torch
 from torch import nn
 
+from pytest_torch._context import Options
 from pytest_torch._errors import Fault, NotChecked
 from pytest_torch._running.boundary import ModelError, attempt
+from pytest_torch._running.calling import reset_state
 from pytest_torch._running.rehearsal import Rehearsal, needs_rehearsal
-from pytest_torch._running.state import Holdings, Place, RandomState, Snapshot
+from pytest_torch._running.state import Place, RandomState, Snapshot
 from pytest_torch._running.trace import Trace
-from pytest_torch._values.compare import Rule, compare, given
+from pytest_torch._values.compare import Rule, compare, given_tolerance
 from pytest_torch._values.inputs import Inputs
-from pytest_torch._values.tree import Leaves, leaves
+from pytest_torch._values.tensors import coarsest
+from pytest_torch._values.tree import Leaves, is_dense, leaves, only_tensors
 
 __tracebackhide__ = True
 
 P = ParamSpec("P")
 T = TypeVar("T")
+H = TypeVar("H", bound="Harness")
 Setting = Callable[[], AbstractContextManager[Any]]
 _GRAD_MODES: tuple[Setting, ...] = (torch.inference_mode, torch.no_grad, torch.enable_grad)
+_REMEMBERED_BYTES = 2**26
+"""Of outputs. The checks that share a run follow each other closely, so the latest few suffice."""
+_DRAWS = 8
+"""A sampled class may come out the same twice by chance, and hardly so many times."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Run:
     """One way to run the model."""
 
@@ -35,20 +43,37 @@ class Run:
     setting: Setting = nullcontext
     """Entered first. It may change the model, which is restored afterwards."""
     prepare: Callable[[Inputs], Inputs] = Inputs.copy
+    noise: dict[object, Any] = field(default_factory=dict, init=False)
+    """The samples of its rounding noise that have been measured."""
+
+    def repeats(self, other: "Run") -> bool:
+        plain = {self.setting, other.setting, self.prepare, other.prepare}
+        return self is other or (
+            plain == {nullcontext, Inputs.copy} and self.inputs.same(other.inputs)
+        )
 
 
 @dataclass(frozen=True)
-class _Baseline:
+class Baseline:
+    """What the first call on the example gave and did."""
+
     outputs: Leaves
     grad_mode: Setting
-    draws_random_numbers: bool
+    """The strictest one that the model can run in."""
+    random_outputs: set[str]
+    changes: list[Place]
+    left_no_state: bool
+    kept_inputs: bool
 
 
-class Subject:
-    """What a check receives: a `model`, its example `inputs`, and the `device` that they are on."""
+class Harness:
+    """A `model`, its example `inputs`, the `device` that they are on, and the shared `options`."""
 
-    def __init__(self, model: nn.Module, inputs: Inputs, device: torch.device) -> None:
+    def __init__(
+        self, model: nn.Module, inputs: Inputs, device: torch.device, options: Options | None = None
+    ) -> None:
         self.model, self.inputs, self.device = model, inputs, device
+        self.options = options or Options()
         self.example = Run(inputs)
         materialise(model, inputs)
         self.parameters = list(model.parameters())
@@ -56,37 +81,38 @@ class Subject:
         self.resources = ExitStack()
         self._rehearsal = Rehearsal(model, inputs, device) if needs_rehearsal(device) else None
         self.facts: dict[object, Any] = {}
-        held = chain(self.parameters, inputs.tensors.values())
-        dtypes = {t.dtype for t in held if t.is_floating_point() and t.element_size() > 1}
-        self.precision = max(dtypes, key=lambda each: torch.finfo(each).eps, default=torch.float32)
+        self.remembered: list[tuple[Run, Leaves, int]] = []
+        self.precision = coarsest(chain(self.parameters, inputs.tensors.values()))
+        self.rule = Rule(self.options.key, self.precision, device.type, self.options.tolerance)
+        self.origin: Self | None = None
+        """The model as it was given, if this is the same one at other weights or settings."""
+        self.label = ""
+        """How it differs from that."""
+
+    @property
+    def baseline(self) -> Baseline:
+        return _baseline(self)
 
     @property
     def expected(self) -> Leaves:
         """The outputs for the example, by their paths."""
-        return _baseline(self).outputs
+        return self.baseline.outputs
 
     @property
     def grad_mode(self) -> Setting:
-        """The strictest one that the model can run in."""
-        return _baseline(self).grad_mode
+        return self.baseline.grad_mode
 
-    @property
-    def draws_random_numbers(self) -> bool:
-        return _baseline(self).draws_random_numbers
-
-    def anew(self, inputs: Inputs | None = None) -> "Subject":
-        """The model as it is now, perhaps on made-up inputs, with facts of its own."""
-        other = Subject(self.model, inputs or self.inputs, self.device)
-        other._rehearsal = self._rehearsal
+    def anew(self, inputs: Inputs | None = None, model: nn.Module | None = None) -> Self:
+        """The model as it is now, or another, perhaps on made-up inputs, with facts of its own."""
+        other = type(self)(
+            self.model if model is None else model, inputs or self.inputs, self.device, self.options
+        )
+        other._rehearsal = self._rehearsal if model is None else other._rehearsal
         return other
 
     def enter(self, resource: AbstractContextManager[T]) -> T:
         """Hold a resource until the check and its sub-checks have ended."""
         return self.resources.enter_context(resource)
-
-    def held_tensors(self) -> list[tuple[Place, torch.Tensor]]:
-        """The tensors that the model holds now."""
-        return Holdings(self.model).found
 
     def forward(self, inputs: Inputs | None = None) -> Any:
         """Call the model on a copy of the inputs, and leave its state as the call left it."""
@@ -104,18 +130,40 @@ class Subject:
         with self.grad_mode():
             return leaves(self.forward_on(inputs))
 
-    def run(self, run: Run, observer: Setting = nullcontext) -> Leaves:
+    def run(self, run: Run, *observers: Setting) -> Leaves:
         """Run the model, and put it back."""
         inputs, grad_mode = run.prepare(run.inputs), self.grad_mode
-        with self.restoring(), run.setting(), observer(), grad_mode():
+        with self.restoring(), ExitStack() as settings:
+            for setting in (run.setting, *observers, grad_mode):
+                settings.enter_context(setting())
             output = self.forward_on(inputs)
         return leaves(output)
 
-    def trace(self, run: Run) -> Trace:
+    def outputs(self, run: Run) -> Leaves:
+        """`run` for a model in its first state. The result is shared: do not change it."""
+        if run.repeats(self.example):
+            return self.expected
+        for known, outputs, _ in self.remembered:
+            if run.repeats(known):
+                return outputs
+        outputs = self.run(run)
+        held = chain(only_tensors(outputs).values(), filter(is_dense, run.inputs.tensors.values()))
+        self.remembered.append((run, outputs, sum(tensor.nbytes for tensor in held)))
+        while sum(size for *_, size in self.remembered[:-1]) > _REMEMBERED_BYTES:
+            del self.remembered[0]
+        return outputs
+
+    def accepts(self, inputs: Inputs) -> Leaves | None:
+        """The outputs, or None if the model refuses these inputs."""
+        with suppress(ModelError):
+            return self.outputs(Run(inputs))
+        return None
+
+    def trace(self, run: Run | None = None) -> Trace:
         """Record a run, as far as it gets."""
         trace = Trace(self.model)
         with suppress(ModelError):
-            self.run(run, trace.recording)
+            self.run(run or self.example, trace.recording)
         return trace
 
     @contextmanager
@@ -132,22 +180,30 @@ class Subject:
             if self.snapshot.touched():
                 undo.callback(Snapshot(self.model, self.device).restore)
                 self.snapshot.restore()
-            else:
+            elif self.snapshot.random.consumed():
                 undo.callback(RandomState(self.device).restore)
                 self.snapshot.random.restore()
             with self.restoring(), torch.inference_mode(False):
                 yield
 
-    def rule(self, check: str, rtol: float | None = None, atol: float | None = None) -> Rule:
-        return Rule(check, self.precision, self.device.type, given(rtol, atol))
+    @contextmanager
+    def applied(self) -> Iterator[Self]:
+        """Put the model into this state, and afterwards into that of the origin."""
+        self.snapshot.restore()
+        with (self.origin or self).restoring():
+            yield self
+
+    def rule_for(self, key: str, rtol: float | None = None, atol: float | None = None) -> Rule:
+        """For a comparison that has a tolerance of its own."""
+        return Rule(key, self.precision, self.device.type, given_tolerance(rtol, atol))
 
 
-def fact(find: Callable[Concatenate[Subject, P], T]) -> Callable[Concatenate[Subject, P], T]:
+def fact(find: Callable[Concatenate[H, P], T]) -> Callable[Concatenate[H, P], T]:
     """Compute an answer once, and from the model's first state, whoever asks for it and when."""
 
     @wraps(find)
-    def remembered(subject: Subject, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        key = (find, repr((args, kwargs)))
+    def remembered(subject: H, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        key = (find, *args, *kwargs.items())
         if key not in subject.facts:
             try:
                 with subject.at_rest():
@@ -163,26 +219,39 @@ def fact(find: Callable[Concatenate[Subject, P], T]) -> Callable[Concatenate[Sub
     return remembered
 
 
+def layout_fact(find: Callable[Concatenate[H, P], T]) -> Callable[Concatenate[H, P], T]:
+    """A fact that other weights or settings do not change, so it is found on the origin alone."""
+    once = fact(find)
+    return lambda subject, /, *args, **kwargs: once(subject.origin or subject, *args, **kwargs)
+
+
 @fact
-def _baseline(subject: Subject) -> _Baseline:
-    def outputs(grad_mode: Setting) -> Leaves:
-        inputs = subject.inputs.copy()
-        with grad_mode():
-            return leaves(subject.forward_on(inputs))
-
-    def under(grad_mode: Setting) -> _Baseline:
-        with subject.restoring():
-            first = outputs(grad_mode)
-            subject.snapshot.notice_hidden_writes()
-            # Layer drop draws a number in eval mode too, and ignores it.
-            rule = Rule("deterministic", subject.precision)
-            random = subject.snapshot.random.consumed() and compare(outputs(grad_mode), first, rule)
-            return _Baseline(first, grad_mode, bool(random))
-
+def _baseline(subject: Harness) -> Baseline:
     for grad_mode in _GRAD_MODES[:-1]:
-        with suppress(ModelError):
-            return under(grad_mode)
-    return under(_GRAD_MODES[-1])
+        with suppress(ModelError), subject.restoring():
+            return _first_call(subject, grad_mode)
+    return _first_call(subject, _GRAD_MODES[-1])
+
+
+def _first_call(subject: Harness, grad_mode: Setting) -> Baseline:
+    def call(inputs: Inputs) -> Leaves:
+        with grad_mode():
+            outputs = leaves(subject.forward_on(inputs))
+            reset_state(subject.model)  # What the suite's reset_model clears has been declared.
+        return outputs
+
+    first, snapshot = call(handed := subject.inputs.copy()), subject.snapshot
+    changes, drew, touched = snapshot.changes(), snapshot.random.consumed(), snapshot.touched()
+    random: set[str] = set()
+    rule = Rule("deterministic", subject.precision)
+    for _ in range(_DRAWS if drew else 0):
+        again = call(subject.inputs.copy())
+        random |= {p for p in first if compare({p: again.get(p)}, {p: first[p]}, rule)}
+        # Layer drop draws a number in eval mode too, and ignores it.
+        if not random or random == first.keys():
+            break
+    quiet = not (changes or drew or touched)
+    return Baseline(first, grad_mode, random, changes, quiet, handed.same(subject.inputs))
 
 
 def materialise(model: nn.Module, inputs: Inputs) -> None:

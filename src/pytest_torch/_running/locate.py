@@ -7,14 +7,15 @@ import inspect
 import traceback
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from pytest_torch._errors import Fault
+from pytest_torch._errors import Fault, Location
 from pytest_torch._running.boundary import ModelError, is_users
 from pytest_torch._running.calling import original_of
-from pytest_torch._running.trace import Call, Trace
+from pytest_torch._running.trace import Trace
 from pytest_torch._values.compare import largest, numbers, ordinary
 from pytest_torch._values.tree import Tensors, leaves, only_tensors
 
@@ -34,7 +35,7 @@ def short_path(file: str | Path) -> str:
     path = Path(file)
     if "site-packages" in path.parts:
         return Path(*path.parts[path.parts.index("site-packages") + 1 :]).as_posix()
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+    return (path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path).as_posix()
 
 
 def source(function: object) -> str:
@@ -42,19 +43,14 @@ def source(function: object) -> str:
     return f"{short_path(code.co_filename)}:{code.co_firstlineno}" if code else "no source"
 
 
-def describe(model: nn.Module, module: nn.Module | None, line: str | None = None) -> str | None:
-    """A module's path, class, and source file and line."""
+def locate(model: nn.Module, module: nn.Module | None, line: str | None = None) -> Location | None:
+    """The runner does this for a module of the model under test, so a check rarely has to."""
     if module is None:
         return None
     paths = [*model.named_modules(), ("", original_of(model))]
     path = next((path for path, each in paths if each is module), None)
-    name = "an unregistered module" if path is None else path or "the model's own forward"
     forward = inspect.getattr_static(type(module), "forward")
-    return f"{name} ({type(module).__name__}, {line or source(forward)})"
-
-
-def describe_call(model: nn.Module, call: Call | None) -> str | None:
-    return describe(model, call.module) if call else None
+    return Location(path, type(module).__name__, line or source(forward))
 
 
 def module_at(model: nn.Module, frame: traceback.FrameSummary) -> nn.Module | None:
@@ -83,8 +79,9 @@ def original(error: BaseException) -> BaseException:
     return error.error if isinstance(error, ModelError) else error
 
 
-def crash(model: nn.Module, error: Exception, who: str, cause: str) -> Fault:
-    return Fault(f"{who} raised {summary(error)}", describe(model, raiser(model, error)), cause)
+def crash(model: nn.Module | None, error: Exception, who: str, cause: str) -> Fault:
+    module = None if model is None else locate(model, raiser(model, error))
+    return Fault(f"{who} raised {summary(error)}", module, cause)
 
 
 def summary(error: BaseException) -> str:
@@ -98,18 +95,24 @@ def summary(error: BaseException) -> str:
 
 def raiser(model: nn.Module, error: BaseException) -> nn.Module | None:
     """The innermost module of the model that was running when the exception was raised."""
+    return _innermost(model, reversed(list(traceback.walk_tb(original(error).__traceback__))))
+
+
+def running_module(model: nn.Module) -> nn.Module | None:
+    return _innermost(model, traceback.walk_stack(None))
+
+
+def _innermost(model: nn.Module, frames: Iterable[tuple[Any, int]]) -> nn.Module | None:
     modules = {id(module) for module in model.modules()}
-    running = [
-        frame.f_locals.get("self") for frame, _ in traceback.walk_tb(original(error).__traceback__)
-    ]
-    return next((module for module in reversed(running) if id(module) in modules), None)
+    running = (frame.f_locals.get("self") for frame, _ in frames)
+    return next((module for module in running if id(module) in modules), None)
 
 
 def same_shape(a: Tensor, e: Tensor) -> Iterable[tuple[Tensor, Tensor]]:
     return [(a, e)]
 
 
-def _error(actual: Tensor, expected: Tensor) -> float:
+def relative_error(actual: Tensor, expected: Tensor) -> float:
     if actual.shape != expected.shape:
         return torch.inf
     a, e = numbers(actual), numbers(expected)
@@ -133,8 +136,8 @@ def first_divergence(
     relative: float = 1.0,
     precision: torch.dtype = torch.float32,
     align: Align = same_shape,
-) -> Call | None:
-    """The first call to return whose inputs agree in both runs and whose outputs do not.
+) -> nn.Module | None:
+    """The first module to return whose inputs agree in both runs and whose outputs do not.
 
     Errors are relative to each tensor's scale. `relative` is the error seen at the model's
     output, so a fault that is small at its source still counts.
@@ -147,24 +150,21 @@ def first_divergence(
         for path in actual.keys() & expected.keys():
             if not low or expected[path].is_floating_point():
                 readings = align(actual[path], expected[path])
-                errors.append(min((_error(a, e) for a, e in readings), default=0.0))
+                errors.append(min((relative_error(a, e) for a, e in readings), default=0.0))
         return max(errors)
-
-    def inputs(call: Call) -> Tensors:
-        return only_tensors(leaves(call.inputs.tensors))
 
     twins = {call.key: call for call in reference.calls}
     for call in failing.calls:
         twin = twins.get(call.key)
         if twin and (after := error(call.output, twin.output)) > threshold:
-            before = error(inputs(call), inputs(twin))
+            before = error(call.given, twin.given)
             if before <= threshold and after > _GROWTH * before:
-                return call
-    return None
+                return call.module
+    return failing.open[-1].module if failing.open else None
 
 
-def first_to_produce(trace: Trace, is_bad: Callable[[Tensor], object]) -> Call | None:
-    """The call that turned good inputs into the bad tensors at the end of a run.
+def first_to_produce(trace: Trace, is_bad: Callable[[Tensor], object]) -> nn.Module | None:
+    """The module that turned good inputs into the bad tensors at the end of a run.
 
     The end is the model's output, or the module that raised. The search goes backwards from
     there, because earlier bad tensors, such as a mask of -inf, may have done no harm.
@@ -176,22 +176,15 @@ def first_to_produce(trace: Trace, is_bad: Callable[[Tensor], object]) -> Call |
     candidates = trace.open or trace.calls[-1:]
     culprit = next((call for call in reversed(candidates) if clean(call.inputs.tensors)), None)
     if trace.open and culprit is trace.open[-1]:
-        return culprit
+        return culprit.module
     for call in reversed(trace.calls):
         if culprit and call.parent is culprit and clean(call.inputs.tensors):
             culprit = culprit if clean(call.output) else call
-    return culprit
+    return culprit.module if culprit else None
 
 
-def first_nonfinite(trace: Trace) -> Call | None:
+def first_nonfinite(trace: Trace) -> nn.Module | None:
     """Where the NaN in the output began, or else the infinity."""
     if any(t.isnan().any() for call in trace.calls[-1:] for t in call.output.values()):
         return first_to_produce(trace, lambda tensor: tensor.isnan().any())
     return first_to_produce(trace, lambda tensor: tensor.isinf().any())
-
-
-def running_module(model: nn.Module) -> nn.Module | None:
-    """The innermost module of the model that is running now."""
-    modules = {id(module) for module in model.modules()}
-    running = (frame.f_locals.get("self") for frame, _ in traceback.walk_stack(None))
-    return next((module for module in running if id(module) in modules), None)

@@ -10,8 +10,9 @@ from torch import Tensor, nn
 from pytest_torch._errors import Fault, OptionError
 from pytest_torch._running.adapter import adamw_step
 from pytest_torch._running.boundary import ModelError, attempt
-from pytest_torch._running.harness import Subject
-from pytest_torch._running.locate import describe, describe_call, summary
+from pytest_torch._running.harness import Harness
+from pytest_torch._running.locate import summary
+from pytest_torch._running.state import Holdings
 from pytest_torch._running.trace import Call, GraphTrace
 from pytest_torch._values.inputs import Inputs
 
@@ -61,7 +62,7 @@ def trainable(model: nn.Module) -> dict[str, nn.Parameter]:
     if not found:
         raise Fault(
             "no parameter requires a gradient",
-            describe(model, model),
+            model,
             "everything is frozen, or the layers sit in a plain list.",
         )
     return found
@@ -69,23 +70,19 @@ def trainable(model: nn.Module) -> dict[str, nn.Parameter]:
 
 def loss_of(output: Any, loss_fn: LossFn) -> Tensor:
     try:
-        loss = attempt(loss_fn, output)
+        return scalar(attempt(loss_fn, output))
     except ModelError as error:
         raise OptionError(
             f"the loss raised {summary(error)}. It gets the model's output in training mode."
         ) from error
-    if not isinstance(loss, Tensor) or loss.numel() != 1:
-        found = f"shape {tuple(loss.shape)}" if isinstance(loss, Tensor) else repr(loss)
-        raise OptionError(f"the loss must be a tensor with one value, and is {found}. Reduce it.")
-    return loss.reshape(())
 
 
-def forward(subject: Subject, loss_fn: LossFn, inputs: Inputs | None = None) -> Tensor:
+def forward(subject: Harness, loss_fn: LossFn, inputs: Inputs | None = None) -> Tensor:
     with torch.enable_grad():
         return loss_of(subject.forward(inputs), loss_fn)
 
 
-def backward(subject: Subject, loss_fn: LossFn, loss: Tensor) -> None:
+def backward(subject: Harness, loss_fn: LossFn, loss: Tensor) -> None:
     """Overwrite each `.grad`. A loss that is cut off from the parameters leaves none."""
     for parameter in subject.parameters:
         parameter.grad = None
@@ -102,7 +99,7 @@ def backward(subject: Subject, loss_fn: LossFn, loss: Tensor) -> None:
         ) from error
 
 
-def traced_loss(subject: Subject, loss_fn: LossFn) -> tuple[GraphTrace, Tensor]:
+def traced_loss(subject: Harness, loss_fn: LossFn) -> tuple[GraphTrace, Tensor]:
     """A loss, and the call that made each node of its graph. The loss's own nodes have none."""
     trace = GraphTrace(subject.model)
     with trace.recording():
@@ -111,9 +108,11 @@ def traced_loss(subject: Subject, loss_fn: LossFn) -> tuple[GraphTrace, Tensor]:
     return trace, loss
 
 
-def _failing_backward(subject: Subject, loss_fn: LossFn) -> str | None:
-    if kept := [p.module for p, t in subject.held_tensors() if t.grad_fn and p.kind != "parameter"]:
-        return describe(subject.model, kept[0])
+def _failing_backward(subject: Harness, loss_fn: LossFn) -> nn.Module | None:
+    if kept := [
+        p.module for p, t in Holdings(subject.model).found if t.grad_fn and p.kind != "parameter"
+    ]:
+        return kept[0]
     running: list[Call | None] = [None]
     try:
         trace, loss = traced_loss(subject, loss_fn)
@@ -121,5 +120,12 @@ def _failing_backward(subject: Subject, loss_fn: LossFn) -> str | None:
             node.register_prehook(lambda _, owner=owner: running.append(owner))
         attempt(loss.backward)
     except ModelError:
-        return describe_call(subject.model, running[-1])
+        return running[-1].module if running[-1] else None
     return None
+
+
+def scalar(loss: Any) -> Tensor:
+    if not isinstance(loss, Tensor) or loss.numel() != 1:
+        found = f"shape {tuple(loss.shape)}" if isinstance(loss, Tensor) else repr(loss)
+        raise OptionError(f"the loss must be a tensor with one value, and is {found}. Reduce it.")
+    return loss.reshape(())

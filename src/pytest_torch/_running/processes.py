@@ -1,26 +1,28 @@
 """Start the ranks, wait for their reports, and leave no process behind whatever happens.
 
 They are new interpreters: a fork would inherit thread pools and a CUDA context that it cannot use.
-They talk over the loopback interface only.
+They talk over the loopback interface only. No other module starts or ends a process, and this one
+uses nothing that only POSIX has.
 """
 
 import os
 import signal
-import socket
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from importlib.machinery import PathFinder
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import cloudpickle
+import psutil
+
 from pytest_torch._errors import OptionError
 from pytest_torch._running.boundary import ModelError, attempt, is_users
 from pytest_torch._running.locate import short_path, summary
-from pytest_torch._running.loop.ranks import Job, Mailbox, Report
+from pytest_torch._running.loop.ranks import Death, Hang, Job, Mailbox, Report
 from pytest_torch._running.store import write_pickle
 
 __tracebackhide__ = True
@@ -30,24 +32,11 @@ _START_SECONDS = 300
 _ANSWER_SECONDS = 5
 """A rank that holds the GIL for longer cannot say where it is."""
 _POLL_SECONDS = 0.02
+_MARK = "PYTEST_TORCH_JOB"
 _MAIN = (
     "import sys; sys.path[:] = sys.argv[4:]; from pytest_torch._running.loop.ranks import main; "
     "main(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))"
 )
-
-
-@dataclass
-class Hang(Exception):
-    places: list[str]
-    """Where each rank stands."""
-
-
-@dataclass
-class Death(Exception):
-    rank: int
-    status: int
-    progress: str | None
-    output: str
 
 
 def train_in_ranks(job: Job, size: int, timeout: float) -> dict[int, Report]:
@@ -56,6 +45,7 @@ def train_in_ranks(job: Job, size: int, timeout: float) -> dict[int, Report]:
     with TemporaryDirectory(ignore_cleanup_errors=True) as name, ExitStack() as undo:
         _write(job, Path(name, "job"))
         boxes = [Mailbox(Path(name), rank) for rank in range(size)]
+        undo.callback(_end_descendants, name)
         processes = [undo.enter_context(_started(box, size)) for box in boxes]
         reports: dict[int, Report] = {}
         seen: list[str | None] = [None] * size
@@ -65,13 +55,14 @@ def train_in_ranks(job: Job, size: int, timeout: float) -> dict[int, Report]:
                 # First, because a death makes the other ranks raise.
                 if (status := process.poll()) is not None:
                     output = box.file("log").read_text(encoding="utf-8", errors="replace")
-                    raise Death(box.rank, status, box.get("progress"), output)
+                    how = f"status {status}" if status >= 0 else signal.Signals(-status).name
+                    raise Death(box.rank, how, box.progress(), output)
             if any(report.failed for report in reports.values()):
                 return {rank: report for rank, report in reports.items() if report.failed}
             for box in boxes:
                 if box.rank not in reports and (report := box.get("report")):
                     reports[box.rank] = report
-            if (progress := [box.get("progress") for box in boxes]) != seen:
+            if (progress := [box.progress() for box in boxes]) != seen:
                 seen, since = progress, time.monotonic()
             if time.monotonic() - since > (timeout if all(seen) else _START_SECONDS):
                 raise Hang(
@@ -83,8 +74,6 @@ def train_in_ranks(job: Job, size: int, timeout: float) -> dict[int, Report]:
 
 def _write(job: Job, path: Path) -> None:
     """Lambdas and local classes travel by value, and so do modules that a rank cannot import."""
-    import cloudpickle
-
     with ExitStack() as undo:
         for name, module in list(sys.modules.items()):
             if (
@@ -119,9 +108,11 @@ def _is_unreachable(name: str, module: object) -> bool:
 
 @contextmanager
 def _started(box: Mailbox, size: int) -> Iterator["subprocess.Popen[bytes]"]:
-    loopback = next((name for _, name in socket.if_nameindex() if name.startswith("lo")), "lo")
-    variables = {"RANK": box.rank, "LOCAL_RANK": box.rank, "WORLD_SIZE": size}
-    environment = {"OMP_NUM_THREADS": "1", **os.environ, "GLOO_SOCKET_IFNAME": loopback}
+    interfaces = psutil.net_if_addrs().items()
+    loopback = [name for name, found in interfaces if "127.0.0.1" in [a.address for a in found]]
+    variables = {"RANK": box.rank, "LOCAL_RANK": box.rank, "WORLD_SIZE": size, _MARK: box.folder}
+    variables |= {"GLOO_SOCKET_IFNAME": loopback[0]} if loopback else {}
+    environment = {"OMP_NUM_THREADS": "1", **os.environ, "PYTHONIOENCODING": "utf-8"}
     arguments = map(str, (box.folder, box.rank, size, *sys.path))
     with box.file("log").open("wb") as log:
         process = subprocess.Popen(
@@ -131,22 +122,30 @@ def _started(box: Mailbox, size: int) -> Iterator["subprocess.Popen[bytes]"]:
             stderr=log,
             bufsize=0,
             env=environment | {name: str(value) for name, value in variables.items()},
-            start_new_session=True,
         )
     with process:
         try:
             yield process
         finally:
-            if hasattr(os, "killpg"):  # With whatever it started, such as a loader's workers.
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, signal.SIGKILL)
             process.kill()
+
+
+def _end_descendants(folder: str) -> None:
+    """End what the ranks started, such as a loader's workers. They inherit the job's mark, which
+    still tells them from all other processes when their parent has died."""
+    marked = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):  # It has ended, or is another user's.
+            if process.environ().get(_MARK) == str(Path(folder)):
+                process.kill()
+                marked.append(process)
+    psutil.wait_procs(marked, _ANSWER_SECONDS)
 
 
 def _place(box: Mailbox, process: "subprocess.Popen[bytes]", finished: bool) -> str:
     if finished:
         return f"rank {box.rank} has finished its last step"
-    start = f"rank {box.rank} waits {box.get('progress') or 'while starting'}"
+    start = f"rank {box.rank} waits {box.progress() or 'while starting'}"
     assert process.stdin is not None
     process.stdin.write(b"?")
     deadline = time.monotonic() + _ANSWER_SECONDS

@@ -6,6 +6,7 @@ which every call in the process fails.
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -38,6 +39,7 @@ class Rehearsal:
                 self._run(inputs)
             except ModelError:
                 self._require_example()
+                self._run(inputs, watched=True)  # A check's hooks learn where it was refused.
                 raise
             self._known.append((mode, inputs.to("cpu").copy()))
 
@@ -50,22 +52,22 @@ class Rehearsal:
                 + summary(error)
             ) from error
 
-    def _run(self, inputs: Inputs) -> None:
-        with self._on_the_cpu():
+    def _run(self, inputs: Inputs, *, watched: bool = False) -> None:
+        with self._on_the_cpu([] if watched else self._hooks):
             with torch.inference_mode(False):
                 moved = inputs.map(lambda _, tensor: tensor.to("cpu")).copy()
             attempt(moved.call, self._model)
 
     @contextmanager
-    def _on_the_cpu(self) -> Iterator[None]:
+    def _on_the_cpu(self, hidden: list[tuple[dict[int, Any], set[int]]]) -> Iterator[None]:
         """The model as it is now, but without the hooks through which a check watches it."""
         with ExitStack() as undo:
             with torch.inference_mode(False):
                 state = Snapshot(self._model, self._device)
                 undo.callback(torch.inference_mode(False)(state.restore))
-                for _, tensor in state.tensors():
+                for _, tensor in state.found:
                     tensor.data = tensor.data.to("cpu", copy=True)
-            for hooks, users in self._hooks:
+            for hooks, users in hidden:
                 undo.callback(hooks.update, dict(hooks))
                 undo.callback(hooks.clear)
                 for key in hooks.keys() - users:

@@ -12,7 +12,11 @@ from torch import nn
 from torch.overrides import TorchFunctionMode
 
 from pytest_torch._context import deterministic_algorithms
-from pytest_torch._running.adapter import NO_DETERMINISTIC_KERNEL, follows_default_device
+from pytest_torch._running.adapter import (
+    NO_DETERMINISTIC_KERNEL,
+    follows_default_device,
+    no_structured_trace,
+)
 from pytest_torch._running.boundary import is_our_code, relay
 
 _PRECISION_OWNERS = (
@@ -113,9 +117,10 @@ def _we_called() -> bool:
 
 
 @contextmanager
-def own_tensors_on_the_cpu() -> Iterator[None]:
-    """Keep `torch.set_default_device` for the user's code. Ours draws and compares on the CPU."""
-    with ExitStack() as undo:
+def settings_for(device: torch.device) -> Iterator[None]:
+    """Those under which every check runs."""
+    with plain_arithmetic(device), no_structured_trace(), ExitStack() as undo:
+        # `torch.set_default_device` is for the user's code. Ours draws and compares on the CPU.
         if torch.get_default_device().type != "cpu":
             undo.enter_context(_OursOnTheCpu())
         yield

@@ -8,14 +8,17 @@ import random
 import sys
 from collections import deque
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from importlib import import_module
+from itertools import chain
 from operator import is_
 from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 
-from pytest_torch._running.adapter import MODULE_INTERNALS, own_slots, version
+from pytest_torch._running.adapter import MODULE_INTERNALS, own_slots, own_tensors, version
 from pytest_torch._running.store import Kept
 from pytest_torch._values.tree import PLAIN, attributes, same_values
 
@@ -60,7 +63,7 @@ class _SavedTensor:
 
     def restore(self, thorough: bool) -> None:
         tensor = self.tensor
-        if not thorough and self.grad is None and not self.touched():
+        if not thorough and not self.touched():
             return
         if _address(tensor) != self.address:
             tensor.grad = None
@@ -107,35 +110,59 @@ def contents(value: Any, depth: int = 0) -> Iterator[Any]:
 
 
 class RandomState:
-    """The state of the generators of Python, numpy and torch, also on the model's device."""
+    """The state of the generators of Python, numpy and torch, also on one accelerator.
 
-    def __init__(self, device: torch.device) -> None:
-        self._device = device
-        self._python = random.getstate()
-        self._numpy = None
+    `saved` holds only plain data and tensors. Training states store it, so its form is fixed.
+    """
+
+    def __init__(self, device: torch.device | None) -> None:
+        self._device = None if device is None or device.type == "cpu" else device
+        self.saved: dict[str, Any] = {"python": random.getstate(), "torch": torch.get_rng_state()}
         if numpy := sys.modules.get("numpy"):
             kind, key, *rest = numpy.random.get_state()
-            self._numpy = (kind, key.tolist(), *rest)  # numpy reads a list several times faster.
-        self._cpu = torch.get_rng_state()
-        self._other = None
-        if device.type != "cpu":
-            self._other = torch.get_device_module(device).get_rng_state(device)
+            self.saved["numpy"] = (kind, key.tolist(), *rest)
+        if self._device:
+            self.saved[self._device.type] = torch.get_device_module(device).get_rng_state(device)
 
-    def restore(self) -> None:
-        random.setstate(self._python)
-        if self._numpy is not None:
-            sys.modules["numpy"].random.set_state(self._numpy)
-        torch.set_rng_state(self._cpu)
-        if self._other is not None:
-            torch.get_device_module(self._device).set_rng_state(self._other, self._device)
+    def restore(self, saved: dict[str, Any] | None = None) -> None:
+        saved = saved or self.saved
+        random.setstate(saved["python"])
+        torch.set_rng_state(saved["torch"])
+        if "numpy" in saved:
+            import_module("numpy").random.set_state(saved["numpy"])
+        if (device := self._device) and device.type in saved:
+            torch.get_device_module(device).set_rng_state(saved[device.type], device)
 
     def consumed(self) -> bool:
-        now = RandomState(self._device)
-        pairs = [(self._cpu, now._cpu), (self._other, now._other)]
-        if self._numpy is not None and now._numpy is not None and self._numpy[2] != now._numpy[2]:
-            return True
-        moved = any(a is not None and b is not None and not torch.equal(a, b) for a, b in pairs)
-        return moved or self._python != now._python
+        now = RandomState(self._device).saved
+        return not all(
+            torch.equal(then, now[name]) if isinstance(then, Tensor) else then == now[name]
+            for name, then in self.saved.items()
+        )
+
+
+def accelerator() -> torch.device | None:
+    return torch.accelerator.current_accelerator(check_available=True)
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed random, numpy and torch, and put their states back afterwards."""
+    with ExitStack() as undo:
+        with suppress(ImportError):
+            import_module("numpy")
+        undo.callback(RandomState(None).restore)
+        random.seed(seed)
+        if numpy := sys.modules.get("numpy"):
+            numpy.random.seed(seed % 2**32)
+        if device := accelerator():
+            indexes = range(torch.accelerator.device_count())
+            undo.enter_context(torch.random.fork_rng(indexes, device_type=device.type))
+            torch.manual_seed(seed)
+        else:
+            # torch.manual_seed would format a stack trace for each absent backend.
+            torch.default_generator.manual_seed(seed)
+        yield
 
 
 class Holdings:
@@ -155,10 +182,8 @@ class Holdings:
         for module in modules:
             for kind, slots in own_slots(module):
                 self._slots.append((module, kind, slots, dict(slots)))
-            for name, parameter in module.named_parameters(recurse=False):
-                self._save(Place(module, name, "parameter"), parameter)
-            for name, buffer in module.named_buffers(recurse=False):
-                self._save(Place(module, name, "buffer"), buffer)
+            for kind, name, tensor in own_tensors(module):
+                self._save(Place(module, name, kind), tensor)
             for name, value in own_attributes(module).items():
                 if not isinstance(value, PLAIN):
                     attributes_.append((Place(module, name, "attribute"), value))
@@ -187,25 +212,25 @@ class Snapshot(Holdings):
         self.random = RandomState(device)
         self._tensors = [_SavedTensor(*pair) for pair in self.found]
         self._wary = False
-
-    def tensors(self) -> Iterator[tuple[Place, Tensor]]:
-        return iter(self.found)
+        self._dicts = [slots for _, _, slots, _ in self._slots]
+        self._values = [value for slots in self._dicts for value in slots.values()]
 
     def touched(self) -> bool:
         """Whether `restore` would have anything to undo, apart from the random state."""
-        held = [(now, then) for *_, now, then in (*self._slots, *self._containers)]
-        return not all(_holds(*pair) for pair in held) or any(t.touched() for t in self._tensors)
-
-    def notice_hidden_writes(self) -> None:
-        """If the last call wrote to a parameter's `.data`, make every restore look for that."""
-        parameters = [each for each in self._tensors if each.place.kind == "parameter"]
-        self._wary |= any(not each.touched() and each.changed() for each in parameters)
+        now = list(chain.from_iterable(map(dict.values, self._dicts)))
+        if len(now) != len(self._values) or not all(map(is_, now, self._values)):
+            return True
+        held = all(_holds(container, then) for _, container, then in self._containers)
+        return not held or any(map(_SavedTensor.touched, self._tensors))
 
     def changes(self) -> list[Place]:
         """The parameters, buffers and attributes that no longer hold what they did."""
         missing = object()
-        places = [saved.place for saved in self._tensors if saved.changed()]
-        for module, kind, slots, before in self._slots:
+        changed = [saved for saved in self._tensors if saved.changed()]
+        # After one write to a parameter's `.data`, every restore looks for that.
+        self._wary |= not all(saved.touched() for saved in changed)
+        places = [saved.place for saved in changed]
+        for module, kind, slots, before in self._slots if self.touched() else ():
             for name, value in slots.items():
                 if name not in MODULE_INTERNALS and not _same(before.get(name, missing), value):
                     places.append(Place(module, name, kind))
@@ -214,6 +239,9 @@ class Snapshot(Holdings):
 
     def restore(self, *, thorough: bool = False) -> None:
         """Undo every change. Only a thorough restore looks for writes to a parameter's `.data`."""
+        self.random.restore()
+        if not (thorough or self._wary or self.touched()):
+            return
         for _, _, slots, before in self._slots:
             slots.clear()
             slots.update(before)
@@ -223,7 +251,6 @@ class Snapshot(Holdings):
                 (container.update if isinstance(container, dict | set) else container.extend)(held)
         for saved in self._tensors:
             saved.restore(thorough or self._wary)
-        self.random.restore()
 
 
 def _holds(container: Any, held: Any) -> bool:

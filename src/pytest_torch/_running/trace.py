@@ -27,8 +27,17 @@ class Call:
     def key(self) -> tuple[str, int]:
         return self.path, self.turn
 
+    @property
+    def given(self) -> Tensors:
+        """The inputs, dense and on the CPU as the outputs are."""
+        return {path: leaves(t, copies=False)["output"] for path, t in self.inputs.tensors.items()}
+
+    @property
+    def callers(self) -> list["Call"]:
+        return [self.parent, *self.parent.callers] if self.parent else []
+
     def within(self, other: "Call") -> bool:
-        return self is other or (self.parent is not None and self.parent.within(other))
+        return self is other or other in self.callers
 
 
 @contextmanager

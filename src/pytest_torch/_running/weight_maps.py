@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from pytest_torch._errors import Fault, OptionError, did_you_mean
 from pytest_torch._running.boundary import ModelError, attempt, relay
-from pytest_torch._running.locate import describe, owner_of, summary
+from pytest_torch._running.locate import locate, owner_of, summary
 from pytest_torch._values.compare import listing
 from pytest_torch._values.tree import Tensors
 
@@ -81,14 +81,14 @@ def converted(weights: Weights, model: nn.Module, reference: nn.Module) -> Tenso
             raise Fault(
                 f"weights gives {name} the shape {tuple(tensor.shape)}, "
                 f"and the model has {tuple(own[name].shape)}",
-                describe(model, owner_of(model, name)),
+                locate(model, owner_of(model, name)),
                 "the reference stores it transposed, fused or split. Convert it in weights.",
             )
     filled = {id(own[name]) for name in found}
     if missing := [name for name, p in model.named_parameters() if id(p) not in filled]:
         raise Fault(
             f"weights gives no value to {listing(missing, 8)}",
-            describe(model, owner_of(model, missing[0])),
+            locate(model, owner_of(model, missing[0])),
             "the reference has another name for it, or no such parameter. "
             + did_you_mean(missing[0], reference.state_dict()),
         )

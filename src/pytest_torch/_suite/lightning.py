@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
-from pytest_torch._errors import NotApplicable, OptionError, SuiteError
+from pytest_torch._errors import NotApplicable, OptionError, SuiteError, require_factory
 from pytest_torch._running.boundary import relay
 from pytest_torch._running.loop.lightning import (
     Progress,
@@ -94,8 +94,7 @@ def from_lightning(
 
     Epochs end after `epoch_length` steps. Without it none does, and no epoch's scheduler steps.
     """
-    if isinstance(make_module, nn.Module):
-        raise OptionError("make_module is a model. Pass the function or class that builds it.")
+    require_factory(make_module, "make_module")
     if epoch_length is not None and epoch_length < 1:
         raise OptionError(f"epoch_length={epoch_length} holds no step. Give at least 1.")
 

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, ClassVar
@@ -13,10 +12,10 @@ from torch import Tensor, nn
 
 from pytest_torch._checks import registry
 from pytest_torch._checks.registry import Case, Check
-from pytest_torch._checks.report import conclude
+from pytest_torch._checks.report import ContractReport, conclude
 from pytest_torch._checks.runner import report_of, run_check, size_of
-from pytest_torch._context import threads_for
-from pytest_torch._errors import NotChecked, SuiteError, as_list
+from pytest_torch._context import current, threads_for
+from pytest_torch._errors import CheckFailure, NotChecked, SuiteError, as_list
 from pytest_torch._running.boundary import relay
 from pytest_torch._running.calling import called, original_of, reset_state
 from pytest_torch._running.loop.saving import load_training_state, save_training_state
@@ -55,7 +54,13 @@ def generated(check: Check) -> Callable[..., None]:
         model_config: Any,
         request: pytest.FixtureRequest,
     ) -> None:
-        _run(self, check, torch_device, make_tensor, golden_file=suite_file(request, self))
+        _run(
+            self,
+            check,
+            torch_device,
+            make_tensor,
+            golden_file=suite_file(request, self, check.name),
+        )
 
     method: Callable[..., None] = with_file if "golden_file" in check.supplied else plain
     method.__name__ = method.__qualname__ = f"test_{check.name}"
@@ -66,37 +71,61 @@ def generated(check: Check) -> Callable[..., None]:
 def _run(
     suite: "ModelSuite", check: Check, device: str, make_tensor: MakeTensor, **offered: Any
 ) -> None:
+    try:
+        report = _report(suite, check, device, make_tensor, offered)
+    except NotChecked as reason:
+        report = report_of(check, {check: reason}, suite.options(check.name), "")
+    conclude(without_expected_failures(report, suite.expected_failures, torch.device(device).type))
+
+
+def _report(
+    suite: "ModelSuite", check: Check, device: str, make_tensor: MakeTensor, offered: dict[str, Any]
+) -> ContractReport:
     model, inputs = suite._build(device, make_tensor)
-    options = suite.options(check.name)
+    options, more = suite.options(check.name), partial(_more, suite, make_tensor)
+    current().layout = {**suite.input_layout, **_own_hook(suite, "unbatch", 1)}
     offered |= {"make_model": suite._model, "loss_fn": partial(_loss, suite, inputs)}
     arguments = {name: offered[name] for name in check.supplied if name in offered}
     if "loss_fn" in arguments:
         model.train()
-    arguments |= {k: v for k, v in _hooks(suite, inputs).items() if k in check.options}
-    try:
-        if check.wire:
-            more = partial(_more, suite, make_tensor)
-            arguments |= check.wire(Case(suite, model, inputs, options, device, more))
-    except NotChecked as reason:
-        return conclude(report_of(check, {check: reason}, options, model, Inputs.of(inputs)))
-    with ExitStack() as undo:
-        if registry.is_built_in(check) and "make_setup" in arguments:
-            # The check builds models of its own, beside which this one may not fit.
-            undo.enter_context(threads_for(size_of(model, Inputs.of(inputs))))
-            model, inputs = nn.Module(), ()
-        conclude(run_check(check, model, inputs, **arguments | options))
+    hooks = _own_hook(suite, "step", 3) | (
+        {"loss_fn": offered["loss_fn"]} if suite._own("loss") else {}
+    )
+    arguments |= {name: hook for name, hook in hooks.items() if name in check.options}
+    if check.wire:
+        arguments |= check.wire(Case(suite, model, inputs, options, device, more))
+    with threads_for(size_of(model, Inputs.of(inputs))):
+        first: tuple[Any, Any] = (
+            (suite.make_setup, [inputs, *more()]) if check.builds_setups else (model, inputs)
+        )
+        del model  # Beside the models that such a check builds, this one may not fit.
+        return run_check(check, *first, **arguments | options)
 
 
-def _hooks(suite: "ModelSuite", inputs: Any) -> dict[str, Any]:
-    """What a suite may define, for the checks that can use it and do not need it."""
-    found: dict[str, Any] = {}
-    if type(suite).loss is not ModelSuite.loss:
-        found["loss_fn"] = partial(_loss, suite, inputs)
-    # A method `step` of another form is a helper of the suite's own.
-    step = getattr(suite, "step", None)
-    if callable(step) and len(inspect.signature(step).parameters) == 3:
-        found["step"] = step
-    return found
+def _own_hook(suite: "ModelSuite", name: str, parameters: int) -> dict[str, Any]:
+    """A method that ModelSuite does not have. One of another form is a helper of the suite's."""
+    hook = getattr(suite, name, None)
+    fits = callable(hook) and len(inspect.signature(hook).parameters) == parameters
+    return {name: hook} if fits else {}
+
+
+def without_expected_failures(
+    report: ContractReport, expected: Mapping[str, str], device: str
+) -> ContractReport:
+    """End the test as an xfail if all that failed was expected to. Passing instead is a failure."""
+    status = {result.name: result.status for result in report.results}
+    whole = next(each for each in ("fail", "pass", "skip") if each in status.values())
+    keys = {
+        n: key for n in (*status, report._check) for key in (n, f"{device}.{n}") if key in expected
+    }
+    for name, key in keys.items():
+        if (whole if name == report._check else status[name]) == "pass":
+            raise CheckFailure(f"{name} passes now. Remove {key!r} from expected_failures.")
+    known = [each for each in report.failures if keys.keys() & {each.name, report._check}]
+    if known and known == report.failures:
+        pytest.xfail("; ".join(f"{name}: {expected[key]}" for name, key in keys.items()))
+    report.results = [result for result in report.results if result not in known]
+    return report
 
 
 def _more(suite: "ModelSuite", make_tensor: MakeTensor) -> list[Any]:
@@ -116,6 +145,8 @@ class ModelSuite:
 
     checks: ClassVar[Sequence[str]] = ("contract", "compile", "export")
     check_options: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    input_layout: ClassVar[Mapping[str, Any]] = {}
+    expected_failures: ClassVar[Mapping[str, str]] = {}
     dynamic_batch: ClassVar[bool] = False
     output_spec: ClassVar[Any] = None
     frozen: ClassVar[Sequence[str]] = ()

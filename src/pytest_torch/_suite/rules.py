@@ -22,7 +22,9 @@ from pytest_torch._errors import (
     did_you_mean,
     known_names,
 )
+from pytest_torch._probing.layout import LAYOUT_OPTIONS
 from pytest_torch._running.boundary import ModelError, attempt
+from pytest_torch._values.tolerances import DEVICES
 
 __tracebackhide__ = True
 
@@ -39,6 +41,7 @@ def check_definition(suite: Any, base: Any) -> None:
     with _naming(suite):
         checks = known_names(suite.checks, registry.groups(), "check")
         _check_spelling(suite, base)
+        _check_tables(suite)
         if suite.__name__.startswith("Test") and getattr(suite, "__test__", True):
             _check_requirements(suite, base)
         if isinstance(suite.check_options, property):
@@ -67,6 +70,14 @@ def check_collected(suite: Any, base: Any) -> None:
             # A base class may hold options for the checks of all its subclasses.
             holder = next(each for each in suite.__mro__ if "check_options" in vars(each))
             _require_listed(suite.check_options, list(_listed_below(holder)))
+        if isinstance(suite.expected_failures, Mapping):
+            holder = next(each for each in suite.__mro__ if "expected_failures" in vars(each))
+            listed = [
+                c for c in registry.checks().values() if c.group in set(_listed_below(holder))
+            ]
+            names = [each.name for check in listed for each in (check, *check.sub_checks)]
+            keys = [key.rpartition(".")[2] for key in suite.expected_failures]
+            known_names(keys, names, "test or sub-check of the listed checks in expected_failures:")
         if suite.config_overrides and not suite.configs:
             raise OptionError("config_overrides has nothing to apply to. Set configs as well.")
         _check_configs(suite)
@@ -115,6 +126,21 @@ def _check_spelling(suite: type, base: type) -> None:
         close = difflib.get_close_matches(name, known, 1, 0.9)
         if close and close[0] not in own and not name.startswith("_") and not callable(own[name]):
             raise OptionError(f"{name!r} is not a setting. Did you mean {close[0]!r}?")
+
+
+def _check_tables(suite: Any) -> None:
+    names = {each.name for each in registry.declared()}
+    known = {"input_layout": LAYOUT_OPTIONS, "expected_failures": names}
+    for name, keys in known.items():
+        if isinstance(table := getattr(suite, name), property):
+            continue
+        if not isinstance(table, Mapping):
+            raise OptionError(f"{name} is {table!r}. Give a dict.")
+        for device, dot, key in (str(each).rpartition(".") for each in table):
+            known_names(key, keys, f"key of {name}:")
+            known_names(
+                device if dot else (), DEVICES if keys is names else (), f"device in {name}:"
+            )
 
 
 def _check_options(suite: Any, test: str, options: Any) -> None:

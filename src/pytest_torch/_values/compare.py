@@ -30,6 +30,8 @@ _FILL = 0.9e4
 """Masks are filled with -1e4 or less, which rounding and added logits move by under a tenth."""
 _FILL_BAND, _FILL_GAP = 0.9, 100
 """Values this close to the largest are a fill, if the next largest is this many times smaller."""
+_LENIENT = 1e-4
+"""That share. A convolution by FFT spreads its rounding over all positions."""
 _FLIPS = 3
 """One sample's count of flipped integers is a rough estimate, so several times as many may flip."""
 _FEWEST_FOR_MEDIAN = 16
@@ -55,6 +57,8 @@ class Rule:
     device: str = "cpu"
     given: Tolerance | None = None
     same_dtype: bool = True
+    lenient: bool = False
+    """Allow a fixed share of the largest value and measure nothing, where differences are usual."""
 
     @property
     def low(self) -> bool:
@@ -68,7 +72,7 @@ class Rule:
         return self.given or next((t[key] for t in tables for key in keys if key in t), None)
 
 
-def given(rtol: float | None, atol: float | None) -> Tolerance | None:
+def given_tolerance(rtol: float | None, atol: float | None) -> Tolerance | None:
     return None if rtol is None and atol is None else Tolerance(rtol, atol, "the options")
 
 
@@ -114,6 +118,8 @@ class _Judge:
             self.dtype = expected.dtype
         info = torch.finfo(self.dtype)
         self.rounding = info.eps * (_ULPS_IN_16_BITS if info.bits < 32 else _ULPS)
+        if rule.lenient and not self.given:
+            self.rounding = max(self.rounding, _LENIENT)
 
     @property
     def measured(self) -> bool:
@@ -181,6 +187,8 @@ class _Judge:
             return f"rtol={self.rtol:.3g}, {atol}, from {self.given.source}"
         if not self.floating:
             return f"{self.noise:.0f} values may flip, measured from the near ties"
+        if self.rule.lenient:
+            return f"{self.atol:.3g}, for values up to {self.scale:.3g}"
         name = str(self.dtype).removeprefix("torch.")
         return (
             f"{self.atol:.3g}, measured from the {name} rounding noise "
@@ -200,10 +208,10 @@ def compare(
             a, e = torch.tensor(a, dtype=torch.float64), torch.tensor(e, dtype=torch.float64)
         if what := _incomparable(path, a, e, rule):
             return Difference(what)
-        if isinstance(e, Tensor) and not (a.dtype == e.dtype and torch.equal(a, e)):
+        if isinstance(e, Tensor) and not _plainly_close(a, e, rule):
             judges.append(_Judge(path, a, e, rule))
     suspects = failing = [judge for judge in judges if not judge.agrees()]
-    if any(judge.measured for judge in failing):
+    if not rule.lenient and any(judge.measured for judge in failing):
         for sample, weight in samples():
             for judge in failing:
                 judge.learn(_as_tensor(sample.get(judge.path)), weight)
@@ -217,6 +225,16 @@ def compare(
             found = judge.difference(judge.unequal)
             return Difference(found.what, "most values must keep their first digit", found.relative)
     return None
+
+
+def _plainly_close(a: Tensor, e: Tensor, rule: Rule) -> bool:
+    """Equal, or within the least that is ever allowed. This needs no copies in float64."""
+    if a.dtype != e.dtype or torch.equal(a, e):
+        return a.dtype == e.dtype
+    if e.dtype != torch.float32 or rule.low or rule.tolerance(e.dtype):
+        return False
+    scale = float(e.abs().max())
+    return scale < _FILL and float((a - e).abs().max()) < _ULPS * torch.finfo(e.dtype).eps * scale
 
 
 def _as_tensor(leaf: Any) -> Any:
@@ -251,7 +269,7 @@ def has_value(leaf: object) -> bool:
 
 
 def all_nan(leaf: Any) -> bool:
-    return isinstance(leaf, Tensor) and leaf.numel() > 0 and bool(leaf.isnan().all())
+    return isinstance(leaf, Tensor) and not torch.equal(leaf, leaf) and bool(leaf.isnan().all())
 
 
 def listing(names: list[str], most: int = 3) -> str:

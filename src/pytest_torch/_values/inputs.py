@@ -4,16 +4,31 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from pytest_torch._values.tree import Tensors, is_dense, map_tensors, tensors
+from pytest_torch._errors import OptionError, did_you_mean
+from pytest_torch._values.tree import (
+    Tensors,
+    constants,
+    is_dense,
+    is_finite,
+    map_tensors,
+    same_values,
+    tensors,
+)
 
 _LONGEST_KEPT = 2**18
 """The permutations that are kept for reuse then take at most 32 MiB."""
+_FACTORS = (16, 4, 2)
+"""The first passes the window of most tiny models. The others are for those that refuse it."""
+_MOST_STEPS = 512
+"""Attention costs the square of the length, and this much takes milliseconds."""
+_MOST_VALUES = 2**16
+"""Beyond this, as for images, one longer input would cost more than all other checks."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +50,17 @@ class Inputs:
     @cached_property
     def tensors(self) -> Tensors:
         return tensors(self.args, "inputs") | tensors(self.kwargs, "inputs")
+
+    @property
+    def packed(self) -> Any:
+        """The form in which `make_inputs` returns them."""
+        return self.kwargs or (self.args[0] if len(self.args) == 1 else self.args)
+
+    def same(self, other: "Inputs") -> bool:
+        ours, theirs = self.tensors, other.tensors
+        if list(ours) != list(theirs) or not all(map(same_values, ours.values(), theirs.values())):
+            return False
+        return constants((self.args, self.kwargs)) == constants((other.args, other.kwargs))
 
     def map(self, change: Callable[[str, Tensor], Any]) -> "Inputs":
         return Inputs(
@@ -67,23 +93,40 @@ class Inputs:
 
     def names(self, model: nn.Module) -> dict[str, str]:
         """The name by which the model knows each tensor: its parameter, or its key in a dict."""
-        try:
-            parameters = list(inspect.signature(model.forward).parameters)
-        except (TypeError, ValueError):  # TorchScript methods have no signature.
-            parameters = []
-        named = {f"inputs[{index}]": name for index, name in enumerate(parameters)}
+        named = {f"inputs[{index}]": name for index, name in enumerate(parameters_of(model))}
         return {
             path: named.get(path) or path.rstrip("']").replace(".", "'").rpartition("'")[2]
             for path in self.tensors
         }
 
-    def shortened(self) -> Iterator["Inputs"]:
-        """The inputs with one step less on each axis of the first, in turn."""
+    def axes(self) -> Iterator[tuple[int, int, Tensors]]:
+        """Each axis of the first tensor, with its size and the tensors that have the same there."""
         found = {path: t for path, t in self.tensors.items() if is_dense(t)}
         for axis, size in enumerate(next((t.shape for t in found.values()), ())):
-            fits = [path for path, t in found.items() if t.shape[axis : axis + 1] == (size,)]
-            if size > 1:
-                yield self.replace({path: found[path].narrow(axis, 0, size - 1) for path in fits})
+            yield (
+                axis,
+                size,
+                {p: t for p, t in found.items() if t.shape[axis : axis + 1] == (size,)},
+            )
+
+    def narrowed(self, axis: int, length: int, group: Tensors) -> "Inputs":
+        return self.replace({path: t.narrow(axis, 0, length) for path, t in group.items()})
+
+    def shortened(self) -> list["Inputs"]:
+        """The inputs with one step less on each axis of the first, in turn."""
+        return [
+            self.narrowed(axis, size - 1, group) for axis, size, group in self.axes() if size > 1
+        ]
+
+    def lengthened(self) -> Iterator[list["Inputs"]]:
+        """For each leading axis of the first input, the inputs repeated, the longest first."""
+        for axis, size, group in islice(self.axes(), 3):
+            values = sum(tensor.numel() for tensor in group.values())
+            yield [
+                self.replace({path: torch.cat([t] * factor, axis) for path, t in group.items()})
+                for factor in _FACTORS
+                if factor * size <= _MOST_STEPS and factor * values <= _MOST_VALUES
+            ]
 
     def variants(self) -> Iterator["Inputs"]:
         """Other inputs of the same shapes, without end and the same on every run.
@@ -97,8 +140,26 @@ class Inputs:
             )
 
 
+def path_of(name: str, names: dict[str, str], option: str) -> str:
+    """The path of the tensor that an option names."""
+    known = {each or path: path for path, each in names.items()}
+    if name not in known and name not in names:
+        hint = did_you_mean(name, known)
+        raise OptionError(f"{option} names {name!r}, which is not an input. {hint}")
+    return known.get(name, name)
+
+
+def parameters_of(model: nn.Module) -> Mapping[str, inspect.Parameter]:
+    try:
+        return inspect.signature(model.forward).parameters
+    except (TypeError, ValueError):  # TorchScript methods have no signature.
+        return {}
+
+
 def is_binary(tensor: Tensor) -> bool:
-    return not tensor.is_complex() and bool(((tensor == 0) | (tensor == 1)).all())
+    if tensor.is_complex() or (tensor.numel() and tensor[(0,) * tensor.ndim].item() not in (0, 1)):
+        return False
+    return bool(((tensor == 0) | (tensor == 1)).all())
 
 
 def shuffled(tensor: Tensor, seed: int) -> Tensor:
@@ -116,7 +177,7 @@ def _order(size: int, seed: int) -> Tensor:
 
 
 def _vary(tensor: Tensor, number: int, position: int) -> Tensor:
-    if not is_dense(tensor) or not tensor.isfinite().all():
+    if not is_dense(tensor) or not is_finite(tensor):
         return tensor
     varied = tensor.detach().clone()
     if tensor.ndim and tensor.numel() and is_binary(tensor):
@@ -158,3 +219,14 @@ _FLOAT_MOVES: tuple[_Move, ...] = (
     lambda t: -t.abs() - 1,
 )
 _INTEGER_MOVES: tuple[_Move, ...] = (_pad_last, lambda t: (t // 2).clamp(min=t.min()))
+
+
+def perturbed(tensor: Tensor) -> Tensor:
+    """Other values everywhere, within the range that the example shows."""
+    tensor = tensor.detach()
+    if tensor.is_floating_point() or tensor.is_complex():
+        other = shuffled(tensor, 0)
+        same = other == tensor
+        return other.where(~same, tensor / 2 + tensor.abs().max() / 4) if same.any() else other
+    seen: Tensor = tensor.unique()
+    return seen[(torch.searchsorted(seen, tensor.contiguous()) + len(seen) // 2) % len(seen)]

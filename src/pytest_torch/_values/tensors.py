@@ -1,17 +1,19 @@
 """Devices, dtypes, and seeded random tensors that are the same on every device."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import torch
 
 from pytest_torch._context import note, threads_for
 from pytest_torch._errors import OptionError, did_you_mean, known_names
+from pytest_torch._values.tolerances import DEVICES
 
 _KINDS = ("normal", "uniform", "randint")
 
 
 def available_devices() -> list[str]:
-    return [name for name in ("cpu", "cuda", "xpu", "mps") if is_available(name)]
+    return [name for name in DEVICES if hasattr(torch, name) and is_available(name)]
 
 
 def is_available(name: str | torch.device) -> bool:
@@ -20,7 +22,8 @@ def is_available(name: str | torch.device) -> bool:
         backend = torch.get_device_module(device)
     except RuntimeError:
         raise OptionError(
-            f"{name!r} is not a device. Give cpu, cuda, xpu or mps, with an index as in cuda:1."
+            f"{name!r} is not a device. Give cpu, cuda, xpu or mps, with an index as in cuda:1. "
+            "standin is one in a run with --torch-device=standin."
         ) from None
     return bool(backend.is_available() and (device.index or 0) < backend.device_count())
 
@@ -73,3 +76,10 @@ class TensorFactory:
             values = torch.randint(int(low or 0), int(high), size, **source)
         with threads_for(values.numel()):
             return values.to(dtype).to(self._device)
+
+
+def coarsest(found: Iterable[torch.Tensor | torch.dtype]) -> torch.dtype:
+    """The floating dtype with the fewest digits. Those of one byte only store."""
+    dtypes = {each if isinstance(each, torch.dtype) else each.dtype for each in found}
+    floats = [each for each in dtypes if each.is_floating_point and each.itemsize > 1]
+    return max(floats, key=lambda each: torch.finfo(each).eps, default=torch.float32)

@@ -8,7 +8,7 @@ from typing import Any
 from pytest_torch._context import Tolerance
 from pytest_torch._errors import OptionError, known_names
 
-DEVICES = ("cpu", "cuda", "xpu", "mps")
+DEVICES = ("cpu", "cuda", "xpu", "mps", "standin")
 DTYPES = ("float64", "float32", "float16", "bfloat16", "complex64", "complex128")
 
 

@@ -78,6 +78,12 @@ def leaves(value: Any, root: str = "output", *, copies: bool = True) -> Leaves:
     return found
 
 
+def constants(value: Any) -> Leaves:
+    """The leaves that are no tensors. Those that `==` may not compare are given by identity."""
+    others = [pair for pair in _walk(value, "") if not isinstance(pair[1], Tensor)]
+    return {path: leaf if isinstance(leaf, PLAIN) else id(leaf) for path, leaf in others}
+
+
 def only_tensors(found: Leaves) -> Tensors:
     return {path: leaf for path, leaf in found.items() if isinstance(leaf, Tensor)}
 
@@ -96,14 +102,17 @@ def is_dense(tensor: Tensor) -> bool:
 
 
 def is_finite(tensor: Tensor) -> bool:
-    return bool((tensor if is_dense(tensor) else _dense(tensor)).isfinite().all())
+    tensor = _dense(tensor)
+    return bool(tensor.sum().isfinite() or tensor.isfinite().all())  # A sum is much faster.
 
 
 def same_values(a: Tensor, b: Tensor) -> bool:
     a, b = (each if is_dense(each) else _dense(each) for each in (a, b))
     if (a.shape, a.dtype, a.device) != (b.shape, b.dtype, b.device):
         return False
-    return torch.equal(a, b) or bool(((a == b) | (a.isnan() & b.isnan())).all())
+    if torch.equal(a, b):
+        return True
+    return not torch.equal(a, a) and bool(((a == b) | (a.isnan() & b.isnan())).all())
 
 
 def graph_nodes(results: Iterable[Tensor], known: Container[Any] = ()) -> Iterator[Any]:

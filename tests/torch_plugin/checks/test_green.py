@@ -89,7 +89,7 @@ def test_verbose_says_what_was_checked_on_which_inputs(write, run):
             "  batch_invariance skipped: listed in skip",
             "test_suite.py::TestHealthy::test_inference_contract*",
             "  example: inputs[[]0] float32[[]4, 6]",
-            "  batch_invariance passed: output for the samples [[]0], [[]1], *",
+            "  batch_invariance passed: output for the samples [[]0], [[]1, 2, 3], *",
             "  dtype_parity not applicable: the dtypes option is empty",
             "test_suite.py::TestOne::test_inference_contract*",
             "  batch_invariance not checked: the example has one sample",

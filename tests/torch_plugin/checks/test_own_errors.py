@@ -39,7 +39,8 @@ def test_an_error_in_a_checks_body_ends_the_test(monkeypatch, check):
         replace_body(monkeypatch, each, lambda *args, **kwargs: pt.Passed("a stand-in"))
     parameters = parent.signature.parameters.values()
     needed = [p.name for p in parameters if p.default is p.empty and "*" not in str(p)]
-    run = partial(run_check, parent, nn.Linear(2, 2), torch.ones(2), **dict.fromkeys(needed))
+    model = nn.ReLU if parent.builds_setups else nn.Linear(2, 2)
+    run = partial(run_check, parent, model, torch.ones(2), **dict.fromkeys(needed))
     assert run().ok
 
     replace_body(monkeypatch, check, explode)

@@ -81,7 +81,7 @@ def test_xdist_gives_the_same_results_table_and_skips(pytester, write, device):
     )
     report = ElementTree.parse(pytester.path / "out.xml")
     assert "(Drift, test_suite.py:" in report.find(".//failure").get("message")
-    assert len(report.find(".//failure").text.splitlines()) == 5
+    assert len(report.find(".//failure").text.splitlines()) == 6
     assert len(report.findall(".//property[@name='skipped causality']")) == 4
 
 

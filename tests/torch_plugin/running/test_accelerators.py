@@ -18,7 +18,7 @@ class Edges(nn.Module):
 
     def __init__(self, watch):
         super().__init__()
-        self.fc, self.watch = nn.Linear(5, 5), watch
+        self.fc, self.watch = nn.Linear(5, 5), watch.__call__  # Not state to restore.
 
     def forward(self, x, edges):
         with self.watch(x, edges):
@@ -50,8 +50,8 @@ def stage(monkeypatch, torch_device):
     stage, on_the_cpu = Stage(), rehearsal.Rehearsal._on_the_cpu
 
     @contextmanager
-    def marked(self):
-        with on_the_cpu(self), settings.changed(stage, "rehearsing", True):
+    def marked(self, hidden):
+        with on_the_cpu(self, hidden), settings.changed(stage, "rehearsing", True):
             yield
 
     monkeypatch.setattr(rehearsal.Rehearsal, "_on_the_cpu", marked)

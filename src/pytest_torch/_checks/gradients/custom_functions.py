@@ -15,11 +15,19 @@ from torch import Tensor, nn
 from torch.autograd.function import Function, FunctionCtx
 
 from pytest_torch._checks.runner import sub_check
-from pytest_torch._errors import Fault, NotApplicable, NotChecked, Passed, Result, as_list
-from pytest_torch._probing.conditions import entered, generic
+from pytest_torch._errors import (
+    IN_THE_LOSS,
+    Fault,
+    NotApplicable,
+    NotChecked,
+    Passed,
+    Result,
+    as_list,
+)
+from pytest_torch._probing.conditions import generic
+from pytest_torch._probing.layout import Subject
 from pytest_torch._probing.slopes import RTOL, STEPS, Moved, random_direction, slopes
 from pytest_torch._running.boundary import ModelError, attempt, relay
-from pytest_torch._running.harness import Subject
 from pytest_torch._running.locate import running_module, source, summary
 from pytest_torch._running.optimise import LossFn, backward, forward
 from pytest_torch._running.precision import float64
@@ -73,12 +81,12 @@ def custom_functions(subject: Subject, loss_fn: LossFn, *, skip: Sequence[str] =
         return NotChecked(f"{subject.device.type} has no float64")
     verdicts: dict[str, None] = {}
     unchecked = []
-    with entered(generic(subject), subject) as woken:
-        for use in _uses(woken, loss_fn):
+    with generic(subject).applied() as moved:
+        for use in _uses(moved, loss_fn):
             name = use.function.__name__
             try:
-                with woken.restoring(), float64(woken.model), torch.enable_grad():
-                    verdicts[f"{name} {_judge(use, woken.snapshot.random)}"] = None
+                with moved.restoring(), float64(moved.model), torch.enable_grad():
+                    verdicts[f"{name} {_judge(use, moved.snapshot.random)}"] = None
             except ModelError as error:
                 unchecked.append(f"{name} cannot run alone in float64: {summary(error)}")
             except NotChecked as reason:
@@ -122,7 +130,7 @@ def _require_scaling(use: _Use, random: RandomState) -> None:
 def _fault(use: _Use, what: str) -> Fault:
     return Fault(
         f"the backward of {use.function.__name__} ({source(use.function.backward)}) {what}",
-        use.module or "none, it is in the loss",
+        IN_THE_LOSS if use.module is None else use.module,
         "a missing term, a wrong saved tensor, or a mean for a sum. "
         "If that is meant, skip custom_functions.",
         f"rtol={RTOL}, in float64",

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -26,9 +26,9 @@ from pytest_torch._errors import (
     Result,
     as_list,
 )
+from pytest_torch._probing.layout import Subject
 from pytest_torch._running.boundary import ModelError, attempt
-from pytest_torch._running.harness import Subject
-from pytest_torch._running.locate import describe, describe_call, owner_of, summary
+from pytest_torch._running.locate import owner_of, summary
 from pytest_torch._running.optimise import Adam, LossFn, backward, forward, traced_loss, trainable
 from pytest_torch._running.precision import float64
 from pytest_torch._running.state import Snapshot
@@ -118,7 +118,7 @@ def _size(parameter: Tensor) -> float:
 
 
 class _Search:
-    """Trains until each parameter has had a real gradient, or no more of them wake up."""
+    """Trains until each parameter has had a real gradient, or no more of them get one."""
 
     def __init__(
         self, subject: Subject, loss_fn: LossFn, watched: dict[str, nn.Parameter], allow_zero: bool
@@ -235,7 +235,9 @@ class _Search:
             if names := [name for name, each in self.waiting.items() if each == state]:
                 self.subject.snapshot.restore()
                 module = _where_gradient_ends(self.subject, self.loss_fn, names)
-                inside = [n for n in names if module and n.startswith(module.split()[0] + ".")]
+                whole = module is None or module is self.subject.model
+                own = set() if whole else set(map(id, cast(nn.Module, module).parameters()))
+                inside = [name for name in names if id(self.watched[name]) in own]
                 others = [name for name in reversed(names) if name not in inside]
                 raise Fault(
                     f"{what} in {self.steps} steps for {listing(inside + others, 2)}",
@@ -249,14 +251,14 @@ class _Search:
             raise Fault(
                 f"only rounding noise as the gradient in {self.steps} steps for "
                 f"{listing(names[::-1], 2)}",
-                describe(model, owner_of(model, names[-1])),
+                owner_of(model, names[-1]),
                 "a later norm or softmax cancels this branch, so it cannot affect the loss.",
             )
         if self.undecided:
             raise NotChecked(self.undecided)
 
 
-def _where_gradient_ends(subject: Subject, loss_fn: LossFn, names: list[str]) -> str | None:
+def _where_gradient_ends(subject: Subject, loss_fn: LossFn, names: list[str]) -> nn.Module | None:
     """Follow the earliest dead layer's result to the call that drops it or its gradient."""
     model = subject.model
     trace, loss = traced_loss(subject, loss_fn)
@@ -270,7 +272,7 @@ def _where_gradient_ends(subject: Subject, loss_fn: LossFn, names: list[str]) ->
     owners = {owner_of(model, name): model.get_parameter(name) for name in reversed(names)}
     first = next((call for call in trace.calls if call.module in owners), None)
     if first is None:
-        return describe(model, owner_of(model, names[0]))
+        return owner_of(model, names[0])
 
     def carries(found: Tensors) -> bool:
         nodes = graph_nodes(found.values())
@@ -280,12 +282,12 @@ def _where_gradient_ends(subject: Subject, loss_fn: LossFn, names: list[str]) ->
         return bool(found) and not any(tensor.any() for tensor in found.values())
 
     if all_zero(first.inputs.tensors):
-        return describe_call(model, next((c for c in trace.calls if all_zero(c.output)), first))
+        return next((c for c in trace.calls if all_zero(c.output)), first).module
     for call in trace.calls[trace.calls.index(first) :]:
         touches = first.within(call) or carries(call.inputs.tensors)
         if touches and call.grad_enabled and (call in reached or not carries(call.output)):
-            return describe_call(model, call)
-    return describe_call(model, first)
+            return call.module
+    return first.module
 
 
 def added_vectors(loss: Tensor) -> set[int]:

@@ -4,20 +4,22 @@ A model may refuse such an input or answer it with NaN, and its user sees either
 behind a finite loss is seen only when the weights are ruined.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from pytest_torch._checks.runner import check, sub_check
 from pytest_torch._errors import Fault, NotApplicable, Passed, Result
-from pytest_torch._probing.masks import could_mark_padding, is_mask_like, read_masks
+from pytest_torch._probing.layout import Subject
+from pytest_torch._probing.masks import could_mark_padding, is_mask_like
 from pytest_torch._running.boundary import ModelError, attempt
-from pytest_torch._running.harness import Setting, Subject
-from pytest_torch._running.locate import describe, describe_call, first_nonfinite
+from pytest_torch._running.harness import Setting
+from pytest_torch._running.locate import first_nonfinite
 from pytest_torch._running.optimise import LossFn, backward, forward, traced_loss, trainable
 from pytest_torch._running.precision import float64
 from pytest_torch._running.trace import Call, Trace
@@ -30,9 +32,7 @@ __tracebackhide__ = True
 
 
 @check("gradients_finite", group="training", order=130)
-def assert_gradients_finite(
-    subject: Subject, loss_fn: LossFn, *, skip: Sequence[str] = ()
-) -> Result:
+def assert_gradients_finite(subject: Subject, loss_fn: LossFn) -> Result:
     """A backward pass gives finite gradients. They are left in `.grad`."""
     loss = finite_gradients(subject, loss_fn)
     grads = [parameter.grad for parameter in subject.parameters]
@@ -45,7 +45,7 @@ def assert_gradients_finite(
     return Passed("one backward pass on the example", loss)
 
 
-def _cut(subject: Subject, loss_fn: LossFn) -> str | None:
+def _cut(subject: Subject, loss_fn: LossFn) -> nn.Module | str:
     def tracked(tensors: dict[str, Tensor]) -> bool:
         return any(tensor.requires_grad for tensor in tensors.values())
 
@@ -53,7 +53,7 @@ def _cut(subject: Subject, loss_fn: LossFn) -> str | None:
     if tracked(calls[-1].output):
         return "none, the gradient ends in the loss"
     cuts = (call for call in calls if tracked(call.inputs.tensors) and not tracked(call.output))
-    return describe_call(subject.model, next(cuts, calls[-1]))
+    return next(cuts, calls[-1]).module
 
 
 def finite_gradients(subject: Subject, loss_fn: LossFn) -> Tensor:
@@ -74,9 +74,9 @@ def nonfinite_loss(subject: Subject, loss_fn: LossFn, what: str) -> Fault:
     trace = Trace(subject.model)
     with trace.recording():
         forward(subject, loss_fn)
-    module: str | None = "none, the outputs are finite and the loss is not"
+    module: nn.Module | str | None = "none, the outputs are finite and the loss is not"
     if not all(map(is_finite, trace.calls[-1].output.values())):
-        module = describe_call(subject.model, first_nonfinite(trace))
+        module = first_nonfinite(trace)
     return Fault(what, module, "a division by zero, log or sqrt out of range, or an overflow.")
 
 
@@ -100,7 +100,7 @@ def nonfinite_gradient(subject: Subject, loss_fn: LossFn, whose: str) -> Fault:
     if not makers:
         return Fault(what, None, cause)
     name, owner = makers[0]
-    module = describe(subject.model, owner.module) if owner else "none, it begins in the loss"
+    module = owner.module if owner else "none, it begins in the loss"
     return Fault(f"{what}, first in {name}", module, cause)
 
 
@@ -156,25 +156,21 @@ def _edges(subject: Subject) -> Iterator[tuple[str, Inputs]]:
         yield f"zeros in {names[path] or path}", inputs.replace({path: zeros})
     if len(inputs.tensors) > 1 and any(map(could_mark_padding, inputs.tensors.values())):
         yield from _empty_samples(subject)
-    for path, tensor in list(inputs.tensors.items())[:1]:
-        for axis in range(1, min(tensor.ndim, 3)) if is_dense(tensor) else ():
-            if (size := tensor.shape[axis]) > 1:
-                fits = {
-                    p: t
-                    for p, t in inputs.tensors.items()
-                    if is_dense(t) and t.shape[axis : axis + 1] == (size,)
-                }
-                one = inputs.replace({p: t.narrow(axis, 0, 1) for p, t in fits.items()})
-                yield f"one step on axis {axis} of {names[path] or path}", one
+    for axis, size, group in islice(inputs.axes(), 1, 3):
+        if size > 1:
+            path = next(iter(group))
+            yield (
+                f"one step on axis {axis} of {names[path] or path}",
+                inputs.narrowed(axis, 1, group),
+            )
 
 
 def _empty_samples(subject: Subject) -> Iterator[tuple[str, Inputs]]:
     # Axes are found in eval mode, where dropout and batch statistics do not blur them.
     with subject.restoring():
         subject.model.eval()
-        resting = subject.anew()
         try:
-            masks = read_masks(resting, None, None, resting.rule("batch_invariance"))
+            masks = subject.anew().layout.masks
         except ModelError:
             return
     for mask in masks.likeliest:

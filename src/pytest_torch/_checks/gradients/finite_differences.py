@@ -16,7 +16,8 @@ from torch.overrides import TorchFunctionMode
 
 from pytest_torch._checks.runner import sub_check
 from pytest_torch._errors import Fault, NotChecked, Passed, Result
-from pytest_torch._probing.conditions import entered, generic
+from pytest_torch._probing.conditions import generic
+from pytest_torch._probing.layout import Subject
 from pytest_torch._probing.slopes import (
     RTOL,
     Intent,
@@ -27,8 +28,7 @@ from pytest_torch._probing.slopes import (
     slopes,
 )
 from pytest_torch._running.boundary import ModelError, attempt, relay
-from pytest_torch._running.harness import Subject
-from pytest_torch._running.locate import describe_call, summary
+from pytest_torch._running.locate import summary
 from pytest_torch._running.precision import float64
 from pytest_torch._running.state import Snapshot
 from pytest_torch._running.store import keep
@@ -129,7 +129,7 @@ def finite_differences(subject: Subject) -> Result:
     if not has_float64(subject.device):
         return NotChecked(f"{subject.device.type} has no float64")
     try:
-        with entered(generic(subject), subject), float64(subject.model), torch.enable_grad():
+        with generic(subject).applied(), float64(subject.model), torch.enable_grad():
             return _check(subject)
     except ModelError as error:
         return NotChecked(f"the model cannot run in float64: {summary(error)}")
@@ -153,7 +153,7 @@ def _check(subject: Subject) -> Result:
         if not intent.deliberate:
             return Fault(
                 f"the backward pass gives {found.words('a random direction')}",
-                describe_call(model, call),
+                call.module,
                 f"it {intent.what}. If that is meant, skip finite_differences.",
                 f"rtol={RTOL}, in float64",
             )

@@ -17,8 +17,8 @@ from pytest_torch._errors import (
     as_list,
     did_you_mean,
 )
-from pytest_torch._running.harness import Subject
-from pytest_torch._running.locate import describe, owner_of
+from pytest_torch._probing.layout import Subject
+from pytest_torch._running.locate import owner_of
 from pytest_torch._running.optimise import Adam, LossFn, MakeOptimizer, backward, forward
 from pytest_torch._values.compare import listing
 from pytest_torch._values.tree import same_values
@@ -57,7 +57,7 @@ def assert_frozen(
         return {name: t for name, t in held if any(fnmatchcase(name, p) for p in patterns)}
 
     def fail(what: str, names: list[str], cause: str) -> Fault:
-        module = describe(model, owner_of(model, names[0]))
+        module = owner_of(model, names[0])
         return Fault(f"{what} {listing(names)}", module, cause)
 
     before = {name: tensor.detach().clone() for name, tensor in frozen().items()}

@@ -5,21 +5,24 @@ dropout can neither fake progress nor hide it. Training stops as soon as the ver
 """
 
 import math
-import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
 
-import torch
 from torch import nn
 
 from pytest_torch._checks.gradients.dead_gradients import dead_gradient
+from pytest_torch._checks.gradients.explaining import (
+    collapse,
+    double_squash,
+    normalised_layers,
+    output_maker,
+)
 from pytest_torch._checks.gradients.finite import finite_gradients, nonfinite_loss
 from pytest_torch._checks.runner import check
 from pytest_torch._errors import Fault, OptionError, Passed, Result
-from pytest_torch._probing.loss_floor import last_layer_floor, loss_floor
-from pytest_torch._running.harness import Run, Subject
-from pytest_torch._running.locate import describe_call
+from pytest_torch._probing.layout import Subject
+from pytest_torch._probing.loss_floor import loss_floor
 from pytest_torch._running.loop.records import TrainingRun
 from pytest_torch._running.optimise import (
     Adam,
@@ -28,11 +31,8 @@ from pytest_torch._running.optimise import (
     Optimizer,
     backward,
     forward,
-    traced_loss,
     trainable,
 )
-from pytest_torch._running.trace import Call
-from pytest_torch._values.tree import Tensors, same_values
 
 __tracebackhide__ = True
 
@@ -49,18 +49,6 @@ _COOL_AFTER, _COOLING = 200, 0.996
 """At a fixed rate, an L1 loss jitters above its minimum. This halves it every 170 steps."""
 _LOSS_ROUNDING = 1e-6
 """A floor within this share of the first loss is that loss, in float32."""
-Explanation = tuple[nn.Module | str | None, str]
-
-_REARRANGES = re.compile(
-    r"View|Reshape|Transpose|Permute|Slice|Select|[Ss]queeze|Clone"
-    r"|ToCopy|^TB|Expand|ClampMin"
-)
-_SQUASHED_TWICE = {
-    "LogSoftmaxBackward0": ("SoftmaxBackward0", "SigmoidBackward0"),
-    "BinaryCrossEntropyWithLogitsBackward0": ("SoftmaxBackward0", "SigmoidBackward0"),
-    "SoftmaxBackward0": ("SoftmaxBackward0",),
-    "SigmoidBackward0": ("SigmoidBackward0",),
-}
 
 
 @check("loss_decreases", group="training", order=150)
@@ -76,8 +64,8 @@ def assert_loss_decreases(
     """Training takes the loss a share of the way to its floor."""
     if not 0 <= min_relative_decrease <= 1:
         raise OptionError(f"min_relative_decrease={min_relative_decrease} is not from 0 to 1.")
-    lesson = _Lesson(subject, loss_fn, 1 - min_relative_decrease, None, steps, _FALLS_STEPS)
-    return lesson.teach(_optimizers(optimizer, lr, _FALLS_RATES))
+    training = _Training(subject, loss_fn, 1 - min_relative_decrease, None, steps, _FALLS_STEPS)
+    return _judged(training, _optimizers(optimizer, lr, _FALLS_RATES))
 
 
 @check("overfits_one_batch", group="training", order=160)
@@ -94,8 +82,47 @@ def assert_overfits_one_batch(
     """Training leaves little of the loss on one batch above its floor."""
     if not 0 <= max_final_ratio < 1:
         raise OptionError(f"max_final_ratio={max_final_ratio} would ask for nothing. Give 0 to 1.")
-    lesson = _Lesson(subject, loss_fn, max_final_ratio, target_loss, steps, _OVERFITS_STEPS)
-    return lesson.teach(_optimizers(optimizer, lr, _OVERFITS_RATES))
+    training = _Training(subject, loss_fn, max_final_ratio, target_loss, steps, _OVERFITS_STEPS)
+    return _judged(training, _optimizers(optimizer, lr, _OVERFITS_RATES))
+
+
+def _judged(training: "_Training", optimizers: list[MakeOptimizer]) -> Result:
+    result = training.judge(optimizers)
+    if training.may_be_bounded and training.target is None:
+        return _within_its_bounds(training, optimizers) or result
+    return result
+
+
+def _within_its_bounds(bounded: "_Training", optimizers: list[MakeOptimizer]) -> Passed | None:
+    """Frozen and normalised weights limit what a correct model can memorise.
+
+    Such a model passes if its loss falls, and reaches the goal once those limits are lifted.
+    """
+    subject, best = bounded.subject, bounded.best
+    subject.snapshot.restore(thorough=True)
+    frozen = [p for p in subject.parameters if p.is_floating_point() and not p.requires_grad]
+    normalised = normalised_layers(subject, bounded.loss_fn)
+    if not (frozen or normalised) or best.initial - min(best.losses) <= _STALLED * abs(
+        best.initial
+    ):
+        return None
+    with subject.restoring(), ExitStack() as undo:
+        for parameter in frozen:
+            parameter.requires_grad_()
+        for layer in normalised:
+            layer.register_parameter(
+                "log_gain", nn.Parameter(next(layer.parameters()).new_zeros(()))
+            )
+            undo.enter_context(
+                layer.register_forward_hook(lambda m, _, out: out * m.log_gain.exp())
+            )
+        if not isinstance(replace(bounded, subject=subject.anew()).judge(optimizers), Passed):
+            return None
+    limits = "frozen" if frozen else "normalised"
+    return Passed(
+        f"the example, with the losses {best.summary(2)}, as far as its {limits} weights allow",
+        best,
+    )
 
 
 def _optimizers(
@@ -110,7 +137,7 @@ def _optimizers(
 
 
 @dataclass
-class _Lesson:
+class _Training:
     subject: Subject
     loss_fn: LossFn
     ratio: float
@@ -118,17 +145,20 @@ class _Lesson:
     steps: int | None
     usual_steps: int
     floor: float | None = None
+    best: TrainingRun = field(default_factory=TrainingRun)
+    may_be_bounded: bool = False
+    """Whether it failed with finite losses, live gradients, and outputs that follow the inputs."""
 
-    def teach(self, optimizers: list[MakeOptimizer]) -> Result:
+    def judge(self, optimizers: list[MakeOptimizer]) -> Result:
         if self.steps is not None and self.steps < 1:
             raise OptionError(f"steps={self.steps} would train nothing. Give at least 1.")
         runs: list[TrainingRun] = []
         for make in optimizers:
             self.subject.snapshot.restore(thorough=bool(runs))
             runs.append(run := self._attempt(make))
-            if not self._learnt(run) and self.target is None and math.isfinite(run.final):
+            if not self._reached_goal(run) and self.target is None and math.isfinite(run.final):
                 self._measure_floor(run)
-            if self._learnt(run):
+            if self._reached_goal(run):
                 return Passed(f"the example, with the losses {run.summary(2)}", run)
         return self._fault(runs)
 
@@ -141,7 +171,7 @@ class _Lesson:
             return run.initial - (1 - self.ratio) * min(abs(run.initial), 1)
         return self.floor + self.ratio * (run.initial - self.floor)
 
-    def _learnt(self, run: TrainingRun) -> bool:
+    def _reached_goal(self, run: TrainingRun) -> bool:
         fell = self.target is not None or min(run.losses) < run.initial
         return fell and math.isfinite(run.final) and min(run.losses) <= self._goal(run)
 
@@ -153,14 +183,14 @@ class _Lesson:
             subject.snapshot.random.restore()
             loss = forward(subject, self.loss_fn)
             run.losses.append(loss.item())
-            if not math.isfinite(run.final) or self._learnt(run) or self._spent(run):
+            if not math.isfinite(run.final) or self._reached_goal(run) or self._is_over(run):
                 return run
             backward(subject, self.loss_fn, loss)
             optimizer.step()
             if isinstance(optimizer, Adam) and self.steps is None and len(run.losses) > _COOL_AFTER:
                 optimizer.lr *= _COOLING
 
-    def _spent(self, run: TrainingRun) -> bool:
+    def _is_over(self, run: TrainingRun) -> bool:
         """A run without a stated length ends when it stalls, and goes on while it is on course."""
         done = len(run.losses) - 1
         if self.steps is not None:
@@ -186,7 +216,9 @@ class _Lesson:
 
     def _fault(self, runs: list[TrainingRun]) -> Fault:
         subject, loss_fn = self.subject, self.loss_fn
-        best = min(runs, key=lambda run: (not math.isfinite(run.final), min(run.losses)))
+        self.best = best = min(
+            runs, key=lambda run: (not math.isfinite(run.final), min(run.losses))
+        )
         what = f"the loss did not fall far enough ({best.summary(4)})"
         if not math.isfinite(best.final):
             what = f"the loss became {best.final} after {len(runs[-1].losses) - 1} steps"
@@ -203,6 +235,7 @@ class _Lesson:
         if not explained and (dead := dead_gradient(training, loss_fn)):
             explained = dead.module, f"{dead.what}."
         module, cause = explained or output_maker(training, loss_fn, self._goal(best))
+        self.may_be_bounded = not explained
         return Fault(what, module, cause, self._describe_goal(best, len(runs)))
 
     def _describe_goal(self, run: TrainingRun, tries: int) -> str:
@@ -213,70 +246,3 @@ class _Lesson:
             return f"a loss of {self._goal(run):.4g}, as the loss has no floor{rates}"
         way = f"{1 - self.ratio:.0%} of the way to its floor of {round(floor, 4):.4g}"
         return f"a loss of {self._goal(run):.4g}, which is {way}{rates}"
-
-
-def double_squash(subject: Subject, loss_fn: LossFn) -> Explanation | None:
-    """Probabilities or unit vectors that are used as logits."""
-    trace, _ = traced_loss(subject, loss_fn)
-    for node in trace.owners:
-        if node.name() in _SQUASHED_TWICE:
-            source = _before_views(node.next_functions[0][0])
-            if name := _squash(source, _SQUASHED_TWICE[node.name()]):
-                module = describe_call(subject.model, trace.owners[source])
-                cause = f"the result of a {name} is used as logits. Drop the {name}."
-                return module or "none, it is in the loss", cause
-    return None
-
-
-def _before_views(node: Any) -> Any:
-    while node is not None and _REARRANGES.search(node.name()):
-        node = node.next_functions[0][0]
-    return node
-
-
-def _squash(node: Any, names: tuple[str, ...]) -> str | None:
-    name = node.name() if node is not None else ""
-    if name == "DivBackward0" and (divisor := _before_views(node.next_functions[1][0])):
-        return "normalize" if "Norm" in divisor.name() else None
-    return name.removesuffix("Backward0").lower() if name in names else None
-
-
-def collapse(subject: Subject) -> Explanation | None:
-    """A module that gives the same result for other inputs, so that the model's is the same too."""
-
-    def same(a: Tensors, b: Tensors) -> bool:
-        return all(path in b and same_values(a[path], b[path]) for path in a)
-
-    calls = subject.trace(subject.example).calls
-    twins = {c.key: c for c in subject.trace(Run(next(subject.inputs.variants()))).calls}
-    blind = [
-        call
-        for call in calls
-        if (twin := twins.get(call.key))
-        and same(call.output, twin.output)
-        and not same(call.inputs.tensors, twin.inputs.tensors)
-    ]
-    if not blind or blind[-1] is not calls[-1]:
-        return None
-    # A table of positions ignores its input too, but is not what the next module receives.
-    fed = [c for c in blind if any(t.is_floating_point() for t in c.inputs.tensors.values())]
-    return describe_call(subject.model, (fed or blind)[0]), "its output ignores its input."
-
-
-def output_maker(subject: Subject, loss_fn: LossFn, goal: float) -> Explanation:
-    """The module that bounds the output, if no result of the last layer would reach the goal."""
-    calls = subject.trace(subject.example).calls
-    floor = last_layer_floor(subject, loss_fn)
-    if floor is None or floor <= goal or not calls:
-        return None, (
-            "the model is too small or too slow to memorise this batch. "
-            "Use fewer samples, or set the steps, lr or target_loss option."
-        )
-
-    def makes_output(call: Call) -> bool:
-        final = calls[-1].output.values()
-        made = [t for t in call.output.values() if any(same_values(t, f) for f in final)]
-        return any(torch.is_floating_point(tensor) for tensor in made)
-
-    maker = next(filter(makes_output, calls), None)
-    return describe_call(subject.model, maker), "its last activation cannot reach the targets."

@@ -10,15 +10,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from pytest_torch._checks.runner import sub_check
-from pytest_torch._errors import Fault, Passed, Result
-from pytest_torch._probing.conditions import entered, generic
+from pytest_torch._errors import IN_THE_LOSS, Fault, Passed, Result
+from pytest_torch._probing.conditions import generic
+from pytest_torch._probing.layout import Subject
 from pytest_torch._running.boundary import relay
-from pytest_torch._running.harness import Subject
-from pytest_torch._running.locate import describe_call
 from pytest_torch._running.optimise import LossFn, forward, traced_loss
 from pytest_torch._values.tree import graph_nodes, is_dense
 
@@ -85,8 +84,8 @@ def pairing(subject: Subject, loss_fn: LossFn) -> Result:
     loss(subject, seen := _Broadcasts())
     for number, crossed in enumerate(seen.found):
         # Where all predictions start alike, no pairing matters.
-        with entered(generic(subject), subject) as woken:
-            before, after = loss(woken, _Broadcasts()), loss(woken, _Broadcasts(number))
+        with generic(subject).applied() as moved:
+            before, after = loss(moved, _Broadcasts()), loss(moved, _Broadcasts(number))
         slack = SAME_LOSS_ULPS * torch.finfo(subject.precision).eps
         if math.isclose(before, after, rel_tol=slack) and _reaches_loss(subject, loss_fn, number):
             shapes = f"{tuple(crossed.prediction.shape)} against {tuple(crossed.target.shape)}"
@@ -106,7 +105,7 @@ def _reaches_loss(subject: Subject, loss_fn: LossFn, number: int) -> bool:
         return seen.found[number].prediction.grad_fn in set(graph_nodes([loss]))
 
 
-def _maker(subject: Subject, loss_fn: LossFn, number: int) -> str | None:
+def _maker(subject: Subject, loss_fn: LossFn, number: int) -> nn.Module | str:
     """The outermost module below the model that returns the predictions as they are crossed."""
     with _Broadcasts() as seen:
         trace, _ = traced_loss(subject, loss_fn)
@@ -115,4 +114,4 @@ def _maker(subject: Subject, loss_fn: LossFn, number: int) -> str | None:
         c for c in trace.calls if c.parent and any(t is prediction for t in c.output.values())
     ]
     call = makers[-1] if makers else trace.owners.get(prediction.grad_fn)
-    return describe_call(subject.model, call) or "none, it is in the loss"
+    return call.module if call else IN_THE_LOSS

@@ -17,12 +17,13 @@ from pytest_torch._checks.relations import input_tensors, outputs
 from pytest_torch._checks.runner import sub_check
 from pytest_torch._errors import Fault, NotChecked, Passed, Result
 from pytest_torch._probing.conditions import other_inputs
+from pytest_torch._probing.layout import Subject
 from pytest_torch._probing.noise import noise
 from pytest_torch._running.boundary import ModelError, attempt
-from pytest_torch._running.harness import Run, Setting, Subject
-from pytest_torch._running.locate import describe, raiser, summary, visible_error
+from pytest_torch._running.harness import Run, Setting
+from pytest_torch._running.locate import raiser, summary, visible_error
 from pytest_torch._running.trace import Call
-from pytest_torch._values.compare import Difference, Rule, compare
+from pytest_torch._values.compare import Difference, compare
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import Leaves, leaves, only_tensors, tensors
 
@@ -65,7 +66,6 @@ class Flat(nn.Module):
 @dataclass
 class GraphCheck:
     subject: Subject
-    rule: Rule
     name: str
     """What to call the graph in a message."""
     capture: Capture
@@ -109,8 +109,8 @@ class GraphCheck:
             actual = program(inputs.copy())
         if self.tensors_only or not whole:
             actual, expected = only_tensors(actual), only_tensors(expected)
-        samples = noise(subject, self.rule, Run(inputs)) if whole else tuple
-        return compare(actual, expected, self.rule, samples)
+        samples = noise(subject, subject.rule, Run(inputs)) if whole else tuple
+        return compare(actual, expected, subject.rule, samples)
 
     def compare(self, when: str, inputs: Inputs, expected: Leaves) -> None:
         others = [inputs] if when else []
@@ -120,27 +120,27 @@ class GraphCheck:
             raise self._crash(error, f"{when}{self.name}", others) from error
         if found:
             cause = self.cause
-            if self.subject.draws_random_numbers:
+            if self.subject.baseline.random_outputs:
                 cause = "the model draws random numbers, and the graph draws others."
             elif when:
                 cause = "a branch or a value from the example was baked into the graph."
-            module = self._search(others, visible_error(found.relative, self.rule.precision))
+            module = self._search(others, visible_error(found.relative, self.subject.precision))
             what = f"{when}{self.name}'s {found.what}".replace("'s the output's", "'s output")
             raise Fault(what, module, cause, found.tolerance)
 
     def _crash(self, error: Exception, who: str, others: Sequence[Inputs]) -> Fault:
         model = self.subject.model
         module = raiser(model, error)
-        named = describe(model, module) if module not in (None, model) else self._search(others)
+        named = module if module not in (None, model) else self._search(others)
         cause = (
             "code that cannot be captured, such as a branch on a tensor's value or a fixed size."
         )
         return Fault(f"{who} raised {summary(error)}", named, cause)
 
-    def _search(self, others: Sequence[Inputs], above: float | None = None) -> str | None:
+    def _search(self, others: Sequence[Inputs], above: float | None = None) -> nn.Module | None:
         """The innermost module that fails alone: by more than `above`, or else by raising."""
         subject = self.subject
-        example = subject.trace(subject.example).calls
+        example = subject.trace().calls
         second = [{c.key: c for c in subject.trace(Run(inputs)).calls} for inputs in others]
         deadline = time.monotonic() + _SEARCH_SECONDS
 
@@ -167,7 +167,7 @@ class GraphCheck:
                     current = child
                     break
             else:
-                return describe(subject.model, current.module)
+                return current.module
         return None
 
 

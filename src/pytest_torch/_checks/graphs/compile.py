@@ -15,10 +15,11 @@ import torch
 from torch import nn
 
 from pytest_torch._checks.graphs.capturing import GraphCheck, Program
-from pytest_torch._checks.relations import outputs
-from pytest_torch._checks.runner import check
+from pytest_torch._checks.relations import outputs, real_device
+from pytest_torch._checks.runner import check, function_of
 from pytest_torch._context import note
 from pytest_torch._errors import Fault, NotChecked, OptionError, Passed, Result
+from pytest_torch._probing.layout import Subject
 from pytest_torch._running.adapter import (
     compiled_graphs,
     dynamo_is_supported,
@@ -29,22 +30,25 @@ from pytest_torch._running.adapter import (
 )
 from pytest_torch._running.boundary import ModelError, attempt, is_users
 from pytest_torch._running.calling import as_module
-from pytest_torch._running.harness import Subject
-from pytest_torch._running.locate import describe, module_at, short_path, summary
+from pytest_torch._running.locate import locate, module_at, short_path, summary
 from pytest_torch._running.settings import plain_rnns
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import leaves
 
 __tracebackhide__ = True
 
-NOTHING_COMPILED = (
-    "TORCHDYNAMO_DISABLE, torch.compiler.disable or a stance turns dynamo off, or forward has no "
-    "tensor operation."
-)
 _RECOMPILES = (
     "a Python number, list or attribute that changes between calls (make it a tensor or a "
     "buffer), or inputs of another size (give dynamic=True, or allow one in max_recompiles)."
 )
+
+
+def _nothing_compiled(model: nn.Module, effect: str) -> Fault:
+    cause = (
+        "TORCHDYNAMO_DISABLE, disable=True, torch.compiler.disable or a stance turns dynamo off, "
+        "forward has no tensor operation, or dynamo gave up on it (try fullgraph=True)."
+    )
+    return Fault(f"nothing was compiled, so {effect}", model, cause)
 
 
 def dynamo(subject: Subject) -> None:
@@ -59,19 +63,19 @@ def dynamo(subject: Subject) -> None:
     needs=[dynamo],
     defaults={"backend": "eager"},
     more_options=lambda suite: list(inspect.signature(torch.compile).parameters)[1:],
+    tolerance=True,
 )
 def assert_compile_parity(
     subject: Subject,
     /,
     *,
     runs: int = 2,
-    rtol: float | None = None,
-    atol: float | None = None,
-    skip: Sequence[str] = (),
     **compile_kwargs: Any,
 ) -> Result:
     """`torch.compile` gives what eager mode gives. Other keywords go to it."""
     model = subject.model
+    if compile_kwargs.get("backend", "inductor") == "inductor":
+        real_device(subject)
     if runs < 1:
         raise OptionError(f"runs={runs} would compare nothing. Give at least 1.")
 
@@ -88,17 +92,11 @@ def assert_compile_parity(
             subject.snapshot.restore()
             compiled = _compiled(graph, module, example, compile_kwargs)
         if compiled is None and module is model:
-            raise Fault(
-                "nothing was compiled, so eager mode would be compared with itself",
-                describe(model, model),
-                "TORCHDYNAMO_DISABLE, disable=True, torch.compiler.disable or a stance "
-                "turns dynamo off, or dynamo gave up on forward (try fullgraph=True).",
-            )
+            raise _nothing_compiled(model, "eager mode would be compared with itself")
         return lambda inputs: leaves(attempt(inputs.call, module if compiled is None else compiled))
 
     graph = GraphCheck(
         subject,
-        subject.rule("compile_parity", rtol, atol),
         "the compiled model",
         capture,
         "a branch on torch.compiler.is_compiling(), or a fault in the compiler's backend.",
@@ -139,7 +137,7 @@ def assert_no_graph_breaks(subject: Subject, *, backend: str = "eager") -> Resul
         first = error
     else:
         if compiled_graphs() == before:
-            return Fault("nothing was compiled, so no break could show", model, NOTHING_COMPILED)
+            return _nothing_compiled(model, "no break could show")
         return Passed("one graph")
     with graph_breaks() as later, suppress(ModelError):
         run(fullgraph=False)
@@ -159,7 +157,7 @@ def assert_no_graph_breaks(subject: Subject, *, backend: str = "eager") -> Resul
     line, (_, module) = next(iter(breaks.items()))
     lines = [f"the graph breaks in {len(breaks)} place{'s' * (len(breaks) > 1)}"]
     what = "\n    ".join(lines + [text for text, _ in breaks.values()])
-    return Fault(what, describe(model, module or model, line), cause)
+    return Fault(what, locate(model, module or model, line), cause)
 
 
 def _users_frame(stack: list[FrameSummary]) -> FrameSummary | None:
@@ -194,9 +192,7 @@ def _no_recompiles(
         with failed_guards() as guards:
             attempt(inputs.copy().call, compiled)
         if number == 0 and compiled_graphs() == before:
-            return Fault(
-                "nothing was compiled, so no recompile could show", model, NOTHING_COMPILED
-            )
+            return _nothing_compiled(model, "no recompile could show")
         if number == 0 or not (guards or compiled_graphs() > before):
             continue
         count += 1
@@ -211,22 +207,14 @@ def _no_recompiles(
             lines.append(
                 f"call {number}: {guard}" + (f"\n      {line}: {frame.line}" if line else "")
             )
-            module = module or describe(model, module_at(model, frame) or model, line)
+            module = module or locate(model, module_at(model, frame) or model, line)
     if count > max_recompiles:
         what = f"{count} of {len(calls) - 1} later calls compiled again, and {max_recompiles} may"
         return Fault("\n    ".join([what, *dict.fromkeys(lines)]), module or model, _RECOMPILES)
     return Passed(f"{len(calls)} calls, of which {count} compiled again", count)
 
 
-def assert_no_recompiles(
-    model: Any, inputs: Any, *more_inputs: Any, max_recompiles: int = 0, dynamic: bool | None = None
-) -> int:
+@function_of("no_recompiles")
+def assert_no_recompiles(model: Any, inputs: Any, *more_inputs: Any, **options: Any) -> Any:
     """Call the compiled model on each of the inputs, and return how many calls compiled again."""
-    count: int = _no_recompiles(
-        as_module(model),
-        inputs,
-        more_inputs=more_inputs,
-        max_recompiles=max_recompiles,
-        dynamic=dynamic,
-    )
-    return count
+    return _no_recompiles(as_module(model), inputs, more_inputs=more_inputs, **options)

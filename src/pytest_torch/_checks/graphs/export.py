@@ -14,13 +14,13 @@ from torch.export import ExportedProgram
 
 from pytest_torch._checks.graphs.capturing import Flat, GraphCheck, Program
 from pytest_torch._checks.graphs.compile import dynamo
-from pytest_torch._checks.inference.batches import fixed_batch_size, smaller_batch_fault
+from pytest_torch._checks.inference.batches import batch_of, require_size
 from pytest_torch._checks.registry import Case
-from pytest_torch._checks.relations import outputs
+from pytest_torch._checks.relations import outputs, real_device
 from pytest_torch._checks.runner import check, prepared
-from pytest_torch._context import note
+from pytest_torch._context import Options, current, note
 from pytest_torch._errors import NotChecked, OptionError, Passed, Result
-from pytest_torch._probing.batches import BatchAxis, find_batch
+from pytest_torch._probing.layout import Subject
 from pytest_torch._running.adapter import (
     aoti_entry_points,
     compiler_complaint,
@@ -28,7 +28,6 @@ from pytest_torch._running.adapter import (
     refuses_class,
 )
 from pytest_torch._running.boundary import ModelError, attempt
-from pytest_torch._running.harness import Subject
 from pytest_torch._running.settings import plain_rnns
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import leaves
@@ -52,7 +51,7 @@ class Exporter:
     def __post_init__(self) -> None:
         self.subject.enter(plain_rnns(self.subject.model))
 
-    def cases(self, more_inputs: Sequence[Any], axis: BatchAxis) -> list[tuple[str, Inputs]]:
+    def cases(self, more_inputs: Sequence[Any]) -> list[tuple[str, Inputs]]:
         cases = [(f"on more_inputs[{n}], ", Inputs.of(more)) for n, more in enumerate(more_inputs)]
         if not self.dynamic_batch:
             return cases
@@ -60,19 +59,16 @@ class Exporter:
             raise OptionError("dynamic_batch and dynamic_shapes exclude each other. Give one.")
         subject = self.subject
         try:
-            batch = find_batch(subject, axis, subject.rule("batch_invariance"))
+            batch = batch_of(subject)
         except NotChecked as reason:
-            raise fixed_batch_size(subject) or OptionError(f"dynamic_batch: {reason}.") from None
+            raise OptionError(f"dynamic_batch: {reason}.") from None
         if batch.size < 2:
             raise OptionError(
                 "dynamic_batch needs a batch of at least 2, as torch.export fixes sizes of 1."
             )
         rows = tuple(range(batch.size // 2)) if batch.size >= _LEAST_BATCH else batch.probe
-        when = f"on a batch of {len(rows)}, "
-        if isinstance(error := batch.run(subject, rows), ModelError):
-            cause = "a reshape or a table spells out the batch size."
-            raise smaller_batch_fault(subject, batch, rows, error, f"{when}the model", cause)
-        return [(when, batch.take(subject.inputs, rows)), *cases]
+        require_size(subject, batch, rows, "a reshape or a table spells out the batch size.")
+        return [(f"on a batch of {len(rows)}, ", batch.take(rows)), *cases]
 
     def export(
         self, module: nn.Module, example: Inputs, others: Sequence[Inputs]
@@ -113,10 +109,12 @@ class Exporter:
 
 def _dynamic_batch(case: Case) -> dict[str, Any]:
     if case.suite.dynamic_batch:
-        example = Inputs.of(case.inputs)
-        with prepared(case.model, example) as subject, suppress(NotChecked, ModelError):
-            size = find_batch(subject, case.options.get("batch_axis")).size
-            if size < _LEAST_BATCH:
+        example, options = (
+            Inputs.of(case.inputs),
+            Options(layout={**current().layout, **case.options}),
+        )
+        with prepared(case.model, example, options) as subject, suppress(NotChecked, ModelError):
+            if (size := subject.layout.batch.size) < _LEAST_BATCH:
                 raise OptionError(
                     f"dynamic_batch needs an example batch of at least {_LEAST_BATCH}, so that "
                     f"half of it is still a batch, and make_inputs gives {size}."
@@ -137,6 +135,8 @@ def as_program(loaded: Any, flat: Flat | None) -> Program:
     needs=[dynamo, outputs],
     wire=_dynamic_batch,
     reads=["dynamic_batch"],
+    tolerance=True,
+    reads_layout=True,
 )
 def assert_export_parity(
     subject: Subject,
@@ -144,10 +144,6 @@ def assert_export_parity(
     dynamic_batch: bool = False,
     dynamic_shapes: Any = None,
     strict: bool | None = None,
-    rtol: float | None = None,
-    atol: float | None = None,
-    batch_axis: BatchAxis = None,
-    skip: Sequence[str] = (),
 ) -> Result:
     """A program from `torch.export` gives what eager mode gives. The function returns it."""
     model = subject.model
@@ -160,25 +156,27 @@ def assert_export_parity(
 
     graph = GraphCheck(
         subject,
-        subject.rule("export_parity", rtol, atol),
         "the exported program",
         capture,
         "a branch on torch.compiler.is_exporting(), or Python state that export cannot see.",
     )
-    return replace(graph.run(exporter.cases(more_inputs, batch_axis)), value=exporter.program)
+    return replace(graph.run(exporter.cases(more_inputs)), value=exporter.program)
 
 
-@check("aoti_parity", group="aoti", order=60, needs=[dynamo, outputs])
+@check(
+    "aoti_parity",
+    group="aoti",
+    order=60,
+    needs=[real_device, dynamo, outputs],
+    tolerance=True,
+    reads_layout=True,
+)
 def assert_aoti_parity(
     subject: Subject,
     *more_inputs: Any,
     dynamic_batch: bool = False,
     dynamic_shapes: Any = None,
     inductor_configs: dict[str, Any] | None = None,
-    rtol: float | None = None,
-    atol: float | None = None,
-    batch_axis: BatchAxis = None,
-    skip: Sequence[str] = (),
 ) -> Result:
     """A package built by AOTInductor gives what eager mode gives."""
     if not has_cpp_compiler():
@@ -200,11 +198,10 @@ def assert_aoti_parity(
             _require_toolchain(subject.device, folder)
             raise
 
-    rule = subject.rule("aoti_parity", rtol, atol)
-    cases = exporter.cases(more_inputs, batch_axis)
+    cases = exporter.cases(more_inputs)
     # Most faults are in the export already, where each try takes a fraction of a build.
     graphs = [
-        GraphCheck(subject, rule, name, capture, cause, tensors_only=True)
+        GraphCheck(subject, name, capture, cause, tensors_only=True)
         for name, capture, cause in (
             ("the exported program", exported, "a branch on torch.compiler.is_exporting()."),
             ("the AOTInductor package", compiled, "inductor's code, as the export is right."),

@@ -4,7 +4,6 @@ import io
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
-from dataclasses import replace
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -18,8 +17,8 @@ from pytest_torch._checks.graphs.capturing import Flat, GraphCheck, Program
 from pytest_torch._checks.runner import check
 from pytest_torch._context import note
 from pytest_torch._errors import NotChecked, Result
+from pytest_torch._probing.layout import Subject
 from pytest_torch._running.boundary import ModelError, attempt
-from pytest_torch._running.harness import Subject
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import Leaves
 
@@ -41,15 +40,12 @@ def _dynamo_exporter_problem() -> str | None:
     return None
 
 
-@check("onnx_parity", group="onnx", order=50)
+@check("onnx_parity", group="onnx", order=50, tolerance=True)
 def assert_onnx_parity(
     subject: Subject,
     *,
     export_kwargs: Mapping[str, Any] | None = None,
     providers: Sequence[str] = ("CPUExecutionProvider",),
-    rtol: float | None = None,
-    atol: float | None = None,
-    skip: Sequence[str] = (),
 ) -> Result:
     """onnxruntime gives for the graph exported on the CPU what eager mode gives."""
     options = {"verbose": False, **(export_kwargs or {})}
@@ -64,10 +60,10 @@ def assert_onnx_parity(
         reason = f"{problem}, so the exporter that traces was used"
         note("dynamo_exporter", reason)
         options["dynamo"] = False
-    cpu = torch.device("cpu")
-    model, device = subject.model, subject.device
-    if device != cpu:
+    model, rule, cpu = subject.model, subject.rule, torch.device("cpu")
+    if subject.device != cpu:
         subject = Subject(model.to(cpu), subject.inputs.to(cpu), cpu)
+        subject.rule = rule
 
     def capture(module: nn.Module, example: Inputs, others: Sequence[Inputs]) -> Program:
         flat = Flat(module, example)
@@ -96,7 +92,6 @@ def assert_onnx_parity(
 
     return GraphCheck(
         subject,
-        replace(subject.rule("onnx_parity", rtol, atol), device=device.type),
         "the ONNX graph",
         capture,
         "a branch on torch.onnx.is_in_onnx_export(), or an operator that differs in ONNX.",

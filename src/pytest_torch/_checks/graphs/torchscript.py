@@ -8,10 +8,11 @@ from torch import nn
 
 from pytest_torch._checks.graphs.capturing import VARIANTS, Flat, GraphCheck, Program
 from pytest_torch._checks.graphs.export import as_program
+from pytest_torch._checks.relations import real_device
 from pytest_torch._checks.runner import check
 from pytest_torch._errors import Result
+from pytest_torch._probing.layout import Subject
 from pytest_torch._running.boundary import ModelError, attempt
-from pytest_torch._running.harness import Subject
 from pytest_torch._running.settings import changed
 from pytest_torch._values.inputs import Inputs
 
@@ -21,14 +22,18 @@ MODES = ("trace", "script")
 _RAISES = object()
 
 
-@check("torchscript_parity", group="torchscript", order=40, choices={"mode": MODES})
+@check(
+    "torchscript_parity",
+    group="torchscript",
+    order=40,
+    needs=[real_device],
+    choices={"mode": MODES},
+    tolerance=True,
+)
 def assert_torchscript_parity(
     subject: Subject,
     *,
     mode: str = "trace",
-    rtol: float | None = None,
-    atol: float | None = None,
-    skip: Sequence[str] = (),
 ) -> Result:
     """`torch.jit.trace` or `torch.jit.script` gives what eager mode gives."""
 
@@ -45,7 +50,6 @@ def assert_torchscript_parity(
 
     graph = GraphCheck(
         subject,
-        subject.rule("torchscript_parity", rtol, atol),
         "the traced model" if mode == "trace" else "the scripted model",
         capture,
         "a branch on torch.jit.is_tracing() or is_scripting(), or numpy inside forward.",

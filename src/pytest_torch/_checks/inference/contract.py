@@ -14,11 +14,9 @@ from pytest_torch._checks.inference.state import after_calls
 from pytest_torch._checks.relations import expect_same, nonfinite, outputs
 from pytest_torch._checks.runner import check, sub_check
 from pytest_torch._errors import Fault, Passed, Result
-from pytest_torch._probing.batches import BatchAxis
-from pytest_torch._probing.masks import PaddingMask
+from pytest_torch._probing.layout import Subject
 from pytest_torch._running.boundary import ModelError, relay
-from pytest_torch._running.harness import Subject
-from pytest_torch._running.locate import describe, describe_call, qualified
+from pytest_torch._running.locate import qualified
 from pytest_torch._running.state import contents, own_attributes
 from pytest_torch._running.trace import GraphTrace
 from pytest_torch._values.compare import EXACT, Rule, listing
@@ -26,24 +24,16 @@ from pytest_torch._values.inputs import is_binary
 from pytest_torch._values.tree import graph_nodes, leaves, only_tensors, tensors
 
 
-@check("inference_contract", group="contract", order=10, umbrella=True)
+@check(
+    "inference_contract",
+    group="contract",
+    order=10,
+    umbrella=True,
+    tolerance="batch_invariance",
+    reads_layout=True,
+)
 def check_inference_contract(
-    subject: Subject,
-    *,
-    checks: Sequence[str] | None = None,
-    skip: Sequence[str] = (),
-    rtol: float | None = None,
-    atol: float | None = None,
-    devices: Sequence[str] | None = None,
-    device_rtol: float | None = None,
-    device_atol: float | None = None,
-    dtypes: Sequence[torch.dtype] = (),
-    dtype_rtol: float | None = None,
-    dtype_atol: float | None = None,
-    raise_on_failure: bool = True,
-    batch_axis: BatchAxis = None,
-    padding_mask: PaddingMask = None,
-    causal: bool | None = None,
+    subject: Subject, *, checks: Sequence[str] | None = None, raise_on_failure: bool = True
 ) -> Result:
     """The model keeps the promises that any model in eval mode should."""
     return Passed("its sub-checks")
@@ -60,10 +50,10 @@ def eval_mode(subject: Subject) -> Result:
     above = [model.get_submodule(".".join(steps[:n])) for n in range(len(steps), -1, -1)]
     override = next((m for m in above if type(m).train is not nn.Module.train), None)
     if model.training:
-        raise Fault("the model is in training mode", describe(model, model), "no model.eval().")
+        raise Fault("the model is in training mode", model, "no model.eval().")
     raise Fault(
         f"still in training mode: {listing(training)}",
-        describe(model, override or above[0]),
+        override or above[0],
         "an overridden train() does not call super().train(mode).",
     )
 
@@ -111,13 +101,16 @@ def finite_outputs(subject: Subject) -> Result:
 @sub_check("inference_contract", order=30, needs=[outputs])
 def deterministic(subject: Subject) -> Result:
     """A second call gives the same outputs: no dropout or noise in eval mode."""
+    random = subject.baseline.random_outputs
     # Some kernels of accelerators have no deterministic version, and differ by rounding.
-    exact = subject.device.type == "cpu" or subject.draws_random_numbers
+    exact = subject.device.type == "cpu" or random
     rule = Rule("deterministic", subject.precision, given=EXACT if exact else None)
     cause = "state that the first call changed."
-    if subject.draws_random_numbers:
+    if random:
         cause = "random numbers in eval mode, such as F.dropout without training=self.training."
-    expect_same(subject, after_calls(subject, subject.inputs), rule, "on a second call", cause)
+    # Where the first call left nothing to put back, any later one is a second call.
+    earlier = [] if subject.baseline.left_no_state else [subject.inputs]
+    expect_same(subject, after_calls(subject, *earlier), "on a second call", cause, rule=rule)
     return Passed("the example, twice")
 
 
@@ -133,7 +126,7 @@ def registration(subject: Subject) -> Result:
                     raise Fault(
                         f"{qualified(model, module, name)} holds a {type(item).__name__} that is "
                         "not registered, so it is not trained, saved, moved or put in eval mode",
-                        describe(model, module),
+                        module,
                         "a plain list or dict where nn.ModuleList, nn.ModuleDict or "
                         "nn.ParameterList is needed, or a tensor that is not an nn.Parameter.",
                     )
@@ -158,7 +151,7 @@ def _no_strays_in_graph(subject: Subject, known: set[int]) -> None:
         user = next((call for node, call in trace.owners.items() if is_stray(node)), None)
         raise Fault(
             "forward uses a parameter that is not registered, so it is not trained or saved",
-            describe_call(subject.model, user),
+            user.module if user else None,
             "a layer that is built in forward, or held by a closure or a global.",
         )
 

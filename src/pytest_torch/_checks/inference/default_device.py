@@ -25,10 +25,10 @@ import pytest_torch
 from pytest_torch._checks.relations import outputs
 from pytest_torch._checks.runner import sub_check
 from pytest_torch._errors import Fault, NotApplicable, NotChecked, Passed, Result
+from pytest_torch._probing.layout import Subject
 from pytest_torch._running.adapter import fake_tensor_mode, refuses_mixed_devices
 from pytest_torch._running.boundary import ModelError, attempt, relay
-from pytest_torch._running.harness import Subject
-from pytest_torch._running.locate import describe, qualified, short_path, summary
+from pytest_torch._running.locate import locate, qualified, short_path, summary
 from pytest_torch._values.tree import flatten, map_tensors, tensors
 
 _DEVICE = torch.device("cpu", 0)
@@ -168,7 +168,7 @@ def default_device(subject: Subject) -> Result:
 
 def _check(subject: Subject) -> None:
     model, sides, inputs = subject.model, _Sides(), subject.inputs.copy()
-    for place, tensor in subject.snapshot.tensors():
+    for place, tensor in subject.snapshot.found:
         name = qualified(model, place.module, place.name) if place.kind == "attribute" else ""
         sides.origins[tensor] = (
             _Origin(f"the plain attribute {name}", place.module) if name else None
@@ -185,7 +185,7 @@ def _check(subject: Subject) -> None:
         made = f" at {origin.line}" if origin.line else ""
         return Fault(
             f"{origin.what}{made} stays on the CPU, so {effect} on an accelerator",
-            describe(model, origin.module, origin.line),
+            locate(model, origin.module, origin.line),
             "a missing device=x.device, or a tensor that needs register_buffer.",
         )
 

@@ -12,9 +12,8 @@ from pytest_torch._checks.relations import nonfinite, outputs
 from pytest_torch._checks.report import seed_line
 from pytest_torch._checks.runner import check
 from pytest_torch._errors import CheckFailure, Fault, NotChecked, OptionError, Passed, Result
-from pytest_torch._probing.batches import BatchAxis, find_batch, leads
-from pytest_torch._running.harness import Subject
-from pytest_torch._running.locate import describe_call
+from pytest_torch._probing.batch_axes import leads
+from pytest_torch._probing.layout import Subject
 from pytest_torch._values.tree import same_values
 
 __tracebackhide__ = True
@@ -162,18 +161,17 @@ def _symbols_of(suite: Any) -> set[str] | None:
 @check(
     "output_spec",
     order=90,
+    reads_layout=True,
     needs=[outputs],
     wire=lambda case: {"spec": case.suite.output_spec},
     requires=["output_spec"],
     reads=["output_spec"],
     more_options=_symbols_of,
 )
-def meets_spec(
-    subject: Subject, /, spec: Any, *, batch_axis: BatchAxis = None, **dims: int
-) -> Result:
+def meets_spec(subject: Subject, /, spec: Any, **dims: int) -> Result:
     """Outputs have the shapes, dtypes and ranges that the suite's `output_spec` states."""
     if "B" in symbols(spec) and "B" not in dims:
-        dims |= _batch_size(subject, batch_axis)
+        dims |= _batch_size(subject)
     with subject.restoring(), subject.grad_mode():
         output = subject.forward()
     try:
@@ -183,9 +181,9 @@ def meets_spec(
     return Passed(", ".join(["the example", *(f"{name}={size}" for name, size in dims.items())]))
 
 
-def _batch_size(subject: Subject, axis: BatchAxis) -> dict[str, int]:
+def _batch_size(subject: Subject) -> dict[str, int]:
     try:
-        return {"B": find_batch(subject, axis).size}
+        return {"B": subject.layout.batch.size}
     except NotChecked:
         found = leads(subject.inputs)
         return {"B": len(subject.inputs.tensors[found[0]])} if found else {}
@@ -194,11 +192,11 @@ def _batch_size(subject: Subject, axis: BatchAxis) -> dict[str, int]:
 def _located(subject: Subject, mismatch: _Mismatch) -> Fault:
     if isinstance(mismatch.value, Tensor) and mismatch.value.isnan().any():
         return nonfinite(subject, mismatch.what)
-    calls = subject.trace(subject.example).calls
+    calls = subject.trace().calls
     maker = calls[-1] if calls else None
     if isinstance(mismatch.value, Tensor):
         value = mismatch.value.detach().cpu()
         makers = (c for c in calls if any(same_values(t, value) for t in c.output.values()))
         maker = next(makers, maker)
     cause = "the last step of this module, such as the dim of a softmax, or an outdated spec."
-    return Fault(mismatch.what, describe_call(subject.model, maker), cause)
+    return Fault(mismatch.what, maker.module if maker else None, cause)

@@ -20,15 +20,22 @@ from pytest_torch._errors import (
     Result,
     as_list,
 )
-from pytest_torch._probing.conditions import Condition, entered, generic
+from pytest_torch._probing.conditions import generic
+from pytest_torch._probing.layout import Subject
 from pytest_torch._running.adapter import lacks_onednn_kernel
 from pytest_torch._running.boundary import attempt
-from pytest_torch._running.harness import Run, Subject
-from pytest_torch._running.locate import describe_call, first_to_produce
+from pytest_torch._running.harness import Run
+from pytest_torch._running.locate import first_to_produce
 from pytest_torch._running.settings import changed, plain_arithmetic, plain_rnns
 from pytest_torch._values.compare import Rule
 from pytest_torch._values.inputs import Inputs
-from pytest_torch._values.tensors import available_devices, has_float64, is_available, parse_dtype
+from pytest_torch._values.tensors import (
+    available_devices,
+    coarsest,
+    has_float64,
+    is_available,
+    parse_dtype,
+)
 from pytest_torch._values.tree import is_dense, only_tensors
 
 __tracebackhide__ = True
@@ -50,7 +57,7 @@ def device_parity(
     device_atol: float | None = None,
 ) -> Result:
     """The other available devices, or those in `devices`, give the same results."""
-    rule = subject.rule("device_parity", device_rtol, device_atol)
+    rule = subject.rule_for("device_parity", device_rtol, device_atol)
     if devices is None:
         devices = [name for name in available_devices() if name != subject.device.type]
     if not (devices := as_list(devices)):
@@ -59,7 +66,7 @@ def device_parity(
         device = torch.device(name)
         run = Run(subject.inputs.to(device), partial(_moved, subject.model, device))
         cause = "a tensor that stays on one device, or a branch on the device."
-        expect_same(subject, run, replace(rule, device=device.type), f"on {name}", cause)
+        expect_same(subject, run, f"on {name}", cause, rule=replace(rule, device=device.type))
     if missing := [str(name) for name in devices if not is_available(name)]:
         return NotChecked(f"not available: {', '.join(missing)}")
     return Passed(f"the example on {', '.join(map(str, devices))}")
@@ -89,9 +96,8 @@ def dtype_parity(
         if dtype == torch.float64 and not has_float64(subject.device):
             return NotChecked(f"{subject.device.type} has no float64")
         # A signal that fades at fresh weights underflows, which says nothing about the code.
-        condition = generic(subject) if _underflows(subject, dtype) else Condition(subject, "")
-        with entered(condition, subject) as each:
-            _one_dtype(each, dtype, subject.rule("dtype_parity", dtype_rtol, dtype_atol))
+        with (generic(subject) if _underflows(subject, dtype) else subject).applied() as each:
+            _one_dtype(each, dtype, subject.rule_for("dtype_parity", dtype_rtol, dtype_atol))
     return Passed(f"the example in {', '.join(map(str, dtypes))}")
 
 
@@ -101,32 +107,25 @@ def _underflows(subject: Subject, dtype: torch.dtype) -> bool:
 
 
 def _one_dtype(subject: Subject, dtype: torch.dtype, rule: Rule) -> None:
-    coarser = max(dtype, subject.precision, key=lambda each: torch.finfo(each).eps)
+    rule = replace(rule, precision=coarsest([dtype, subject.precision]), same_dtype=False)
     run = Run(subject.inputs.cast(dtype), partial(_in_dtype, subject.model, dtype))
+    cause = "a tensor with a fixed dtype, an overflow, or a step that needs float32."
     try:
-        expect_same(
-            subject,
-            run,
-            replace(rule, precision=coarser, same_dtype=False),
-            f"in {str(dtype).removeprefix('torch.')}",
-            "a tensor with a fixed dtype, an overflow, or a step that needs float32.",
-        )
+        expect_same(subject, run, f"in {str(dtype).removeprefix('torch.')}", cause, rule=rule)
     except Fault as fault:
         # The layer that raises is often just the first to receive a tensor of the old dtype.
         if fault.__cause__:
             trace = subject.trace(run)
             origin = first_to_produce(trace, lambda t: t.is_floating_point() and t.dtype != dtype)
-            fault.module = describe_call(subject.model, origin) or fault.module
+            fault.module = origin or fault.module
         raise
 
 
-@check("autocast_parity", group="autocast", order=70)
+@check("autocast_parity", group="autocast", order=70, tolerance=True)
 def assert_autocast_parity(
     subject: Subject,
     *,
     dtype: torch.dtype = torch.bfloat16,
-    rtol: float | None = None,
-    atol: float | None = None,
 ) -> Result:
     """Under `torch.autocast` the outputs move no more than rounding the weights would move them."""
     dtype = parse_dtype(dtype)
@@ -138,15 +137,14 @@ def assert_autocast_parity(
     if device == "cuda" and dtype == torch.bfloat16 and not torch.cuda.is_bf16_supported():
         return NotChecked("this GPU has no bfloat16; set the dtype option to torch.float16")
     name = str(dtype).removeprefix("torch.")
-    rule = subject.rule("autocast_parity", rtol, atol)
     judge = partial(
         expect_same,
         subject,
         Run(subject.inputs, partial(torch.autocast, device, dtype)),
-        replace(rule, precision=dtype, same_dtype=False),
         f"under {name} autocast",
         "a step that needs float32, such as positions in a matmul. "
         "Put it under torch.autocast(device_type, enabled=False).",
+        rule=replace(subject.rule, precision=dtype, same_dtype=False),
     )
     try:
         judge()
@@ -165,7 +163,7 @@ def _strided(tensor: Tensor) -> Tensor:
     return torch.stack([tensor, torch.zeros_like(tensor)], -1)[..., 0]
 
 
-def _transposed(tensor: Tensor) -> Tensor:
+def transposed(tensor: Tensor) -> Tensor:
     if tensor.ndim < 2 or not tensor.is_floating_point():
         return tensor
     return tensor.transpose(-1, -2).contiguous().transpose(-1, -2)
@@ -179,12 +177,12 @@ def _channels_last(tensor: Tensor) -> Tensor:
 
 
 LAYOUTS: dict[str, tuple[Callable[[Tensor], Tensor], ...]] = {
-    "noncontiguous": (_strided, _transposed),
+    "noncontiguous": (_strided, transposed),
     "channels_last": (_channels_last,),
 }
 
 
-def _laid_out(arrange: Callable[[Tensor], Tensor], inputs: Inputs) -> Inputs:
+def laid_out(arrange: Callable[[Tensor], Tensor], inputs: Inputs) -> Inputs:
     def change(_: str, tensor: Tensor) -> Tensor:
         if not is_dense(tensor):
             return tensor
@@ -200,32 +198,25 @@ def _laid_out(arrange: Callable[[Tensor], Tensor], inputs: Inputs) -> Inputs:
     needs=[outputs],
     choices={"layouts": LAYOUTS},
     declared_by=["layouts"],
+    tolerance=True,
 )
 def assert_layout_invariant(
     subject: Subject,
     *,
     layouts: Sequence[str] = ("noncontiguous", "channels_last"),
-    rtol: float | None = None,
-    atol: float | None = None,
 ) -> Result:
     """The same input values in other memory layouts give the same outputs."""
     if not (names := as_list(layouts)):
         raise OptionError(f"layouts is empty. Choose from: {', '.join(LAYOUTS)}.")
-    ran = set()
+    ran, cause = set(), ".view() where .reshape() is needed, or code that assumes the strides."
     subject.enter(plain_rnns(subject.model))
-    rule = subject.rule("layout_invariance", rtol, atol)
     for name in names:
         for arrange in LAYOUTS[name]:
-            arranged = _laid_out(arrange, subject.inputs).tensors.values()
+            arranged = laid_out(arrange, subject.inputs).tensors.values()
             if any(is_dense(t) and not t.is_contiguous() for t in arranged):
                 ran.add(name)
-                expect_same(
-                    subject,
-                    Run(subject.inputs, prepare=partial(_laid_out, arrange)),
-                    rule,
-                    f"with {name} inputs",
-                    ".view() where .reshape() is needed, or code that assumes the strides.",
-                )
+                run = Run(subject.inputs, prepare=partial(laid_out, arrange))
+                expect_same(subject, run, f"with {name} inputs", cause)
     reason = "no input has a shape that the layout would change"
     if not ran:
         return NotApplicable(reason)

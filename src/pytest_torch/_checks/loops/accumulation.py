@@ -2,17 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
-from pytest_torch._checks.loops.common import planned, standalone, suite_training
 from pytest_torch._checks.loops.whole_batch import WholeBatch, token_counts
+from pytest_torch._checks.registry import suite_training
 from pytest_torch._checks.runner import check, sub_check
 from pytest_torch._errors import NotApplicable, NotChecked, OptionError, Passed, Result
-from pytest_torch._running.harness import Subject
-from pytest_torch._running.loop.plan import MakeSetup, Split, rows
+from pytest_torch._probing.samples import batch_size, unbatched
+from pytest_torch._running.loop.plan import Plan, Split
 from pytest_torch._running.loop.setup import BatchLoss, StepFn, standard_step
 from pytest_torch._running.loop.watching import habits_of
-from pytest_torch._values.tree import map_tensors, tensors
+from pytest_torch._values.tree import map_tensors
 
 __tracebackhide__ = True
 
@@ -22,18 +21,17 @@ _OTHER_CAUSES = (
 )
 
 
-@standalone
 @check(
     "accumulation_equivalent",
     group="accumulation",
     order=220,
     requires=["loss or make_step"],
     wire=lambda case: suite_training(case) | {"make_step": case.suite.make_step},
+    tolerance=True,
+    builds_setups=True,
 )
 def assert_accumulation_equivalent(
-    subject: Subject,
-    make_setup: MakeSetup,
-    data: Any,
+    plan: Plan,
     make_step: Callable[[int], StepFn] | None = None,
     *,
     loss_fn: BatchLoss | None = None,
@@ -41,10 +39,6 @@ def assert_accumulation_equivalent(
     cycles: int = 2,
     split: Split | None = None,
     disable_dropout: bool = True,
-    device: Any = "cpu",
-    seed: int = 0,
-    rtol: float | None = None,
-    atol: float | None = None,
 ) -> Result:
     """Micro-batches give the gradients, learning rates and weights of the whole batch."""
     if accumulation_steps < 2 or cycles < 1:
@@ -55,20 +49,10 @@ def assert_accumulation_equivalent(
     def step_for(count: int) -> StepFn:
         return standard_step(loss_fn, accumulation_steps=count) if loss_fn else make_step(count)  # type: ignore[misc]
 
-    plan = planned(subject, make_setup, data, cycles, device, seed)
+    plan = plan.reading(cycles)
     habits = habits_of(plan, step_for(1))
-    whole = WholeBatch(
-        "accumulation_equivalent",
-        plan,
-        step_for,
-        plan.first_batches(cycles),
-        accumulation_steps,
-        split,
-        habits,
-        habits.random if disable_dropout else [],
-        rtol,
-        atol,
-    )
+    quiet, batches = habits.random if disable_dropout else [], plan.first_batches(cycles)
+    whole = WholeBatch(plan, step_for, batches, accumulation_steps, split, habits, quiet)
 
     def in_parts(whole: WholeBatch) -> None:
         for number, cycle in enumerate(whole.run(accumulation_steps, whole.cut, whole.cycles)):
@@ -85,19 +69,18 @@ def assert_accumulation_equivalent(
 
 
 @sub_check(["accumulation_equivalent", "ddp_equivalent"], order=10)
-def unequal_tokens(
-    subject: Subject, whole: WholeBatch, in_parts: Callable[[WholeBatch], None]
-) -> Result:
+def unequal_tokens(plan: Plan, whole: WholeBatch, in_parts: Callable[[WholeBatch], None]) -> Result:
     """The parts still add up when they hold different numbers of tokens."""
     for number in range(len(whole.batches)):
         if tokens := whole.tokens(number):
             return Passed(f"parts with {tokens}")
     padded = False
     for batch in whole.batches:
-        if not any(tensor.ndim for tensor in tensors(batch).values()):
-            continue
-        size = rows(batch)
-        for counts in token_counts(batch, size).values():
+        size = batch_size(batch)
+        by_rows = not plan.options.layout.get("batch_axis") and not unbatched(
+            batch, plan.options.layout.get("unbatch")
+        )
+        for counts in token_counts(batch, size).values() if by_rows else ():
             padded = True
             if whole.split is None and counts.min() < counts.max():
                 # The user's own rows in another order: no padding is made up that cannot occur.

@@ -15,6 +15,8 @@ from torch.utils.checkpoint import checkpoint, set_checkpoint_early_stop
 
 from pytest_torch._checks.runner import check
 from pytest_torch._errors import Fault, OptionError, Passed, Result, as_list, did_you_mean
+from pytest_torch._probing.conventions import CHECKPOINTING_SWITCHES
+from pytest_torch._probing.layout import Subject
 from pytest_torch._probing.noise import (
     GradientNoise,
     Gradients,
@@ -23,10 +25,10 @@ from pytest_torch._probing.noise import (
     dense,
     differing,
     gradients_of,
+    unmoved,
 )
 from pytest_torch._running.adapter import checkpoints_bypassed, hooks_restored
 from pytest_torch._running.boundary import ModelError, attempt, relay
-from pytest_torch._running.harness import Subject
 from pytest_torch._running.locate import crash, owner_of
 from pytest_torch._running.optimise import LossFn, forward, trainable
 from pytest_torch._running.trace import Call, Trace, hooked
@@ -37,8 +39,6 @@ __tracebackhide__ = True
 
 Enable = Callable[[nn.Module], object]
 
-_SWITCHES = ("gradient_checkpointing_enable", "set_grad_checkpointing")
-"""The methods by which transformers and timm turn checkpointing on."""
 _REPLAY = (
     "the block does not do the same when it runs again: it changes state, such as a cache or a "
     "counter, draws random numbers that are not replayed, or is a closure over a loop variable."
@@ -52,7 +52,7 @@ class _Pass:
     """Whether torch's checkpoint was called, or a module ran during the backward pass."""
 
 
-@check("activation_checkpointing", order=230)
+@check("activation_checkpointing", order=230, tolerance=True)
 def assert_activation_checkpointing_equivalent(
     subject: Subject,
     loss_fn: LossFn,
@@ -60,19 +60,16 @@ def assert_activation_checkpointing_equivalent(
     enable: Enable | None = None,
     modules: Sequence[str] = (),
     use_reentrant: bool = False,
-    rtol: float | None = None,
-    atol: float | None = None,
 ) -> Result:
     """Activation checkpointing changes no gradient."""
-    model = subject.model
+    model, rule = subject.model, subject.rule
     trainable(model)
-    rule = subject.rule("activation_checkpointing", rtol, atol)
     if modules:
         if enable:
             raise OptionError("give enable or modules, and not both.")
         enable = partial(_wrap, _matching(model, as_list(modules)), use_reentrant)
 
-    def plain(move: Move = lambda _: None) -> tuple[_Pass, bool]:
+    def plain(move: Move = unmoved) -> tuple[_Pass, bool]:
         with checkpoints_bypassed(relay) as calls, _training(subject, move):
             return _one_pass(subject, loss_fn), bool(calls)
 
@@ -83,7 +80,7 @@ def assert_activation_checkpointing_equivalent(
     if not any(dense(gradient).any() for gradient in expected.gradients.values()):
         cause = "the loss does not depend on the parameters."
         return Fault("no parameter has a gradient, so nothing can be compared", model, cause)
-    enable = enable or (_nothing if built_in else _own_switch)
+    enable = enable or (unmoved if built_in else _own_switch)
     try:
         with _training(subject, enable):
             actual = _one_pass(subject, loss_fn)
@@ -137,12 +134,8 @@ def _wrap(modules: list[nn.Module], use_reentrant: bool, _: nn.Module) -> None:
         module.forward = partial(checkpointed, module.forward)
 
 
-def _nothing(_: nn.Module) -> None:
-    pass
-
-
 def _own_switch(model: nn.Module) -> None:
-    for name in _SWITCHES:
+    for name in CHECKPOINTING_SWITCHES:
         if hasattr(model, name):
             return relay(getattr(model, name))  # type: ignore[no-any-return]
     for child in model.children():

@@ -3,27 +3,24 @@
 Each rank builds its model under another seed, so whatever DDP does not broadcast differs.
 """
 
-import signal
 from collections.abc import Mapping
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
-import torch
 from torch import distributed
 
-from pytest_torch._checks.loops.common import planned, standalone, suite_training
 from pytest_torch._checks.loops.whole_batch import WholeBatch
+from pytest_torch._checks.registry import suite_training
+from pytest_torch._checks.relations import real_device
 from pytest_torch._checks.runner import check
 from pytest_torch._context import note
 from pytest_torch._errors import Fault, NotChecked, OptionError, Passed, Result
 from pytest_torch._probing.noise import and_others, differing
-from pytest_torch._running.harness import Subject
-from pytest_torch._running.loop.plan import MakeSetup, Split
-from pytest_torch._running.loop.ranks import Job, Report
+from pytest_torch._running.loop.plan import Plan, Split
+from pytest_torch._running.loop.ranks import Death, Hang, Job, Report
 from pytest_torch._running.loop.setup import BatchLoss, StepFn, chosen_step
 from pytest_torch._running.loop.watching import Cycle, habits_of
-from pytest_torch._running.processes import Death, Hang, train_in_ranks
 from pytest_torch._values.compare import listing
 
 __tracebackhide__ = True
@@ -36,18 +33,18 @@ _LOG_LINES = 15
 """Enough for the end of a traceback."""
 
 
-@standalone
 @check(
     "ddp_equivalent",
     group="ddp",
     order=240,
+    needs=[real_device],
     requires=["loss or make_step"],
     wire=lambda case: suite_training(case) | {"step": case.suite.make_step(1)},
+    tolerance=True,
+    builds_setups=True,
 )
 def assert_ddp_equivalent(
-    subject: Subject,
-    make_setup: MakeSetup,
-    data: Any,
+    plan: Plan,
     step: StepFn | None = None,
     *,
     loss_fn: BatchLoss | None = None,
@@ -57,10 +54,6 @@ def assert_ddp_equivalent(
     timeout: float = 60.0,
     split: Split | None = None,
     disable_dropout: bool = True,
-    device: Any = "cpu",
-    seed: int = 0,
-    rtol: float | None = None,
-    atol: float | None = None,
 ) -> Result:
     """Processes under DistributedDataParallel train as one process does on the whole batch."""
     if world_size < 2 or steps < 1 or timeout <= 0:
@@ -68,25 +61,18 @@ def assert_ddp_equivalent(
     take = chosen_step(step, loss_fn)
     if not (distributed.is_available() and distributed.is_gloo_available()):
         return NotChecked("this build of torch has no gloo")
-    if find_spec("cloudpickle") is None:
-        raise OptionError("the ddp check needs `pip install cloudpickle`, to start its processes.")
-    plan = planned(subject, make_setup, data, steps, device, seed)
+    if missing := [name for name in ("cloudpickle", "psutil") if find_spec(name) is None]:
+        raise OptionError(
+            f"the ddp check needs `pip install {' '.join(missing)}` for its processes."
+        )
+    plan = plan.reading(steps)
     habits = habits_of(plan, take)
     if habits.batch_norms:
         why = "each rank has its own statistics by design"
         note("ddp_equivalent", f"{listing(habits.batch_norms)} ran in eval mode: {why}")
-    whole = WholeBatch(
-        "ddp_equivalent",
-        plan,
-        lambda _: take,
-        plan.first_batches(steps),
-        world_size,
-        split,
-        habits,
-        habits.batch_norms + (habits.random if disable_dropout else []),
-        rtol,
-        atol,
-    )
+    quiet = habits.batch_norms + (habits.random if disable_dropout else [])
+    batches = plan.first_batches(steps)
+    whole = WholeBatch(plan, lambda _: take, batches, world_size, split, habits, quiet)
     in_parts = partial(_in_ranks, dict(ddp_kwargs or {}), timeout)
     in_parts(whole)
     tried = f"{steps} steps in one process and in {world_size}"
@@ -94,17 +80,18 @@ def assert_ddp_equivalent(
 
 
 def _in_ranks(ddp_kwargs: dict[str, Any], timeout: float, whole: WholeBatch) -> None:
+    from pytest_torch._running.processes import train_in_ranks  # It needs the extra `ddp`.
+
     plan = whole.plan
     job = Job(
         plan.make_setup,
+        plan.device,
+        plan.seed,
         whole.step_for(1),
         whole.cut,
         whole.cycles,
         whole.quiet,
         ddp_kwargs,
-        str(plan.device),
-        plan.seed,
-        torch.get_default_dtype(),
     )
     try:
         reports = train_in_ranks(job, whole.parts, timeout)
@@ -141,10 +128,9 @@ def _in_ranks(ddp_kwargs: dict[str, Any], timeout: float, whole: WholeBatch) -> 
 
 
 def _died(death: Death, whole: WholeBatch) -> Exception:
-    how = f"status {death.status}" if death.status >= 0 else signal.Signals(-death.status).name
-    lines = [f"rank {death.rank} ended with {how} {death.progress or 'while starting'}"]
+    lines = [f"rank {death.rank} ended with {death.how} {death.progress or 'while starting'}"]
     what = "\n    ".join(lines + death.output.splitlines()[-_LOG_LINES:])
-    if death.status == 1:  # An exception that no boundary took for the model's.
+    if death.how == "status 1":  # An exception that no boundary took for the model's.
         return RuntimeError(what)
     cause = "a crash, a lack of memory, or ranks that make different collective calls."
     return Fault(what, whole.module(""), cause)

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from pytest_torch._checks.loops.common import suite_optimizers
-from pytest_torch._checks.runner import check
+from pytest_torch._checks.registry import Case
+from pytest_torch._checks.runner import check, function_of
 from pytest_torch._errors import (
     CheckFailure,
     Fault,
@@ -19,9 +19,11 @@ from pytest_torch._errors import (
     as_list,
     did_you_mean,
 )
-from pytest_torch._running.harness import Subject
-from pytest_torch._running.locate import describe, owner_of
-from pytest_torch._running.loop.plan import MakeSetup, Plan, batches_of
+from pytest_torch._probing.layout import Subject
+from pytest_torch._running.boundary import relay
+from pytest_torch._running.calling import original_of
+from pytest_torch._running.locate import locate, owner_of
+from pytest_torch._running.loop.plan import MakeSetup, Plan
 from pytest_torch._running.loop.records import TrainingRun
 from pytest_torch._running.loop.setup import BatchLoss, StepFn, chosen_step, named_optimizers
 from pytest_torch._running.loop.watching import record_step
@@ -30,19 +32,17 @@ from pytest_torch._values.compare import listing
 __tracebackhide__ = True
 
 
-def assert_optimizer_coverage(
-    model: Any, optimizers: Any, *, ignore: Sequence[str] = (), allow_frozen: bool = True
-) -> None:
+@function_of("optimizer_coverage")
+def assert_optimizer_coverage(model: Any, optimizers: Any, **options: Any) -> None:
     """Each trainable parameter is in exactly one group of the optimizers."""
-    _coverage(model, (), optimizers, ignore=ignore, allow_frozen=allow_frozen)
+    _coverage(model, (), optimizers, **options)
 
 
-@check(
-    "optimizer_coverage",
-    order=200,
-    requires=["make_optimizer"],
-    wire=suite_optimizers,
-)
+def _suite_optimizers(case: Case) -> dict[str, Any]:
+    return {"optimizers": relay(case.suite.make_optimizer, original_of(case.model))}
+
+
+@check("optimizer_coverage", order=200, requires=["make_optimizer"], wire=_suite_optimizers)
 def _coverage(
     subject: Subject, optimizers: Any, *, ignore: Sequence[str] = (), allow_frozen: bool = True
 ) -> Result:
@@ -81,7 +81,7 @@ def coverage_faults(
     judged = {name: p for name, p in model.named_parameters() if id(p) not in ignored}
 
     def fault(what: str, names: list[str], cause: str) -> Fault:
-        return Fault(what, describe(model, owner_of(model, names[0])), cause)
+        return Fault(what, locate(model, owner_of(model, names[0])), cause)
 
     own = set(map(id, model.parameters()))
     strangers = [key for key in held if key not in own]
@@ -102,7 +102,7 @@ def coverage_faults(
         shapes = [f"{tuple(held[key].shape)} in {places[key][0]}" for key in strangers]
         yield Fault(
             f"{len(strangers)} optimized tensors are not in the model: {listing(shapes)}",
-            describe(model, model),
+            locate(model, model),
             "the optimizer was built for an earlier copy of a layer. If a loss has parameters of "
             "its own, pass it with the model in an nn.ModuleDict.",
         )
@@ -127,7 +127,7 @@ def run_training(
     if steps < 1:
         raise OptionError(f"steps={steps} would train nothing. Give at least 1.")
     take = chosen_step(step, loss_fn)
-    plan = Plan(make_setup, batches_of(data, steps, seed), torch.device(device), seed)
+    plan = Plan(make_setup, data, torch.device(device), seed).reading(steps)
     with plan.started() as setup:
         faults = coverage_faults(setup.model, setup.optimizers)
         run = TrainingRun(setup=setup, coverage_problems=[f"{f.what}: {f.cause}" for f in faults])

@@ -14,14 +14,13 @@ from typing import Any
 
 import torch
 
-from pytest_torch._checks.loops.common import planned, standalone, suite_training
+from pytest_torch._checks.registry import suite_training
 from pytest_torch._checks.runner import check
 from pytest_torch._context import note
-from pytest_torch._errors import Fault, OptionError, Passed, Result
+from pytest_torch._errors import Fault, Location, OptionError, Passed, Result
 from pytest_torch._running.boundary import ModelError, attempt
-from pytest_torch._running.harness import Subject
-from pytest_torch._running.locate import crash, describe, owner_of
-from pytest_torch._running.loop.plan import MakeSetup, Plan
+from pytest_torch._running.locate import crash, locate, owner_of
+from pytest_torch._running.loop.plan import Plan
 from pytest_torch._running.loop.records import TrainingRun
 from pytest_torch._running.loop.saving import (
     GRADIENTS,
@@ -41,7 +40,7 @@ from pytest_torch._running.loop.setup import (
     unwrapped,
 )
 from pytest_torch._running.loop.watching import record_step
-from pytest_torch._values.compare import EXACT, Difference, Rule, compare, given, listing
+from pytest_torch._values.compare import EXACT, Difference, Rule, compare, listing
 from pytest_torch._values.tree import Leaves
 
 __tracebackhide__ = True
@@ -76,7 +75,6 @@ class ResumeReport:
     diverged_at: int | None
 
 
-@standalone
 @check(
     "resume_equivalent",
     group="resume",
@@ -87,11 +85,11 @@ class ResumeReport:
         | {"step": case.suite.make_step(1)}
         | {"save": case.suite.save_training, "load": case.suite.load_training}
     ),
+    tolerance=True,
+    builds_setups=True,
 )
 def assert_resume_equivalent(
-    subject: Subject,
-    make_setup: MakeSetup,
-    data: Any,
+    plan: Plan,
     step: StepFn | None = None,
     *,
     loss_fn: BatchLoss | None = None,
@@ -99,10 +97,6 @@ def assert_resume_equivalent(
     resume_at: int | None = None,
     save: Transfer | None = None,
     load: Transfer | None = None,
-    device: Any = "cpu",
-    seed: int = 0,
-    rtol: float | None = None,
-    atol: float | None = None,
 ) -> Result:
     """Saving, rebuilding, loading and going on equals a run that was never interrupted."""
     if not 0 < (steps // 2 if resume_at is None else resume_at) < steps:
@@ -110,8 +104,8 @@ def assert_resume_equivalent(
     if (save is None) != (load is None):
         raise OptionError("give both save(setup, path) and load(setup, path), or neither.")
     take = chosen_step(step, loss_fn)
-    plan = planned(subject, make_setup, data, steps, device, seed)
-    rule = Rule("resume_equivalent", torch.float32, plan.device.type, given(rtol, atol))
+    plan = plan.reading(steps)
+    rule = plan.rule(torch.float32)
 
     def unbroken() -> tuple[TrainingRun, Contents]:
         with plan.started() as setup:
@@ -184,14 +178,12 @@ def _transfer(doing: str, function: Transfer, setup: TrainingSetup, path: Path) 
         attempt(function, setup, path)
     except ModelError as error:
         cause = "the setup holds what cannot be saved, or a new setup does not fit what was."
-        raise crash(
-            unwrapped(setup.model), error, f"{doing} the checkpoint", cause
-        ) from error.error
+        raise crash(unwrapped(setup.model), error, f"{doing} the checkpoint", cause) from error
 
 
-def module_of(run: TrainingRun, key: str) -> str | None:
+def module_of(run: TrainingRun, key: str) -> Location | None:
     model = unwrapped(run.setup.model)
-    return describe(model, owner_of(model, key))
+    return locate(model, owner_of(model, key))
 
 
 def _observed(run: TrainingRun, step: int) -> Leaves:

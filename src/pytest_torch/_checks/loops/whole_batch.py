@@ -8,10 +8,20 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pytest_torch._errors import Fault
-from pytest_torch._probing.noise import GradientNoise, Gradients, Move, and_others, dense, differing
-from pytest_torch._running.locate import describe
-from pytest_torch._running.loop.plan import Plan, Split, parts_of, rows
+from pytest_torch._errors import Fault, Location, OptionError
+from pytest_torch._probing.noise import (
+    GradientNoise,
+    Gradients,
+    Move,
+    and_others,
+    dense,
+    differing,
+    unmoved,
+)
+from pytest_torch._probing.samples import batch_size, equal_parts
+from pytest_torch._running.boundary import attempt
+from pytest_torch._running.locate import locate
+from pytest_torch._running.loop.plan import Plan, Split
 from pytest_torch._running.loop.setup import StepFn, unwrapped
 from pytest_torch._running.loop.watching import (
     Cycle,
@@ -21,7 +31,6 @@ from pytest_torch._running.loop.watching import (
     hold_in_eval_mode,
     run_cycle,
 )
-from pytest_torch._values.compare import Rule, given
 from pytest_torch._values.inputs import is_binary
 from pytest_torch._values.tree import is_dense, tensors
 
@@ -44,7 +53,6 @@ class Mismatch:
 
 @dataclass
 class WholeBatch:
-    check: str
     plan: Plan
     step_for: Callable[[int], StepFn]
     """Makes a new step that takes a batch in so many calls."""
@@ -54,18 +62,19 @@ class WholeBatch:
     habits: Habits
     quiet: list[str]
     """The modules that are held in eval mode in every run."""
-    rtol: float | None
-    atol: float | None
 
     def __post_init__(self) -> None:
-        self.cut = [parts_of(batch, self.parts, self.split) for batch in self.batches]
+        self.cut = [self._parts_of(batch) for batch in self.batches]
+        self.rule = self.plan.rule(self.habits.precision)
         self._noise = GradientNoise(self.rule, self._moved)
-        self._modules: dict[str, str | None] = {}
+        self._modules: dict[str, Location | None] = {}
 
-    @cached_property
-    def rule(self) -> Rule:
-        tolerance = given(self.rtol, self.atol)
-        return Rule(self.check, self.habits.precision, self.plan.device.type, tolerance)
+    def _parts_of(self, batch: Any) -> list[Any]:
+        if self.split is None:
+            return equal_parts(batch, self.parts, self.plan.options.layout, self.habits.input_names)
+        if len(found := list(attempt(self.split, batch, self.parts))) != self.parts:
+            raise OptionError(f"split made {len(found)} parts of a batch. Return {self.parts}.")
+        return found
 
     @cached_property
     def cycles(self) -> list[Cycle]:
@@ -85,12 +94,12 @@ class WholeBatch:
         calls: int,
         batches: Sequence[Sequence[Any]],
         leaders: Sequence[Cycle] = (),
-        prepare: Move = lambda _: None,
+        prepare: Move = unmoved,
     ) -> list[Cycle]:
         with self.plan.started() as setup:
             model = unwrapped(setup.model)
             self._modules = self._modules or {
-                path: describe(model, module) for path, module in model.named_modules()
+                path: locate(model, module) for path, module in model.named_modules()
             }
             hold_in_eval_mode(model, self.quiet)
             prepare(model)
@@ -100,7 +109,7 @@ class WholeBatch:
                 for number, each in enumerate(batches)
             ]
 
-    def module(self, key: str | None) -> str | None:
+    def module(self, key: str | None) -> Location | None:
         """Describe the module with this path, or the one that holds this tensor."""
         return self._modules.get(key or "") or self._modules.get((key or "").rpartition(".")[0])
 
@@ -146,9 +155,9 @@ class WholeBatch:
     def tokens(self, number: int) -> str | None:
         """The number of tokens in each part of a batch, if they are not the same."""
         batch = self.batches[number]
-        if not all(any(t.ndim for t in tensors(part).values()) for part in self.cut[number]):
+        sizes = [batch_size(part) for part in self.cut[number]]
+        if not all(sizes) or self.plan.options.layout.get("batch_axis"):
             return None
-        sizes = [rows(part) for part in self.cut[number]]
         if len(set(sizes)) > 1:
             return f"{sizes} rows"
         for path, counts in token_counts(batch, sum(sizes)).items():

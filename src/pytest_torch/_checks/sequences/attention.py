@@ -4,10 +4,9 @@ Where queries and keys are equally many, a softmax over the wrong one of them ra
 Weights that are normalised again, as in slot attention, are other weights and are not judged.
 """
 
-import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -15,26 +14,26 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
-from pytest_torch._checks.relations import outputs, repeatable, under_each
+from pytest_torch._checks.relations import outputs, under_each
 from pytest_torch._checks.runner import sub_check
 from pytest_torch._errors import Fault, NotApplicable, Passed, Result
-from pytest_torch._probing.batches import BatchAxis
 from pytest_torch._probing.conditions import generic
-from pytest_torch._probing.masks import Masks, PaddingMask, read_masks
-from pytest_torch._probing.noise import noise
-from pytest_torch._probing.time_axes import SHORTEST, candidate_axes, sequence_along
+from pytest_torch._probing.conventions import POSITION_TABLE
+from pytest_torch._probing.difference import Comparison, Keep
+from pytest_torch._probing.layout import Subject
+from pytest_torch._probing.time_axes import SHORTEST, TimeAxis, candidate_axes, time_along
 from pytest_torch._running.boundary import attempt, relay
-from pytest_torch._running.harness import Run, Subject
+from pytest_torch._running.harness import Run
 from pytest_torch._running.locate import owner_of
 from pytest_torch._running.trace import BareTrace, Call, has_own_code
-from pytest_torch._values.compare import Rule, compare, ordinary
-from pytest_torch._values.tree import flatten, is_dense, map_tensors, only_tensors, tensors
+from pytest_torch._values.compare import ordinary
+from pytest_torch._values.tree import Leaves, flatten, is_dense, map_tensors, only_tensors, tensors
 
 SLACK = 0.02
 """How far from one the sum of a softmax may be in bfloat16."""
 FEWEST_KEYS = 3
 """Two axes of size two are too often alike by chance."""
-_SOFTMAXES = (torch.softmax, Tensor.softmax, F.softmax)
+SOFTMAXES = (torch.softmax, Tensor.softmax, F.softmax)
 _PRODUCTS = (torch.matmul, Tensor.matmul, Tensor.__matmul__, torch.bmm, Tensor.bmm, torch.einsum)
 
 
@@ -58,7 +57,7 @@ class _Watch(TorchFunctionMode):
         result = relay(func, *args, **(kwargs or {}))
         if not isinstance(result, Tensor) or not result.is_floating_point() or not is_dense(result):
             return result
-        if func in _SOFTMAXES:
+        if func in SOFTMAXES:
             axis = args[1] if len(args) > 1 else (kwargs or {}).get("dim")
             keys = result.shape[axis] if isinstance(axis, int) and result.ndim else 0
             if keys >= FEWEST_KEYS and list(result.shape[1:]).count(keys) > 1:
@@ -95,19 +94,13 @@ def attention_weights(subject: Subject) -> Result:
     """Attention weights sum to one over the keys, and not over the queries."""
     if not has_own_code(subject.model):
         return NotApplicable("the model has only torch's own layers")
-    return under_each(subject, [generic(subject)], _sums_to_one)
+    return under_each([generic(subject)], _sums_to_one)
 
 
 def _sums_to_one(subject: Subject) -> Result:
     trace = BareTrace(subject.model)
     watch = _Watch(trace)
-
-    @contextmanager
-    def watching() -> Iterator[None]:
-        with trace.recording(), watch:
-            yield
-
-    subject.run(subject.example, watching)
+    subject.run(subject.example, trace.recording, lambda: watch)
     for call, total in watch.sums:
         if abs(total - 1) > SLACK:
             return Fault(
@@ -122,46 +115,30 @@ def _sums_to_one(subject: Subject) -> Result:
     return Passed(f"{len(watch.sums)} products with a softmax")
 
 
-_TABLE = re.compile(r"(^|[._])(w?pe|pos|positions?|positional|posemb|posenc)([._]|$)")
-
-
 @sub_check("inference_contract", order=170, needs=[outputs])
-def position_tables(
-    subject: Subject,
-    *,
-    padding_mask: PaddingMask = None,
-    batch_axis: BatchAxis = None,
-    rtol: float | None = None,
-    atol: float | None = None,
-) -> Result:
+def position_tables(subject: Subject) -> Result:
     """A model that reads a table of positions tells one order of the steps from another."""
     if not _tables(subject.model):
         return NotApplicable("the model holds no table of positions")
-    repeatable(subject)
-    rule = subject.rule("batch_invariance", rtol, atol)
-    masks = read_masks(subject, batch_axis, padding_mask, rule)
+    return under_each([generic(subject)], _reads_rows)
 
-    def judge(each: Subject) -> Result:
-        rows = _rows_read(each)
-        # With a number for each sample, such as a diffusion step, that may choose the row.
-        numbered = any(
-            t.ndim < 2 and not t.is_floating_point()
-            for p, t in each.inputs.tensors.items()
-            if p not in {m.path for m in masks.likeliest}
-        )
-        for name in [name for name, count in rows.items() if count == 1 and not numbered]:
-            if blind := _ignores_order(each, masks, rule):
-                return Fault(
-                    f"every step gets the same row of {name}, and {blind}",
-                    owner_of(each.model, name),
-                    "an index where a slice is needed, as in table[n] for table[:n], "
-                    "or a slice along the wrong axis.",
-                )
-        if not any(rows.values()):
-            return NotApplicable("no output depends on a table of positions")
-        return Passed(", ".join(f"{count} rows of {name}" for name, count in rows.items()))
 
-    return under_each(subject, [generic(subject)], judge)
+def _reads_rows(subject: Subject) -> Result:
+    rows, masks = _rows_read(subject), {mask.path for mask in subject.layout.masks.likeliest}
+    # With a number for each sample, such as a diffusion step, that may choose the row.
+    others = [t for path, t in subject.inputs.tensors.items() if path not in masks]
+    numbered = any(t.ndim < 2 and not t.is_floating_point() for t in others)
+    for name in [name for name, count in rows.items() if count == 1 and not numbered]:
+        if blind := _ignores_order(subject):
+            return Fault(
+                f"every step gets the same row of {name}, and {blind}",
+                owner_of(subject.model, name),
+                "an index where a slice is needed, as in table[n] for table[:n], "
+                "or a slice along the wrong axis.",
+            )
+    if not any(rows.values()):
+        return NotApplicable("no output depends on a table of positions")
+    return Passed(", ".join(f"{count} rows of {name}" for name, count in rows.items()))
 
 
 def _tables(model: nn.Module) -> dict[str, Tensor]:
@@ -169,7 +146,7 @@ def _tables(model: nn.Module) -> dict[str, Tensor]:
     return {
         name: tensor
         for name, tensor in held.items()
-        if _TABLE.search(name.lower())
+        if POSITION_TABLE.search(name.lower())
         and tensor.is_floating_point()
         and not tensor.is_inference()
         and tensor.squeeze().ndim == 2
@@ -196,15 +173,17 @@ def _rows_read(subject: Subject) -> dict[str, int]:
     return {name: int(grad.to_dense().squeeze().any(1).sum()) for name, grad in found.items()}
 
 
-def _ignores_order(subject: Subject, masks: Masks, rule: Rule) -> str | None:
-    base = Run(masks.unpadded(subject.inputs))
-    before = only_tensors(subject.run(base))
-    for lead, axis in candidate_axes(subject, masks):
-        sequence = sequence_along(subject, masks, lead, axis)
-        if sequence.can_be_cut:
-            turned = base.inputs.replace({lead: base.inputs.tensors[lead].flip(axis)})
-            after = only_tensors(subject.run(Run(turned)))
-            back = {path: t.flip(sequence.outputs.get(path, ())) for path, t in after.items()}
-            if not compare(back, before, rule, noise(subject, rule, base)):
+def _ignores_order(subject: Subject) -> str | None:
+    base = Run(subject.layout.masks.unpadded(subject.inputs))
+
+    def turned_back(time: TimeAxis, actual: Leaves, _: Leaves) -> Leaves:
+        return {
+            path: t.flip(time.outputs.get(path, ())) for path, t in only_tensors(actual).items()
+        }
+
+    for lead, axis in candidate_axes(subject):
+        if (time := time_along(subject, lead, axis)).can_be_cut:
+            turned = Run(base.inputs.replace({lead: base.inputs.tensors[lead].flip(axis)}))
+            if not Comparison(subject, turned, base, Keep(partial(turned_back, time))).difference:
                 return f"reversing axis {axis} of {lead} changes no result"
     return None

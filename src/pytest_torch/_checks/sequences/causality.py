@@ -4,156 +4,122 @@ Each input that the main output follows is moved by itself, so a decoder is judg
 encoder is not. A model that is causal in one way of running it must be so in all.
 """
 
-import inspect
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import cast
 
 import torch
 from torch import Tensor
 
-from pytest_torch._checks.relations import deafness, outputs, repeatable, under_each
+from pytest_torch._checks.relations import fault_of, outputs, under_each, unresponsive
 from pytest_torch._checks.runner import sub_check
-from pytest_torch._checks.sequences.causal_modules import (
-    CAUSE,
-    align_past,
-    causal_modules,
-    declares,
-)
+from pytest_torch._checks.sequences.causal_modules import CAUSE, causal_modules
 from pytest_torch._errors import Fault, NotApplicable, NotChecked, Passed, Result
-from pytest_torch._probing.batches import BatchAxis
-from pytest_torch._probing.conditions import Condition, awake, entered, weights_and_attention
-from pytest_torch._probing.difference import diverging
-from pytest_torch._probing.masks import Masks, PaddingMask, read_masks
-from pytest_torch._probing.streams import flow
-from pytest_torch._probing.time_axes import Flow, Sequence, timelines
+from pytest_torch._probing.conditions import generic, weights_and_attention
+from pytest_torch._probing.conventions import declares_causal
+from pytest_torch._probing.difference import Comparison
+from pytest_torch._probing.layout import Subject
+from pytest_torch._probing.time_axes import TimeAxis
 from pytest_torch._running.boundary import ModelError
-from pytest_torch._running.harness import Run, Subject
-from pytest_torch._values.compare import Rule
-from pytest_torch._values.inputs import Inputs
+from pytest_torch._running.harness import Run
+from pytest_torch._values.inputs import Inputs, parameters_of
 
 __tracebackhide__ = True
 
 
 @dataclass(frozen=True)
-class _Seen:
-    condition: Condition
-    masking: str
-    inputs: Inputs
-    flow: Flow
+class _Way:
+    """One way of running the model, and what it showed."""
 
-    @property
-    def words(self) -> str:
-        return " and ".join(filter(None, (self.condition.label, self.masking))) or "the example"
+    subject: Subject
+    masking: str
+    leak: tuple[int, Comparison] | None
+    is_causal: bool
+
+    def __str__(self) -> str:
+        return " and ".join(filter(None, (self.subject.label, self.masking))) or "the example"
 
 
 @sub_check("inference_contract", order=140, declared_by=["causal"])
-def causality(
-    subject: Subject,
-    *,
-    causal: bool | None = None,
-    padding_mask: PaddingMask = None,
-    batch_axis: BatchAxis = None,
-    rtol: float | None = None,
-    atol: float | None = None,
-) -> Result:
+def causality(subject: Subject, *, causal: bool | None = None) -> Result:
     """In a causal model or module, a later position does not reach an earlier one."""
     if causal is False:
         return NotApplicable("causal=False")
     outputs(subject)
-    rule = subject.rule("batch_invariance", rtol, atol)
-    masks = read_masks(subject, batch_axis, padding_mask, rule)
-    declared = bool(causal) or declares(subject.model)
-    if declared or timelines(subject, masks) or any(map(declares, subject.model.modules())):
-        repeatable(subject)
-    whole = _whole_model(subject, masks, rule, declared=declared)
+    whole = _whole_model(subject, declared=bool(causal) or declares_causal(subject.model))
     if isinstance(whole, Fault | Passed):
         return whole
-
-    def judge(each: Subject) -> Result:
-        return causal_modules(each, masks.unpadded(each.inputs), rule)
-
-    parts = judge(subject)
-    if not isinstance(parts, NotApplicable):
-        parts = under_each(subject, weights_and_attention(subject), judge)
-    return whole if isinstance(parts, NotApplicable) else parts
+    subject.layout.guesses.clear()
+    if isinstance(causal_modules(subject), NotApplicable):
+        return whole
+    return under_each(weights_and_attention(subject), causal_modules)
 
 
-def _leads(subject: Subject, masks: Masks) -> dict[str, list[Sequence]]:
-    found: dict[str, list[Sequence]] = {}
-    for sequence in timelines(subject, masks):
-        found.setdefault(sequence.lead, []).append(sequence)
-    return found
-
-
-def _whole_model(subject: Subject, masks: Masks, rule: Rule, *, declared: bool) -> Result:
+def _whole_model(subject: Subject, *, declared: bool) -> Result:
     names, tried = subject.inputs.names(subject.model), []
-    if not (leads := _leads(subject, masks)):
+    if not (timelines := subject.layout.timelines):
         reason = "no output has an entry for each step of an input"
         return NotChecked(reason) if declared else NotApplicable(reason)
-    for lead, sequences in leads.items():
-        # Of several axes that could be time, the best one counts.
-        views = [(each, list(_look(subject, masks, each, rule))) for each in sequences]
-        sequence, seen = max(views, key=lambda view: _merit(view[1]))
-        leaking = next((each for each in seen if each.flow.leak), None)
-        clean = next((s for s in seen if s.flow.forwards), None)
-        if leaking and (declared or clean):
-            return _fault(subject, sequence, names[lead] or lead, leaking, clean, rule)
-        if clean or (declared and seen):
-            ways = "; ".join(each.words for each in seen)
+    for lead in dict.fromkeys(time.lead for time in timelines):
+        # Of several axes the best counts. One along which nothing is mixed excuses no leak.
+        time, ways = max(
+            ((time, _ways(subject, time)) for time in timelines if time.lead == lead),
+            key=lambda each: (any(w.is_causal for w in each[1]), any(w.leak for w in each[1])),
+        )
+        clean, name = next((way for way in ways if way.is_causal), None), names[lead] or lead
+        for way in ways if declared or clean else ():
+            if way.leak:
+                cut, leak = way.leak
+                when = f"when {name} changes from step {cut} on (axis {time.axis}), before it"
+                when = f"with {way}, {when}" if way.subject.label or way.masking else when
+                cause = f"the model is causal with {clean}, so the two paths build different masks."
+                with way.subject.applied():
+                    return fault_of(leak, when, cause if clean else CAUSE)
+        if clean or (declared and ways):
             tried.append(
-                f"later steps of {names[lead] or lead} on axis {sequence.axis}, with {ways}"
+                f"later steps of {name} on axis {time.axis}, with {'; '.join(map(str, ways))}"
             )
     if tried:
-        return deafness(awake(subject) or subject) or Passed(". ".join(tried))
+        return unresponsive(generic(subject)) or Passed(". ".join(tried))
     return NotApplicable("the model is not causal as a whole. If it should be, set causal=True")
 
 
-def _merit(seen: list[_Seen]) -> tuple[bool, bool]:
-    """An axis along which nothing is mixed does not excuse a leak along another."""
-    return any(each.flow.forwards for each in seen), any(each.flow.leak for each in seen)
+def _ways(subject: Subject, time: TimeAxis) -> list[_Way]:
+    ways: list[_Way] = []
+    plain = Run(subject.layout.masks.unpadded(subject.inputs))
+    for each in weights_and_attention(subject):
+        for masking, base in [("", plain), *_maskings(subject, time, plain.inputs)]:
+            with each.applied(), suppress(ModelError):  # The model needs its mask, for one.
+                hopeful = not any(way.leak for way in ways)
+                leak = (
+                    None
+                    if hopeful and _is_clean(each, time, base, plain)
+                    else time.first_leak(each, base)
+                )
+                known = any(way.is_causal for way in ways)
+                ways.append(
+                    _Way(each, masking, leak, not leak and (known or time.remembers(each, base)))
+                )
+    return ways
 
 
-def _look(subject: Subject, masks: Masks, sequence: Sequence, rule: Rule) -> Iterator[_Seen]:
-    for condition in weights_and_attention(subject):
-        with entered(condition, subject) as each:
-            seen = []
-            for masking, inputs in _maskings(each, masks, sequence):
-                try:
-                    found = flow(each, masks, sequence, inputs, rule)
-                except ModelError:
-                    continue  # The model needs its mask, for one.
-                seen.append(_Seen(condition, masking, inputs, found))
-        yield from seen
+def _is_clean(subject: Subject, time: TimeAxis, base: Run, plain: Run) -> bool:
+    """Try all cuts at once. In a causal model, no masking of the last step shows before it."""
+    return not any(
+        Comparison(
+            subject, Run(time.redraw_after(cut, base.inputs)), plain, time.up_to(cut)
+        ).difference
+        for cut in time.cuts_by_row(subject.expected)
+    )
 
 
-def _maskings(subject: Subject, masks: Masks, sequence: Sequence) -> Iterator[tuple[str, Inputs]]:
-    """Kernels often take another path when nothing is padded, or no mask is given."""
-    inputs = masks.unpadded(subject.inputs)
-    yield "", inputs
-    for mask in sequence.masks:
+def _maskings(subject: Subject, time: TimeAxis, inputs: Inputs) -> Iterator[tuple[str, Run]]:
+    """Kernels often take another path when something is padded, or no mask is given."""
+    for mask in time.masks:
         keep = torch.ones_like(mask.form.keep)
         keep[-1, -1] = False
-        yield f"padding in {mask.name}", mask.with_keep(inputs, keep)
-        forward = subject.model.forward
-        taken = inspect.signature(forward).parameters if inspect.ismethod(forward) else {}
-        if mask.name in taken and taken[mask.name].default is None and not mask.form.square:
-            yield f"no {mask.name}", inputs.replace({mask.path: cast(Tensor, None)})
-
-
-def _fault(
-    subject: Subject, sequence: Sequence, name: str, seen: _Seen, clean: _Seen | None, rule: Rule
-) -> Fault:
-    leak = seen.flow.leak
-    assert leak is not None
-    with entered(seen.condition, subject) as each:
-        runs = Run(leak.changed), Run(seen.inputs)
-        align = partial(align_past, sequence.length, leak.cut)
-        module = diverging(each, *runs, rule, leak.difference.relative, align)
-    what = f"when {name} changes from step {leak.cut} on (axis {sequence.axis}), the earlier "
-    what = f"with {seen.words}, {what}" if seen.condition.label or seen.masking else what
-    cause = CAUSE
-    if clean:
-        cause = f"the model is causal with {clean.words}, so the two paths build different masks."
-    return Fault(what + leak.difference.what, module, cause, leak.difference.tolerance)
+        yield f"padding in {mask.name}", Run(mask.with_keep(inputs, keep))
+        taken = parameters_of(subject.model).get(mask.name)
+        if taken and taken.default is None and not mask.form.square:
+            yield f"no {mask.name}", Run(inputs.replace({mask.path: cast(Tensor, None)}))

@@ -1,40 +1,37 @@
 """A sequence that is fed in pieces, joined by a cache or a state, gives the result of one call."""
 
-from collections.abc import Iterator
-from collections.abc import Sequence as Ordered
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import accumulate, pairwise
 
-import torch
 from torch import Tensor
 
-from pytest_torch._checks.relations import outputs, repeatable, under_each
+from pytest_torch._checks.relations import outputs, under_each
 from pytest_torch._checks.runner import check, sub_check
 from pytest_torch._errors import Fault, NotApplicable, NotChecked, OptionError, Passed, Result
-from pytest_torch._probing.batches import BatchAxis
 from pytest_torch._probing.conditions import weights_and_attention
-from pytest_torch._probing.masks import Masks, PaddingMask, read_masks, spread
-from pytest_torch._probing.noise import noise
+from pytest_torch._probing.conventions import STATE
+from pytest_torch._probing.difference import differs
+from pytest_torch._probing.layout import Subject
+from pytest_torch._probing.masks import spread
 from pytest_torch._probing.streams import (
-    HookStream,
-    OwnStream,
     Step,
     Stream,
-    carried_outputs,
-    feed,
-    flow,
-    own_streams,
+    axes_to_feed,
+    fed,
+    joined,
+    last_piece,
     refused_state,
-    sequences_to_feed,
+    state_outputs,
 )
-from pytest_torch._probing.time_axes import Sequence, main_output, with_changed_steps
+from pytest_torch._probing.time_axes import main_output
 from pytest_torch._running.boundary import ModelError
-from pytest_torch._running.harness import Run, Subject
+from pytest_torch._running.harness import Run
 from pytest_torch._running.locate import crash, first_divergence
 from pytest_torch._running.trace import Trace
-from pytest_torch._values.compare import Difference, Rule, compare
-from pytest_torch._values.inputs import Inputs
-from pytest_torch._values.tree import Tensors, only_tensors, same_values
+from pytest_torch._values.compare import Difference
+from pytest_torch._values.tree import only_tensors, same_values
 
 __tracebackhide__ = True
 
@@ -47,66 +44,45 @@ _CAUSE = (
 )
 
 
-@sub_check("inference_contract", order=145, declared_by=["step", "pieces"])
+@sub_check("inference_contract", order=145, declared_by=["step", "pieces", "state"])
 def streaming(
     subject: Subject,
     *,
     step: Step | None = None,
-    pieces: Ordered[int] | None = None,
+    pieces: Sequence[int] | None = None,
     causal: bool | None = None,
-    padding_mask: PaddingMask = None,
-    batch_axis: BatchAxis = None,
-    rtol: float | None = None,
-    atol: float | None = None,
 ) -> Result:
     """Decoding in pieces with a cache or a state equals one full call."""
     if causal is False and not step:
         return NotApplicable("causal=False")
     outputs(subject)
-    rule = subject.rule("batch_invariance", rtol, atol)
-    masks = read_masks(subject, batch_axis, padding_mask, rule)
-    streams: Ordered[Stream]
-    if step:
-        streams = [HookStream(each, step) for each in sequences_to_feed(subject, masks)]
-        if not streams:
+    if not (streams := streams_of(subject, step)):
+        if step:
             return NotChecked("the model takes no input that is shorter than the example")
-    elif not (streams := own_streams(subject, masks)):
-        if name := refused_state(subject, masks):
+        if name := subject.options.layout.get("state") or refused_state(subject):
             return NotChecked(f"the model takes none of its outputs back as {name}. Give {_HOOK}")
         return NotApplicable("the model takes none of its outputs back as state")
-    repeatable(subject)
-    judge = partial(_best_stream, masks, streams, pieces, bool(causal or step or pieces), rule)
-    return under_each(subject, weights_and_attention(subject), judge)
+    declared = bool(causal or step or pieces or subject.options.layout.get("state"))
+    return under_each(weights_and_attention(subject), partial(_best, streams, pieces, declared))
 
 
-@check("streaming_equivalence", group="streaming", order=170)
+@check("streaming_equivalence", group="streaming", order=170, tolerance=True, reads_layout=True)
 def streaming_equivalence(
-    subject: Subject,
-    *,
-    step: Step | None = None,
-    pieces: Ordered[int] | None = None,
-    padding_mask: PaddingMask = None,
-    batch_axis: BatchAxis = None,
-    rtol: float | None = None,
-    atol: float | None = None,
+    subject: Subject, *, step: Step | None = None, pieces: Sequence[int] | None = None
 ) -> Result:
     """The model can be fed in pieces, and then gives the result of one full call."""
-    result = streaming(
-        subject,
-        step=step,
-        pieces=pieces,
-        causal=True,
-        padding_mask=padding_mask,
-        batch_axis=batch_axis,
-        rtol=rtol,
-        atol=atol,
-    )
-    if isinstance(result, NotChecked):
+    if isinstance(result := streaming(subject, step=step, pieces=pieces, causal=True), NotChecked):
         return Fault(f"not checked: {result}", subject.model, f"the model needs {_HOOK}.")
     return result
 
 
-def _plans(length: int, pieces: Ordered[int] | None) -> dict[str, tuple[int, ...]]:
+def streams_of(subject: Subject, step: Step | None) -> list[Stream]:
+    if step:
+        return [Stream(time, "the step hook", hook=step) for time in axes_to_feed(subject)]
+    return subject.layout.streams
+
+
+def _plans(length: int, pieces: Sequence[int] | None) -> dict[str, tuple[int, ...]]:
     if pieces is not None:
         if len(pieces) < 2 or min(pieces) < 1 or sum(pieces) != length:
             raise OptionError(
@@ -123,141 +99,105 @@ def _plans(length: int, pieces: Ordered[int] | None) -> dict[str, tuple[int, ...
     }
 
 
-def _best_stream(
-    masks: Masks,
-    streams: Ordered[Stream],
-    pieces: Ordered[int] | None,
-    declared: bool,
-    rule: Rule,
-    subject: Subject,
+def _best(
+    streams: list[Stream], pieces: Sequence[int] | None, declared: bool, subject: Subject
 ) -> Result:
     verdicts: list[tuple[int, Fault]] = []
     for stream in streams:
+        # A state that keeps every step has no window to wrap, so one mixed plan shows any fault.
+        state = state_outputs(subject)
+        if state and state <= stream.time.outputs.keys() and not pieces and not stream.hook:
+            with suppress(ModelError):
+                if not _difference(subject, stream, cuts := stream.mixed_cuts):
+                    return Passed(
+                        f"{stream.name}, as pieces of {[b - a for a, b in pairwise(cuts)]} steps"
+                    )
         agreed: list[str] = []
         refused: list[str] = []
-        try:
-            for words, cuts in _plans(stream.sequence.length, pieces).items():
-                when = f"fed through {stream.name} as {words}"
-                try:
-                    _judge(subject, masks, stream, cuts, rule, when)
-                    agreed.append(words)
-                except ModelError as error:
-                    # A model may say that it takes only single steps, or only whole frames.
-                    refused.append(words)
-                    if pieces or len(refused) > 1:
-                        raise crash(subject.model, error, f"{when}, the model", _CAUSE) from error
-        except Fault as fault:
-            verdicts.append((-len(agreed), fault))
+        for words, cuts in _plans(stream.time.length, pieces).items():
+            when = f"fed through {stream.name} as {words}"
+            try:
+                if found := _difference(subject, stream, cuts):
+                    verdicts.append((-len(agreed), _fault(subject, stream, cuts, found, when)))
+                    break
+                agreed.append(words)
+            except ModelError as error:
+                # A model may say that it takes only single steps, or only whole frames.
+                refused.append(words)
+                if pieces or len(refused) > 1:
+                    fault = crash(subject.model, error, f"{when}, the model", _CAUSE)
+                    verdicts.append((-len(agreed), fault))
+                    break
         else:
             tail = "".join(f"; it refuses {words}" for words in refused)
             return Passed(f"{stream.name}, as {' and as '.join(agreed)}{tail}")
     agreed_plans, nearest = min(verdicts, key=lambda verdict: verdict[0])
-    if declared or agreed_plans:
-        return nearest
-    return _doubt(subject, masks, streams[0], rule) or nearest
+    return nearest if declared or agreed_plans else _doubt(subject, streams[0]) or nearest
 
 
-def _doubt(subject: Subject, masks: Masks, stream: Stream, rule: Rule) -> NotChecked | None:
+def _doubt(subject: Subject, stream: Stream) -> NotChecked | None:
     """Why a model that nobody declared to be causal may rightly differ in pieces."""
-    sequence, main = stream.sequence, main_output(subject.expected)
-    if isinstance(stream, OwnStream) and stream.named_as_state and main in sequence.outputs:
-        grows = carried_outputs(subject, masks) & sequence.outputs.keys()
-        inputs = sequence.unpadded(subject.inputs, sequence.length)
-        if not _hears_last_step(subject, sequence, inputs, str(main)):
-            return NotChecked(
-                f"the model shifts {sequence.lead} itself, as it does labels, so a piece of it "
-                "lacks a step. Give it the decoder's own inputs"
-            )
-        if grows or not flow(subject, masks, sequence, inputs, rule).leak:
-            return None
-        return NotApplicable("the model looks ahead, so its state cannot join pieces")
-    return NotChecked(
-        f"{stream.name} may be state, and pieces that are joined by it differ from one call. "
-        "Declare causal=True or causal=False"
-    )
-
-
-def _hears_last_step(subject: Subject, sequence: Sequence, inputs: Inputs, main: str) -> bool:
-    lead, length = inputs.tensors[sequence.lead], sequence.length
-    changed = with_changed_steps(lead, sequence.axis, length - 1, length)
-    runs = Run(inputs), Run(inputs.replace({sequence.lead: changed}))
-    return not same_values(*(subject.run(run)[main] for run in runs))
-
-
-def _judge(
-    subject: Subject, masks: Masks, stream: Stream, cuts: tuple[int, ...], rule: Rule, when: str
-) -> None:
-    sequence = stream.sequence
-    full = Run(sequence.piece(subject.inputs, 0, sequence.length))
-    whole = only_tensors(subject.run(full))
-    carried = carried_outputs(subject, masks)
-    whole = {path: tensor for path, tensor in whole.items() if path not in carried}
-    fed = feed(subject, stream, cuts)
-    if not whole.keys() & fed[0].keys():  # A hook may return only the main output.
-        main = main_output(whole)
-        fed = [
-            {main: piece[str(main_output(piece))]} if main and main_output(piece) else {}
-            for piece in fed
-        ]
-    joined = [_joined(whole, masks, stream, cuts, fed[: n + 1]) for n in range(len(fed))]
-    if not joined[-1]:
-        raise NotChecked("no output of a piece lines up with the outputs of one call")
-    samples = noise(subject, rule, full)
-
-    def differs(actual: Tensors) -> Difference | None:
-        return compare(actual, {path: whole[path] for path in actual}, rule, samples)
-
-    if found := differs(joined[-1]):
-        first = next(n for n, actual in enumerate(joined) if differs(actual))
-        traces: list[Trace] = []
-        feed(subject, stream, cuts[: first + 2], traces)
-        align = partial(_align_piece, cuts[first + 1], sequence.length)
-        call = first_divergence(
-            traces[-1],
-            subject.trace(full),
-            relative=found.relative,
-            precision=rule.precision,
-            align=align,
+    time, main, state = stream.time, main_output(subject.expected), state_outputs(subject)
+    if not STATE.search(stream.name) or main not in time.outputs:
+        return NotChecked(
+            f"{stream.name} may be state, and pieces that are joined by it differ from one call. "
+            "Declare causal=True or causal=False"
         )
-        what = f"{when}, from step {cuts[first]} on {found.what}"
-        raise Fault(what, call.module if call else subject.model, _CAUSE, found.tolerance)
+    base = Run(time.unpadded(subject.inputs, time.length))
+    last = Run(time.redraw_after(time.length - 1, base.inputs))
+    if same_values(*(subject.outputs(run)[str(main)] for run in (base, last))):
+        return NotChecked(
+            f"the model shifts {time.lead} itself, as it does labels, so a piece of it "
+            "lacks a step. Give it the decoder's own inputs"
+        )
+    if state & time.outputs.keys() or not time.first_leak(subject, base):
+        return None
+    return NotApplicable("the model looks ahead, so its state cannot join pieces")
 
 
-def _joined(
-    whole: Tensors, masks: Masks, stream: Stream, cuts: tuple[int, ...], fed: list[Tensors]
-) -> Tensors:
-    """The outputs of one call, with the first pieces written over them."""
-    found = {}
+def _difference(
+    subject: Subject, stream: Stream, cuts: tuple[int, ...], count: int | None = None
+) -> Difference | None:
+    """How the pieces, or the first `count` of them, differ from one call."""
+    time, pieces = stream.time, fed(subject, stream, cuts)[:count]
+    full = Run(time.piece(0, time.length))
+    whole = only_tensors(subject.outputs(full))
+    whole = {path: tensor for path, tensor in whole.items() if path not in state_outputs(subject)}
+    main = main_output(whole)
+    if main and not whole.keys() & pieces[0].keys():  # A hook may return only the main output.
+        pieces = [{main: piece[own]} if (own := main_output(piece)) else {} for piece in pieces]
+    kept = {}
     for path, tensor in whole.items():
-        parts = [piece[path] for piece in fed if path in piece and piece[path].ndim == tensor.ndim]
+        parts = [each[path] for each in pieces if path in each and each[path].ndim == tensor.ndim]
         axes = {a for part in parts for a, n in enumerate(part.shape) if n != tensor.shape[a]}
-        if len(parts) < len(fed) or len(axes) > 1:
+        if len(parts) < len(pieces) or len(axes) > 1 or (not axes and path != main):
             continue
-        if not axes:
-            if path == main_output(whole):  # A result for the last step only.
-                found[path] = parts[-1] if len(fed) > 1 else tensor
-            continue
-        axis = axes.pop()
-        if tensor.shape[axis] == cuts[-1]:  # A piece may answer only for its last steps.
-            spans = zip(parts, pairwise(cuts), strict=False)
-            parts = [
-                torch.cat([tensor.narrow(axis, a, max(0, b - a - part.shape[axis])), part], axis)
-                for part, (a, b) in spans
-            ]
-        steps = torch.cat(parts, axis)
-        if (rest := tensor.shape[axis] - steps.shape[axis]) < 0:
-            if path == main_output(whole):
-                found[path] = steps  # More steps came out than went in, which the shapes will say.
-            continue
-        found[path] = torch.cat([steps, tensor.narrow(axis, steps.shape[axis], rest)], axis)
-        batch_axis = masks.batch.outputs.get(path) if masks.batch else None
-        for keep in [mask.form.keep for mask in stream.sequence.masks]:
-            if (
-                batch_axis is not None
-                and (tensor.shape[batch_axis], tensor.shape[axis]) == keep.shape
-            ):
-                found[path] = found[path].where(spread(keep, tensor, batch_axis, axis), tensor)
-    return found
+        kept[path] = streamed = joined(parts, tensor, axis := min(axes, default=0), cuts)
+        if streamed.shape != tensor.shape and path != main:
+            del kept[path]
+        elif axes and time.batch and (rows := time.batch.outputs.get(path)) is not None:
+            for keep in [mask.form.keep for mask in time.masks if streamed.shape == tensor.shape]:
+                if (tensor.shape[rows], tensor.shape[axis]) == keep.shape:
+                    kept[path] = kept[path].where(spread(keep, tensor, rows, axis), tensor)
+    if not kept:
+        raise NotChecked("no output of a piece lines up with the outputs of one call")
+    return differs(subject, kept, full, subject.rule, resized=True)
+
+
+def _fault(
+    subject: Subject, stream: Stream, cuts: tuple[int, ...], found: Difference, when: str
+) -> Fault:
+    count = next(n for n in range(1, len(cuts)) if _difference(subject, stream, cuts, n))
+    last_piece(subject, stream, cuts[: count + 1], trace := Trace(subject.model))
+    module = first_divergence(
+        trace,
+        subject.trace(Run(stream.time.piece(0, stream.time.length))),
+        relative=found.relative,
+        precision=subject.precision,
+        align=partial(_align_piece, cuts[count], stream.time.length),
+    )
+    what = f"{when}, from step {cuts[count - 1]} on {found.what}"
+    return Fault(what, module or subject.model, _CAUSE, found.tolerance)
 
 
 def _align_piece(stop: int, length: int, a: Tensor, e: Tensor) -> Iterator[tuple[Tensor, Tensor]]:

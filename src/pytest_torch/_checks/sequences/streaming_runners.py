@@ -1,6 +1,6 @@
 """A function that streams gives the results of a function that takes the whole sequence."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
@@ -12,8 +12,10 @@ from pytest_torch._checks.report import CheckResult, ContractReport
 from pytest_torch._checks.sequences.streaming import streaming_equivalence
 from pytest_torch._context import note
 from pytest_torch._errors import OptionError, known_names
-from pytest_torch._probing.time_axes import lenient, perturbed
-from pytest_torch._values.compare import Rule, compare, given
+from pytest_torch._probing.streams import feed
+from pytest_torch._values.compare import Rule, compare, given_tolerance
+from pytest_torch._values.inputs import perturbed
+from pytest_torch._values.tensors import coarsest
 from pytest_torch._values.tree import Leaves, leaves, map_tensors, only_tensors, tensors
 
 __tracebackhide__ = True
@@ -43,7 +45,7 @@ class StreamingEquivalence:
 Equivalences = StreamingEquivalence | Mapping[Any, StreamingEquivalence] | None
 
 
-def joined(
+def _without_skipped(
     parts: list[Tensor], whole: Tensor, axis: int, allowed: StreamingEquivalence
 ) -> Tensor | None:
     """The chunks as one tensor that has the full call's values in all skipped frames.
@@ -131,16 +133,16 @@ def assert_streaming_equivalent(
             runner.start()
             whole = leaves(full_runner(_copied(inputs)))
             for size in chunk_sizes:
-                chunks, allowed = runner.streams(size, inputs)[0], _for(equivalence, size)
+                chunks, allowed = runner.streamed(size, inputs), _for(equivalence, size)
                 found[f"chunked[{size}]"] = _unlike_whole(chunks, whole, seq_dim, combine, allowed)
         size = min(chunk_sizes)
-        allowed, first = _for(equivalence, size), leaves(runner.streams(size, inputs)[0])
+        allowed, first = _for(equivalence, size), leaves(runner.streamed(size, inputs))
         if "reset" in checks:
-            found["reset"] = _unlike(leaves(runner.streams(size, inputs)[0]), first, allowed)
+            found["reset"] = _unlike(leaves(runner.streamed(size, inputs)), first, allowed)
         if "isolation" in checks:
-            runner.streams(size, others)
+            runner.streamed(size, others)
             beside = [others] if init_state else []
-            again = runner.streams(size, inputs, *beside)[0]
+            again = runner.streamed(size, inputs, *beside)
             found["isolation"] = _unlike(leaves(again), first, allowed)
     report = StreamingReport([_line(name, what) for name, what in found.items()])
     if raise_on_failure:
@@ -179,34 +181,31 @@ class _Runner:
         if self.reset:
             self.reset()
 
-    def _chunks(self, inputs: Any, size: int) -> list[Any]:
+    def _stream(self, inputs: Any, size: int) -> Iterator[Any]:
         found = tensors(inputs, "")
         lengths = {p: t.shape[self.axis] for p, t in found.items() if -t.ndim <= self.axis < t.ndim}
         if not lengths:
             raise OptionError(f"no input has an axis {self.axis}. Set seq_dim to the axis of time.")
-        length = next(iter(lengths.values()))
-        parts = {p: found[p].split(size, self.axis) for p, n in lengths.items() if n == length}
-        if size >= length:
+        if size >= (length := next(iter(lengths.values()))):
             note(f"chunked[{size}]", f"the input has {length} steps, so this is one chunk")
 
-        def chunk(number: int) -> Any:
-            return map_tensors(lambda p, t: parts[p][number] if p in parts else t, inputs, "")
+        def step(start: int, stop: int, state: Any) -> tuple[list[Any], Any]:
+            cut = {
+                p: found[p].narrow(self.axis, start, stop - start)
+                for p in lengths
+                if lengths[p] == length
+            }
+            chunk = _copied(map_tensors(cut.get, inputs, ""))
+            output, state = self.run(chunk, state) if self.init_state else (self.run(chunk), None)
+            return [_copied(output)], state
 
-        return [_copied(chunk(number)) for number in range(-(-length // size))]
+        return feed(step, [*range(0, length, size), length], self.init_state and self.init_state())
 
-    def streams(self, size: int, *inputs: Any) -> list[list[Any]]:
-        """The outputs of each stream's chunks. Several streams take turns."""
+    def streamed(self, size: int, *inputs: Any) -> list[Any]:
+        """The outputs of the first stream's chunks. Several streams take turns."""
         self.start()
-        states = [self.init_state() if self.init_state else None for _ in inputs]
-        outputs: list[list[Any]] = [[] for _ in inputs]
-        for turn in zip_longest(*(self._chunks(each, size) for each in inputs)):
-            for number, chunk in [each for each in enumerate(turn) if each[1] is not None]:
-                if self.init_state:
-                    output, states[number] = self.run(chunk, states[number])
-                else:
-                    output = self.run(chunk)
-                outputs[number].append(_copied(output))
-        return outputs
+        turns = zip_longest(*(self._stream(each, size) for each in inputs), fillvalue=[])
+        return [output for first, *_ in turns for output in first]
 
 
 def _unlike_whole(
@@ -222,22 +221,16 @@ def _unlike_whole(
     actual = dict(pieces[-1]) if pieces else {}
     for path, tensor in only_tensors(whole).items():
         if parts := [piece[path] for piece in pieces if isinstance(piece.get(path), Tensor)]:
-            actual[path] = joined(parts, tensor, axis, allowed)
+            actual[path] = _without_skipped(parts, tensor, axis, allowed)
             if actual[path] is None:
                 return f"the skipped frames leave nothing of {path} to compare"
     return _unlike(actual, whole, allowed)
 
 
 def _unlike(actual: Leaves, expected: Leaves, allowed: StreamingEquivalence) -> str | None:
-    floats = [t for t in only_tensors(expected).values() if t.is_floating_point()]
-    dtype = floats[0].dtype if floats else torch.float32
-    rule = Rule("batch_invariance", dtype, given=given(allowed.rtol, allowed.atol))
-    if actual.keys() != expected.keys():
-        found = compare(actual, expected, rule)
-    else:
-        rules = {
-            p: lenient(rule, t) if isinstance(t, Tensor) else rule for p, t in expected.items()
-        }
-        each = (compare({p: actual[p]}, {p: expected[p]}, rules[p]) for p in expected)
-        found = next(filter(None, each), None)
+    limits = given_tolerance(allowed.rtol, allowed.atol)
+    rule = Rule(
+        "batch_invariance", coarsest(only_tensors(expected).values()), given=limits, lenient=True
+    )
+    found = compare(actual, expected, rule)
     return "\n  tolerance: ".join(filter(None, (found.what, found.tolerance))) if found else None

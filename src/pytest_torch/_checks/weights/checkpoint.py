@@ -2,9 +2,12 @@
 
 import gc
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
+from itertools import compress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,25 +15,27 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from pytest_torch._checks.relations import outputs
-from pytest_torch._checks.runner import check, sub_check
-from pytest_torch._context import seeded
-from pytest_torch._errors import Fault, NotChecked, OptionError, Passed, Result
-from pytest_torch._probing.conditions import other_inputs
-from pytest_torch._probing.noise import noise
-from pytest_torch._running.boundary import ModelError, attempt
-from pytest_torch._running.harness import Subject, materialise
-from pytest_torch._running.locate import (
-    crash,
-    describe,
-    describe_call,
-    first_divergence,
-    owner_of,
-    raiser,
-    summary,
+from pytest_torch._checks.relations import fault_of, outputs
+from pytest_torch._checks.runner import check, function_of, sub_check
+from pytest_torch._errors import (
+    Fault,
+    NotApplicable,
+    NotChecked,
+    OptionError,
+    Passed,
+    Result,
+    require_factory,
 )
+from pytest_torch._probing.conditions import generic, other_inputs
+from pytest_torch._probing.difference import Comparison
+from pytest_torch._probing.layout import Subject
+from pytest_torch._running.boundary import ModelError, attempt
+from pytest_torch._running.calling import original_of
+from pytest_torch._running.harness import materialise
+from pytest_torch._running.locate import crash, locate, owner_of, raiser, summary
+from pytest_torch._running.state import seeded
 from pytest_torch._running.store import is_large
-from pytest_torch._values.compare import Rule, compare, listing
+from pytest_torch._values.compare import listing
 from pytest_torch._values.tree import tensors
 
 __tracebackhide__ = True
@@ -39,6 +44,9 @@ _STEPS = 3
 """State may be set by the first training call and updated by the second. The last has gradients."""
 _STEP, _STEP_FROM_ZERO = 0.005, 1e-5
 """How far a weight moves, as a share and at least: above rounding, and harmless to any model."""
+
+
+MakeModel = Callable[[], nn.Module]
 
 
 def _through_torch(model: nn.Module, other: nn.Module, path: str) -> Any:
@@ -68,27 +76,13 @@ def _through_safetensors(model: nn.Module, other: nn.Module, path: str) -> Any:
 FORMATS = {"torch": _through_torch, "safetensors": _through_safetensors}
 
 
+@function_of("checkpoint_roundtrip")
 def assert_checkpoint_roundtrip(
-    make_model: Callable[[], nn.Module],
-    inputs: Any,
-    *,
-    model: nn.Module | None = None,
-    format: str = "torch",
-    rtol: float | None = None,
-    atol: float | None = None,
-    skip: Sequence[str] = (),
+    make_model: MakeModel, inputs: Any, *, model: nn.Module | None = None, **options: Any
 ) -> None:
-    """Save a model, load it into one built under another seed, and compare keys, ties and outputs.
-
-    This is done for the model as built, and again after calls in training mode.
-    """
-    if isinstance(make_model, nn.Module):
-        raise OptionError("make_model is a model. Pass the function or class that builds it.")
-    model = make_model() if model is None else model
-    _roundtrips(model, inputs, make_model, format=format, rtol=rtol, atol=atol, skip=skip)
-
-
-_Roundtrip = Callable[[str, str], None]
+    """Load a model's checkpoint into one built under another seed, and compare the two."""
+    require_factory(make_model, "make_model")
+    _roundtrips(make_model() if model is None else model, inputs, make_model, **options)
 
 
 @check(
@@ -99,42 +93,52 @@ _Roundtrip = Callable[[str, str], None]
     choices={"format": FORMATS},
     tolerance="checkpoint",
 )
-def _roundtrips(
-    subject: Subject,
-    make_model: Callable[[], nn.Module],
-    *,
-    format: str = "torch",
-    rtol: float | None = None,
-    atol: float | None = None,
-    skip: Sequence[str] = (),
-) -> Result:
+def _roundtrips(subject: Subject, make_model: MakeModel, *, format: str = "torch") -> Result:
     """A model built under another seed that loads the checkpoint is the model that saved it."""
     if format == "safetensors" and find_spec("safetensors") is None:
         return NotChecked("this format needs `pip install safetensors`")
-    model, rule = subject.model, subject.rule("checkpoint", rtol, atol)
+    return Passed(
+        "its sub-checks", shares={"roundtrip": partial(_roundtrip, subject, make_model, format)}
+    )
 
-    def roundtrip(when: str, cause: str) -> None:
-        model.eval()
-        saved = subject.anew() if subject.snapshot.touched() else subject
-        if any(map(is_large, subject.parameters)):
-            gc.collect()  # The second model of the last round trip is held by cycles.
-        with seeded((torch.initial_seed() + 1) % 2**63):
-            other = attempt(make_model)
-        if other is model:
-            raise OptionError(
-                "make_model returned the same object twice. Build a new one each time."
-            )
-        other.to(subject.device)
-        other.eval()
-        materialise(other, subject.inputs)
-        _reload(model, other, format)
-        _compare(saved, Subject(other, subject.inputs, subject.device), rule, when, cause)
 
-    return Passed("its sub-checks", shares={"roundtrip": roundtrip})
+def _roundtrip(
+    subject: Subject,
+    make_model: MakeModel,
+    format: str,
+    when: str,
+    cause: str,
+    training: tuple[bool, bool] = (False, False),
+) -> None:
+    """`training` is the mode of the model that saves, and of the one that loads."""
+    model = subject.model
+    if any(map(is_large, subject.parameters)):
+        gc.collect()  # The second model of the last round trip is held by cycles.
+    with seeded((torch.initial_seed() + 1) % 2**63):
+        other = attempt(make_model)
+    if other is model:
+        raise OptionError("make_model returned the same object twice. Build a new one each time.")
+    other.to(subject.device)
+    other.eval()
+    materialise(other, subject.inputs)
+    for each, mode in zip((model, other), training, strict=True):
+        each.train(mode)
+    _reload(model, other, format)
+    for each in compress((model, other), training):
+        each.eval()
+    saved = subject.anew() if subject.snapshot.touched() else subject
+    loaded = subject.anew(model=other)
+    outputs(saved)
+    try:
+        if (comparison := Comparison(loaded, loaded.example, reference=saved)).difference:
+            fault = fault_of(comparison, when, cause)
+            raise replace(fault, module=locate(other, comparison.module()))
+    except ModelError as error:
+        raise crash(other, error, f"{when}, the model", cause) from error
 
 
 @sub_check("checkpoint_roundtrip", order=10)
-def fresh(subject: Subject, roundtrip: _Roundtrip) -> Result:
+def fresh(subject: Subject, roundtrip: Callable[..., None]) -> Result:
     """The checkpoint drops no random tensor, key or tie of the model as it was built."""
     cause = "a random or computed tensor is not in state_dict(). Make it a persistent buffer."
     roundtrip("after a reload", cause)
@@ -142,12 +146,26 @@ def fresh(subject: Subject, roundtrip: _Roundtrip) -> Result:
 
 
 @sub_check("checkpoint_roundtrip", order=20, needs=[outputs])
-def trained(subject: Subject, roundtrip: _Roundtrip) -> Result:
+def trained(subject: Subject, roundtrip: Callable[..., None]) -> Result:
     """The checkpoint drops no state that training changes."""
     _train(subject)
     cause = "state learnt in training sits in a plain attribute or a non-persistent buffer."
     roundtrip("after training and a reload", cause)
     return Passed(f"keys, ties and the example's outputs, after {_STEPS} training steps")
+
+
+@sub_check("checkpoint_roundtrip", order=30, needs=[outputs])
+def modes(subject: Subject, roundtrip: Callable[..., None]) -> Result:
+    """The checkpoint gives the same model whichever mode the saver and the loader were in."""
+    if all(type(each).train is nn.Module.train for each in original_of(subject.model).modules()):
+        return NotApplicable("no module overrides train()")
+    cause = "train() changes a weight, as in merging an adapter, and state_dict() does not say so."
+    for saver, loader in (("eval", "training"), ("training", "eval")):
+        with generic(subject).applied():
+            when = f"saved in {saver} mode and loaded in {loader} mode"
+            roundtrip(when, cause, (saver == "training", loader == "training"))
+        subject.snapshot.restore(thorough=True)
+    return Passed("the example's outputs, with the saver and the loader in other modes")
 
 
 def _train(subject: Subject) -> None:
@@ -193,23 +211,19 @@ def _reload(model: nn.Module, other: nn.Module, format: str) -> None:
         keys = [key for key in model.state_dict() if key in str(error)]
         raise Fault(
             f"saving and loading raised {summary(error)}",
-            _owner(model, keys[0]) if keys else describe(model, owner),
+            owner_of(model, keys[0]) if keys else owner,
             "a shape that changes after construction, or extra state that is not plain data.",
         ) from error
     for word, names in (("lacks", sorted(missing)), ("has the unexpected", sorted(unexpected))):
         if names:
             cause = "a parameter or buffer that is created in forward, or renamed when saving."
-            raise Fault(f"the checkpoint {word} {listing(names)}", _owner(model, names[0]), cause)
+            raise Fault(f"the checkpoint {word} {listing(names)}", owner_of(model, names[0]), cause)
     for tied in sorted(_ties(model) ^ _ties(other)):
         raise Fault(
             f"{listing(list(tied))} share memory in only one of the saved and the loaded model",
-            _owner(model, tied[-1]),
+            owner_of(model, tied[-1]),
             "weights that are tied after construction, or replaced on loading.",
         )
-
-
-def _owner(model: nn.Module, key: str) -> str | None:
-    return describe(model, owner_of(model, key))
 
 
 def _ties(model: nn.Module) -> set[tuple[str, ...]]:
@@ -218,16 +232,3 @@ def _ties(model: nn.Module) -> set[tuple[str, ...]]:
         if not nn.parameter.is_lazy(parameter) and parameter.numel():
             groups[parameter.data_ptr()].append(name)
     return {tuple(names) for names in groups.values() if len(names) > 1}
-
-
-def _compare(saved: Subject, loaded: Subject, rule: Rule, when: str, cause: str) -> None:
-    expected = outputs(saved)
-    try:
-        actual = loaded.expected
-    except ModelError as error:
-        raise crash(loaded.model, error, f"{when}, the model", cause) from error
-    if found := compare(actual, expected, rule, noise(saved, rule)):
-        traces = [each.trace(each.example) for each in (loaded, saved)]
-        call = first_divergence(*traces, relative=found.relative, precision=rule.precision)
-        module = describe_call(loaded.model, call)
-        raise Fault(f"{when}, {found.what}", module, cause, found.tolerance)

@@ -14,22 +14,21 @@ from torch import Tensor, nn
 
 from pytest_torch._checks.relations import outputs
 from pytest_torch._checks.report import seed_line
-from pytest_torch._checks.runner import check
+from pytest_torch._checks.runner import check, function_of
 from pytest_torch._context import current
 from pytest_torch._errors import CheckFailure, Fault, OptionError, Passed, Result
-from pytest_torch._probing.noise import noise
+from pytest_torch._probing.layout import Subject
+from pytest_torch._probing.noise import against_stored
 from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.files import replace_file
-from pytest_torch._running.harness import Subject
-from pytest_torch._running.locate import describe_call, short_path
+from pytest_torch._running.locate import short_path
 from pytest_torch._running.trace import Call, Trace
 from pytest_torch._values.compare import (
     Difference,
     Rule,
-    Samples,
     all_nan,
     compare,
-    given,
+    given_tolerance,
     has_value,
     numbers,
     ordinary,
@@ -67,7 +66,7 @@ class GoldenFile:
         stored = self._read()
         dtypes = [t.dtype for t in only_tensors(found).values() if t.is_floating_point()]
         precision = torch.float64 if set(dtypes) == {torch.float64} else torch.float32
-        rule = Rule("golden", precision, self.device, given(rtol, atol))
+        rule = Rule("golden", precision, self.device, given_tolerance(rtol, atol))
         if difference := compare(found, stored["leaves"], rule):
             lines = [f"golden: {self._what(difference)}"]
             lines += [f"  tolerance: {difference.tolerance}"] if difference.tolerance else []
@@ -172,50 +171,30 @@ def _load(path: Path) -> dict[str, Any]:
     return stored if isinstance(stored, dict) else {}
 
 
+@function_of("golden")
 def assert_golden(
     model: nn.Module,
     inputs: Any,
     path: str | os.PathLike[str],
     *,
     update: bool = False,
-    rtol: float | None = None,
-    atol: float | None = None,
+    **options: Any,
 ) -> None:
     """Compare the model's outputs with a golden file, or with `update` write the file."""
-    matches_golden(model, inputs, GoldenFile(Path(path), update), rtol=rtol, atol=atol)
+    matches_golden(model, inputs, GoldenFile(Path(path), update), **options)
 
 
-@check("golden", order=80, needs=[outputs])
-def matches_golden(
-    subject: Subject,
-    golden_file: GoldenFile,
-    *,
-    rtol: float | None = None,
-    atol: float | None = None,
-) -> Result:
+@check("golden", order=80, needs=[outputs], tolerance=True)
+def matches_golden(subject: Subject, golden_file: GoldenFile) -> Result:
     """Outputs equal those in `__golden__/<ClassName>.pt`."""
     file, found = golden_file, _storable(subject.expected)
     if file.update and file._write(found, {key: new for key, (_, new) in _marks(subject).items()}):
         return Passed(f"nothing, as {short_path(file.path)} was written")
     stored = file._read()
-    rule = subject.rule("golden", rtol, atol)
-    samples = partial(_shifted, subject, rule, stored["leaves"])
-    if difference := compare(found, stored["leaves"], rule, samples):
+    if difference := against_stored(subject, found, stored["leaves"], subject.rule):
         module = _first_changed(subject, stored.get("modules", {}), difference)
         return Fault(file._what(difference), module, file._cause(stored), difference.tolerance)
     return Passed(f"the example against {short_path(file.path)}")
-
-
-def _shifted(subject: Subject, rule: Rule, stored: Leaves) -> Samples:
-    """Today's noise around the stored values. Unshifted, a real change would count as noise."""
-    now, then = only_tensors(subject.expected), only_tensors(stored)
-    for sample, weight in noise(subject, rule)():
-        shifted = {}
-        for path, value in only_tensors(sample).items():
-            if path in then and value.shape == then[path].shape == now[path].shape:
-                wide = torch.promote_types(value.dtype, torch.float64)
-                shifted[path] = then[path].to(wide) + (value.to(wide) - now[path].to(wide))
-        yield shifted, weight
 
 
 def _storable(found: Leaves) -> Leaves:
@@ -262,7 +241,7 @@ def _mark(value: Any) -> list[float]:
 
 def _first_changed(
     subject: Subject, stored: dict[str, list[float]], difference: Difference
-) -> str | None:
+) -> nn.Module | None:
     threshold = max(
         _ULPS * torch.finfo(subject.precision).eps, min(difference.relative / _DILUTION, _SURE)
     )
@@ -272,5 +251,5 @@ def _first_changed(
 
     for path, (call, now) in _marks(subject).items():
         if (then := stored.get(path)) and same(now[:3], then[:3]) and not same(now[3:], then[3:]):
-            return describe_call(subject.model, call)
+            return call.module
     return None

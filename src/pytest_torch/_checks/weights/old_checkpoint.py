@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from pytest_torch._checks.runner import check, sub_check
+from pytest_torch._checks.runner import check, function_of, sub_check
 from pytest_torch._checks.weights.pair import against_values
 from pytest_torch._context import note
 from pytest_torch._errors import (
@@ -21,9 +21,11 @@ from pytest_torch._errors import (
     Passed,
     Result,
     known_names,
+    require_factory,
 )
+from pytest_torch._probing.conventions import CHECKPOINT_WRAPPERS
+from pytest_torch._probing.layout import Subject
 from pytest_torch._running.boundary import ModelError, attempt
-from pytest_torch._running.harness import Subject
 from pytest_torch._running.locate import crash, owner_of, summary
 from pytest_torch._running.weight_maps import renamed
 from pytest_torch._values.compare import listing
@@ -33,14 +35,11 @@ __tracebackhide__ = True
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
 
-_WRAPPERS = ("state_dict", "model", "model_state_dict")
-"""Where Lightning, most training scripts and torch's tutorial put the weights."""
-
 
 @check(
     "checkpoint_loads",
     order=310,
-    tolerance="checkpoint_loads",
+    tolerance=True,
     requires=["old_checkpoint"],
     reads=["old_checkpoint"],
     wire=lambda case: {"checkpoint": case.suite.old_checkpoint},
@@ -119,51 +118,22 @@ def _lost_to_a_tie(model: nn.Module, state: Mapping[str, Any]) -> Fault | None:
     return None
 
 
+@function_of("checkpoint_loads")
 def assert_checkpoint_loads(
-    make_model: Callable[[], nn.Module],
-    checkpoint: Source,
-    *,
-    key: str | None = None,
-    strip_prefix: str | None = None,
-    strict: bool = True,
-    weights_only: bool = True,
-    rename: Mapping[str, str] | None = None,
-    inputs: Any = None,
-    expected: Any = None,
-    rtol: float | None = None,
-    atol: float | None = None,
+    make_model: Callable[[], nn.Module], checkpoint: Source, *, inputs: Any = None, **options: Any
 ) -> nn.Module:
     """Load a checkpoint into a new model, and return it. With `expected`, compare its outputs."""
-    if isinstance(make_model, nn.Module):
-        raise OptionError("make_model is a model. Pass the function or class that builds it.")
-    if (inputs is None) != (expected is None):
+    require_factory(make_model, "make_model")
+    if (inputs is None) != (options.get("expected") is None):
         raise OptionError("give both inputs and expected, the old code's outputs for them.")
     model = make_model()
-    options: dict[str, Any] = {"expected": expected, "rtol": rtol, "atol": atol}
-    state = _checkpoint_loads(
-        model,
-        () if inputs is None else inputs,
-        checkpoint=checkpoint,
-        key=key,
-        strip_prefix=strip_prefix,
-        strict=strict,
-        weights_only=weights_only,
-        rename=rename,
-        **options,
-    )
+    state = _checkpoint_loads(model, () if inputs is None else inputs, checkpoint, **options)
     model.load_state_dict(state, strict=False)  # A check leaves its model as it was.
     return model
 
 
 @sub_check("checkpoint_loads", declared_by=["rtol", "atol"])
-def old_outputs(
-    subject: Subject,
-    state: Mapping[str, Any],
-    *,
-    expected: Any = None,
-    rtol: float | None = None,
-    atol: float | None = None,
-) -> Result:
+def old_outputs(subject: Subject, state: Mapping[str, Any], *, expected: Any = None) -> Result:
     """With the old weights, the model gives the outputs that the old code gave."""
     if expected is None:
         if not (subject.inputs.args or subject.inputs.kwargs):
@@ -173,10 +143,7 @@ def old_outputs(
         expected = read(expected, weights_only=True)
     attempt(subject.model.load_state_dict, state, strict=False)
     subject.model.eval()
-    loaded = Subject(subject.model, subject.inputs, subject.device)
-    if found := against_values(
-        loaded, leaves(expected), loaded.rule("checkpoint_loads", rtol, atol)
-    ):
+    if found := against_values(subject.anew(), leaves(expected), subject.rule):
         return Fault(
             f"the checkpoint loads, but {found.what}",
             subject.model,
@@ -210,7 +177,7 @@ def weights_in(content: Any, key: str | None, model: nn.Module) -> Mapping[str, 
     if isinstance(content, Mapping) and key is not None:
         content = content[known_names(key, content, "key of the checkpoint")[0]]
     elif isinstance(content, Mapping) and not content.keys() & model.state_dict().keys():
-        inner = [name for name in _WRAPPERS if isinstance(content.get(name), Mapping)]
+        inner = [name for name in CHECKPOINT_WRAPPERS if isinstance(content.get(name), Mapping)]
         if len(inner) == 1:
             content = content[inner[0]]
         elif nested := [name for name, value in content.items() if isinstance(value, Mapping)]:

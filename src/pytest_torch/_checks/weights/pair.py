@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -13,15 +12,16 @@ from torch import Tensor, nn
 from pytest_torch._checks.relations import outputs
 from pytest_torch._errors import Fault, OptionError
 from pytest_torch._probing.layer_diffs import Layers, table
-from pytest_torch._probing.noise import moves, noise
+from pytest_torch._probing.layout import Subject
+from pytest_torch._probing.noise import against_stored, moves, noise
 from pytest_torch._running import weight_maps
 from pytest_torch._running.boundary import ModelError
 from pytest_torch._running.calling import selected
-from pytest_torch._running.harness import Subject
-from pytest_torch._running.locate import describe, describe_call, summary
+from pytest_torch._running.locate import locate, summary
 from pytest_torch._running.trace import Call
-from pytest_torch._values.compare import Difference, Rule, Samples, compare, given
+from pytest_torch._values.compare import Difference, Rule, compare
 from pytest_torch._values.inputs import Inputs
+from pytest_torch._values.tensors import coarsest
 from pytest_torch._values.tree import Leaves
 
 __tracebackhide__ = True
@@ -37,7 +37,7 @@ class Sides:
     module_map: Mapping[str, str]
 
     def layers(self, calls: Callable[[Subject], list[Call]] | None = None) -> Layers:
-        record = calls or (lambda side: side.trace(side.example).calls)
+        record = calls or (lambda side: side.trace().calls)
 
         def noisy() -> Iterator[tuple[list[Call], float]]:
             for move, weight in moves(self.rule):
@@ -55,12 +55,12 @@ class Sides:
         if culprit is None or not (culprit.parent or len(rows) > 1):
             if len(layers.ours) > 1 and len(layers.theirs) > 1 and len(rows) < 2:
                 cause += " To compare layers, pair them in module_map."
-            return Fault(what, describe(self.ours.model, self.ours.model), cause, tolerance)
+            return Fault(what, locate(self.ours.model, self.ours.model), cause, tolerance)
         row = layers.rows[culprit]
         blamed = culprit.parent if row.inputs_diverged and culprit.parent else culprit
         where = f"just before {row.name}" if row.inputs_diverged else f"in {row.name}"
         what = f"{what}\n  they part {where}:\n{table(rows, row)}"
-        return Fault(what, describe_call(self.ours.model, blamed), cause, tolerance)
+        return Fault(what, locate(self.ours.model, blamed.module), cause, tolerance)
 
 
 @dataclass(frozen=True)
@@ -71,8 +71,6 @@ class Pair:
     weights: weight_maps.Weights | None = None
     module_map: Mapping[str, str] | None = None
     selects: tuple[Select | None, Select | None] = (None, None)
-    rtol: float | None = None
-    atol: float | None = None
 
     def __post_init__(self) -> None:
         if self.reference is self.subject.model:
@@ -99,14 +97,10 @@ class Pair:
                 theirs = Subject(reference, inputs, device)
             if self.weights is not None:
                 weight_maps.load(self.weights, ours.model, self.reference)
-            ours = Subject(model, ours.inputs, ours.device)
-            precisions = {ours.precision, theirs.precision}
-            rule = Rule(
-                "matches_reference",
-                max(precisions, key=lambda dtype: torch.finfo(dtype).eps),
-                ours.device.type,
-                given(self.rtol, self.atol),
-                same_dtype=len(precisions) == 1,
+            ours = ours.anew(model=model)
+            precision = coarsest([ours.precision, theirs.precision])
+            rule = replace(
+                ours.rule, precision=precision, same_dtype=ours.precision == theirs.precision
             )
             yield Sides(ours, theirs, rule, self.module_map or {})
 
@@ -134,7 +128,7 @@ def against_values(subject: Subject, expected: Leaves, rule: Rule) -> Difference
     """Compare with outputs that cannot be made again, so the noise is that of the model."""
     actual = outputs(subject)
     expected = {path: _narrowed(leaf, actual.get(path)) for path, leaf in expected.items()}
-    return compare(actual, expected, rule, partial(_shifted, subject, expected, rule))
+    return against_stored(subject, actual, expected, rule)
 
 
 def _narrowed(expected: Any, actual: Any) -> Any:
@@ -142,11 +136,3 @@ def _narrowed(expected: Any, actual: Any) -> Any:
     both = isinstance(expected, Tensor) and isinstance(actual, Tensor)
     wider = both and expected.dtype == torch.float64 and actual.is_floating_point()
     return expected.to(actual.dtype) if wider else expected
-
-
-def _shifted(subject: Subject, expected: Leaves, rule: Rule) -> Samples:
-    actual = subject.expected
-    floats = [p for p, t in actual.items() if isinstance(t, Tensor) and t.is_floating_point()]
-    for sample, weight in noise(subject, rule)():
-        fits = [p for p in floats if p in sample and sample[p].shape == actual[p].shape]
-        yield {p: expected[p].double() + (sample[p].double() - actual[p]) for p in fits}, weight

@@ -1,20 +1,22 @@
 """A port gives the outputs of its reference. If not, the layer where they part is shown."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import torch
 from torch import nn
 
 from pytest_torch._checks.registry import Case
-from pytest_torch._checks.runner import check, prepared, sub_check
+from pytest_torch._checks.runner import check, function_of, prepared, sub_check
 from pytest_torch._checks.weights.pair import Pair, Select, Sides, against_values, output_difference
+from pytest_torch._context import Options
 from pytest_torch._errors import Fault, NotApplicable, OptionError, Passed, Result
 from pytest_torch._probing.layer_diffs import DivergenceReport
+from pytest_torch._probing.layout import Subject
 from pytest_torch._running.boundary import ModelError, relay
 from pytest_torch._running.calling import as_module, selected
-from pytest_torch._running.harness import Subject
 from pytest_torch._running.weight_maps import Weights
+from pytest_torch._values.compare import given_tolerance
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import leaves
 
@@ -35,14 +37,19 @@ def _wire(case: Case) -> dict[str, Any]:
     return {"reference": reference}
 
 
-@check("matches_reference", group="reference", order=300, requires=["make_reference"], wire=_wire)
+@check(
+    "matches_reference",
+    group="reference",
+    order=300,
+    requires=["make_reference"],
+    wire=_wire,
+    tolerance=True,
+)
 def _matches_reference(
     subject: Subject,
     reference: Any,
     *,
     select: Select | None = None,
-    rtol: float | None = None,
-    atol: float | None = None,
     weights: Weights | None = None,
     module_map: Mapping[str, str] | None = None,
     reference_inputs: Any = None,
@@ -53,17 +60,14 @@ def _matches_reference(
         if (weights, module_map, reference_inputs) != (None, None, None):
             raise OptionError("the reference is a value, so it has no weights, layers or inputs.")
         expected = leaves(relay(reference_select, reference) if reference_select else reference)
-        picked = Subject(selected(subject.model, select), subject.inputs, subject.device)
-        found = against_values(picked, expected, picked.rule("matches_reference", rtol, atol))
-        if found:
+        picked = subject.anew(model=selected(subject.model, select))
+        if found := against_values(picked, expected, picked.rule):
             cause = "the model computes something else. A reference that is a module shows where."
             what = f"against the reference, {found.what}"
             return Fault(what, subject.model, cause, found.tolerance)
         return Passed("the outputs, against given values", shares={"pair": None})
     selects = (select, reference_select or select)
-    pair = Pair(
-        subject, as_module(reference), reference_inputs, weights, module_map, selects, rtol, atol
-    )
+    pair = Pair(subject, as_module(reference), reference_inputs, weights, module_map, selects)
     with pair.sides() as sides:
         expect_same_outputs(sides, "against the reference", _CAUSE)
     return Passed("the outputs, against the reference's", shares={"pair": pair})
@@ -71,7 +75,7 @@ def _matches_reference(
 
 def expect_same_outputs(sides: Sides, when: str, cause: str) -> None:
     if found := output_difference(sides):
-        if sides.ours.draws_random_numbers or sides.theirs.draws_random_numbers:
+        if sides.ours.baseline.random_outputs or sides.theirs.baseline.random_outputs:
             cause = "one of them draws random numbers. Call eval() on both."
         elif sides.ours.expected.keys() != sides.theirs.expected.keys():
             cause = (
@@ -80,37 +84,10 @@ def expect_same_outputs(sides: Sides, when: str, cause: str) -> None:
         raise sides.located(sides.layers(), f"{when}, {found.what}", found.tolerance, cause)
 
 
-def assert_matches_reference(
-    model: Any,
-    reference: Any,
-    inputs: Any,
-    *,
-    select: Select | None = None,
-    rtol: float | None = None,
-    atol: float | None = None,
-    weights: Weights | None = None,
-    module_map: Mapping[str, str] | None = None,
-    reference_inputs: Any = None,
-    reference_select: Select | None = None,
-    grad_rtol: float | None = None,
-    grad_atol: float | None = None,
-    skip: Sequence[str] = (),
-) -> None:
+@function_of("matches_reference")
+def assert_matches_reference(model: Any, reference: Any, inputs: Any, **options: Any) -> None:
     """Compare outputs and gradients with a reference: a module, a function, or stored outputs."""
-    options: dict[str, Any] = {"grad_rtol": grad_rtol, "grad_atol": grad_atol, "skip": skip}
-    _matches_reference(
-        as_module(model),
-        inputs,
-        reference,
-        select=select,
-        rtol=rtol,
-        atol=atol,
-        weights=weights,
-        module_map=module_map,
-        reference_inputs=reference_inputs,
-        reference_select=reference_select,
-        **options,
-    )
+    _matches_reference(as_module(model), inputs, reference, **options)
 
 
 @sub_check("matches_reference", order=10)
@@ -155,12 +132,11 @@ def localize_divergence(
     """Run both models, and compare the output of each layer of the first with that of its twin."""
     if not (isinstance(model_a, nn.Module) and isinstance(model_b, nn.Module)):
         raise OptionError("localize_divergence compares layers, so give it two torch.nn.Modules.")
+    options = Options("matches_reference", given_tolerance(rtol, atol))
     try:
         with (
-            prepared(model_a, Inputs.of(inputs)) as subject,
-            Pair(
-                subject, model_b, inputs_b, weights, module_map, rtol=rtol, atol=atol
-            ).sides() as sides,
+            prepared(model_a, Inputs.of(inputs), options) as subject,
+            Pair(subject, model_b, inputs_b, weights, module_map).sides() as sides,
         ):
             for side in (sides.ours, sides.theirs):
                 side.run(side.example)  # A trace would stop at an error without a word.

@@ -11,6 +11,7 @@ from pytest_torch._checks.weights.pair import Pair, Sides, output_difference
 from pytest_torch._context import note
 from pytest_torch._errors import Fault, NotApplicable, NotChecked, Passed, Result
 from pytest_torch._probing.layer_diffs import BackwardTrace
+from pytest_torch._probing.layout import Subject
 from pytest_torch._probing.noise import (
     GradientNoise,
     Gradients,
@@ -18,14 +19,14 @@ from pytest_torch._probing.noise import (
     and_others,
     differing,
     gradients_of,
+    unmoved,
 )
 from pytest_torch._running.boundary import ModelError, attempt
-from pytest_torch._running.harness import Subject
-from pytest_torch._running.locate import crash, describe, owner_of, summary
+from pytest_torch._running.locate import crash, locate, owner_of, summary
 from pytest_torch._running.store import keep
 from pytest_torch._running.trace import Call
 from pytest_torch._running.weight_maps import pull_back
-from pytest_torch._values.compare import given, numbers, ordinary
+from pytest_torch._values.compare import given_tolerance, numbers, ordinary
 from pytest_torch._values.tree import is_dense, same_values, tensors
 
 __tracebackhide__ = True
@@ -46,7 +47,7 @@ def same_gradients(
         return NotApplicable("the reference is a value")
     with pair.sides() as sides:
         sides = replace(sides, rule=replace(sides.rule, check="same_gradients", given=None))
-        if tolerance := given(grad_rtol, grad_atol):
+        if tolerance := given_tolerance(grad_rtol, grad_atol):
             sides = replace(sides, rule=replace(sides.rule, given=tolerance))
         elif output_difference(sides):
             return NotChecked("the outputs need their tolerance, so give grad_rtol or grad_atol")
@@ -57,7 +58,7 @@ def _compare(pair: Pair, sides: Sides) -> Result:
     ours, theirs = sides.ours, sides.theirs
     inputs = pair.reference_inputs is None
 
-    def of_reference(move: Move = lambda _: None) -> Gradients:
+    def of_reference(move: Move = unmoved) -> Gradients:
         with theirs.restoring():
             move(theirs.model)
             return _backward(theirs, inputs) | gradients_of(theirs.model)
@@ -93,7 +94,7 @@ def _compare(pair: Pair, sides: Sides) -> Result:
     if layers.culprit() is None:
         return Fault(
             what,
-            describe(ours.model, owner_of(ours.model, key) or ours.model),
+            locate(ours.model, owner_of(ours.model, key) or ours.model),
             _CAUSE,
             first.tolerance,
         )

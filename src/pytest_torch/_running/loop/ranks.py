@@ -30,15 +30,15 @@ from pytest_torch._running.store import read_pickle, write_pickle
 @dataclass
 class Job:
     make_setup: MakeSetup
+    device: torch.device
+    seed: int
     step: StepFn
     cut: list[list[Any]]
     """For each step, the batch of each rank."""
     leaders: list[Cycle]
     quiet: list[str]
     ddp_kwargs: dict[str, Any]
-    device: str
-    seed: int
-    dtype: Any
+    dtype: torch.dtype = field(default_factory=torch.get_default_dtype)
 
 
 @dataclass
@@ -54,6 +54,20 @@ class Report:
         return bool(self.unused or self.error)
 
 
+@dataclass
+class Hang(Exception):
+    places: list[str]
+    """Where each rank stands."""
+
+
+@dataclass
+class Death(Exception):
+    rank: int
+    how: str
+    progress: str | None
+    output: str
+
+
 @dataclass(frozen=True)
 class Mailbox:
     folder: Path
@@ -63,7 +77,17 @@ class Mailbox:
         return self.folder / f"{self.rank}.{kind}"
 
     def put(self, kind: str, value: Any) -> None:
+        """Once for each kind, as Windows cannot replace a file that the parent is reading."""
         write_pickle(value, self.file(kind))
+
+    def tell(self, progress: str) -> None:
+        with self.file("progress").open("a", encoding="utf-8") as file:
+            print(progress, file=file)
+
+    def progress(self) -> str | None:
+        path = self.file("progress")
+        lines = path.read_text(encoding="utf-8").split("\n")[:-1] if path.exists() else []
+        return lines[-1] if lines else None
 
     def get(self, kind: str) -> Any:
         return read_pickle(self.file(kind)) if self.file(kind).exists() else None
@@ -80,7 +104,7 @@ def main(folder: str, rank: int, size: int) -> None:
     distributed.init_process_group("gloo", store=store, rank=rank, world_size=size)
     report = Report()
     try:
-        with plain_arithmetic(torch.device(job.device)):
+        with plain_arithmetic(job.device):
             _train(job, mailbox, report)
     except Fault as fault:
         report.error = Fault(fault.what, fault.module, fault.cause)
@@ -102,10 +126,8 @@ def _listen(mailbox: Mailbox) -> None:
 
 def _train(job: Job, mailbox: Mailbox, report: Report) -> None:
     rank = mailbox.rank
-    plan = Plan(
-        job.make_setup, lambda step: job.cut[step][rank], torch.device(job.device), job.seed
-    )
-    mailbox.put("progress", "while building the setup")
+    plan = Plan(job.make_setup, lambda step: job.cut[step][rank], job.device, job.seed)
+    mailbox.tell("while building the setup")
     with plan.started(offset=rank) as setup:
         model = unwrapped(setup.model)
         hold_in_eval_mode(model, job.quiet)
@@ -125,7 +147,7 @@ def _train(job: Job, mailbox: Mailbox, report: Report) -> None:
         for name, parameter in synced.items():
             parameter.register_hook(partial(_reach, reached, name))
         for number, leader in enumerate(job.leaders):
-            mailbox.put("progress", f"in step {number}")
+            mailbox.tell(f"in step {number}")
             reached.clear()
             report.cycles.append(
                 run_cycle(plan, setup, job.step, number, [plan.batch(number)], leader)

@@ -1,13 +1,10 @@
 """All the values in a `TrainingSetup`: save them, load them, and list them by name."""
 
 import pickle
-import random
-import sys
 import zipfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +15,7 @@ from pytest_torch._errors import OptionError
 from pytest_torch._running.boundary import relay
 from pytest_torch._running.files import replace_file
 from pytest_torch._running.loop.setup import TrainingSetup, unwrapped
-from pytest_torch._running.state import own_attributes
+from pytest_torch._running.state import RandomState, accelerator, own_attributes
 from pytest_torch._running.store import Kept, keep
 from pytest_torch._values.tree import PLAIN, leaves
 
@@ -35,7 +32,7 @@ def training_state(setup: TrainingSetup) -> dict[str, Any]:
         "schedulers": {name: _state(each) for name, each in setup.schedulers.items()},
         "scaler": _state(setup.scaler),
         "state": {name: _state(each) for name, each in setup.state.items()},
-        "rng": random_state(),
+        "rng": RandomState(accelerator()).saved,
     }
 
 
@@ -43,27 +40,6 @@ def _state(part: Any) -> Any:
     if isinstance(part, torch.Generator):
         return part.get_state()
     return relay(part.state_dict) if hasattr(part, "state_dict") else part
-
-
-def random_state() -> dict[str, Any]:
-    """As plain data and tensors, which `torch.load` reads with `weights_only`."""
-    found: dict[str, Any] = {"python": random.getstate(), "torch": torch.get_rng_state()}
-    if numpy := sys.modules.get("numpy"):
-        name, keys, *rest = numpy.random.get_state()
-        found["numpy"] = (name, keys.tolist(), *rest)
-    if accelerator := torch.accelerator.current_accelerator(check_available=True):
-        found[accelerator.type] = torch.get_device_module(accelerator).get_rng_state()
-    return found
-
-
-def _set_random_state(saved: dict[str, Any]) -> None:
-    random.setstate(saved["python"])
-    torch.set_rng_state(saved["torch"])
-    if "numpy" in saved:
-        import_module("numpy").random.set_state(saved["numpy"])
-    accelerator = torch.accelerator.current_accelerator(check_available=True)
-    if accelerator and accelerator.type in saved:
-        torch.get_device_module(accelerator).set_rng_state(saved[accelerator.type])
 
 
 def save_training_state(setup: TrainingSetup, path: str | Path) -> None:
@@ -118,7 +94,7 @@ def load_training_state(
             relay(part.load_state_dict, value)
         else:
             setup.state[name] = value
-    _set_random_state(saved["rng"])
+    RandomState(accelerator()).restore(saved["rng"])
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from pytest_torch._errors import OptionError
 from pytest_torch._running.boundary import relay
+from pytest_torch._running.optimise import scalar
 
 BatchLoss = Callable[[Any, Any], Tensor]
 Weight = Callable[[Any], float | Tensor]
@@ -114,13 +115,6 @@ def standard_step(
         return loss.detach()
 
     return step
-
-
-def scalar(loss: Any) -> Tensor:
-    if not isinstance(loss, Tensor) or loss.numel() != 1:
-        found = f"shape {tuple(loss.shape)}" if isinstance(loss, Tensor) else repr(loss)
-        raise OptionError(f"the loss must be a tensor with one value, and is {found}. Reduce it.")
-    return loss.reshape(())
 
 
 def _total(weights: list[float]) -> float:

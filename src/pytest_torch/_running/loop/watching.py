@@ -22,6 +22,8 @@ from pytest_torch._running.loop.records import StepRecord, TrainingRun
 from pytest_torch._running.loop.setup import StepFn, TrainingSetup, unwrapped
 from pytest_torch._running.state import RandomState
 from pytest_torch._running.store import Kept, keep
+from pytest_torch._values.inputs import Inputs
+from pytest_torch._values.tensors import coarsest
 from pytest_torch._values.tree import Tensors, tensors
 
 __tracebackhide__ = True
@@ -192,6 +194,7 @@ class Habits:
     random_step: bool = False
     """Whether numbers are also drawn outside of the modules."""
     batch_norms: list[str] = field(default_factory=list)
+    input_names: dict[str, str] = field(default_factory=dict)
 
 
 def habits_of(plan: Plan, step: StepFn, quiet: Iterable[str] = ()) -> Habits:
@@ -209,10 +212,6 @@ def habits_of(plan: Plan, step: StepFn, quiet: Iterable[str] = ()) -> Habits:
             elif running[-1] not in habits.random:
                 habits.random.append(running[-1])
 
-    def coarsen(found: Iterable[torch.Tensor]) -> None:
-        dtypes = [t.dtype for t in found if t.is_floating_point() and t.element_size() > 1]
-        habits.precision = max([habits.precision, *dtypes], key=lambda d: torch.finfo(d).eps)
-
     def enter(path: str, module: nn.Module, _: Any) -> None:
         account()
         running.append(path)
@@ -222,17 +221,17 @@ def habits_of(plan: Plan, step: StepFn, quiet: Iterable[str] = ()) -> Habits:
     def leave(module: nn.Module, _: Any, output: Any) -> None:
         account()
         running.pop()
-        coarsen(tensors(output).values())
+        habits.precision = coarsest([habits.precision, *tensors(output).values()])
 
     with plan.started() as setup:
         model = unwrapped(setup.model)
         hold_in_eval_mode(model, quiet)
-        coarsen(model.parameters())
+        habits.precision = coarsest([habits.precision, *model.parameters()])
         for path, module in model.named_modules():
             if not isinstance(module, torch.jit.ScriptModule):
                 module.register_forward_pre_hook(partial(enter, path))
                 module.register_forward_hook(leave, always_call=True)
-        batch = plan.batch(0)
+        habits.input_names = Inputs.of(batch := plan.batch(0)).names(model)
         state = RandomState(plan.device)
         plan.take(setup, step, 0, batch)
         account()

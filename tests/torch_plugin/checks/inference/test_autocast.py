@@ -47,8 +47,8 @@ def test_a_kernel_that_the_processor_lacks_is_not_the_models_fault(write, run_on
     result = run_on_avx2()
 
     result.assert_outcomes(passed=3)
-    result.stdout.fnmatch_lines(["  onednn skipped: *no bfloat16 kernel*"])
-    result.stdout.fnmatch_lines(["  onednn skipped: *no float16 kernel*"])
+    result.stdout.fnmatch_lines(["  onednn: *no bfloat16 kernel*"])
+    result.stdout.fnmatch_lines(["  onednn: *no float16 kernel*"])
 
 
 def test_a_fault_behind_a_missing_kernel_is_found_and_located(write, run_on_avx2):

@@ -110,3 +110,25 @@ def test_a_declared_model_without_steps_in_its_output_fails_as_not_checked():
     )
 
     assert (status, "not checked: no output has an entry" in message) == ("failed", True)
+
+
+def triangular(merge):
+    def forward(self, h):
+        heads = h.unflatten(-1, (2, -1)).transpose(1, 2)
+        attend = nn.functional.scaled_dot_product_attention
+        return merge(attend(heads, heads, heads, is_causal=True)).reshape(h.shape)
+
+    return layer(forward)
+
+
+@pytest.mark.parametrize(
+    ("merge", "expected"),
+    [(lambda t: t, "failed"), (lambda t: t.transpose(1, 2), "passed")],
+)
+def test_a_bug_beside_a_triangular_attention_does_not_switch_the_check_off(merge, expected):
+    model = nn.Sequential(nn.Linear(8, 8), triangular(merge)).eval()
+
+    status, message = verdict("causality", model, torch.randn(3, 10, 8))
+
+    assert status == expected
+    assert expected == "passed" or "  module: 1 (" in message

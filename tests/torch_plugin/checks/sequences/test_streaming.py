@@ -198,3 +198,26 @@ def test_labels_that_the_model_shifts_itself_are_not_fed_in_pieces():
     status, message = streaming(layer(forward), frames())
 
     assert (status, "as it does labels" in message) == ("not checked", True)
+
+
+def wrapper(passes_on):
+    """Its cache goes through **kwargs, and its one optional parameter is a switch."""
+
+    def forward(self, x, output_hidden_states=None, **kwargs):
+        h, state = self.rnn(x, passes_on(kwargs.get("past_key_values")))
+        more = {} if output_hidden_states is None else {"hidden_states": h}
+        return {"logits": 2 * h, "past_key_values": state, **more}
+
+    return layer(forward, rnn=nn.GRU(4, 4, batch_first=True))
+
+
+@pytest.mark.parametrize(
+    ("passes_on", "expected"),
+    [
+        (lambda state: state, "passed"),
+        (lambda state: state if state is None else state / 2, "failed"),
+        (lambda state: None, "not applicable"),
+    ],
+)
+def test_state_goes_only_where_the_model_takes_it(passes_on, expected):
+    assert verdict("streaming", wrapper(passes_on), torch.randn(3, 8, 4))[0] == expected

@@ -1,0 +1,158 @@
+"""The lines of a trace, the fingerprints in them, and their file."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from operator import attrgetter
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from pytest_torch._errors import Fault, OptionError
+from pytest_torch._running.files import replace_file
+from pytest_torch._running.locate import short_path
+from pytest_torch._values.compare import numbers, ordinary
+from pytest_torch._values.tensors import coarsest
+from pytest_torch._values.tree import leaves
+
+FORMAT_VERSION = 1
+WHOLE = "."
+NOT_FINITE = "with NaN"
+_HEADING = "# pytest-torch trace, format "
+_COLUMNS = "# phase | module | what | details | norm and two projections"
+_RATES = (0.37, 1.91)
+"""Of the two chirps on which values are projected. They are arbitrary, and files depend on them."""
+_SMALL = 2**14
+"""Up to so many values are summed in float64. Of more, each row is first summed in float32."""
+_SUSPECT = 1e3
+"""A smaller norm holds no fill of a mask."""
+
+Key = tuple[str, str, str]
+
+
+@dataclass(frozen=True)
+class Line:
+    phase: str
+    module: str
+    what: str
+    details: str = ""
+    numbers: tuple[float, ...] = ()
+    callers: tuple[str, ...] = ()
+    """The modules that were running, the innermost first. This and the rest are not stored."""
+    fault: Fault | None = None
+    dtype: torch.dtype = torch.float32
+
+    @property
+    def key(self) -> Key:
+        return self.phase, self.module, self.what
+
+    @property
+    def kind(self) -> str:
+        return self.what.partition(":")[0]
+
+    def __str__(self) -> str:
+        numbers = " ".join(f"{number:.7g}" for number in self.numbers)
+        return " | ".join([*self.key, self.details, numbers]).rstrip(" |")
+
+
+def cell(text: str) -> str:
+    """Names are the user's, and may hold what parts cells or lines."""
+    return " ".join(text.replace("|", "/").split())
+
+
+def measured(
+    phase: str, module: str, what: str, found: Sequence[Tensor], *, shapes: bool = True
+) -> Line:
+    """A line with the norm of some tensors and two projections, which show a sign or an order."""
+    squares, projections, nans = 0.0, torch.zeros(2, dtype=torch.float64, device="cpu"), False
+    with torch.autocast("cpu", enabled=False):
+        for index, tensor in enumerate(found):
+            rows = _rows(tensor)
+            if not (norm := _norm(rows)) < _SUSPECT:
+                nans |= bool(rows.isnan().any())
+                norm = _norm(rows := rows.where(ordinary(rows), 0))
+            across = rows @ _chirps(rows.shape[1], 1, rows.dtype)
+            projections += (
+                across.double() * _chirps(len(rows), 2 + 17 * index, torch.float64)
+            ).sum(0)
+            squares += norm**2
+    dtypes = [str(tensor.dtype).removeprefix("torch.") for tensor in found]
+    sizes = [
+        f"{dtype}{list(_dense_shape(t))}".replace(" ", "")
+        for dtype, t in zip(dtypes, found, strict=True)
+    ]
+    details = [*(sizes if len(sizes) < 5 else [f"{len(sizes)} tensors"])] if shapes else []
+    details += [NOT_FINITE] if nans else []
+    numbers = (math.sqrt(squares), *projections.tolist())
+    return Line(
+        phase, cell(module) or WHOLE, cell(what), " ".join(details), numbers, dtype=coarsest(found)
+    )
+
+
+def _dense_shape(tensor: Tensor) -> torch.Size:
+    return leaves(tensor)["output"].shape if tensor.is_nested else tensor.shape
+
+
+def _rows(tensor: Tensor) -> Tensor:
+    values: Tensor = leaves(tensor, copies=False)["output"]
+    if values.numel() <= _SMALL or values.dtype != torch.float32:
+        values = numbers(values)
+    return (
+        values.reshape(-1, values.shape[-1])
+        if values.ndim and values.numel()
+        else values.reshape(-1, 1)
+    )
+
+
+def _norm(rows: Tensor) -> float:
+    return float(torch.linalg.vector_norm(torch.linalg.vector_norm(rows, dim=1).double()))
+
+
+@lru_cache(maxsize=64)
+def _chirps(length: int, start: int, dtype: torch.dtype) -> Tensor:
+    steps = torch.arange(start, start + length, dtype=torch.float64, device="cpu") ** 2
+    return torch.stack([(rate * steps).cos() for rate in _RATES], 1).to(dtype)
+
+
+def is_trace(path: Path) -> bool:
+    with path.open("rb") as file:
+        return _HEADING.encode() in file.readline(100)
+
+
+def read_trace(path: Path) -> dict[Key, Line]:
+    name = short_path(path)
+    heading, *rows = path.read_text(encoding="utf-8-sig", errors="replace").splitlines() or [""]
+    if not heading.startswith(_HEADING):
+        raise OptionError(f"{name} is not a trace. Restore it, or delete it and record it again.")
+    if (version := heading.removeprefix(_HEADING).strip()) != str(FORMAT_VERSION):
+        raise OptionError(
+            f"{name} is in a newer format ({version}), so it was neither read nor overwritten. "
+            "Upgrade pytest-torch."
+        )
+    lines: dict[Key, Line] = {}
+    for number, row in enumerate(rows, 2):
+        if row.strip() and not row.startswith("#"):
+            line = _parsed(row)
+            if line is None or lines.setdefault(line.key, line) != line:
+                raise OptionError(
+                    f"{name}:{number} is damaged, as by a merge conflict: {row:.80}. "
+                    "Restore the file, or delete it and record it again."
+                )
+    return lines
+
+
+def _parsed(row: str) -> Line | None:
+    cells = [each.strip() for each in row.split("|")]
+    try:
+        phase, module, what, details, figures = [*cells, "", ""][: max(5, len(cells))]
+        return Line(phase, module, what, details, tuple(map(float, figures.split())))
+    except ValueError:
+        return None
+
+
+def write_trace(path: Path, lines: Iterable[Line]) -> None:
+    rows = [str(line) for line in sorted(lines, key=attrgetter("key"))]
+    text = "\n".join([f"{_HEADING}{FORMAT_VERSION}", _COLUMNS, *rows, ""])
+    replace_file(path, lambda file: file.write(text.encode()), "trace", is_trace)
