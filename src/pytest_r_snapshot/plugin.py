@@ -5,9 +5,9 @@ import os
 
 import pytest
 
-from ._run import options
-from ._run.overrides import Overrides
-from ._run.tracker import Tracker
+from ._integration import options
+from ._integration.overrides import Overrides
+from ._integration.tracker import Tracker
 from ._session.session import Session
 from .errors import RSnapshotError
 from .runner import ForkRRunner, RRunner, SubprocessRRunner

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from r_projects import AUTO, CHECK, PROPOSE, STRICT
 
-from pytest_r_snapshot._review import main
+from pytest_r_snapshot._cli import main
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "r_review"
 FIRST = "__r_snapshots__/test_survival/test_trial[0.9].json"

@@ -3,7 +3,7 @@ import shutil
 import pytest
 from r_projects import RECORD, STORED
 
-from pytest_r_snapshot._review import main
+from pytest_r_snapshot._cli import main
 
 
 @pytest.fixture
