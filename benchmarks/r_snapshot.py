@@ -34,6 +34,16 @@ EMPTY_TEST = """
 def test_{n}():
     pass
 """
+SIZE_TEST = """
+import pytest
+from pytest_r_snapshot.strategies import vectors
+
+@pytest.mark.parametrize("limit", [50, 200, 450])
+def test_found(r_snapshot, limit):
+    inputs = {"x": vectors(max_size=500)}
+    with pytest.raises(AssertionError, match=f"Python gives {limit}\\nR gives {limit + 1}\\n"):
+        r_snapshot.assert_equivalent(lambda x: min(len(x), limit), code="length(x)", inputs=inputs)
+"""
 FRAME_TEST = """
 import numpy as np
 import pandas as pd
@@ -95,7 +105,13 @@ def replay(scratch: Path) -> None:
         folder = project(scratch / name, tests(template, 2000))
         run(Command([*PYTEST, RECORD], folder, expect="2000 passed"))
         commands[name] = Command(PYTEST, folder, ALONE, expect="2000 passed")
+    # An override of a session fixture turns off the short cut of overrides.py.
+    folder = Path(shutil.copytree(scratch / "value", scratch / "override"))
+    (folder / "conftest.py").write_text("from pytest_r_snapshot.plugin import r_snapshot_settings")
+    commands["override"] = Command(PYTEST, folder, ALONE, expect="2000 passed")
     costs = compare(commands, repeats=5)
+    gain = 1 - costs["value"].cpu / costs["override"].cpu
+    print(f"  asking for the session once a module saves {gain:.0%} of the CPU (target 5%)")
     for name in ("text", "value"):
         wall, cpu = costs[name].wall / costs["empty"].wall, costs[name].cpu / costs["empty"].cpu
         print(f"  {name}: {wall:.2f} times the empty tests, {cpu:.2f} in CPU (target 1.3)")
@@ -145,8 +161,16 @@ def seeds(scratch: Path) -> None:
         print(f"  seed {seed}: {run(Command(args, folder, expect='16 passed'))}", flush=True)
 
 
+def sizes(scratch: Path) -> None:
+    print("A port that is wrong only above 50, 200 or 450 of at most 500 values")
+    for seed in range(5):
+        folder = project(scratch / str(seed), SIZE_TEST)
+        args = [*PYTEST, RECORD, f"--r-snapshot-seed={seed}"]
+        print(f"  seed {seed}: {run(Command(args, folder, expect='3 passed'))}", flush=True)
+
+
 if __name__ == "__main__":
-    for benchmark in (recording, replay, scale, long_text, search, seeds):
+    for benchmark in (recording, replay, scale, long_text, search, seeds, sizes):
         if benchmark.__name__ in sys.argv or len(sys.argv) == 1:
             with tempfile.TemporaryDirectory() as scratch:
                 benchmark(Path(scratch))

@@ -1,6 +1,7 @@
 """The command `r-snapshot`: show the pending changes, and accept or reject them."""
 
 import argparse
+import io
 import os
 import sys
 import textwrap
@@ -29,6 +30,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             f"--{flag}", dest="answer", action="store_const", const=answer, help=text
         )
     options = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A code page lacks most of the characters that a snapshot may hold.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         snapshots = sorted({found for path in options.paths for found in _pending_in(path)})
     except RSnapshotError as error:

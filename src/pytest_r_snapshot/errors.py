@@ -46,7 +46,7 @@ class SnapshotDriftError(RSnapshotError):
 
 
 class EmptySearchError(RSnapshotError):
-    """R refused nearly every input of a search, which therefore tested nothing."""
+    """A search tested nothing: R refused nearly every input, or gave only NA or NULL."""
 
 
 class SnapshotClashError(RSnapshotError):

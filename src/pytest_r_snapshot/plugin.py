@@ -2,6 +2,7 @@
 
 import functools
 import os
+from collections.abc import Generator
 
 import pytest
 
@@ -19,6 +20,7 @@ __tracebackhide__ = True
 _TRACKER = pytest.StashKey[Tracker]()
 _OVERRIDES = pytest.StashKey[Overrides]()
 _DEFAULT_RUNNER = pytest.StashKey[RRunner]()
+_SHELL = pytest.StashKey[dict[str, str]]()
 _MARKERS = (
     "r_snapshot(name, ext=None): the test needs the R chunk with this label; "
     "ext is the default extension of its text snapshot",
@@ -31,6 +33,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     options.add_to(parser)
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
+    early_config.stash[_SHELL] = dict(os.environ)
+    return (yield)
+
+
 def pytest_configure(config: pytest.Config) -> None:
     for marker in _MARKERS:
         config.addinivalue_line("markers", marker)
@@ -40,7 +48,9 @@ def pytest_configure(config: pytest.Config) -> None:
         raise pytest.UsageError(f"pytest-r-snapshot: {error}") from None
     if settings.mode is SnapshotMode.CHECK and config.getoption("r_snapshot_prune"):
         raise pytest.UsageError("--r-snapshot=check changes no file. Leave out --r-snapshot-prune.")
-    tracker = config.stash[_TRACKER] = Tracker(config, settings)
+    tracker = config.stash[_TRACKER] = Tracker(
+        config, settings, config.stash.get(_SHELL, dict(os.environ))
+    )
     config.pluginmanager.register(tracker, "r-snapshot-tracker")
     config.pluginmanager.register(_Lean(), "r-snapshot-fixture")
     overrides = Overrides(config, _Declaring(), functools.partial(_other_session, config))
@@ -49,8 +59,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def _built_in_runner(config: pytest.Config, settings: RSnapshotSettings) -> RRunner:
-    forks = settings.runner == "fork" and hasattr(os, "fork")
-    runner = (ForkRRunner if forks else SubprocessRRunner)(
+    runner = (ForkRRunner if settings.runner == "fork" else SubprocessRRunner)(
         rscript=settings.rscript,
         cwd=settings.cwd or config.rootpath,
         env_overrides=settings.env,
@@ -66,7 +75,7 @@ def _session(config: pytest.Config, settings: RSnapshotSettings, runner: RRunner
     tracker = config.stash[_TRACKER]
     tracker.snapshot_dirs.add(str(settings.snapshot_dir or ""))
     tracker.encodings.add(settings.encoding)
-    return Session(settings, runner, tracker.ledger, config.rootpath)
+    return Session(settings, runner, tracker.ledger, config.rootpath, tracker.shell)
 
 
 def _other_session(config: pytest.Config, override: RSnapshotSettings, runner: RRunner) -> Session:

@@ -4,7 +4,7 @@ Both evaluate a chunk with the same R functions in the same environment. They di
 clean R comes from: a new process, or a fork of a waiting one.
 """
 
-import subprocess
+import os
 import threading
 import warnings
 from abc import ABC, abstractmethod
@@ -65,6 +65,18 @@ class _BuiltInRunner(ABC):
     def _limit(self, job: Job) -> float | None:
         return self._timeout or job.default_timeout
 
+    def _start_anew(self, job: Job) -> Result:
+        r = RProcess(self._launch(), "run_once")
+        r.give(job)
+        child = r.start()
+        try:
+            stdout, stderr, is_late = child.output(self._limit(job))
+            if is_late:
+                return self._timed_out(job, stdout, stderr)
+            return _job.result(stdout, stderr, r.report())
+        finally:
+            r.close()
+
     def _timed_out(self, job: Job, stdout: bytes, stderr: bytes) -> Result:
         problem = (
             f"R timed out after {self._limit(job):g} s and was stopped. "
@@ -77,19 +89,11 @@ class SubprocessRRunner(_BuiltInRunner):
     """Starts R for each chunk."""
 
     def _execute(self, job: Job) -> Result:
-        r = RProcess(self._launch(), "run_once")
-        r.give(job)
-        process = r.start()
-        try:
-            return _job.result(*process.communicate(timeout=self._limit(job)), r.report())
-        except subprocess.TimeoutExpired as late:
-            return self._timed_out(job, late.stdout or b"", late.stderr or b"")
-        finally:
-            r.close()
+        return self._start_anew(job)
 
 
 class ForkRRunner(_BuiltInRunner):
-    """Starts R at the first chunk, and forks it for each. Close it after use."""
+    """Starts R once and forks it for each chunk, where the system can. Close it after use."""
 
     _server: Server | None = None
 
@@ -100,6 +104,8 @@ class ForkRRunner(_BuiltInRunner):
             server.close()
 
     def _execute(self, job: Job) -> Result:
+        if not hasattr(os, "fork"):
+            return self._start_anew(job)
         with self._one_at_a_time:
             reusable = False
             try:

@@ -2,21 +2,23 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from ._ports import calling, corpus
 from ._ports.generating import Generator
+from ._ports.judging import Judge, Raises
 from ._ports.search import DEFAULT_EXAMPLES, Search
 from ._session import changes
-from ._session.access import Access, mismatch, warn
+from ._session.access import Access, mismatch
 from ._session.session import Session
 from ._store.ledger import Event
-from ._store.metadata import BOM, Kind
+from ._store.metadata import Kind
+from ._text import BOM
 from ._values.reading import to_frame, to_python
-from ._values.rules import ATOL, RTOL, Rules, Selector, Tolerance
+from ._values.rules import RuleKeywords, Rules
 from ._values.text import compare_texts
 from .errors import RExecutionError, RSnapshotError
 
@@ -42,20 +44,16 @@ class RSnapshot:
         name: str | None = None,
         inputs: Inputs,
         code: str | None = None,
-        rtol: Tolerance = RTOL,
-        atol: Tolerance = ATOL,
-        check_names: bool = True,
-        fields: Iterable[Selector] | None = None,
-        check_row_order: bool = True,
         check_warnings: bool = False,
+        **rules: Unpack[RuleKeywords],
     ) -> None:
         """Call `function(**inputs)` on a copy, and compare as `assert_match_value` does.
 
         A port that changes an input fails. With `check_warnings`, it must warn just when R does.
         """
-        rules = Rules(rtol, atol, check_names, fields, check_row_order)
+        chosen = Rules.of(rules)
         kind = Kind.OUTCOME if check_warnings else Kind.VALUE
-        request, answer = self._access.answer("assert", kind, name, code, inputs, rules)
+        request, answer = self._access.answer("assert", kind, name, code, inputs, chosen)
         if answer.value is None:
             raise RExecutionError(
                 f"R failed in {request.name!r}: {answer.error}\nIf it should, use assert_refuses."
@@ -66,7 +64,7 @@ class RSnapshot:
             raise result.error
         if problem := calling.conduct(answer, result, check_warnings):
             raise AssertionError(f"{problem}\nThe R snapshot is {request.name!r} ({request.path}).")
-        self._access.assert_value(request, answer.value, result.value, rules)
+        self._access.assert_value(request, answer.value, result.value, chosen)
 
     def assert_equivalent(
         self,
@@ -75,33 +73,38 @@ class RSnapshot:
         name: str | None = None,
         inputs: object,
         code: str | None = None,
-        rtol: Tolerance = RTOL,
-        atol: Tolerance = ATOL,
-        check_names: bool = True,
-        fields: Iterable[Selector] | None = None,
-        check_row_order: bool = True,
         check_warnings: bool = False,
         examples: int = DEFAULT_EXAMPLES,
+        raises: Raises | None = None,
+        skip_refused: bool = False,
+        known: Callable[..., object] | None = None,
+        **rules: Unpack[RuleKeywords],
     ) -> None:
         """`assert_port` on generated inputs. Recording searches; replay runs the stored inputs.
 
         `inputs` maps names to Hypothesis strategies or fixed data, or is a strategy of such dicts.
+        `raises` names the errors with which the port refuses an input. `skip_refused` leaves out
+        the inputs that R refuses, and `known` those for which `known(**inputs)` is true.
         """
         if not isinstance(examples, int) or examples < 1:
             raise RSnapshotError(f"examples is {examples!r}. Give a whole number from 1.")
-        rules = Rules(rtol, atol, check_names, fields, check_row_order)
-        generator = Generator(inputs)
-        settings, ledger = self._access.session.settings, self._access.session.ledger
-        budget = settings.examples or examples
-        search = Search(function, generator, rules, check_warnings, budget, settings.seed)
+        chosen, generator, session = Rules.of(rules), Generator(inputs), self._access.session
+        judge = Judge(
+            function, generator.fixed, chosen, check_warnings, raises, skip_refused, known
+        )
         hashed = generator.fixed | dict.fromkeys(generator.names or ())
-        change = partial(corpus.change, rules)
+        change = partial(corpus.change, chosen)
         request = self._access.request("assert", Kind.CORPUS, name, ".json", code, hashed, change)
+        budget = session.settings.examples or examples
+        inherited = partial(session.counterexamples_elsewhere, request)
+        search = Search(judge, generator, budget, session.settings.seed, inherited)
         request.producer = search
-        text = self._access.session.obtain(request).text or ""
+        text = session.obtain(request).text or ""
         if search.account:
-            ledger.note(Event.SEARCHED, request.path, search.account)
-        warn(search.replay(text, request.name, request.path))
+            session.ledger.note(Event.SEARCHED, request.path, search.account)
+        if search.interruption:
+            raise search.interruption
+        self._access.conclude(request, search.replay(text, request.name, request.path))
 
     def assert_refuses(
         self,
@@ -110,7 +113,7 @@ class RSnapshot:
         name: str | None = None,
         inputs: Inputs,
         code: str | None = None,
-        raises: type[Exception] | tuple[type[Exception], ...],
+        raises: Raises,
         match: str,
     ) -> None:
         """Fail unless R stops with a message in which `match` is found, and the port `raises`.
@@ -138,26 +141,21 @@ class RSnapshot:
         actual: object,
         *,
         name: str | None = None,
-        rtol: Tolerance = RTOL,
-        atol: Tolerance = ATOL,
         code: str | None = None,
         inputs: Inputs | None = None,
-        check_names: bool = True,
-        fields: Iterable[Selector] | None = None,
-        check_row_order: bool = True,
+        **rules: Unpack[RuleKeywords],
     ) -> None:
         """Fail unless `actual` has the shape, names and elements of the chunk's last value.
 
         A number matches if `abs(actual - r) <= atol + rtol * abs(r)`; integers are exact unless
         a tolerance is given. A tolerance may map names or paths to numbers, and `fields` lists
-        the only ones to compare. With `check_names=False`, an axis that has names on one side
-        only is compared by position.
+        the only ones to compare. A failure names any other keyword that would mend it.
         """
-        rules = Rules(rtol, atol, check_names, fields, check_row_order)
+        chosen = Rules.of(rules)
         if isinstance(inputs, dict):
             calling.warn_if_overwritten(actual, inputs)
-        request, value = self._access.value("assert", name, code, inputs, rules)
-        self._access.assert_value(request, value, actual, rules)
+        request, value = self._access.value("assert", name, code, inputs, chosen)
+        self._access.assert_value(request, value, actual, chosen)
 
     def assert_match_text(
         self,

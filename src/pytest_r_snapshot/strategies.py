@@ -6,10 +6,12 @@ factors and frames need pandas.
 
 import importlib
 import math
+import random
 from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import Any
 
+from hypothesis import assume
 from hypothesis import strategies as st
 from hypothesis.errors import InvalidArgument
 
@@ -19,6 +21,11 @@ __all__ = ["dates", "factors", "frames", "matrices", "numbers", "vectors"]
 _EXTREMES = (1e9, -1e9, 1e15, 2.0**53, 1e-9, 1e-15, 1e100, -1e100, 1e-100)
 _OFFSETS = (0.0, 0.0, 0.0, 0.0, 1e6, 1e9)
 _AWKWARD_DAYS = ((1970, 1, 1), (1969, 12, 31), (2000, 2, 29), (2021, 1, 3), (2024, 12, 30))
+_SHORT = 12
+_MOST_DRAWN = 100
+"""Hypothesis discards an example that takes over 8 kB of choices, so long vectors are filled up."""
+_RANGE = "r_snapshot_range"
+"""Marks the strategies of `numbers`, for which further elements can be made without Hypothesis."""
 _WORDS = ("a", "b", "c", "B", "a b", "é", "NA", "10", "2")
 
 
@@ -46,7 +53,9 @@ def numbers(
 
     anywhere = st.floats(low, high).map(lambda x: x if abs(x) > 1e-100 else float(middle))
     rare = st.sampled_from(special) if special else st.nothing()
-    return st.one_of(grid(1, 5), grid(2, 10), grid(100, 100), anywhere, rare)
+    strategy = st.one_of(grid(1, 5), grid(2, 10), grid(100, 100), anywhere, rare)
+    vars(strategy)[_RANGE] = low, high
+    return strategy
 
 
 def vectors(
@@ -58,11 +67,53 @@ def vectors(
     ties: bool = True,
 ) -> st.SearchStrategy[list[Any]]:
     """Lists, often with `None`, with ties or constant. The default numbers may share an offset."""
-    return _vectors(elements, min_size, max_size, na, ties)
+    return _vectors_of_any_size(elements, min_size, max_size, na, ties)
 
 
 @st.composite
-def _vectors(
+def _sizes(draw: st.DrawFn, least: int, most: int) -> int:
+    """Short ones, any in the range, and its ends.
+
+    Hypothesis favours small integers, so it draws a seed for the size. It also draws a limit,
+    which is mostly far beyond the range, and which it can shrink.
+    """
+    if not 0 <= least <= most:
+        raise InvalidArgument(f"There is no size from {least} to {most}.")
+    if least == most:
+        return least
+    rng = random.Random(seed := draw(st.integers(0, 2**32)))
+    short, any_size = rng.randint(least, min(least + _SHORT, most)), rng.randint(least, most)
+    size = rng.choices([least, short, any_size, most], [1, 4, 8, 3])[0] if seed else most
+    return min(size, least + draw(st.integers(0, 2**64)))
+
+
+def _elements(draw: st.DrawFn, element: st.SearchStrategy[Any], size: int, ties: bool) -> list[Any]:
+    """Up to `size` elements. There are fewer only if the strategy runs out of distinct ones."""
+    bounds = vars(element).get(_RANGE)
+    count = min(size, _SHORT if bounds else _MOST_DRAWN if ties else size)
+    # Long vectors have ties by chance, and R's rank tests take another way without them.
+    is_distinct = not ties or (size > _SHORT and draw(st.booleans()))
+    items: list[Any] = []
+    seen, misses = set(), 0
+    while len(items) < count and misses < _SHORT + count:
+        item = draw(element)
+        key = item if isinstance(item, int | float) else repr(item)
+        if is_distinct and key in seen:
+            misses += 1
+        else:
+            seen.add(key)
+            items.append(item)
+    if len(items) < size:
+        rng = random.Random(draw(st.integers(0, 2**16)))
+        if bounds and is_distinct:
+            items += {rng.uniform(*bounds) for _ in range(size - len(items))} - set(items)
+        if ties:
+            items += rng.choices(items, k=size - len(items))
+    return items
+
+
+@st.composite
+def _vectors_of_any_size(
     draw: st.DrawFn,
     elements: st.SearchStrategy[Any] | None,
     min_size: int,
@@ -70,8 +121,9 @@ def _vectors(
     na: bool,
     ties: bool,
 ) -> list[Any]:
-    element = _NUMBERS if elements is None else elements
-    items = draw(st.lists(element, min_size=min_size, max_size=max_size, unique=not ties))
+    size = draw(_sizes(min_size, max_size))
+    items = _elements(draw, _NUMBERS if elements is None else elements, size, ties)
+    assume(len(items) >= min_size)
     if not items:
         return items
     if elements is None and (offset := draw(st.sampled_from(_OFFSETS))):
@@ -82,7 +134,7 @@ def _vectors(
         kept = draw(places) + 1
         items = [items[n % kept] for n in range(len(items))]
     if na and draw(st.integers(0, 3)) == 3:
-        for place in draw(st.lists(places, min_size=1, max_size=len(items))):
+        for place in draw(st.lists(places, min_size=1, max_size=min(len(items), _SHORT))):
             items[place] = None
     return items
 
@@ -131,7 +183,7 @@ def matrices(
 ) -> Any:
     """numpy arrays of doubles, often of low rank. With `na`, masked arrays."""
     numpy = importlib.import_module("numpy")
-    rows = draw(sides := st.integers(min_side, max_side))
+    rows = draw(sides := _sizes(min_side, max_side))
     columns = rows if square else draw(sides)
     items = draw(vectors(elements, min_size=rows * columns, max_size=rows * columns, na=na))
     matrix = numpy.array(items, dtype=float).reshape(rows, columns)
@@ -149,7 +201,7 @@ def frames(
 ) -> Any:
     """pandas DataFrames. A column is given by the strategy of its elements, or by its levels."""
     pandas = importlib.import_module("pandas")
-    rows = draw(st.integers(min_rows, max_rows))
+    rows = draw(_sizes(min_rows, max_rows))
     data = {}
     for name, column in columns.items():
         if not isinstance(column, st.SearchStrategy):

@@ -7,12 +7,13 @@ import sys
 import pytest
 from r_projects import Project, snapshot_in
 
+from pytest_r_snapshot._store.ledger import Event
 from pytest_r_snapshot.runner import ForkRRunner
 
 collect_ignore = ["stored"]
 
 # pytester forgets the modules that a run imported, and these cannot be imported twice.
-for name in ("numpy", "pandas", "scipy.stats", "hypothesis.strategies"):
+for name in ("numpy", "pandas", "statsmodels.formula.api", "hypothesis.strategies"):
     if importlib.util.find_spec(name.partition(".")[0]):
         importlib.import_module(name)
 
@@ -66,3 +67,19 @@ def fork_runner():
 def recorder(tmp_path, fork_runner):
     """An RSnapshot in record mode on real R, without the cost of a pytest run."""
     return snapshot_in(tmp_path, fork_runner)
+
+
+@pytest.fixture
+def search(tmp_path, fork_runner):
+    """assert_equivalent for the snapshot "a", which returns the account of the search."""
+    from hypothesis import strategies as st
+
+    def search(port, code, inputs=None, mode="record", examples=40, seed=0, setup=(), **more):
+        inputs = {"x": st.integers(0, 30)} if inputs is None else inputs
+        runner = None if mode == "replay" else fork_runner
+        snapshot = snapshot_in(tmp_path, runner, mode, examples=examples, seed=seed, setup=setup)
+        snapshot.assert_equivalent(port, name="a", code=code, inputs=inputs, **more)
+        return "".join(snapshot._access.session.ledger.events[Event.SEARCHED].values())
+
+    search.file = tmp_path / "__r_snapshots__/test_x/a.json"
+    return search

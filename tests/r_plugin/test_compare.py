@@ -203,11 +203,14 @@ def test_a_tolerance_that_tests_nothing_is_refused(compare, tolerance):
         compare("zero", 0, **tolerance)
 
 
-def test_check_names_false_excuses_absent_names_but_not_wrong_ones(compare):
+def test_check_names_false_compares_by_position_unless_the_names_are_the_same(compare):
     compare("named_matrix", TABLE.to_numpy(), check_names=False)
     compare("filtered", pd.DataFrame({"x": [3, 1]}, index=[7, 9]), check_names=False)
-    with pytest.raises(AssertionError, match="only Python has"):
-        compare("named", {"a": 1, "c": 2}, check_names=False)
+    compare("named", {"a": 1, "c": 2}, check_names=False)
+    compare("named", {"b": 2, "a": 1}, check_names=False)
+    for wrong in ({"c": 2, "a": 1}, {"b": 1, "a": 2}, pd.Series({"b": 1, "a": 2})):
+        with pytest.raises(AssertionError):
+            compare("named", wrong, check_names=False)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -6,6 +6,7 @@ import pytest
 from r_projects import AUTO
 
 from pytest_r_snapshot import RSnapshot, errors
+from pytest_r_snapshot._values.rules import RuleKeywords
 
 DOCS = Path(__file__).parents[2] / "docs" / "r"
 
@@ -55,15 +56,20 @@ def test_the_sample_file_is_what_r_writes(recorder, doc_example):
 
 
 def test_the_reference_has_every_method_option_and_error(project):
-    expected = re.findall(r"--r-snapshot[a-z-]*|r_snapshot_\w+", project.run("--help").stdout.str())
+    flags = "--r-snapshot-(?:strict|prune|record|auto)"
+    expected = re.findall(rf"{flags}|r_snapshot_\w+", project.run("--help").stdout.str())
     expected += [name for name in vars(errors) if name[0].isupper()]
     for name, method in vars(RSnapshot).items():
         if name[0] != "_":
             signature = inspect.signature(method)
             bare = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
-            expected.append(name + str(inspect.Signature(bare[1:])).replace("e-09", "e-9"))
+            expected.append(name + str(inspect.Signature(bare[1:])))
     assert len(expected) > 30
     assert [each for each in expected if each not in page("reference.md")] == []
+
+
+def test_the_page_of_values_has_every_keyword():
+    assert [key for key in RuleKeywords.__annotations__ if f"`{key}" not in page("values.md")] == []
 
 
 @pytest.mark.real_r

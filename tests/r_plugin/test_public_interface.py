@@ -9,11 +9,8 @@ import pytest
 
 import pytest_r_snapshot
 from pytest_r_snapshot import errors
+from pytest_r_snapshot._values.rules import RuleKeywords, Rules
 
-RULES = (
-    "rtol=1e-09, atol=0.0, check_names=True, fields=None, check_row_order=True, "
-    "check_warnings=False"
-)
 SIGNATURES = {
     "r_snapshot": "(name, *, ext=None)",
     "normalize_newlines": "(text)",
@@ -22,13 +19,13 @@ SIGNATURES = {
     "RSnapshot.assert_match_text": (
         "(self, actual, *, name=None, ext=None, normalize=None, code=None, inputs=None)"
     ),
-    "RSnapshot.assert_match_value": (
-        "(self, actual, *, name=None, rtol=1e-09, atol=0.0, code=None, inputs=None, "
-        "check_names=True, fields=None, check_row_order=True)"
+    "RSnapshot.assert_match_value": "(self, actual, *, name=None, code=None, inputs=None, **rules)",
+    "RSnapshot.assert_port": (
+        "(self, function, *, name=None, inputs, code=None, check_warnings=False, **rules)"
     ),
-    "RSnapshot.assert_port": f"(self, function, *, name=None, inputs, code=None, {RULES})",
     "RSnapshot.assert_equivalent": (
-        f"(self, function, *, name=None, inputs, code=None, {RULES}, examples=500)"
+        "(self, function, *, name=None, inputs, code=None, check_warnings=False, examples=500, "
+        "raises=None, skip_refused=False, known=None, **rules)"
     ),
     "RSnapshot.assert_refuses": "(self, function, *, name=None, inputs, code=None, raises, match)",
     "RSnapshot.assert_match_bytes": (
@@ -75,6 +72,19 @@ def test_signatures(name):
     parameters = inspect.signature(found).parameters.values()
     bare = inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
     assert str(bare) == SIGNATURES[name]
+
+
+def test_the_keywords_of_a_comparison():
+    assert {name: getattr(Rules(), name) for name in RuleKeywords.__annotations__} == {
+        "rtol": 1e-9,
+        "atol": 0.0,
+        "fields": None,
+        "rename": {},
+        "check_names": True,
+        "check_order": None,
+        "check_row_order": True,
+        **dict.fromkeys(["squeeze", "nan_is_na", "one_based", "up_to_sign", "allow_null"], False),
+    }
 
 
 def test_settings():

@@ -4,10 +4,10 @@ import json
 import types
 
 import pytest
-from pytest_r_snapshot._run.summary import Summary
 from r_projects import CHECK, PROPOSE, PRUNE, RECORD, STRICT, says, snapshot_in
 
 from pytest_r_snapshot._cli import main
+from pytest_r_snapshot._integration.summary import Summary
 from pytest_r_snapshot._store.unused import Findings
 from pytest_r_snapshot.errors import (
     SnapshotDriftError,

@@ -41,7 +41,7 @@ def test_formatted_json_still_replays(r_project, folder):
     [
         ("[28]", "[29]", "*no longer what R wrote. *"),
         ("[28]", "[28\n=======\n29]", "*no longer what R wrote*line 6*"),
-        ('"format_version": 1', '"format_version": 3', "*format_version 3*upgrade*"),
+        ('"format_version": 1', '"format_version": 4', "*format_version 4*upgrade*"),
     ],
 )
 def test_an_edited_value_is_refused(r_project, folder, old, new, message):

@@ -2,6 +2,7 @@
 
 import json
 import math
+import textwrap
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from zoneinfo import ZoneInfo
@@ -13,11 +14,11 @@ import pyarrow as pa
 import pytest
 from hypothesis import find, settings
 from hypothesis import strategies as st
-from r_projects import snapshot_in
 from scipy import sparse
 
 from pytest_r_snapshot import NA, strategies
 from pytest_r_snapshot._ports import asking, codec
+from pytest_r_snapshot._ports.pasting import shown_inputs
 from pytest_r_snapshot.errors import (
     EmptySearchError,
     RExecutionError,
@@ -28,18 +29,6 @@ from pytest_r_snapshot.errors import (
 )
 
 real_r = pytest.mark.real_r
-SMALL = {"x": st.integers(0, 30)}
-
-
-@pytest.fixture
-def search(tmp_path, fork_runner):
-    def search(port, code, inputs=SMALL, mode="record", examples=40, **more):
-        runner = None if mode == "replay" else fork_runner
-        snapshot = snapshot_in(tmp_path, runner, mode, examples=examples, **more)
-        snapshot.assert_equivalent(port, name="a", code=code, inputs=inputs)
-
-    search.file = tmp_path / "__r_snapshots__/test_x/a.json"
-    return search
 
 
 @real_r
@@ -246,6 +235,8 @@ def test_vectors_reach_the_awkward_cases(trait):
         [date(2020, 2, 29), timedelta(-1, 1), datetime(2020, 1, 1, tzinfo=UTC)],
         datetime(2024, 10, 27, 2, 30, tzinfo=ZoneInfo("Europe/Paris"), fold=1),
         [np.float32(0.1), np.zeros((0, 2), int), np.array(["2020-01-01", "NaT"], "M8[D]")],
+        np.arange(2000) / 7,
+        pd.DataFrame({"x": [1 / 3, math.nan], "d": [date(2020, 1, 1), None]}, index=[4, 2]),
         np.ma.array([[1.0, 2.0]], mask=[[0, 1]]),
         pd.Series([1, None], ["a", "b"], "Int64", "n"),
         pd.DataFrame(
@@ -256,11 +247,14 @@ def test_vectors_reach_the_awkward_cases(trait):
         sparse.csr_array([[0, 2.0]]),
     ],
 )
-def test_a_stored_input_comes_back_as_it_was(value):
+def test_a_stored_or_pasted_input_comes_back_as_it_was(value):
     text = json.dumps(codec.encode(value), allow_nan=False, sort_keys=True)
     back = codec.decode(json.loads(text))
     assert repr(back) == repr(value)
     assert codec.encode(back) == codec.encode(value)
+    pasted = {}
+    exec(textwrap.dedent(shown_inputs({"x": value}, "").removeprefix("  in Python:\n")), pasted)
+    assert codec.encode(pasted["x"]) == codec.encode(value)
 
 
 def test_what_cannot_be_searched_is_refused(search):

@@ -144,19 +144,14 @@ def test_an_override_may_have_parameters(r_project, place):
 
 
 @pytest.mark.parametrize(
-    ("setup", "args", "runner"),
-    [
-        ("", [], "ForkRRunner"),
-        ("", ["--r-snapshot-runner=subprocess"], "SubprocessRRunner"),
-        ("monkeypatch.delattr('os.fork')", [], "SubprocessRRunner"),
-    ],
+    ("args", "runner"),
+    [([], "ForkRRunner"), (["--r-snapshot-runner=subprocess"], "SubprocessRRunner")],
 )
-def test_the_runner_follows_the_setting_and_the_platform(r_project, setup, args, runner):
+def test_the_runner_follows_the_setting(r_project, args, runner):
     r_project.write(
         f"""
-        def test_runner(request, monkeypatch):
-            {setup}
-            assert type(request.getfixturevalue("r_snapshot_runner")).__name__ == "{runner}"
+        def test_runner(r_snapshot_runner):
+            assert type(r_snapshot_runner).__name__ == "{runner}"
         """
     )
     r_project.run(*args, passed=1)

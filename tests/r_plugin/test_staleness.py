@@ -92,10 +92,10 @@ def test_damaged_metadata_is_not_taken_for_none(recorded, content):
 @pytest.mark.parametrize("mode", ["replay", "auto", "record", "check", "propose"])
 def test_metadata_of_a_later_format_is_left_alone(recorded, mode):
     path = recorded.snapshot("a.txt.r-meta")
-    path.write_text(json.dumps({**json.loads(path.read_text()), "format_version": 3}))
+    path.write_text(json.dumps({**json.loads(path.read_text()), "format_version": 4}))
     before = recorded.files()
     result = recorded.run(f"--r-snapshot={mode}", failed=1)
-    result.stdout.fnmatch_lines(["E *format_version 3*upgrade*"])
+    result.stdout.fnmatch_lines(["E *format_version 4*upgrade*"])
     assert recorded.files() == before
 
 

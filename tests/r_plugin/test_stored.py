@@ -18,7 +18,7 @@ def test_version_1_replays_without_r_numpy_or_pandas(stored, monkeypatch):
     monkeypatch.setenv("PATH", str(stored.path))
     result = stored.pytester.runpytest_subprocess("-p", "no_numpy", "test_v1.py")
     result.assert_outcomes(passed=4)
-    result.stdout.fnmatch_lines(["1 snapshot without metadata*", "3 snapshots of version 1*"])
+    result.stdout.fnmatch_lines(["1 snapshot without metadata*", "3 snapshots from an early*"])
 
 
 def test_version_1_hashes_of_frames_and_arrays_still_hold(stored):

@@ -14,7 +14,7 @@ _UNCHECKED = {
     Event.NO_CHUNK: "whose chunk is gone or never was, so that recording again is not possible",
     Event.NO_METADATA: f"without metadata, replayed with no check of the code {_RECORD}",
     Event.NO_CODE: "read but not fully checked, as no test passed its code= or inputs=",
-    Event.VERSION_1: f"of version 1, with no record of files and settings {_RECORD}",
+    Event.NO_SETTINGS: f"from an early release, with no record of files and settings {_RECORD}",
     Event.OUTDATED: "from a search that failed or had other strategies (use --r-snapshot=auto)",
     Event.BY_PATH: "reached through path_for alone, and not checked",
 }
@@ -44,6 +44,9 @@ class Summary:
         ran = {*new, *events[Event.CHANGED], *events[Event.SAME], *events[Event.PENDING]}
         parts = {p: d for p, d in events[Event.LEFT_OUT].items() if p in ran or self._verbose}
         self._tell(parts, "stored without calls, functions and environments")
+        what = "compared without the parts that scipy or statsmodels lacks"
+        in_part = events[Event.UNCOMPARED]
+        self._tell(in_part, what, listed=not ran.isdisjoint(in_part))
 
     def tell_doubts(self, *, pruned: bool, refusal: str | None) -> None:
         """`refusal` is why pruning was asked for in vain."""
@@ -60,6 +63,8 @@ class Summary:
         else:
             advice = "" if refusal else " (delete with --r-snapshot-prune)"
             self.doubts += self._tell(findings.unused, f"unused{advice}")
+        what = "unused, and kept for the counterexamples (to drop those, delete the file)"
+        self.doubts += self._tell(findings.irreplaceable, what)
         self._tell(findings.unknown, "unknown, which no test reads and pruning leaves", noun="file")
         if refusal:
             self.lines.append(

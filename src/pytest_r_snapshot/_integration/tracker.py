@@ -16,20 +16,27 @@ import pytest
 from .._store import unused as _unused
 from .._store.files import DEFAULT_FOLDER
 from .._store.ledger import Event, Ledger
+from ..errors import RSnapshotError
 from ..settings import RSnapshotSettings
 from .summary import Summary
 
 _KEY = "r_snapshot"
+_SET = "r_snapshot_variables"
 _PASSED = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
 
 
 class Tracker:
     """A pytest plugin with the state of one run."""
 
-    def __init__(self, config: pytest.Config, settings: RSnapshotSettings) -> None:
+    def __init__(
+        self, config: pytest.Config, settings: RSnapshotSettings, shell: dict[str, str]
+    ) -> None:
         self._config = config
         self._worker_input = getattr(config, "workerinput", None)
         self.ledger = Ledger(self._worker_input and Path(self._worker_input[_KEY]))
+        set_by_controller = self._worker_input[_SET] if self._worker_input else ()
+        self.shell = {name: shell[name] for name in shell.keys() - set_by_controller}
+        """The environment variables before any conftest.py or test set one."""
         self.served: pytest.Item | None = None
         """The last test for which the fixture was set up."""
         self.snapshot_dirs: set[str] = set()
@@ -68,6 +75,19 @@ class Tracker:
     def pytest_runtest_protocol(self, item: pytest.Item) -> None:
         self._current = item
 
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Any:
+        """An xfail expects a difference from R, and a check that could not be made is none."""
+        report = yield
+        error = call.excinfo and call.excinfo.value
+        if isinstance(error, RSnapshotError) and hasattr(report, "wasxfail"):
+            marks = [mark.kwargs.get("raises") for mark in item.iter_markers("xfail")]
+            named = [t for mark in marks for t in (mark if isinstance(mark, tuple) else [mark])]
+            if not any(t in type(error).__mro__ and issubclass(t, RSnapshotError) for t in named):
+                report.outcome = "failed"
+                del report.wasxfail
+        return report
+
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         item = self._current
         if item is None:
@@ -84,6 +104,7 @@ class Tracker:
     def pytest_configure_node(self, node: Any) -> None:
         self._shared = self._shared or tempfile.mkdtemp(prefix="pytest-r-snapshot-")
         node.workerinput[_KEY] = self._shared
+        node.workerinput[_SET] = [name for name, _ in os.environ.items() - self.shell.items()]
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:

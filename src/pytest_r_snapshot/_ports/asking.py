@@ -1,15 +1,16 @@
 """Get R's answers for many inputs, each as if R had seen no other."""
 
 import json
-import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from .._running.job import FAILED_START, Job
 from .._session.request import Runs
-from .._values import xdr
+from .._values import serialize, xdr
 from .calling import Inputs
+from .pasting import shown_inputs
 
 __tracebackhide__ = True
 
@@ -72,7 +73,8 @@ class Asker:
 
     def in_r(self, question: Question) -> str:
         """This only adds to the report of another failure, which its own must not hide."""
-        result = self._runs.attempt(Job(_AS_R, question.serialized))
+        shown = {n: v.name if isinstance(v, PurePath) else v for n, v in question.inputs.items()}
+        result = self._runs.attempt(Job(_AS_R, serialize.inputs(shown)))
         return f"# not available: {result.failure.message}" if result.failure else result.text
 
     def _batch(self, questions: Sequence[Question]) -> list[dict[str, Any]]:
@@ -92,13 +94,3 @@ class Asker:
                 failure = replace(failure, message=f"{failure.message}\nThe input was:\n{shown}")
             self._runs.pass_on(replace(result, failure=failure))
         return answers
-
-
-def shown_inputs(inputs: Inputs, in_r: str) -> str:
-    sides = {
-        "Python": "\n".join(f"{name} = {value!r}" for name, value in inputs.items()),
-        "R": in_r,
-    }
-    return "\n".join(
-        f"  in {side}:\n{textwrap.indent(text, '    ')}" for side, text in sides.items() if text
-    )

@@ -9,11 +9,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._values import serialize
-from .._values.compare import compare
 from .._values.containers import container
-from .._values.differences import Differences, brief
+from .._values.differences import brief
 from .._values.reading import to_python
-from .._values.rules import Rules
 from .._values.stored import Answer
 from ..errors import RSnapshotError, RSnapshotWarning, UnsupportedValueError
 
@@ -32,11 +30,11 @@ class Call:
     mutated: list[str] = field(default_factory=list)
 
 
-def require_signature(function: Port, inputs: Inputs) -> None:
+def require_signature(function: Port, inputs: Inputs, what: str = "The port") -> None:
     """Or else the TypeError of a wrong keyword would pass for a refusal of the input."""
     if not callable(function):
         raise RSnapshotError(
-            f"The port is a {type(function).__name__}. Pass the function, and do not call it."
+            f"{what} is a {type(function).__name__}. Pass the function, and do not call it."
         )
     try:
         signature = inspect.signature(function)
@@ -46,7 +44,7 @@ def require_signature(function: Port, inputs: Inputs) -> None:
         signature.bind(**inputs)
     except TypeError as error:
         raise RSnapshotError(
-            f"The port cannot be called with the keywords {list(inputs)}: {error}. Rename the "
+            f"{what} cannot be called with the keywords {list(inputs)}: {error}. Rename the "
             "inputs, or wrap it, as in lambda x: port(x)."
         ) from None
 
@@ -66,8 +64,9 @@ def call(function: Port, inputs: Inputs, serialized: bytes, *, quietly: bool) ->
         str(w.message) for w in caught or () if not issubclass(w.category, _ABOUT_CODE)
     ]
     if _as_r_sees(own) != serialized:
-        changed = (n for n in own if _as_r_sees({n: own[n]}) != _as_r_sees({n: inputs[n]}))
-        result.mutated = list(changed)
+        changed = [n for n in own if _as_r_sees({n: own[n]}) != _as_r_sees({n: inputs[n]})]
+        # Both copies of a Path name one file, so a change to that shows in neither.
+        result.mutated = changed or [n for n in own if "Path(" in repr(own[n])]
     return result
 
 
@@ -100,14 +99,6 @@ def conduct(answer: Answer, result: Call, check_warnings: bool) -> str | None:
     if check_warnings and result.warnings and not answer.warnings:
         return f"The port warns {result.warnings[0]!r}, and R does not warn."
     return None
-
-
-def disagreement(
-    answer: Answer, result: Call, rules: Rules, check_warnings: bool
-) -> str | Differences | None:
-    if found := conduct(answer, result, check_warnings):
-        return found
-    return compare(answer.value, result.value, rules) if answer.value else None
 
 
 def both_results(answer: Answer, result: Call) -> str:

@@ -7,7 +7,7 @@ Plain JSON stands for itself; anything else is an object whose first key names i
 import importlib
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
@@ -128,15 +128,15 @@ def _arrow(data: Any) -> dict[str, Any]:
     return {"arrow": columns, "library": data.implementation.value, "is_frame": is_frame}
 
 
-def decode(stored: Any) -> Any:
+def decode(stored: Any, decoders: Mapping[str, Callable[..., Any]] | None = None) -> Any:
     if isinstance(stored, list):
-        return [decode(item) for item in stored]
+        return [decode(item, decoders) for item in stored]
     if not isinstance(stored, dict):
         return stored
     # A formatter may have sorted the keys.
-    tag = next(tag for tag in _DECODERS if tag in stored)
-    fields = {key: decode(part) for key, part in stored.items()}
-    return _DECODERS[tag](fields.pop(tag), **fields)
+    tag = next(tag for tag in DECODERS if tag in stored)
+    fields = {key: decode(part, decoders) for key, part in stored.items()}
+    return (decoders or DECODERS)[tag](fields.pop(tag), **fields)
 
 
 _lib = importlib.import_module
@@ -175,7 +175,7 @@ def _to_datetime(text: str, zone: str | None = None) -> datetime:
     return moment.astimezone(ZoneInfo(zone)) if zone else moment
 
 
-_DECODERS: dict[str, Callable[..., Any]] = {
+DECODERS: dict[str, Callable[..., Any]] = {
     "float": float,
     "tuple": tuple,
     "dict": dict,

@@ -44,7 +44,7 @@ def slack(
     """The further tolerance of each unsteady number of the answer."""
     if (value := answer.value) is None:
         return {}
-    exact = replace(rules, rtol=0.0, atol=0.0, slack=None)
+    exact = replace(rules.between_recordings(), rtol=0.0, atol=0.0, slack=None)
     groups = [[_independent(n, size) for n in range(_TRIALS)] for size in (1, _LARGER)]
     groups.append([_keeping_ties(n) for n in range(_TRIALS)])
     for at, x in _small_floats(question):

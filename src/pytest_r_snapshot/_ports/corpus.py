@@ -63,13 +63,15 @@ class Corpus:
     """How the sample was drawn."""
     counterexamples: list[Example]
     sample: list[Example]
+    set_aside: list[Example] = field(default_factory=list)
+    """Counterexamples whose inputs have other names than the test's."""
 
     @classmethod
     def parse(cls, text: str) -> Self:
         """Raises ValueError if the text is no corpus."""
         fields = json.loads(text)
         try:
-            lists = fields["counterexamples"], fields["sample"]
+            lists = fields["counterexamples"], fields["sample"], fields.get("set_aside", [])
             return cls(dict(fields["search"]), *(list(map(Example.from_fields, x)) for x in lists))
         except (LookupError, TypeError, AttributeError, StopIteration) as error:
             raise ValueError(f"its content is malformed ({error!r})") from None
@@ -79,9 +81,10 @@ class Corpus:
             lines = ",\n".join(f"    {example.line()}" for example in examples)
             return f"[\n{lines}\n  ]" if lines else "[]"
 
+        aside = f'  "set_aside": {block(self.set_aside)},\n' if self.set_aside else ""
         return (
             f'{{\n  "format_version": {FORMAT_VERSION},\n  "search": {json.dumps(self.search)},\n'
-            f'  "counterexamples": {block(self.counterexamples)},\n'
+            f'  "counterexamples": {block(self.counterexamples)},\n{aside}'
             f'  "sample": {block(self.sample)}\n}}\n'
         )
 
@@ -89,19 +92,26 @@ class Corpus:
         return self.counterexamples + self.sample
 
 
-def varied(examples: list[Example]) -> list[Example]:
-    """A bounded sample that takes from each sort of example in turn, so that rare sorts stay."""
+def varied(outcomes: list[tuple[Example, str]]) -> list[Example]:
+    """A bounded sample that takes from each sort of example in turn, so that rare sorts stay.
+
+    It starts with the longest example of each outcome, whatever the bound.
+    """
     sorts = defaultdict(list)
-    for example in {example.key: example for example in examples}.values():
+    longest = sorted(outcomes, key=lambda pair: len(pair[0].key))
+    first = {outcome: example for example, outcome in longest}
+    for example, outcome in {example.key: (example, each) for example, each in outcomes}.values():
+        if example.key == first[outcome].key:
+            continue
         key, numbers = example.key, _NUMBER.findall(example.key)
         has_ties = len(set(numbers)) < len(numbers)
         traits = (trait in key for trait in _TRAITS)
-        sorts[len(key).bit_length(), has_ties, *example.r, *traits].append(example)
-    sample: list[Example] = []
-    size = 0
+        sorts[len(key).bit_length(), has_ties, outcome, *example.r, *traits].append(example)
+    sample = list(first.values())
+    size = sum(len(example.line().encode()) for example in sample)
     for example in filter(None, itertools.chain(*itertools.zip_longest(*sorts.values()))):
         cost = len(example.line().encode()) + len("    ,\n")
-        if not sample or size + cost <= SAMPLE_BYTES:
+        if size + cost <= SAMPLE_BYTES:
             sample.append(example)
             size += cost
         if len(sample) == SAMPLE_SIZE:

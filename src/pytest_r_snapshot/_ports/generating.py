@@ -53,20 +53,17 @@ class Generator:
         self._run(drawn.append, count, seed)
         return drawn
 
-    def shrink(self, fails: Callable[[Drawn], bool], count: int, seed: int) -> Drawn | None:
+    def shrink(self, fails: Callable[[Drawn], bool], count: int, seed: int) -> None:
+        """The last input for which `fails` is true is the smallest."""
         from hypothesis.errors import Flaky
-
-        failures = []
 
         def test(drawn: Drawn) -> None:
             if fails(drawn):
-                failures.append(drawn)
                 raise _DisagreementError
 
         # Hypothesis ends by running the smallest failure once more.
         with contextlib.suppress(_DisagreementError, Flaky):
             self._run(test, count, seed)
-        return failures[-1] if failures else None
 
     def _run(self, test: Callable[[Drawn], None], count: int, seed: int) -> None:
         import hypothesis

@@ -80,7 +80,10 @@ class Observed:
 
     read: Sequence[str] = ()
     written: Sequence[str] = ()
+    probed: Sequence[str] = ()
+    """Files of which it asked only whether they are there, and which it left as they were."""
     listed: Sequence[str] = ()
+    variables: Sequence[str] = ()
     own: Sequence[str] = ()
     """The folders of R, its packages and its temporary files."""
     sorted: Sequence[str] = ()

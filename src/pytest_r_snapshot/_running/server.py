@@ -19,7 +19,7 @@ class Server:
         self._requests = _open_fifo(self.r.folder / "requests")
         self._replies = _open_fifo(self.r.folder / "replies")
         self._number = self._fork_pid = 0
-        self._process = self.r.start()
+        self._process = self.r.start().guard
         assert self._process.stdout
         assert self._process.stderr
         self._output = {
@@ -33,7 +33,7 @@ class Server:
         return self._process.poll() is None
 
     def has_strays(self) -> bool:
-        return self.r.has_strays(self._fork_pid)
+        return self.r.child.has_strays(self._fork_pid)
 
     def request(self, job: Job) -> None:
         self.r.give(job)

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from .._store.ledger import Event
 from .._store.metadata import Kind
-from .._values import serialize, stored
+from .._values import advice, serialize, stored
 from .._values.compare import check_selectors, compare
+from .._values.differences import Differences
 from .._values.rules import Rules
 from .._values.stored import Answer, RValue
 from .._values.text import compare_bytes
@@ -40,11 +41,11 @@ class Access:
         change: Callable[[str, str], Change],
     ) -> Request:
         scope = self.scope
-        name, path, source = scope.locate(name, ext, code, bool(inputs))
+        data = serialize.NO_INPUTS if inputs is None else serialize.inputs(inputs)
+        name, path, source = scope.locate(name, ext, code, data)
         if action == "record":
             action = "record again" if path in self._recorded else action
             self._recorded.add(path)
-        data = serialize.NO_INPUTS if inputs is None else serialize.inputs(inputs)
         test = scope.test_path, scope.nodeid
         context = scope.setup, scope.declared
         return Request(action, kind, name, path, *test, source, data, inputs, change, *context)
@@ -93,7 +94,24 @@ class Access:
         if found:
             parts = ", ".join(value.all_left_out("value"))
             aside = f"\nCalls, functions and environments are not stored: {parts}." * bool(parts)
-            raise mismatch(request, found.report() + aside)
+            raise mismatch(request, advice.report(value, actual, found) + aside)
+        self.conclude(request, found)
+
+    def conclude(self, request: Request, found: Differences) -> None:
+        """Say what a comparison that passed did not prove."""
+        if found.nulls and request.source:
+            advice.refuse_stray_nulls(found.nulls, request.source.code)
+        if parts := [
+            "$".join(map(str, ["value", *at, n]))
+            for at, names in found.uncompared.items()
+            for n in names
+        ]:
+            if not found.compared:
+                raise RSnapshotError(
+                    f"Python's result has none of R's parts {', '.join(parts)}, so nothing was "
+                    "compared. Pair them with rename=."
+                )
+            self.session.ledger.note(Event.UNCOMPARED, request.path, ", ".join(parts))
         warn(found.unchecked)
 
     def assert_bytes(

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 from .._values import stored
@@ -42,7 +41,7 @@ def of_answer(rules: Rules, old: Answer, new: Answer) -> Change:
         return Change(both * (old.error != new.error), both * (old.value is not new.value))
     today = to_container(new.value)
     exact = compare(old.value, today, _EXACT, RECORDINGS)
-    loose = replace(rules, check_names=True)
+    loose = rules.between_recordings()
     drift = compare(old.value, today, loose, RECORDINGS).report() if exact else ""
     if bool(old.warnings) != bool(new.warnings):
         both = f"R's warnings were {old.warnings}, and are now {new.warnings}."

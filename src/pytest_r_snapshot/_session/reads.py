@@ -13,10 +13,12 @@ from pathlib import Path
 
 from .._running.job import Observed
 from .._store import dependencies
+from .._text import decode
 from .recipe import Project
 from .request import Request
 
 _STRING = re.compile(r"""#.*|"([^"\n]*)"|'([^'\n]*)'""")
+_FILE_NAME = re.compile(r"\w\.[A-Za-z]\w{0,7}$")
 _SYSTEM = ("/dev", "/etc", "/proc", "/sys", "/usr")
 _PROFILE = (".Rprofile", ".Renviron", "renv.lock", "renv/activate.R")
 
@@ -33,24 +35,31 @@ class Reads:
         self._folder = os.path.dirname(request.path)
         self._roots = list(dict.fromkeys(map(str, (project.root, request.test_path.parent))))
         self._roots += [str(project.cwd)] * (project.cwd != project.root)
-        self._declared = project.patterns(request)
+        self._declared = project.patterns(request, self._folder)
         self._spelled = self._stamps(self._named_in(code))
         self._profile = self._with_sourced(profile_files(project.cwd)) if profile else set()
         self._read: set[str] = set()
         self._written: set[str] = set()
         self._listed: set[str] = set()
+        self._sought: set[str] = set()
+        self._strings = self._paths_in(code)
         self.outside: set[str] = set()
         """Files of the user's that R read, and that another checkout would not have."""
 
     def see(self, observed: Observed | None) -> None:
         if observed is None:
             self._read |= self._with_sourced(self._spelled) - self._spelled.keys()
+            absent = (path for path in self._strings if not os.path.exists(path))
+            self._sought.update(filter(_FILE_NAME.search, absent))
             return
         own = tuple(os.path.join(os.path.realpath(folder), "") for folder in observed.own)
         elsewhere = tuple(os.path.join(f, "") for f in (*_SYSTEM, tempfile.gettempdir()))
-        for path in filter(os.path.isfile, observed.read):
-            if os.path.realpath(path).startswith(own):
-                continue
+        read, probed = (
+            [path for path in paths if not os.path.realpath(path).startswith(own)]
+            for paths in (observed.read, observed.probed)
+        )
+        self._sought.update(filter(None, map(self._inside, read + probed)))
+        for path in filter(os.path.isfile, read):
             if inside := self._inside(path):
                 self._read.add(inside)
             elif not os.path.normpath(path).startswith(elsewhere):
@@ -71,11 +80,19 @@ class Reads:
                 folder = dependencies.relative(os.path.dirname(path), self._folder)
                 pattern = f"{glob.escape(folder)}/*{glob.escape(os.path.splitext(path)[1])}"
                 patterns[pattern] = dependencies.matches(pattern, self._folder)
+        for folder in self._listed:
+            is_unread = not any(Path(path).is_relative_to(folder) for path in read | self._written)
+            if is_unread and folder in self._strings:
+                pattern = f"{glob.escape(dependencies.relative(folder, self._folder))}/*"
+                patterns[pattern] = dependencies.matches(pattern, self._folder)
         hashes = {name: self._project.hashes.of(name, self._folder) for name in sorted(names)}
         self.outside -= {os.path.normpath(os.path.join(self._folder, name)) for name in names}
-        return {name: found for name, found in hashes.items() if found}, dict(
-            sorted(patterns.items())
-        )
+        for path in sorted(self._sought - self._written - self._spelled.keys()):
+            if not os.path.isdir(path):
+                state = dependencies.PRESENT if os.path.isfile(path) else dependencies.ABSENT
+                hashes.setdefault(dependencies.relative(path, self._folder), state)
+        files = {name: found for name, found in hashes.items() if found}
+        return files, dict(sorted(patterns.items()))
 
     def _inside(self, path: str) -> str | None:
         """A path as the project spells it, or None. R's working directory has no links in it."""
@@ -87,9 +104,13 @@ class Reads:
         return None
 
     def _named_in(self, code: str) -> set[str]:
+        return set(filter(os.path.isfile, self._paths_in(code)))
+
+    def _paths_in(self, code: str) -> set[str]:
+        """Each string of the code, taken as a path in the project."""
         names = {double or single for double, single in _STRING.findall(code)} - {""}
         paths = (os.path.join(self._project.cwd, name) for name in names)
-        return set(filter(None, map(self._inside, filter(os.path.isfile, paths))))
+        return set(filter(None, map(self._inside, paths)))
 
     def _with_sourced(self, paths: Iterable[str]) -> set[str]:
         """These files, and those that any R code among them names, to any depth."""
@@ -97,7 +118,7 @@ class Reads:
         while waiting:
             found.add(path := waiting.pop())
             if path.lower().endswith((".r", ".rprofile")) and os.path.isfile(path):
-                waiting |= self._named_in(Path(path).read_text("utf-8", "replace")) - found
+                waiting |= self._named_in(decode(Path(path).read_bytes(), errors="replace")) - found
         return found
 
     @staticmethod

@@ -5,9 +5,9 @@ import warnings
 from collections.abc import Sequence
 
 from .._running.job import Job, Result, Wants
-from .._store import dependencies
+from .._store import dependencies, migration
 from .._store.files import Stored
-from .._store.metadata import BINARY, FORMAT_VERSION, Kind, Metadata, content_fields
+from .._store.metadata import BINARY, FORMAT_VERSION, JSON, Kind, Metadata, content_fields
 from ..errors import RSnapshotWarning
 from ..runner import RRunner, _execute
 from ..settings import RSnapshotSettings, SnapshotMode
@@ -39,7 +39,9 @@ class Recording:
         wants = Wants.ANSWERS if request.kind is Kind.CORPUS else Wants(request.kind)
         ext = os.path.splitext(request.path)[1] if wants is Wants.FILE else ""
         self.job = Job(code, request.inputs, wants, tuple(setup), ext)
-        self._reads = Reads(project, request, "\n".join([*setup, code]), bool(settings.profile))
+        self._code = "\n".join([*setup, code])
+        self._reads = Reads(project, request, self._code, bool(settings.profile))
+        self._variables: set[str] = set()
         self.only_checks = settings.mode is SnapshotMode.CHECK
         self._last = Result("")
         self._packages: dict[str, str] = {}
@@ -51,7 +53,9 @@ class Recording:
             self._last = result
             self._packages.update(result.packages)
             self._reads.see(result.observed)
-            self._sorted = self._sorted or (result.observed.sorted if result.observed else [])
+            if result.observed:
+                self._sorted = self._sorted or result.observed.sorted
+                self._variables.update(result.observed.variables)
         return result
 
     def pass_on(self, result: Result) -> None:
@@ -66,14 +70,17 @@ class Recording:
             text = result.text if request.kind is Kind.TEXT else result.value
             if request.kind in BINARY:
                 text = bytes.fromhex(text).decode("latin-1")
+        if request.kind in JSON:
+            text = migration.to_store(text, old.text)
         files, patterns = self._reads.files()
         self._warn_of_what_may_differ()
         assert recipe.code
+        folder = os.path.dirname(request.path)
         return text, Metadata(
             format_version=FORMAT_VERSION,
             name=request.name,
             kind=request.kind,
-            test_file=dependencies.relative(request.test_path, os.path.dirname(request.path)),
+            test_file=dependencies.relative(request.test_path, folder),
             origin=self._sources[-1].origin,
             code_sha256=recipe.code,
             inputs_sha256=recipe.inputs,
@@ -85,6 +92,8 @@ class Recording:
             files=files,
             patterns=patterns,
             collation=self._last.collation,
+            folder=dependencies.relative(folder, str(self._project.cwd)) if files else None,
+            variables=self._project.variables.used(self._code, self._variables),
         )
 
     def _warn_of_what_may_differ(self) -> None:
@@ -115,20 +124,3 @@ class Recording:
                     "directory, or false to go on without them."
                 )
                 warnings.warn_explicit(message, RSnapshotWarning, ignored[0], 1)
-
-
-def versions_since(old: Metadata | None, new: Metadata) -> str:
-    """The versions of R and of its packages that differ between two recordings."""
-    if not (old and old.r_version and new.r_version):
-        return "The versions of R and its packages are not known for both recordings."
-    before, now = ({"R": m.r_version, **m.packages} for m in (old, new))
-    changed = [
-        f"{name} {before.get(name, 'not loaded')} -> {now.get(name, 'not loaded')}"
-        for name in before | now
-        # The packages that come with R have its version.
-        if before.get(name) != now.get(name)
-        and (name == "R" or (before.get(name), now.get(name)) != (before["R"], now["R"]))
-    ]
-    if changed:
-        return f"Versions that changed: {', '.join(changed)}."
-    return f"The versions of R ({new.r_version}) and of its packages are the same."

@@ -54,7 +54,7 @@ class Request:
     test_path: Path
     nodeid: str
     source: Source | None
-    """None for the chunk that has the snapshot's name."""
+    """None for the chunk that has the snapshot's name, until the session has found that."""
     inputs: bytes
     given_inputs: Mapping[str, object] | None
     change: Callable[[str, str], Change]

@@ -9,8 +9,9 @@ from typing import Any
 
 import pytest
 
-from .._store.files import METADATA_SUFFIX, PENDING_SUFFIX
+from .._store.files import METADATA_SUFFIX, PENDING_SUFFIX, UnreadableError, read_metadata
 from .._store.metadata import sha256
+from .._values.serialize import NO_INPUTS
 from ..errors import ChunkNotFoundError, RSnapshotError, SnapshotNameError
 from .session import Session
 from .source import Source, from_argument
@@ -40,7 +41,7 @@ class Scope:
                     take(self, mark.args, mark.kwargs)
 
     def locate(
-        self, name: str | None, ext: str | None, code: str | None, has_inputs: bool
+        self, name: str | None, ext: str | None, code: str | None, inputs: bytes
     ) -> tuple[str, str, Source | None]:
         """A snapshot's name and path, and its code unless that is the chunk of that name."""
         if name is None:
@@ -48,20 +49,23 @@ class Scope:
             name = self._next_name()
             return name, self.path(name, ext), source
         name = _checked_name(name)
-        path = self.path(name, ext)
-        if has_inputs and self._is_one_name_for_all_cases(name) and not os.path.exists(path):
-            case = _portable(f"[{self._node.callspec.id}]")  # type: ignore[attr-defined]
-            path = self.path(name, ext, case)
-        return name, path, None if code is None else from_argument(code, name)
+        given = None if code is None else from_argument(code, name)
+        if inputs != NO_INPUTS and (case := getattr(self._node, "callspec", None)):
+            own = self.path(name, ext, _portable(f"[{case.id}]"))
+            if os.path.exists(own) or not _serves(case, name, self.path(name, ext), inputs):
+                return name, own, given
+        return name, self.path(name, ext), given
 
     def path(self, name: str, ext: str | None, case: str = "") -> str:
-        start = self.session.folder(self.test_path) + name + case
+        folder = self.session.folder(self.test_path)
         if ext is None and len(declared := self._exts.get(name, set())) == 1:
             [ext] = declared
+            start = folder + name + case
             # Recorded by a plugin that ignored the marker's ext.
             if not os.path.exists(start + ext) and os.path.exists(f"{start}.txt"):
                 ext = None
-        path = start + (".txt" if ext is None else ext if ext == ".json" else _checked_ext(ext))
+        ext = ".txt" if ext is None else ext if ext == ".json" else _checked_ext(ext)
+        path = self.session.spellings.path(folder, name + case, ext)
         if path.lower().endswith((METADATA_SUFFIX, PENDING_SUFFIX)):
             raise SnapshotNameError(
                 f"{os.path.basename(path)!r} has an ending that is kept for the plugin's own "
@@ -71,15 +75,6 @@ class Scope:
 
     def path_for(self, name: str, ext: str | None) -> str:
         return self.path(_checked_name(name), ext)
-
-    def _is_one_name_for_all_cases(self, name: str) -> bool:
-        """Whether a parametrised test spells the name out, and does not build it for the case."""
-        node = self._node
-        return (
-            isinstance(node, pytest.Function)
-            and hasattr(node, "callspec")
-            and name in inspect.unwrap(node.function).__code__.co_consts
-        )
 
     def _test(self) -> pytest.Function:
         if not isinstance(self._node, pytest.Function):
@@ -153,6 +148,25 @@ _MARKERS: dict[str, Callable[[Scope, Sequence[Any], Mapping[str, Any]], None]] =
     "r_snapshot_setup": Scope._take_setup,
     "r_snapshot_files": Scope._take_files,
 }
+
+
+def _serves(case: Any, name: str, path: str, inputs: bytes) -> bool:
+    """Whether a name needs no `[case]`: it has the case in it, or is recorded for these inputs."""
+    words = f" {_words(name)} "
+    values = [value for value in case.params.values() if isinstance(value, str | int | float)]
+    if any(f" {_words(str(value))} " in words for value in (case.id, *values)):
+        return True
+    if not os.path.exists(path):
+        return False
+    try:
+        metadata = read_metadata(path)
+    except UnreadableError:
+        return True
+    return metadata is None or metadata.inputs_sha256 == sha256(inputs)
+
+
+def _words(text: str) -> str:
+    return " ".join(re.findall(r"[^\W\d_]+|\d+", text))
 
 
 def _portable(name: str) -> str:

@@ -1,12 +1,16 @@
 """Decide for each snapshot whether to read it, record it or refuse it."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
+from .._store import counterexamples
 from .._store import files as _files
 from .._store.files import DEFAULT_FOLDER, Stored
 from .._store.ledger import Event, Ledger
 from .._store.metadata import sha256
+from .._store.spellings import Spellings
 from ..errors import (
     ChunkNotFoundError,
     ChunkParseError,
@@ -21,6 +25,7 @@ from .recording import Recording
 from .request import Request
 from .source import Source, Sources, from_file
 from .updating import Updater
+from .versions import Installed
 
 __tracebackhide__ = True
 
@@ -32,13 +37,21 @@ class Session:
     """The state that the `r_snapshot` fixtures of one process share."""
 
     def __init__(
-        self, settings: RSnapshotSettings, runner: RRunner, ledger: Ledger, root: Path
+        self,
+        settings: RSnapshotSettings,
+        runner: RRunner,
+        ledger: Ledger,
+        root: Path,
+        shell: Mapping[str, str] | None = None,
     ) -> None:
+        """`shell` is the environment before the tests set any variable."""
         self.settings = settings
         self.runner = runner
         self.ledger = ledger
         self.sources = Sources()
-        self._project = Project(settings, root)
+        self._project = Project(settings, root, dict(os.environ) if shell is None else shell)
+        self._installed = Installed(runner)
+        self.spellings = Spellings(ledger)
         self._updater = Updater(settings, ledger)
         self._setup = tuple(map(from_file, settings.setup))
         self._folders: dict[Path, str] = {}
@@ -61,10 +74,20 @@ class Session:
         with self.ledger.turn(request.path):
             return self._obtain(request, mode)
 
+    def counterexamples_elsewhere(self, request: Request, old: Stored) -> list[dict[str, Any]]:
+        """Those of a search that lie in its pending change, or under its name before a rename."""
+        found = counterexamples.proposed(request.path)
+        if old.text is None and request.source:
+            used = self.ledger.events[Event.USED]
+            found += counterexamples.of_renamed_tests(request.path, request.source.digest(), used)
+        return found
+
     def _obtain(self, request: Request, mode: SnapshotMode) -> Stored:
-        stored = _files.load(request.path, request.kind, self.settings.encoding)
+        stored = _files.load(
+            request.path, request.kind, self.settings.encoding, request.given_inputs
+        )
         metadata = stored.metadata
-        source = request.source or self._chunk(request, mode, stored)
+        source = request.source = request.source or self._chunk(request, mode, stored)
         setup = self._setup + request.setup
         recipe = Recipe(
             source.digest() if source else None,
@@ -84,6 +107,8 @@ class Session:
             producer and stored.text and not problem and producer.is_outdated(stored.text)
         )
         is_due = problem or stored.text is None or is_outdated
+        if mode is _AUTO and metadata and not is_due:
+            is_due = self._installed.differs_from(metadata, setup)
         if mode is _REPLAY or (mode is _AUTO and not is_due):
             _require_usable(request, stored, problem)
             self._note_checked(request, stored, is_outdated)
@@ -144,8 +169,8 @@ class Session:
     def _note_checked(self, request: Request, stored: Stored, is_outdated: bool) -> None:
         if stored.metadata is None:
             event = Event.NO_METADATA
-        elif stored.metadata.format_version == 1:
-            event = Event.VERSION_1
+        elif stored.metadata.settings is None:
+            event = Event.NO_SETTINGS
         else:
             event = Event.OUTDATED if is_outdated else Event.CHECKED
         self.ledger.note(event, request.path)

@@ -14,6 +14,7 @@ from pathlib import Path
 from .. import chunks
 from .._running.job import Result
 from .._store.metadata import Origin, sha256
+from .._text import decode, plain
 from ..errors import (
     ChunkLabelMissingError,
     ChunkNotFoundError,
@@ -22,7 +23,6 @@ from ..errors import (
     RWarning,
     UnsupportedValueError,
 )
-from ..normalize import normalize_newlines
 
 _MAX_OUTPUT = 4000
 # Comments and %operators% are matched so that a quote in them opens no string.
@@ -106,7 +106,7 @@ class Sources:
 
 def from_file(path: Path) -> Source:
     try:
-        return Source(path.read_text("utf-8-sig"), "chunk", path, 0)
+        return Source(decode(path.read_bytes()), "chunk", path, 0)
     except (OSError, UnicodeError) as error:
         raise RSnapshotError(
             f"The R set-up {path} cannot be read: {error}. Name a UTF-8 file in r_snapshot_setup."
@@ -118,7 +118,7 @@ def from_argument(code: str, name: str | None) -> Source:
     if not isinstance(code, str):
         raise RSnapshotError(f"code= is a {type(code).__name__}. Pass the R code as a string.")
     path, line = _caller()
-    code = normalize_newlines(code).removeprefix("\ufeff")
+    code = plain(code)
     if "```" in code and (found := list(chunks._scan(code, Path("code=")))):
         if name is None and len(found) == 1:
             return Source(found[0].code, "code=", path, line)

@@ -5,15 +5,15 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from .. import errors
+from .._store import counterexamples, pending
 from .._store import files as _files
-from .._store import pending
 from .._store.files import Stored
 from .._store.ledger import Event, Ledger
-from .._store.metadata import Metadata, content_fields
-from ..errors import RSnapshotError, SnapshotDriftError
+from .._store.metadata import Kind, Metadata, content_fields
+from ..errors import RSnapshotError, SnapshotClashError, SnapshotDriftError
 from ..settings import RSnapshotSettings
-from .recording import versions_since
 from .request import Change, Request
+from .versions import versions_since
 
 __tracebackhide__ = True
 
@@ -56,7 +56,7 @@ class Updater:
             summary = f"A new snapshot.\n{_preview(text)}"
         elif change:
             summary = _account(change, problem, old, metadata)
-        elif problem or not old.metadata or old.metadata.format_version < metadata.format_version:
+        elif problem or not old.metadata or _knows_more(metadata, old.metadata):
             summary = f"The same result, but {problem or 'with fuller metadata'}."
         else:
             pending.discard(path)
@@ -100,9 +100,16 @@ class Updater:
         self, request: Request, old: Stored, text: str, metadata: Metadata
     ) -> tuple[str, Metadata, Change | None]:
         """What to store, and how it differs from what is there."""
+        was_search = old.metadata and old.metadata.kind is Kind.CORPUS and not request.producer
+        if was_search and counterexamples.keys_in(request.path):
+            raise SnapshotClashError(
+                f"{request.path} holds the counterexamples of a search, and R cannot give them "
+                "again. Rename it and its metadata after the search that they now belong to, or "
+                "delete both, or give this check another name=."
+            )
         change = _change(request, old, text, metadata)
-        is_trifle = change and change.is_rounding and not change.drift and not old.problem
-        if is_trifle and self._settings.keep_rounding and old.text is not None:
+        is_negligible = change and change.is_rounding and not change.drift and not old.problem
+        if is_negligible and self._settings.keep_rounding and old.text is not None:
             self._ledger.note(Event.KEPT, request.path)
             return old.text, replace(metadata, **content_fields(request.kind, old.text)), None
         return text, metadata, change
@@ -124,6 +131,11 @@ def _change(request: Request, old: Stored, text: str, metadata: Metadata) -> Cha
             raise
         return Change(f"The old file cannot be read: {error}.", "all")
     return change if change.summary else None
+
+
+def _knows_more(new: Metadata, old: Metadata) -> bool:
+    more_files = len(new.files) > len(old.files)
+    return old.settings is None or more_files or not new.variables.keys() <= old.variables.keys()
 
 
 def _account(change: Change, problem: str | None, old: Stored, new: Metadata) -> str:

@@ -1,8 +1,10 @@
 """Hash the project's files that a snapshot came from, and notice when they change.
 
-A file is named from the snapshot's folder, so the names hold wherever pytest is started.
+A file is named from the snapshot's folder, so the names hold wherever pytest is started. The
+metadata says where that folder was, so they also hold when a test file moves with its snapshots.
 """
 
+import codecs
 import glob
 import hashlib
 import os
@@ -11,12 +13,24 @@ from pathlib import Path
 
 from .metadata import Metadata
 
-_BOM = b"\xef\xbb\xbf"
+PRESENT, ABSENT = "present", "absent"
+"""In place of a hash, for a file that R only looked for."""
 _LARGEST_TEXT = 1 << 28
 
 
 def relative(path: str | Path, folder: str) -> str:
-    return os.path.relpath(path, folder).replace(os.sep, "/")
+    try:
+        path = os.path.relpath(path, folder)
+    except ValueError:  # It is on another drive of Windows.
+        path = os.fspath(path)
+    return path.replace(os.sep, "/")
+
+
+def base(metadata: Metadata, folder: str, cwd: Path) -> str:
+    """The folder that the files are named from: the snapshot's, before any move."""
+    before = os.path.normpath(cwd / metadata.folder) if metadata.folder else folder
+    paths = (os.path.normpath(os.path.join(before, name)) for name in metadata.files)
+    return before if before != folder and any(map(os.path.isfile, paths)) else folder
 
 
 def matches(pattern: str, folder: str) -> list[str]:
@@ -56,7 +70,11 @@ class Hashes:
             return os.path.normpath(os.path.join(folder, name))
 
         for name, recorded in metadata.files.items():
-            if (now := self.of(name, folder)) != recorded:
+            if recorded in (PRESENT, ABSENT):
+                if os.path.isfile(shown(name)) != (recorded == PRESENT):
+                    fate = "is gone" if recorded == PRESENT else "has appeared"
+                    return f"{shown(name)}, which R looked for, {fate}"
+            elif (now := self.of(name, folder)) != recorded:
                 return f"{shown(name)}, which R read, {'has changed' if now else 'is missing'}"
         for pattern, names in metadata.patterns.items():
             if new := set(matches(pattern, folder)) - set(names):
@@ -74,5 +92,5 @@ def _hash(path: str, size: int) -> str:
         file.seek(0)
         if not is_text:
             return hashlib.file_digest(file, "sha256").hexdigest()
-        text = file.read().removeprefix(_BOM).replace(b"\r\n", b"\n").removesuffix(b"\n")
+        text = file.read().removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").removesuffix(b"\n")
     return hashlib.sha256(text).hexdigest()

@@ -4,6 +4,7 @@ Snapshots are named by `str` here and in the session. Building a `Path` for each
 third of the cost of replaying it.
 """
 
+import codecs
 import contextlib
 import json
 import os
@@ -13,9 +14,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from .._text import decode
 from ..errors import NewerFormatError, RSnapshotError
-from ..normalize import normalize_newlines
-from .metadata import BINARY, BOM, FORMAT_VERSION, JSON, Kind, Metadata
+from . import migration
+from .metadata import BINARY, FORMAT_VERSION, JSON, Kind, Metadata
 
 DEFAULT_FOLDER = "__r_snapshots__"
 METADATA_SUFFIX = ".r-meta"
@@ -41,7 +43,9 @@ class Stored:
         return self.text is not None and self.metadata is None and self.problem is None
 
 
-def load(path: str, kind: Kind, text_encoding: str) -> Stored:
+def load(
+    path: str, kind: Kind, text_encoding: str, inputs: Mapping[str, object] | None = None
+) -> Stored:
     """Raises NewerFormatError, in which case the files must be left as they are."""
     stored = Stored()
     try:
@@ -50,14 +54,15 @@ def load(path: str, kind: Kind, text_encoding: str) -> Stored:
         stored.problem = str(error)
     if (data := read_bytes(path)) is None:
         return stored
+    if inputs and stored.metadata:
+        migration.rehash_inputs(stored.metadata, inputs, path)
+    encoding = kind.encoding(text_encoding)
     try:
-        text = data.decode(encoding := kind.encoding(text_encoding))
+        text = data.decode(encoding) if kind in BINARY else decode(data, encoding)
     except UnicodeError as error:
         stored.problem = f"it is not {encoding} text ({error}); check --r-snapshot-encoding"
         return stored
-    if kind not in BINARY:
-        stored.has_bom = text.startswith(BOM)
-        text = normalize_newlines(text).removeprefix(BOM)
+    stored.has_bom = data.startswith(codecs.BOM_UTF8)
     stored.text = text
     metadata = stored.metadata
     if metadata and metadata.kind is not kind:
@@ -77,7 +82,7 @@ def _damage(path: str, text: str) -> str:
     try:
         refuse_newer(path, json.loads(text))
     except ValueError as error:
-        return f" ({error})"
+        return " (it holds git's conflict marks)" if "\n<<<<<<<" in text else f" ({error})"
     return ""
 
 
@@ -115,11 +120,9 @@ def read_metadata(snapshot: str) -> Metadata | None:
     if (data := read_bytes(snapshot + METADATA_SUFFIX)) is None:
         return None
     try:
-        fields = json.loads(data.decode().removeprefix(BOM))
-        if fields["format_version"] not in (FORMAT_VERSION, 1):
-            refuse_newer(snapshot + METADATA_SUFFIX, fields)
-            raise ValueError("it has no known format_version")
-        return Metadata.from_fields(fields)
+        fields = json.loads(decode(data))
+        refuse_newer(snapshot + METADATA_SUFFIX, fields)
+        return migration.metadata(fields)
     except (ValueError, LookupError, TypeError) as error:
         raise UnreadableError(f"its {METADATA_SUFFIX} file is malformed ({error})") from None
 

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import sys
 import uuid
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,6 +10,8 @@ from enum import StrEnum, auto
 from pathlib import Path
 
 from .metadata import sha256
+
+_A_WEEK = 7 * 86400
 
 
 class Event(StrEnum):
@@ -26,10 +27,11 @@ class Event(StrEnum):
     MOVED = auto()
     SEARCHED = auto()
     LEFT_OUT = auto()
+    UNCOMPARED = auto()
     NO_METADATA = auto()
     NO_CODE = auto()
     NO_CHUNK = auto()
-    VERSION_1 = auto()
+    NO_SETTINGS = auto()
     OUTDATED = auto()
     BY_PATH = auto()
 
@@ -72,11 +74,13 @@ class Ledger:
     @contextlib.contextmanager
     def turn(self, snapshot: str) -> Iterator[None]:
         """Keep other workers away from a snapshot. The lock ends with its holder's process."""
-        if self._shared is None or sys.platform == "win32":
+        if self._shared is None:
             yield
             return
-        import fcntl
+        # SQLite's lock is the only one in the standard library that every system has.
+        import sqlite3
 
-        with open(self._shared / sha256(f"lock {snapshot}"), "w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        path = self._shared / sha256(f"lock {snapshot}")
+        with contextlib.closing(sqlite3.connect(path, timeout=_A_WEEK)) as lock:
+            lock.execute("BEGIN EXCLUSIVE")
             yield

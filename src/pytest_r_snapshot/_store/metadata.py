@@ -8,15 +8,15 @@ import contextlib
 import hashlib
 import json
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from ..normalize import normalize_newlines, strip_trailing_whitespace
+from .._text import BOM, plain
+from ..normalize import strip_trailing_whitespace
 
-FORMAT_VERSION = 2
-BOM = "\ufeff"
+FORMAT_VERSION = 3
 
 Origin = Literal["chunk", "test", "code="]
 """The chunk with the snapshot's name, another chunk of the test, or an argument."""
@@ -57,21 +57,27 @@ class Metadata:
     """Of a value, however its JSON is laid out."""
     trailing_space: dict[str, str]
     """What editors trim off a text: by line number, and the final newlines under "end"."""
-    setup_sha256: str | None = None
-    settings: dict[str, str] = field(default_factory=dict)
-    """Hashes, as a variable may hold a secret."""
-    files: dict[str, str] = field(default_factory=dict)
-    patterns: dict[str, list[str]] = field(default_factory=dict)
+    setup_sha256: str | None
+    settings: dict[str, str] | None
+    """Hashes, as a variable may hold a secret. None if neither settings nor files were recorded."""
+    files: dict[str, str]
+    """The hash of each file that R read, or whether one that it only looked for was there."""
+    patterns: dict[str, list[str]]
     """The files that each glob pattern matched."""
-    collation: str | None = None
+    collation: str | None
+    folder: str | None
+    """Where the snapshot was recorded, from R's working directory."""
+    variables: dict[str, str | None]
+    """The environment variables that the code uses: a hash of each that the tests had set."""
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> Self:
         """Raises LookupError or TypeError if they are not those of metadata."""
         self = cls(**fields)
         self.kind = _KINDS[self.kind]
-        tables = type(self.packages), type(self.settings), type(self.files), type(self.patterns)
-        if (type(self.name), type(self.test_file), *tables) != (str, str, dict, dict, dict, dict):
+        texts = self.name, self.test_file, self.folder or ""
+        tables = self.packages, self.settings or {}, self.files, self.patterns, self.variables
+        if {*map(type, texts)} != {str} or {*map(type, tables)} != {dict}:
             raise TypeError("a field has the wrong type")
         return self
 
@@ -86,7 +92,7 @@ class Metadata:
             return next((t for t in readings if digest(self.kind, t) == self.content_sha256), None)
         if sha256(text) == self.content_sha256:
             return text
-        text = normalize_newlines(text).removeprefix(BOM)
+        text = plain(text)
         with contextlib.suppress(ValueError, TypeError, AttributeError):
             if self.kind in JSON:
                 return text if json_hash(text) == self.json_sha256 else None

@@ -7,8 +7,10 @@ import os
 from dataclasses import dataclass
 from typing import Self
 
+from .._text import decode
 from ..errors import RSnapshotError
 from . import files as _files
+from . import migration
 from .files import METADATA_SUFFIX, PENDING_SUFFIX
 from .metadata import FORMAT_VERSION, Metadata, sha256
 
@@ -26,10 +28,10 @@ class Pending:
     def read(cls, snapshot: str) -> Self:
         path = snapshot + PENDING_SUFFIX
         try:
-            fields = json.loads(_files.read_bytes(path) or b"")
+            fields = json.loads(decode(_files.read_bytes(path) or b""))
             _files.refuse_newer(path, fields)
             content = base64.b64decode(fields["content"], validate=True)
-            metadata = Metadata.from_fields(fields["metadata"])
+            metadata = migration.metadata(fields["metadata"])
             return cls(snapshot, str(fields["summary"]), fields["replaces"], content, metadata)
         except (ValueError, LookupError, TypeError) as error:
             raise RSnapshotError(

@@ -15,14 +15,17 @@ from pathlib import Path
 
 from .. import chunks
 from ..errors import ChunkParseError, RSnapshotError
+from . import counterexamples
 from . import files as _store
 from .files import DEFAULT_FOLDER, METADATA_SUFFIX, PENDING_SUFFIX, UnreadableError
-from .metadata import Metadata
+from .metadata import Kind, Metadata
 
 
 @dataclass
 class Findings:
     unused: list[Path] = field(default_factory=list)
+    irreplaceable: list[Path] = field(default_factory=list)
+    """Unused corpora with counterexamples that no other corpus has taken over."""
     unknown: list[Path] = field(default_factory=list)
     """Files among the snapshots that no test asked for, and that we may not have written."""
     pending: list[Path] = field(default_factory=list)
@@ -103,10 +106,22 @@ class Survey:
         self.findings.left_out |= owners - self._complete.keys()
         is_ours = owners <= self._complete.keys() and self._is_ours(snapshot, owners)
         if all(self._complete.get(owner) for owner in owners):
-            (self.findings.unused if is_ours else self.findings.unknown).append(snapshot)
+            if is_ours and self._has_own_counterexamples(snapshot):
+                self.findings.irreplaceable.append(snapshot)
+            else:
+                (self.findings.unused if is_ours else self.findings.unknown).append(snapshot)
         elif is_ours:
             is_lost = self._lost_its_chunk(snapshot, owners)
             (self.findings.chunk_gone if is_lost else self.findings.undecided).append(snapshot)
+
+    def _has_own_counterexamples(self, snapshot: Path) -> bool:
+        keys = counterexamples.keys_in(str(snapshot)) if _is_corpus(snapshot) else set()
+        return bool(keys and keys - self._used_counterexamples)
+
+    @functools.cached_property
+    def _used_counterexamples(self) -> set[str]:
+        corpora = (path for path in self._used if _is_corpus(Path(path)))
+        return set().union(*map(counterexamples.keys_in, corpora))
 
     def _is_ours(self, snapshot: Path, owners: set[Path]) -> bool:
         """Whether metadata vouches for this name, place and content. A copy is the user's."""
@@ -115,7 +130,7 @@ class Survey:
             return False
         is_in_place = owners or Path(metadata.test_file).stem == snapshot.parent.name
         rest = snapshot.name.removeprefix(metadata.name)
-        if not is_in_place or rest == snapshot.name or rest[:1] not in (".", "["):
+        if not is_in_place or rest == snapshot.name or rest[:1] not in (".", "[", "~"):
             return False
         try:
             readings = [_store.load(str(snapshot), metadata.kind, each) for each in self._encodings]
@@ -181,6 +196,11 @@ def _identity(path: Path) -> tuple[int, int] | None:
     except OSError:
         return None
     return status.st_dev, status.st_ino
+
+
+def _is_corpus(snapshot: Path) -> bool:
+    metadata = _metadata(snapshot)
+    return metadata is not None and metadata.kind is Kind.CORPUS
 
 
 def _metadata(snapshot: Path) -> Metadata | None:

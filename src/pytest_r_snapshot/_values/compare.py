@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..errors import RSnapshotError, UnsupportedValueError
-from . import axes, grids, row_order
+from . import axes, grids, results, row_order
 from .containers import by_column, by_row, container, from_records
 from .data import NA, Container, Names, numbering
 from .differences import PORT, Cell, Differences, Sides, Vector, brief, path
@@ -17,6 +17,7 @@ from .labels import respelled
 from .r_types import ATOMIC, NUMBERS, TEXTS, RType
 from .reading import element
 from .rules import Place, Rules
+from .squeezing import squeezed_python, squeezed_r
 from .stored import RValue
 
 _SAME_TYPE_IS_ENOUGH = NUMBERS | TEXTS | {RType.LOGICAL}
@@ -25,13 +26,14 @@ _SAME_TYPE_IS_ENOUGH = NUMBERS | TEXTS | {RType.LOGICAL}
 def compare(expected: RValue, actual: object, rules: Rules, sides: Sides = PORT) -> Differences:
     comparison = _Comparison(rules, sides)
     comparison.value(expected, actual, ())
+    comparison.choose_signs()
     return comparison.found
 
 
 def check_selectors(values: list[RValue], rules: Rules) -> None:
     """Refuse a path in `fields`, `rtol` or `atol` that leads to nothing in any of R's values."""
     for argument, steps in rules.selectors():
-        if values and not any(_has(value, steps) for value in values):
+        if values and not any(_has(value, steps, rules) for value in values):
             names = values[0].names[0]
             raise RSnapshotError(
                 f"{argument} names {path(steps)}, which R's value does not have. "
@@ -40,7 +42,9 @@ def check_selectors(values: list[RValue], rules: Rules) -> None:
             )
 
 
-def _has(r: RValue, steps: Place, axis: int = 0) -> bool:
+def _has(r: RValue, steps: Place, rules: Rules, at: Place = (), axis: int = 0) -> bool:
+    if not axis and rules.allows("squeeze", at):
+        r = squeezed_r(r)
     if not steps or axis == len(r.shape):
         return not steps
     names = r.names[axis]
@@ -49,17 +53,30 @@ def _has(r: RValue, steps: Place, axis: int = 0) -> bool:
     found = [n for n, key in enumerate(keys) if steps[0] in (..., key)]
     if r.type in (RType.LIST, RType.FRAME) and len(r.shape) == 1:
         parts = r.columns() if r.rows else r.values
-        return any(_has(parts[n], steps[1:]) for n in found)
-    return bool(found) and _has(r, steps[1:], axis + 1)
+        return any(_has(parts[n], steps[1:], rules, (*at, keys[n])) for n in found)
+    return bool(found) and _has(r, steps[1:], rules, at, axis + 1)
 
 
 class _Comparison:
     def __init__(self, rules: Rules, sides: Sides) -> None:
         self.rules = rules
         self.found = Differences(rules, sides)
+        self._by_sign: dict[tuple[Place, Place], tuple[RValue, list[Cell], list[Cell]]] = {}
+        """For each column whose sign is free: how it differs as it is, and how when negated."""
+
+    def choose_signs(self) -> None:
+        for (root, _), (r, *both) in self._by_sign.items():
+            for cell in min(both, key=lambda cells: (len(cells), sum(c.error for c in cells))):
+                self._differs(r, root, cell)
 
     def value(self, r: RValue, actual: Any, place: Place) -> None:
+        if r.names[0] and len(r.shape) == 1 and self._by_attribute(r, actual, place):
+            return
+        if self.rules.allows("squeeze", place) and (r := squeezed_r(r)).type in ATOMIC:
+            actual = squeezed_python(actual)
         data = self._container(actual, place)
+        if data and r.axis_names:
+            axes.check_axis_names(self.found, r.axis_names, data, place)
         if data is None and actual is not None and r.type in ATOMIC and r.shape == (1,):
             self._element(r, place, r.values[0], actual, place)
         elif r.type is RType.NULL or data is None:
@@ -71,6 +88,41 @@ class _Comparison:
             self._grid(cells, grids.sparse(self.found, r, data, place), place)
         else:
             self._collection(r, actual, data, place)
+
+    def _by_attribute(self, r: RValue, actual: Any, place: Place) -> bool:
+        """Compare a named list with an object's attributes. False if it has none of those."""
+        assert r.names[0]
+        if not results.may_have_parts(actual):
+            return False
+        parts = {
+            name: cell
+            if isinstance(cell, RValue)
+            else replace(r, values=[cell], shape=(1,), names=(None,))
+            for name, cell in zip(r.names[0].labels, r.values, strict=True)
+        }
+        shapes = {name: part.shape for name, part in parts.items()}
+        if not (getters := results.getters(actual, shapes, self.rules.rename)):
+            return False
+        is_known = results.is_of_a_library(actual)
+        uncompared = self.found.uncompared.setdefault(place, []) if is_known else []
+        missing = []
+        for name, part in parts.items():
+            at = (*place, name)
+            is_optional = is_known and name in results.OPTIONAL and not self.rules.names(at)
+            if not self.rules.wants(at) or (is_optional and part.type is RType.NULL):
+                continue
+            if name in getters:
+                self.value(part, getters[name](), at)
+            elif is_optional:
+                uncompared.append(str(name))
+            else:
+                missing.append(name)
+        if missing:
+            has = f"{type(actual).__name__} has {', '.join(results.attributes(actual))}"
+            self.found.names(
+                place, "names", f"only R has {missing}; {has}. Pair them with rename=."
+            )
+        return True
 
     def _container(self, actual: Any, place: Place) -> Container | None:
         try:
@@ -87,6 +139,8 @@ class _Comparison:
             if actual is not None:
                 shown = data.items if data and data is actual else actual
                 self._differs(r, place, Cell(place, shown, _NULL))
+            elif not self.rules.allows("allow_null", place):
+                self.found.nulls.append(place)
         elif r.type in ATOMIC and r.shape == (1,):
             self.found.compared += 1
             hint = "None alone means NULL; write pytest_r_snapshot.NA" * (r.values[0] is NA)
@@ -116,7 +170,7 @@ class _Comparison:
         self, r: RValue, levels: list[str | None], data: Container, theirs: Names, place: Place
     ) -> Container:
         """Compare the levels, and return the data in R's spelling of them."""
-        spelled = respelled(theirs, levels).labels
+        spelled = respelled(theirs, levels, self.rules.rename).labels
         if spelled != levels:
             both = self.found.both(brief(spelled), brief(levels))
             self.found.shape(place, f"the levels differ: {both}")
@@ -151,7 +205,8 @@ class _Comparison:
         columns = [column for column in theirs if column and len(column.items) == count]
         if len(columns) < len(theirs) or not (data.names and r.names[0]):
             return data
-        by_name = dict(zip(respelled(data.names, r.names[0].labels).labels, columns, strict=True))
+        spelled = respelled(data.names, r.names[0].labels, self.rules.rename)
+        by_name = dict(zip(spelled.labels, columns, strict=True))
         shared = [
             (column.type, column.values, by_name[name].items, (*place, name))
             for name, column in zip(r.names[0].labels, r.values, strict=True)
@@ -159,7 +214,8 @@ class _Comparison:
             if column.type in ATOMIC and len(column.shape) == 1
         ]
         if data.rows and not (rows.incidental or data.rows.incidental):
-            shared.append((RType.CHARACTER, rows.labels, data.rows.labels, place))
+            labels = respelled(data.rows, rows.labels, self.rules.rename).labels
+            shared.append((RType.CHARACTER, rows.labels, labels, place))
         order = row_order.matching(
             [[cells[i] for _, cells, _, _ in shared] for i in range(count)],
             [[items[j] for _, _, items, _ in shared] for j in range(count)],
@@ -185,7 +241,9 @@ class _Comparison:
         """`root` is the place of `r`, and `at` that of the part of it that holds `cells`."""
         axis = len(at) - len(root)
         what = "columns" if r.rows else "names" if len(r.shape) == 1 else f"names of axis {axis}"
-        is_simple = r.type in _SAME_TYPE_IS_ENOUGH
+        is_simple = r.type in _SAME_TYPE_IS_ENOUGH and not (
+            self.rules.one_based or self.rules.up_to_sign
+        )
         for key, cell, item in axes.pair(self.found, r.names[axis], cells, data, at, what):
             if axis + 1 < len(r.shape):
                 if row := self._container(item, (*at, key)):
@@ -212,7 +270,14 @@ class _Comparison:
 
     def _element(self, r: RValue, root: Place, cell: Any, item: Any, place: Place) -> None:
         self.found.compared += 1
-        if found := difference(r.type, cell, item, place, self.rules):
+        found = difference(r.type, cell, item, place, self.rules)
+        if r.type in NUMBERS and cell is not NA and self.rules.allows("up_to_sign", place):
+            column = place[len(root) + 1 :]
+            _, as_it_is, negated = self._by_sign.setdefault((root, column), (r, [], []))
+            as_it_is += [found] if found else []
+            if other := difference(r.type, -cell, item, place, self.rules):
+                negated.append(other._replace(remark="R's is shown negated"))
+        elif found:
             self._differs(r, root, found)
 
     def _differs(self, r: RValue, root: Place, cell: Cell) -> None:

@@ -135,4 +135,5 @@ def _column(pandas: Any, column: Any) -> Container:
 
 def _index_names(index: Any) -> Names:
     is_numbering = index.name is None and (index.dtype.kind in "iu" or not len(index))
-    return names_of(index.tolist(), incidental=is_numbering, depth=index.nlevels)
+    names = names_of(index.tolist(), incidental=is_numbering, depth=index.nlevels)
+    return replace(names, axis_names=list(index.names))

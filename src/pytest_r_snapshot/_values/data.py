@@ -55,6 +55,10 @@ class Names:
     """What the labels were spelled from, where that was not text."""
     depth: int = 1
     """The levels of a MultiIndex, whose keys are tuples."""
+    axis_names: Sequence[Any] = field(default=(), compare=False)
+    """What pandas calls the axis, or each level of it."""
+    may_be_row_numbers: bool = False
+    """R named these by the rows of a data frame, as fitted() does, or so it seems."""
 
 
 def numbering(length: int) -> Names:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import date, timedelta
 from typing import Any, NamedTuple
 
+from .data import DAY
 from .rules import Place, Rules
 
 _SHOWN = 10
@@ -44,6 +45,19 @@ class Cell(NamedTuple):
     allowed: float = 0.0
 
     @property
+    def is_time(self) -> bool:
+        return isinstance(self.expected, date | timedelta)
+
+    @property
+    def shown_error(self) -> str:
+        if not self.is_time:
+            return f"{self.error:.3g}"
+        units = (("day", DAY), ("hour", 3600), ("second", 1))
+        unit, size = next((each for each in units if self.error >= each[1]), units[-1])
+        count = f"{self.error / size:.{6 if size > 1 else 3}g}"
+        return f"{count} {unit}{'' if count == '1' else 's'}"
+
+    @property
     def badness(self) -> tuple[float, float]:
         return self.error / self.allowed if self.allowed else math.inf, self.error
 
@@ -74,12 +88,20 @@ class Differences:
         self.structure: dict[object, str] = {}
         self.unchecked: list[str] = []
         """What one side has, and could not be held against the other."""
+        self.nulls: list[Place] = []
+        """Where None matched NULL, and the test did not say that it may."""
+        self.uncompared: dict[Place, list[str]] = {}
+        """Each result of scipy or statsmodels, with the parts of R's that it does not have."""
 
     def __bool__(self) -> bool:
         return bool(self.vectors or self.structure)
 
     def cells(self) -> list[Cell]:
         return [cell for vector in self.vectors.values() for cell in vector.cells]
+
+    def needs_names(self, place: Place) -> bool:
+        """Whether names on one side only are a difference. A library chooses its own types."""
+        return self.rules.check_names and not any(place[: len(p)] == p for p in self.uncompared)
 
     def both(self, actual: object, expected: object) -> str:
         return f"{self.sides.actual} has {actual}, {self.sides.expected} has {expected}"
@@ -109,7 +131,7 @@ class Differences:
                 lines += self._by_vector()
             if numbers := [cell for cell in cells if cell.error < math.inf]:
                 lines.append(self._largest(max(numbers, key=lambda cell: cell.badness)))
-            if advise and self.is_rounding():
+            if advise and self.is_rounding() and not any(cell.is_time for cell in cells):
                 atol = 10.0 ** max(math.ceil(math.log10(max(c.error for c in cells))), -300)
                 lines.append(
                     "Beside the other numbers, each error is as small as a rounding error. "
@@ -135,13 +157,16 @@ class Differences:
     def _line(self, cell: Cell) -> str:
         remark = cell.remark
         if cell.error < math.inf:
-            tolerance = f", tolerance {cell.allowed:.3g}" if cell.allowed else ""
-            remark = f"error {cell.error:.3g}{tolerance}{'; ' if remark else ''}{remark}"
+            is_told = cell.allowed and not cell.is_time
+            tolerance = f", tolerance {cell.allowed:.3g}" if is_told else ""
+            remark = f"error {cell.shown_error}{tolerance}{'; ' if remark else ''}{remark}"
         return f"{path(cell.place)}: {self._values(cell)}" + (f" ({remark})" if remark else "")
 
     def _largest(self, cell: Cell) -> str:
-        line = f"Largest error at {path(cell.place)}: {self._values(cell)}; error {cell.error:.3g}"
-        if cell.allowed:
+        line = (
+            f"Largest error at {path(cell.place)}: {self._values(cell)}; error {cell.shown_error}"
+        )
+        if cell.allowed and not cell.is_time:
             line += f", {cell.badness[0]:.3g} times the tolerance {cell.allowed:.3g}"
         return line
 

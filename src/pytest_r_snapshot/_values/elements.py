@@ -31,6 +31,10 @@ def require_known(item: Any, place: Place) -> None:
 def difference(r_type: RType, cell: Any, item: Any, place: Place, rules: Rules) -> Cell | None:
     item = scalar(item)
     remark = ""
+    if isinstance(item, float) and item != item and rules.allows("nan_is_na", place):
+        item = Missing.NA_OR_NAN
+    elif _is_position(r_type, item) and rules.allows("one_based", place):
+        item, remark = item + 1, "Python's is shown counted from 1"
     if item is None or isinstance(item, Missing):
         matches = cell is NA or (item is Missing.NA_OR_NAN and cell != cell)
     elif cell is NA:
@@ -52,7 +56,7 @@ def difference(r_type: RType, cell: Any, item: Any, place: Place, rules: Rules) 
         else:
             is_whole = r_type in WHOLE or (isinstance(item, int) and _is_count(cell))
             allowed = rules.allowed(place, abs(cell), is_whole=is_whole)
-            remark = "integers are exact" if is_whole and not allowed else ""
+            remark = remark or ("integers are exact" if is_whole and not allowed else "")
         if error > allowed:
             return Cell(place, item, element(r_type, cell), remark, error, allowed)
         matches = not isinstance(cell, Moment) or _offset(item) == cell.offset
@@ -61,6 +65,10 @@ def difference(r_type: RType, cell: Any, item: Any, place: Place, rules: Rules) 
         return None
     require_known(item, place)
     return Cell(place, item, element(r_type, cell), remark)
+
+
+def _is_position(r_type: RType, item: Any) -> bool:
+    return type(item) is int or (r_type in WHOLE and isinstance(item, float))
 
 
 def _is_count(cell: Any) -> bool:

@@ -61,7 +61,9 @@ def multi_index(found: Differences, r: RValue, data: Container, place: Place) ->
         found.shape(place, found.both(f"{len(keys[0])} levels", f"{len(dimnames)} dimensions"))
         return
     levels = zip(zip(*keys, strict=True), dimnames, strict=False)
-    spelled = [respelled(names_of(level), labels).labels for level, labels in levels]
+    spelled = [
+        respelled(names_of(level), labels, found.rules.rename).labels for level, labels in levels
+    ]
     python = dict(zip(zip(*spelled, strict=True), items, strict=True))
     if len(python) < len(items):
         found.shape(place, "Python's MultiIndex has an entry twice")

@@ -1,13 +1,16 @@
 """Spell Python's keys, index entries and categories as R spells names."""
 
 import math
-from collections.abc import Iterable, Sequence
+import numbers
+import sys
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
 from enum import Enum
 from typing import Any
 
+from . import terms
 from .data import Missing, Names, scalar
 
 
@@ -38,31 +41,39 @@ def _double(number: float) -> str:
     return fixed if len(fixed) <= len(scientific) else scientific
 
 
-def version_1_labels(names: Names) -> list[str | None]:
-    """The spelling that the hashes in metadata of version 1 were taken over."""
-    return [
-        f"{key:.15g}".replace("inf", "Inf") if isinstance(key, float) and text else text
-        for key, text in zip(names.keys or names.labels, names.labels, strict=True)
-    ]
-
-
-def respelled(python: Names, r_labels: Sequence[str | None]) -> Names:
-    """Give each key that is a number the spelling that R's side has for that number.
+def respelled(python: Names, r_labels: Sequence[str | None], rename: Mapping[str, str]) -> Names:
+    """Give each of Python's names the spelling that R's side has for the same thing.
 
     R spells the integer 100000 in full and the double as 1e+05, and a port need not know which
-    of the two R had.
+    of the two R had. Nor can it choose how pandas spells an interval, or patsy a term.
     """
-    if not python.keys or python.labels == r_labels:
+    if python.labels == r_labels and not rename:
         return python
     in_r = set(r_labels)
-    labels = [
-        text if text in in_r else next((s for s in _spellings(key) if s in in_r), text)
-        for key, text in zip(python.keys, python.labels, strict=True)
-    ]
+    r_terms = terms.in_r(python.labels, r_labels)
+    labels = []
+    for key, text in zip(python.keys or python.labels, python.labels, strict=True):
+        if text is not None and text in rename:
+            text = rename[text]
+        elif text not in in_r:
+            text = next((s for s in _spellings(key) if s in in_r), r_terms.get(text, text))
+        labels.append(text)
     return replace(python, labels=labels)
 
 
-def _spellings(key: Any) -> tuple[str, ...]:
+def _spellings(key: Any) -> Sequence[str]:
+    if (pandas := sys.modules.get("pandas")) and isinstance(key, pandas.Interval):
+        if not isinstance(key.left, numbers.Real):
+            return ()
+        # cut() takes three digits, and more where those do not tell its breaks apart.
+        opening, closing = "(["[key.closed_left], ")]"[key.closed_right]
+        ends = (f"{key.left:.{n}g},{key.right:.{n}g}".replace("inf", "Inf") for n in range(3, 13))
+        return [f"{opening}{text}{closing}" for each in ends for text in (each, _padded(each))]
     if isinstance(key, bool) or not isinstance(key, int | float) or not abs(key) < 1e15:
         return ()
     return _double(float(key)), f"{key:.15g}", f"{Decimal(f'{key:.15g}'):f}"
+
+
+def _padded(ends: str) -> str:
+    """formatC() gives Inf the width of -Inf."""
+    return ends.replace(",Inf", ", Inf")

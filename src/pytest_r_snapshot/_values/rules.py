@@ -1,10 +1,10 @@
-"""What a test asks of a comparison: its tolerances, its fields, and what may be in any order."""
+"""What a test asks of a comparison: its tolerances, its fields, and what need not agree."""
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import EllipsisType
-from typing import Any
+from typing import Any, Self, TypedDict
 
 from ..errors import RSnapshotError
 
@@ -13,6 +13,27 @@ Place = tuple[Any, ...]
 Selector = str | int | tuple[str | int | EllipsisType, ...]
 """A place with all that lies under it. `...` stands for any one key."""
 Tolerance = float | Mapping[Selector, float]
+Where = bool | Iterable[Selector]
+"""The whole value, none of it, or these parts."""
+
+ALLOWANCES = ("squeeze", "nan_is_na", "one_based", "up_to_sign", "allow_null")
+
+
+class RuleKeywords(TypedDict, total=False):
+    """The keywords that every comparison of values takes. docs/r/values.md explains them."""
+
+    rtol: Tolerance
+    atol: Tolerance
+    fields: Iterable[Selector] | None
+    rename: Mapping[str, str]
+    check_names: bool
+    check_order: bool | None
+    check_row_order: bool
+    squeeze: Where
+    nan_is_na: Where
+    one_based: Where
+    up_to_sign: Where
+    allow_null: Where
 
 
 class _Default(float):
@@ -26,12 +47,29 @@ RTOL, ATOL = _Default(1e-9), _Default(0.0)
 class Rules:
     rtol: Tolerance = RTOL
     atol: Tolerance = ATOL
-    check_names: bool = True
     fields: Iterable[Selector] | None = None
+    rename: Mapping[str, str] = field(default_factory=dict)
+    """From Python's names to R's."""
+    check_names: bool = True
+    check_order: bool | None = None
+    """None: a dict may be in any order, and a Series must be in R's."""
     check_row_order: bool = True
+    squeeze: Where = False
+    nan_is_na: Where = False
+    one_based: Where = False
+    up_to_sign: Where = False
+    allow_null: Where = False
     slack: Mapping[Place, float] | None = None
     """A further tolerance, where R's own answer is unsteady."""
-    _wanted: list[Place] = field(init=False)
+    _paths: dict[str, list[Place]] = field(init=False)
+    """Of `fields` and of each allowance that is in force."""
+
+    @classmethod
+    def of(cls, keywords: RuleKeywords) -> Self:
+        if keywords and (unknown := keywords.keys() - RuleKeywords.__optional_keys__):
+            known = ", ".join(RuleKeywords.__annotations__)
+            raise TypeError(f"{min(unknown)} is no keyword of a comparison. Choose from {known}.")
+        return cls(**keywords)
 
     def __post_init__(self) -> None:
         for argument, given in (("rtol", self.rtol), ("atol", self.atol)):
@@ -41,11 +79,29 @@ class Rules:
                         raise RSnapshotError(
                             f"{argument} is {given!r}. Give a finite number, 0 or more."
                         )
-        self._wanted = []
+        if not isinstance(self.rename, Mapping):
+            raise RSnapshotError(f"rename is {self.rename!r}. Map Python's names to R's in a dict.")
+        self._paths = {}
         if self.fields is not None:
-            if isinstance(self.fields, str) or not (fields := list(self.fields)):
-                raise RSnapshotError(f"fields is {self.fields!r}. Give a list of R's names.")
-            self.fields, self._wanted = fields, list(map(_path, fields))
+            self._take_paths("fields", self.fields)
+        for argument in ALLOWANCES:
+            if (where := getattr(self, argument)) is not False:
+                self._take_paths(argument, [()] if where is True else where)
+
+    def _take_paths(self, argument: str, given: Any) -> None:
+        is_list = isinstance(given, Iterable) and not isinstance(given, str)
+        if not (paths := list(map(_path, given)) if is_list else []):
+            raise RSnapshotError(f"{argument} is {given!r}. Give a list of R's names.")
+        setattr(self, argument, paths)
+        self._paths[argument] = paths
+
+    def between_recordings(self) -> Self:
+        """The rules for two answers of R's, which need no translating from Python's habits."""
+        return replace(self, rename={}, check_names=True, nan_is_na=False, one_based=False)
+
+    def allows(self, allowance: str, place: Place) -> bool:
+        paths = self._paths.get(allowance)
+        return paths is not None and any(len(p) <= len(place) and _agree(p, place) for p in paths)
 
     def allowed(self, place: Place, size: float, *, is_whole: bool) -> float:
         """The error that a number of this size may have."""
@@ -55,11 +111,15 @@ class Rules:
 
     def wants(self, place: Place) -> bool:
         """Whether a place lies within one of the fields, or on the way to one."""
-        return not self._wanted or any(_agree(path, place) for path in self._wanted)
+        return self.fields is None or any(_agree(path, place) for path in self._paths["fields"])
+
+    def names(self, place: Place) -> bool:
+        """Whether `fields` asks for this very place or a part of it."""
+        return any(len(p) >= len(place) and _agree(p, place) for p in self._paths.get("fields", ()))
 
     def selectors(self) -> list[tuple[str, Place]]:
         """Each path that the test spelled out, with the argument that holds it."""
-        found = [("fields", path) for path in self._wanted]
+        found = [(argument, path) for argument, paths in self._paths.items() for path in paths]
         for argument, given in (("rtol", self.rtol), ("atol", self.atol)):
             if not isinstance(given, float) and isinstance(given, Mapping):
                 found += [(argument, _path(selector)) for selector in given]

@@ -1,8 +1,7 @@
 """Turn a chunk's inputs into R objects.
 
 The hash of a snapshot's inputs is taken over these bytes, so they must not change for data that
-was accepted before: that would make recorded snapshots stale. Where a fix had to change them,
-`Writer(version_1=True)` still gives the old ones.
+was accepted before: that would make recorded snapshots stale.
 """
 
 import itertools
@@ -11,15 +10,15 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from pathlib import Path, PurePath
 from typing import Any
 
 from ..errors import UnsupportedValueError
 from . import xdr
 from .containers import container
 from .data import DAY, Container, Missing, Names, is_element, scalar, seconds
-from .labels import version_1_labels
 from .r_types import RType
-from .zones import r_zone, version_1_zone
+from .zones import r_zone
 
 # A subclass comes before its base: bool before int, datetime before date.
 _R_TYPES = {
@@ -43,7 +42,6 @@ def check_names(named: object) -> None:
 
 @dataclass(frozen=True)
 class Writer:
-    version_1: bool = False
     nudge: Callable[[float], float] | None = None
     """Applied to each float, to learn how much a rounding error of the inputs matters."""
 
@@ -55,6 +53,8 @@ class Writer:
     def value(self, value: Any, path: str) -> bytes:
         if value is None:
             return xdr.NULL
+        if isinstance(value, PurePath):
+            return _file(Path(value), path)
         data = _container(value, path)
         if data.rows is not None:
             return self._frame(data, data.rows, path)
@@ -78,7 +78,10 @@ class Writer:
         return xdr.with_attributes(xdr.vector(xdr.LIST, parts), attributes)
 
     def _labels(self, names: Names, path: str) -> bytes:
-        return xdr.strings(version_1_labels(names) if self.version_1 else names.labels, path)
+        return xdr.strings(names.labels, path)
+
+    def _zone(self, moments: Sequence[datetime], path: str) -> str:
+        return r_zone(moments, path)
 
     def _atomic(
         self, r_type: RType, items: list[Any], data: Container, more: dict[str, bytes], path: str
@@ -120,8 +123,7 @@ class Writer:
                 classes = ["Date"]
             case RType.DATETIME:
                 vector = _doubles([at and seconds(at) for at in items], path)
-                moments = [at for at in items if at]
-                zone = version_1_zone(moments) if self.version_1 else r_zone(moments, path)
+                zone = self._zone([at for at in items if at], path)
                 more["tzone"] = xdr.strings([zone], path)
                 classes = ["POSIXct", "POSIXt"]
             case _:
@@ -167,6 +169,18 @@ class Writer:
             "factors": xdr.vector(xdr.LIST, []),
         }
         return xdr.s4("lgCMatrix" if r_type is RType.LOGICAL else "dgCMatrix", "Matrix", slots)
+
+
+def _file(file: Path, path: str) -> bytes:
+    """The content and the extension, by which readers choose a format. The name does not count."""
+    try:
+        content = xdr.raw(file.read_bytes())
+    except OSError as error:
+        raise UnsupportedValueError(
+            f"{path} is a Path, which stands for a file's content, and {file} cannot be read: "
+            f"{error.strerror}. Give a file, or pass the path as text."
+        ) from None
+    return xdr.with_attributes(content, {"ext": xdr.strings([file.suffix], path)}, ["input_file"])
 
 
 def _container(value: Any, path: str) -> Container:

@@ -1,15 +1,13 @@
 """Read the JSON that encode.R writes."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 from typing import Any
 
 from .data import DAY, NA, Names, seconds
 from .r_types import RType
-
-FORMAT_VERSION = 2
 
 
 class Moment(float):
@@ -37,6 +35,8 @@ class RValue:
     """Set for a sparse matrix, whose `values` are one RValue: the cells that lie here."""
     left_out: list[str] = field(default_factory=list)
     """The names of a list's calls, functions and environments."""
+    axis_names: Sequence[str] = ()
+    """The names of the dimnames, with "" for an axis that has none."""
 
     def columns(self) -> list["RValue"]:
         """The columns of a data frame, each with the row names as its own."""
@@ -44,6 +44,16 @@ class RValue:
             column if column.rows else replace(column, names=(self.rows, *column.names[1:]))
             for column in self.values
         ]
+
+    def is_void(self) -> bool:
+        """Whether it holds nothing but NULL, NA and NaN, which any port can give."""
+
+        def is_void(cell: Any) -> bool:
+            if isinstance(cell, list):
+                return all(map(is_void, cell))
+            return cell.is_void() if isinstance(cell, RValue) else cell is NA or cell != cell
+
+        return self.coordinates is None and is_void(self.values)
 
     def all_left_out(self, path: str = "") -> Iterator[str]:
         yield from (f"{path}${name}" for name in self.left_out)
@@ -64,10 +74,7 @@ class Answer:
 
 def parse(text: str) -> Answer:
     """Raises ValueError, with a reason, if the text is not a value snapshot that we can read."""
-    document = json.loads(text)
-    if not isinstance(document, dict) or document.get("format_version") not in (1, FORMAT_VERSION):
-        raise ValueError("it has no known format_version")
-    return answer(document)
+    return answer(json.loads(text))
 
 
 def answer(fields: dict[str, Any]) -> Answer:
@@ -87,12 +94,14 @@ def _node(fields: dict[str, Any]) -> RValue:
     axes = fields.get("dimnames") or [fields.get("names")] * len(shape)
     if len(axes) != len(shape):
         raise ValueError("its dim and dimnames disagree")
-    names = tuple(map(_names, axes, shape))
+    numbered = fields.get("numbered") or [False] * len(shape)
+    names = tuple(map(_names, axes, shape, numbered))
     if r_type is RType.SPARSE:
         return _sparse(fields, shape, names)
     if "zone" in fields:
         decode = _in_zone(fields["zone"])
     value = RValue(r_type, _cells(fields["values"], shape, decode), shape, names)
+    value.axis_names = fields.get("axes", ())
     if r_type is RType.FACTOR:
         value.levels, value.ordered = list(fields["levels"]), fields.get("ordered", False)
     elif r_type is RType.LIST:
@@ -116,12 +125,12 @@ def _sparse(
     return RValue(RType.SPARSE, [cells], shape, names, coordinates=coordinates)
 
 
-def _names(labels: list[Any] | None, length: int) -> Names | None:
+def _names(labels: list[Any] | None, length: int, is_numbered: bool) -> Names | None:
     if labels is None:
         return None
     if len(labels) != length or not all(isinstance(name, str | None) for name in labels):
         raise ValueError("its names do not fit its values")
-    return Names(labels)
+    return Names(labels, may_be_row_numbers=is_numbered)
 
 
 def _length(column: RValue) -> int:

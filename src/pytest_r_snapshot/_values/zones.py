@@ -24,12 +24,6 @@ def r_zone(moments: Sequence[datetime], path: str) -> str:
     return "UTC"
 
 
-def version_1_zone(moments: Sequence[datetime]) -> str:
-    """The `tzone` that the hashes in metadata of version 1 were taken over."""
-    names = {getattr(m.tzinfo, "key", None) or getattr(m.tzinfo, "zone", "UTC") for m in moments}
-    return str(names.pop() or "UTC") if len(names) == 1 else "UTC"
-
-
 def _name(zone: tzinfo | None) -> str | None:
     if zone is None:
         return "UTC"

@@ -166,6 +166,12 @@ sparse_fields <- function(x, path, inner) {
   c(i = block(cells$i, inner), j = block(cells$j, inner), values = node_json(values, path, inner))
 }
 
+# What fitted() and the like take from a data frame: rising numbers, though some rows are left out.
+are_row_numbers <- function(names) {
+  rows <- match(names, seq_len(2L * length(names)))
+  length(rows) > 0L && isFALSE(is.unsorted(c(0L, rows), strictly = TRUE))
+}
+
 node_json <- function(x, path, indent) {
   x <- plain_form(x)
   type <- type_of(x, path)
@@ -190,9 +196,14 @@ node_json <- function(x, path, indent) {
     if (length(unlist(dimnames(x)))) {
       axes <- vapply(dimnames(x), strings, "", "dimnames", deeper(inner))
       fields["dimnames"] <- block(axes, inner)
+      if (any(nzchar(names(axes)))) fields["axes"] <- strings(names(axes), "dimnames")
     }
   } else if (!is.null(names(unclass(x)))) {
     fields["names"] <- strings(names(unclass(x)), "names")
+  }
+  if (is.atomic(x) && !is.table(x)) {
+    numbered <- vapply(if (is.null(shape)) list(names(x)) else dimnames(x), are_row_numbers, NA)
+    if (length(shape) != 1L && any(numbered)) fields["numbered"] <- inline(tolower(numbered))
   }
   if (length(left_out)) fields["left_out"] <- strings(left_out, "names")
   if (type == "datetime") fields["zone"] <- quoted(zone_of(x))
@@ -229,10 +240,4 @@ answer_fields <- function(value, warnings = NULL) {
 
 error_fields <- function(message) paste0('"error": ', message_cells(paste(message, collapse = "\n")))
 
-# The lowest version that can hold the fields, so that a file changes only when its value does.
-# Quotes within strings are escaped, and so cannot pass for a key.
-document <- function(fields) {
-  added <- '"(zone|tsp|left_out|warnings|error)": |"type": "(sparse|integer64)"'
-  version <- 1L + any(grepl(paste0("(^| )(", added, ")"), fields, perl = TRUE, useBytes = TRUE))
-  paste0(block(c(paste0('"format_version": ', version), fields), "", "{", "}"), "\n")
-}
+document <- function(fields) paste0(block(c('"format_version": 3', fields), "", "{", "}"), "\n")

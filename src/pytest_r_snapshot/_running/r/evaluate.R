@@ -78,15 +78,20 @@ report_json <- function(notes, more) {
   )
 }
 
-# Sparse matrices and integer64 are only numbers without the methods of their packages.
+# Sparse matrices and integer64 are only numbers without the methods of their packages. A file
+# arrives as its bytes, and the chunk gets the path of a copy.
 take_inputs <- function(inputs) {
-  attach_for <- function(x) {
-    if (is.list(x)) return(lapply(unclass(x), attach_for))
+  take <- function(x) {
+    if (is.list(x) && !is.object(x)) x[] <- lapply(x, take) else if (is.list(x)) lapply(x, take)
+    if (inherits(x, "input_file")) {
+      writeBin(c(unclass(x)), path <- tempfile(fileext = attr(x, "ext")))
+      return(path)
+    }
     if (isS4(x)) suppressPackageStartupMessages(library("Matrix"))
     if (inherits(x, "integer64")) suppressPackageStartupMessages(library("bit64"))
+    x
   }
-  attach_for(inputs)
-  list2env(inputs, globalenv())
+  list2env(take(inputs), globalenv())
 }
 
 hex_of <- function(value, path) {

@@ -1,4 +1,4 @@
-# Notice what a chunk's result depends on besides its code: files, and the sort order.
+# Notice what a chunk's result depends on besides its code: files, variables and the sort order.
 
 seen <- new.env()
 
@@ -25,14 +25,19 @@ stamps <- function(paths) {
 
 # A connection may be opened later, in a mode that is not known yet. So a file counts as read if
 # it is the same at the end as when it was first named.
-see_files <- function(paths, mode = "r") {
+see_files <- function(paths, mode = "r", how = "files") {
   new <- absolute(paths)
-  new <- new[!new %in% names(seen$files)]
+  new <- new[!new %in% names(seen[[how]])]
   is_written <- is.character(mode) && any(grepl("^[wa]", mode))
-  if (length(new)) seen$files <- c(seen$files, `names<-`(paste0(stamps(new), strrep("w", is_written)), new))
+  if (length(new)) seen[[how]] <- c(seen[[how]], `names<-`(paste0(stamps(new), strrep("w", is_written)), new))
 }
 
 see_folders <- function(paths) seen$folders <- unique(c(seen$folders, absolute(paths)))
+
+see_variables <- function(names) {
+  new <- if (is.character(names)) names[!names %in% c(seen$variables, "TZ", NA)]
+  if (length(new) && !is_housekeeping()) seen$variables <- c(seen$variables, new)
+}
 
 # Other locales sort as a dictionary does: by letters first, and only then by accent and case.
 see_sorting <- function(keys, method = "auto") {
@@ -66,6 +71,9 @@ start_watching <- function() {
   # Packages that read in C hand the path to one of these first.
   for (name in c("path.expand", "normalizePath")) watch(name, as.call(list(see_files, quote(path))))
   watch("file.copy", as.call(list(see_files, quote(from))))
+  for (name in c("file.exists", "file.info")) watch(name, bquote(.(see_files)(c(...), how = "probed")))
+  watch("file.access", bquote(.(see_files)(names, how = "probed")))
+  watch("Sys.getenv", as.call(list(see_variables, quote(x))))
   for (name in c("list.files", "dir")) watch(name, as.call(list(see_folders, quote(path))))
   watch("Sys.glob", as.call(list(see_folders, quote(dirname(paths)))))
   watch("order", bquote(.(see_sorting)(list(...), if (!missing(method)) method)))
@@ -75,10 +83,11 @@ start_watching <- function() {
 
 observations <- function() {
   if (!length(seen)) return(', "observed": {}')
-  paths <- as.character(names(seen$files))
-  is_read <- if (length(paths)) stamps(paths) == seen$files else logical()
+  unchanged <- function(files) if (length(files)) names(files)[stamps(names(files)) == files]
+  read <- unchanged(seen$files)
   fields <- list(
-    read = paths[is_read], written = paths[!is_read], listed = seen$folders,
+    read = read, written = setdiff(names(seen$files), read), probed = unchanged(seen$probed),
+    listed = seen$folders, variables = seen$variables,
     own = c(R.home(), .libPaths(), dirname(tempdir())), sorted = seen$sorted
   )
   cells <- vapply(fields, function(text) if (length(text)) inline(quoted(enc2utf8(text))) else "[]", "")
