@@ -17,8 +17,6 @@ from pytest_torch._values.compare import Rule, all_nan, has_value, listing
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import Leaves
 
-__tracebackhide__ = True
-
 
 @fact
 def outputs(subject: Subject) -> Leaves:

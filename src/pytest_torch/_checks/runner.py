@@ -92,7 +92,10 @@ def run_check(check: Check, model: Any, inputs: Any, /, *args: Any, **given: Any
             known = {**call.arguments, **given, **first.shares}
             results |= dict.fromkeys(parts, _Waived("listed in skip"))
             for part in in_running_order([each for each in parts if each.name not in skipped]):
-                wanted = {name: known[name] for name in part.signature.parameters if name in known}
+                offered = {**check.options, **part.own_options, **known}
+                wanted = {
+                    name: offered[name] for name in part.signature.parameters if name in offered
+                }
                 results[part] = _result(part, subject, **wanted)
     return report_of(check, results, given, example)
 

@@ -16,8 +16,6 @@ from pytest_torch._values.compare import Rule, Samples, compare, largest, number
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import Tensors, is_dense, leaves, tensors
 
-__tracebackhide__ = True
-
 ROOT = "<root>"
 _MAX_PERMUTED_DIMS = 5
 """A video batch has five, and 120 orders of them are still cheap to try."""

@@ -207,6 +207,16 @@ class Padded:
         )
         return next((comparison for comparison in each if comparison.difference), None)
 
+    def is_told_by_samples_alone(self) -> bool:
+        """Whether `unlike_alone` sees every real value of every padded sample."""
+        outputs = [(path, self.subject.expected[path]) for path in self.judged]
+        return (
+            not self.subject.baseline.random_outputs
+            and self.alone.keys() >= set(self.lengths) - {self.time.length}
+            and (self.side == "right" or all(t.is_floating_point() for _, t in outputs))
+            and any(next(self._blocks(*each), None) for each in outputs)
+        )
+
     def _own(self, length: int, alone: Leaves, padded: Leaves) -> Leaves:
         # On the left, an integer may be a position, which rightly moves.
         paths = [p for p in self.judged if self.side == "right" or padded[p].is_floating_point()]

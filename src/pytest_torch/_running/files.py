@@ -9,8 +9,6 @@ from typing import BinaryIO
 
 from pytest_torch._errors import OptionError
 
-__tracebackhide__ = True
-
 
 def replace_file(
     path: Path, write: Callable[[BinaryIO], object], kind: str, is_kind: Callable[[Path], bool]

@@ -16,8 +16,6 @@ from pytest_torch._running.state import Holdings
 from pytest_torch._running.trace import Call, GraphTrace
 from pytest_torch._values.inputs import Inputs
 
-__tracebackhide__ = True
-
 LossFn = Callable[[Any], Tensor]
 
 

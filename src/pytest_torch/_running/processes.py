@@ -25,8 +25,6 @@ from pytest_torch._running.locate import short_path, summary
 from pytest_torch._running.loop.ranks import Death, Hang, Job, Mailbox, Report
 from pytest_torch._running.store import write_pickle
 
-__tracebackhide__ = True
-
 _START_SECONDS = 300
 """Importing torch and the user's libraries can take minutes on a busy machine. It is no hang."""
 _ANSWER_SECONDS = 5

@@ -18,8 +18,6 @@ from pytest_torch._running.locate import locate, owner_of, summary
 from pytest_torch._values.compare import listing
 from pytest_torch._values.tree import Tensors
 
-__tracebackhide__ = True
-
 Weights = Mapping[str, Any] | Callable[[Tensors], Mapping[str, Tensor]]
 
 

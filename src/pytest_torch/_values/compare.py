@@ -26,7 +26,7 @@ _FLOAT32_RTOL = 1.3e-6
 """Those of `torch.testing.assert_close`, for a user who gives only `atol`."""
 _ULPS, _ULPS_IN_16_BITS = 64, 2
 """Units in the last place that need no measuring. In 16 bits, sums are still kept in float32."""
-_FILL = 0.9e4
+FILL = 0.9e4
 """Masks are filled with -1e4 or less, which rounding and added logits move by under a tenth."""
 _FILL_BAND, _FILL_GAP = 0.9, 100
 """Values this close to the largest are a fill, if the next largest is this many times smaller."""
@@ -85,7 +85,7 @@ def ordinary(values: Tensor) -> Tensor:
     """Where values are real results: finite, and not a fill such as -1e9 that dwarfs the rest."""
     finite = values.isfinite()
     size = values.abs().where(finite, 0)
-    if not values.numel() or (top := size.max()) < _FILL:
+    if not values.numel() or (top := size.max()) < FILL:
         return finite
     fills = size >= _FILL_BAND * top
     rest = size.where(~fills, 0).max()
@@ -109,7 +109,7 @@ class _Judge:
         equal = (a == e) | (a.isnan() & e.isnan()) if self.floating else actual == expected
         if rule.low and self.floating and not self.given:
             # finfo(dtype).min is another number in each dtype, and -1e9 overflows in float16.
-            equal |= ~self.ordinary & (a.abs() >= _FILL) & (a.sign() == e.sign())
+            equal |= ~self.ordinary & (a.abs() >= FILL) & (a.sign() == e.sign())
         self.unequal = ~equal
         self.error = (a - e).abs().nan_to_num(torch.inf, torch.inf).where(self.unequal, 0)
         self.noise = 0.0
@@ -234,7 +234,7 @@ def _plainly_close(a: Tensor, e: Tensor, rule: Rule) -> bool:
     if e.dtype != torch.float32 or rule.low or rule.tolerance(e.dtype):
         return False
     scale = float(e.abs().max())
-    return scale < _FILL and float((a - e).abs().max()) < _ULPS * torch.finfo(e.dtype).eps * scale
+    return scale < FILL and float((a - e).abs().max()) < _ULPS * torch.finfo(e.dtype).eps * scale
 
 
 def _as_tensor(leaf: Any) -> Any:

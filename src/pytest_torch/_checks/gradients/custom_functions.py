@@ -35,8 +35,6 @@ from pytest_torch._running.state import RandomState
 from pytest_torch._values.tensors import has_float64
 from pytest_torch._values.tree import Tensors, same_values, tensors
 
-__tracebackhide__ = True
-
 USES_OF_EACH = 4
 """Layers repeat, so a Function's first few calls with distinct arguments stand for the rest."""
 

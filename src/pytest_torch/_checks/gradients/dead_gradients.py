@@ -38,8 +38,6 @@ from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tensors import has_float64
 from pytest_torch._values.tree import Tensors, graph_nodes
 
-__tracebackhide__ = True
-
 _PATIENCE = 6
 """Steps without a newly reached parameter. Each zero factor on a path costs one."""
 _PATIENCE_WITH_RANDOMNESS = 24

@@ -28,8 +28,6 @@ from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tensors import has_float64
 from pytest_torch._values.tree import is_dense, is_finite
 
-__tracebackhide__ = True
-
 
 @check("gradients_finite", group="training", order=130)
 def assert_gradients_finite(subject: Subject, loss_fn: LossFn) -> Result:

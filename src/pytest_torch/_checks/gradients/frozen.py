@@ -23,8 +23,6 @@ from pytest_torch._running.optimise import Adam, LossFn, MakeOptimizer, backward
 from pytest_torch._values.compare import listing
 from pytest_torch._values.tree import same_values
 
-__tracebackhide__ = True
-
 _RATE, _DECAY = 1e-3, 0.01
 """AdamW's defaults. Its decay moves a parameter even when the gradient is zero."""
 

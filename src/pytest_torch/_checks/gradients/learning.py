@@ -20,6 +20,7 @@ from pytest_torch._checks.gradients.explaining import (
 )
 from pytest_torch._checks.gradients.finite import finite_gradients, nonfinite_loss
 from pytest_torch._checks.runner import check
+from pytest_torch._context import note
 from pytest_torch._errors import Fault, OptionError, Passed, Result
 from pytest_torch._probing.layout import Subject
 from pytest_torch._probing.loss_floor import loss_floor
@@ -33,8 +34,6 @@ from pytest_torch._running.optimise import (
     forward,
     trainable,
 )
-
-__tracebackhide__ = True
 
 _FALLS_STEPS, _FALLS_RATES = 20, (3e-3, 3e-2, 1e-4, 0.3)
 _OVERFITS_STEPS, _OVERFITS_RATES = 200, (1e-2, 1e-3, 0.1, 2e-4)
@@ -119,10 +118,8 @@ def _within_its_bounds(bounded: "_Training", optimizers: list[MakeOptimizer]) ->
         if not isinstance(replace(bounded, subject=subject.anew()).judge(optimizers), Passed):
             return None
     limits = "frozen" if frozen else "normalised"
-    return Passed(
-        f"the example, with the losses {best.summary(2)}, as far as its {limits} weights allow",
-        best,
-    )
+    note("training", f"the loss falls only as far as the {limits} weights allow")
+    return Passed(f"the example, with the losses {best.summary(2)}", best)
 
 
 def _optimizers(

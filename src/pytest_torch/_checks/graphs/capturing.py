@@ -27,8 +27,6 @@ from pytest_torch._values.compare import Difference, compare
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import Leaves, leaves, only_tensors, tensors
 
-__tracebackhide__ = True
-
 Program = Callable[[Inputs], Leaves]
 Capture = Callable[[nn.Module, Inputs, Sequence[Inputs]], Program]
 """Captures a module on an example. The other inputs show which sizes must be free to change."""

@@ -35,8 +35,6 @@ from pytest_torch._running.settings import plain_rnns
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import leaves
 
-__tracebackhide__ = True
-
 _RECOMPILES = (
     "a Python number, list or attribute that changes between calls (make it a tensor or a "
     "buffer), or inputs of another size (give dynamic=True, or allow one in max_recompiles)."

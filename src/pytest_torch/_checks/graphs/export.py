@@ -32,8 +32,6 @@ from pytest_torch._running.settings import plain_rnns
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import leaves
 
-__tracebackhide__ = True
-
 _LEAST_BATCH = 4
 """A suite also runs half its batch, and torch.export treats a size of 1 as fixed."""
 

@@ -22,8 +22,6 @@ from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import Leaves
 
-__tracebackhide__ = True
-
 
 @cache
 def _dynamo_exporter_problem() -> str | None:

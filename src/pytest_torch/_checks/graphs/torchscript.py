@@ -16,8 +16,6 @@ from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.settings import changed
 from pytest_torch._values.inputs import Inputs
 
-__tracebackhide__ = True
-
 MODES = ("trace", "script")
 _RAISES = object()
 

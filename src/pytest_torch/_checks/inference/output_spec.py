@@ -16,8 +16,6 @@ from pytest_torch._probing.batch_axes import leads
 from pytest_torch._probing.layout import Subject
 from pytest_torch._values.tree import same_values
 
-__tracebackhide__ = True
-
 Shape = tuple[int | str | EllipsisType | None, ...]
 
 

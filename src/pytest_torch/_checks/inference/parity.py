@@ -38,8 +38,6 @@ from pytest_torch._values.tensors import (
 )
 from pytest_torch._values.tree import is_dense, only_tensors
 
-__tracebackhide__ = True
-
 
 @contextmanager
 def _moved(model: nn.Module, device: torch.device) -> Iterator[None]:

@@ -13,8 +13,6 @@ from pytest_torch._running.loop.setup import BatchLoss, StepFn, standard_step
 from pytest_torch._running.loop.watching import habits_of
 from pytest_torch._values.tree import map_tensors
 
-__tracebackhide__ = True
-
 _OTHER_CAUSES = (
     "gradients are zeroed or clipped after each micro-batch, or the loss ties the rows of a batch "
     "together, as a contrastive loss or class weights do."

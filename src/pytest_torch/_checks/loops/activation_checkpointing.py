@@ -35,8 +35,6 @@ from pytest_torch._running.trace import Call, Trace, hooked
 from pytest_torch._values.compare import Rule, compare
 from pytest_torch._values.tree import leaves
 
-__tracebackhide__ = True
-
 Enable = Callable[[nn.Module], object]
 
 _REPLAY = (

@@ -23,8 +23,6 @@ from pytest_torch._running.loop.setup import BatchLoss, StepFn, chosen_step
 from pytest_torch._running.loop.watching import Cycle, habits_of
 from pytest_torch._values.compare import listing
 
-__tracebackhide__ = True
-
 _OTHER_CAUSES = (
     "the loss ties the rows of a batch together, as a contrastive loss does, and the rows of the "
     "other ranks are not gathered with their gradients; or a random tensor is not a buffer."

@@ -29,8 +29,6 @@ from pytest_torch._running.loop.setup import BatchLoss, StepFn, chosen_step, nam
 from pytest_torch._running.loop.watching import record_step
 from pytest_torch._values.compare import listing
 
-__tracebackhide__ = True
-
 
 @function_of("optimizer_coverage")
 def assert_optimizer_coverage(model: Any, optimizers: Any, **options: Any) -> None:

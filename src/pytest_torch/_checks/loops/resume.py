@@ -43,8 +43,6 @@ from pytest_torch._running.loop.watching import record_step
 from pytest_torch._values.compare import EXACT, Difference, Rule, compare, listing
 from pytest_torch._values.tree import Leaves
 
-__tracebackhide__ = True
-
 Transfer = Callable[[TrainingSetup, Path], Any]
 
 _CAUSES = {

@@ -34,8 +34,6 @@ from pytest_torch._running.loop.watching import (
 from pytest_torch._values.inputs import is_binary
 from pytest_torch._values.tree import is_dense, tensors
 
-__tracebackhide__ = True
-
 _PARALLEL = 0.9999
 """Gradients with this cosine differ by a factor, and by little else."""
 

@@ -25,8 +25,6 @@ from pytest_torch._running.boundary import ModelError
 from pytest_torch._running.harness import Run
 from pytest_torch._values.inputs import Inputs, parameters_of
 
-__tracebackhide__ = True
-
 
 @dataclass(frozen=True)
 class _Way:

@@ -20,8 +20,6 @@ from pytest_torch._probing.padded import (
 from pytest_torch._running.boundary import ModelError
 from pytest_torch._running.locate import first_nonfinite, summary
 
-__tracebackhide__ = True
-
 
 @sub_check(
     "inference_contract",
@@ -84,13 +82,11 @@ def _both_sides(subject: Subject, mask: Mask, stated: Side | None, *, doubtful: 
 
 
 def _one_side(padded: Padded, *, usual: bool) -> str:
-    side, subject = padded.side, padded.subject
+    side = padded.side
     told = padded if side == "right" else padded.with_positions()
     # Other values in the padding, against no padding at all, would show either fault.
     with suppress(ModelError, NotChecked):
-        everyone = padded.alone.keys() >= set(padded.lengths) - {padded.time.length}
-        floats = all(subject.expected[path].is_floating_point() for path in padded.judged)
-        if everyone and (floats or side == "right") and not padded.unlike_alone(told.scrambled):
+        if padded.is_told_by_samples_alone() and not padded.unlike_alone(told.scrambled):
             return f"other values on the {side} and each sample alone"
     if not padded.real:
         return f"not on the {side}, where no output lines up"

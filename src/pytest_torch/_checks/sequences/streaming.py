@@ -33,8 +33,6 @@ from pytest_torch._running.trace import Trace
 from pytest_torch._values.compare import Difference
 from pytest_torch._values.tree import only_tensors, same_values
 
-__tracebackhide__ = True
-
 MOST_SINGLE_STEPS = 12
 """Enough to fill and wrap a tiny model's window, without a call for each step of a long input."""
 _HOOK = "a method step(self, model, inputs, state) that returns (output, state)"

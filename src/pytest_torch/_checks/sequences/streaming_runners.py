@@ -18,8 +18,6 @@ from pytest_torch._values.inputs import perturbed
 from pytest_torch._values.tensors import coarsest
 from pytest_torch._values.tree import Leaves, leaves, map_tensors, only_tensors, tensors
 
-__tracebackhide__ = True
-
 CHUNK_SIZES = (1, 7, 32)
 CHECKS = ("chunked", "reset", "isolation")
 _CAUSES = {

@@ -67,8 +67,6 @@ from pytest_torch._running.trace import has_own_code
 from pytest_torch._values.compare import listing
 from pytest_torch._values.inputs import Inputs
 
-__tracebackhide__ = True
-
 _UPDATE = "--torch-update-golden"
 
 

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
@@ -129,8 +129,13 @@ def run_lines(
     move: Move,
     kept: Callable[[Leaves], Leaves] = dict,
 ) -> list[Line]:
+    @contextmanager
+    def moved() -> Iterator[None]:
+        move(subject.model)
+        yield
+
     def call(trace: Fingerprints) -> Leaves:
-        return kept(subject.run(run, lambda: nullcontext(move(subject.model)), trace.recording))
+        return kept(subject.run(run, moved, trace.recording))
 
     found = list(run.inputs.tensors.values())
     most = None if phase in (EVAL, ENLARGED) else MOST_CALLS

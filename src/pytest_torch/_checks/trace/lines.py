@@ -13,7 +13,7 @@ from torch import Tensor
 from pytest_torch._errors import Fault, OptionError
 from pytest_torch._running.files import replace_file
 from pytest_torch._running.locate import short_path
-from pytest_torch._values.compare import numbers, ordinary
+from pytest_torch._values.compare import FILL, numbers, ordinary
 from pytest_torch._values.tensors import coarsest
 from pytest_torch._values.tree import leaves
 
@@ -26,8 +26,6 @@ _RATES = (0.37, 1.91)
 """Of the two chirps on which values are projected. They are arbitrary, and files depend on them."""
 _SMALL = 2**14
 """Up to so many values are summed in float64. Of more, each row is first summed in float32."""
-_SUSPECT = 1e3
-"""A smaller norm holds no fill of a mask."""
 
 Key = tuple[str, str, str]
 
@@ -70,9 +68,9 @@ def measured(
     with torch.autocast("cpu", enabled=False):
         for index, tensor in enumerate(found):
             rows = _rows(tensor)
-            if not (norm := _norm(rows)) < _SUSPECT:
+            if not (norm := _norm(rows)) < FILL and not -FILL < rows.min() <= rows.max() < FILL:
                 nans |= bool(rows.isnan().any())
-                norm = _norm(rows := rows.where(ordinary(rows), 0))
+                norm = _norm(rows := rows.where(ordinary(rows), 0).double())
             across = rows @ _chirps(rows.shape[1], 1, rows.dtype)
             projections += (
                 across.double() * _chirps(len(rows), 2 + 17 * index, torch.float64)

@@ -38,8 +38,6 @@ from pytest_torch._running.store import is_large
 from pytest_torch._values.compare import listing
 from pytest_torch._values.tree import tensors
 
-__tracebackhide__ = True
-
 _STEPS = 3
 """State may be set by the first training call and updated by the second. The last has gradients."""
 _STEP, _STEP_FROM_ZERO = 0.005, 1e-5

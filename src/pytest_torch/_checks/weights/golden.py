@@ -36,8 +36,6 @@ from pytest_torch._values.compare import (
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import PLAIN, Leaves, leaves, only_tensors
 
-__tracebackhide__ = True
-
 FORMAT_VERSION = 1
 _UPDATE = "--torch-update-golden"
 _ULPS = 64

@@ -31,8 +31,6 @@ from pytest_torch._running.weight_maps import renamed
 from pytest_torch._values.compare import listing
 from pytest_torch._values.tree import leaves, same_values
 
-__tracebackhide__ = True
-
 Source = str | os.PathLike[str] | Mapping[str, Any]
 
 

@@ -24,8 +24,6 @@ from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tensors import coarsest
 from pytest_torch._values.tree import Leaves
 
-__tracebackhide__ = True
-
 Select = Callable[[Any], Any]
 
 

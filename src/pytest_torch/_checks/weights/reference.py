@@ -20,8 +20,6 @@ from pytest_torch._values.compare import given_tolerance
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import leaves
 
-__tracebackhide__ = True
-
 _CAUSE = (
     "another constant or variant of the layer (eps, activation, scale, padding, mask), or a weight "
     "that is mapped to the wrong place."

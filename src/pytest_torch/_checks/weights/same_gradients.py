@@ -29,8 +29,6 @@ from pytest_torch._running.weight_maps import pull_back
 from pytest_torch._values.compare import given_tolerance, numbers, ordinary
 from pytest_torch._values.tree import is_dense, same_values, tensors
 
-__tracebackhide__ = True
-
 _CAUSE = "a detach(), no_grad or .data that only one of them has, or a wrong custom backward."
 
 

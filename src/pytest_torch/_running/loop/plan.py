@@ -23,8 +23,6 @@ from pytest_torch._running.state import seeded
 from pytest_torch._values.compare import Rule
 from pytest_torch._values.tree import map_tensors
 
-__tracebackhide__ = True
-
 MakeSetup = Callable[..., Any]
 
 _WORTH_COLLECTING = 2**24

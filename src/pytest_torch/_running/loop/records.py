@@ -7,8 +7,6 @@ from typing import Any
 
 from pytest_torch._errors import CheckFailure, OptionError, known_names
 
-__tracebackhide__ = True
-
 
 @dataclass
 class StepRecord:

@@ -26,8 +26,6 @@ from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tensors import coarsest
 from pytest_torch._values.tree import Tensors, tensors
 
-__tracebackhide__ = True
-
 Before = Callable[[str, Tensors], Iterable[tuple[str, Tensor]] | None]
 """Gets an optimizer's name and gradients, and may return gradients to step with instead."""
 
