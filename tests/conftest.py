@@ -5,11 +5,24 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
+TESTS_OF = {"conda-solvers": "solver_plugin", "pytest_torch": "torch_plugin", "r-snapshot": "r_plugin"}
 TITLED_FENCE = re.compile(r'^```\w+ title="([^"]+)"\n(.*?)^```$', re.MULTILINE | re.DOTALL)
 
 
 def pytest_addoption(parser):
     parser.addoption("--shuffle", type=int, metavar="SEED", help="run the tests in a random order")
+
+
+def pytest_configure(config):
+    """Bare ``pytest`` runs the tests of the plugin that the environment has."""
+    if config.args_source == pytest.Config.ArgsSource.TESTPATHS:
+        config.args += [
+            str(ROOT / "tests" / folder)
+            for name, folder in TESTS_OF.items()
+            if config.pluginmanager.has_plugin(name)
+        ]
+        if not config.pluginmanager.has_plugin("conda-solvers"):
+            del config.args[0]
 
 
 def pytest_collection_modifyitems(config, items):

@@ -34,7 +34,6 @@ class Environment:
         return call(*command, cwd=cwd or self.prefix, status=status, PATH=os.pathsep.join(path))
 
     def pip_install(self, *requirements):
-        """Without conda, pip needs the machine's compiler for pycosat."""
         pip = ("python", "-m", "pip", "install", "--no-compile")
         Environment(self.prefix).run(*pip, *requirements)
 

@@ -23,7 +23,7 @@ def test_together(together, job, tmp_path):
 
 @pytest.fixture(scope="module")
 def without_conda(scratch):
-    return from_conda_forge(scratch / "no-conda", jobs.PYTHON, "py-rattler 0.26.*", "pycosat")
+    return from_conda_forge(scratch / "no-conda", jobs.PYTHON, "py-rattler 0.26.*")
 
 
 def test_the_recipe_for_a_green_job_works_without_conda(without_conda, pytester, doc_example):
