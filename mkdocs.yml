@@ -40,6 +40,7 @@ nav:
       - Bugs in real models: torch/model-bugs.md
       - Library models: torch/library-models.md
       - GPUs and large models: torch/devices.md
+      - Trace: torch/trace.md
       - Training runs: torch/training.md
       - Ports and refactors: torch/ports.md
       - Fit your code: torch/hooks.md

@@ -7,6 +7,14 @@ from pathlib import Path
 from ._errors import SolverTestsError
 
 
+def relative_path(path: Path | str, start: Path | None = None) -> str:
+    """Spell a path for a file that others read. One on another drive stays absolute."""
+    try:
+        return Path(os.path.relpath(path, start)).as_posix()
+    except ValueError:
+        return Path(path).as_posix()
+
+
 def check_writable(path: Path) -> None:
     """Say before the work, and not after it, that ``write_file`` would fail."""
     target = Path(os.path.realpath(path))

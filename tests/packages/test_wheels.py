@@ -27,7 +27,7 @@ def without_conda(scratch):
 
 
 def test_the_recipe_for_a_green_job_works_without_conda(without_conda, pytester, doc_example):
-    (script,) = doc_example("docs/solvers/backends.md")
+    script, *_ = doc_example("docs/solvers/backends.md")
     install, *commands = map(shlex.split, script.read_text(encoding="utf-8").splitlines())
     assert install == ["pip", "install", "git+URL"], "test_git_url.py covers this way to install"
     without_conda.pip_install(wheel(SOLVERS))

@@ -9,6 +9,12 @@ import jsonschema
 import pytest
 from cases import case, conflict, suite
 
+from pytest_conda_solvers import models
+from pytest_conda_solvers._judging.harness import Harness
+from pytest_conda_solvers._judging.settings import RunSettings
+from pytest_conda_solvers._solving.command import CommandBackend
+from pytest_conda_solvers._world.world import World
+
 ROOT = Path(__file__).parents[2]
 SCHEMA = ROOT / "docs" / "solvers" / "protocol.schema.json"
 STORED = Path(__file__).parent / "stored" / "v1" / "protocol.jsonl"
@@ -158,6 +164,30 @@ def test_a_bad_greeting_is_one_usage_error(write_suite, run_with, hello, said):
 
 def test_a_command_that_does_not_exist_is_named(run):
     run("--conda-solver-command=mine=./absent --fast").stderr.fnmatch_lines(["*did not start*"])
+
+
+def test_the_exchange_in_the_manual_meets_the_schema(doc_example):
+    path = next(p for p in doc_example("docs/solvers/backends.md") if p.name == "exchange.json")
+    hello, question, answer = map(json.loads, path.read_text().split("\n\n"))
+    schema = json.loads(SCHEMA.read_bytes())
+
+    for message in (hello, question, answer):
+        jsonschema.validate(message, schema)
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate(question | {"settings": {"prune": "yes"}}, schema)
+
+
+def test_relations_go_only_to_a_solver_that_claims_them():
+    repodata = {"inline": models.Repodata(channel_relations=models.ChannelRelations(base="../b"))}
+    packages = [models.Package(name="a", version="1", channel=name) for name in ("inline", "b")]
+    world = World(
+        models.TestInput(packages=packages, channels=["inline", "b"], repodata=repodata), {}
+    )
+
+    for able in (frozenset(), frozenset({"channel-relations"})):
+        backend = CommandBackend("mine", (), "", "", able)
+        with Harness(RunSettings()) as harness, harness.staged(world, backend) as stage:
+            assert ("repodata" in backend.question(1, stage).settings) == bool(able)
 
 
 def test_the_published_schema_is_current_and_takes_the_stored_exchange(cli):

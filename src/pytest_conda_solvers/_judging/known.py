@@ -5,7 +5,6 @@ any other by ``FILE::ID``, from the folder of the list. An update edits the line
 place, and leaves every other line as its author wrote it.
 """
 
-import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
@@ -16,7 +15,7 @@ from pathlib import Path
 from .._cases.paths import bundled_suite, is_bundled
 from .._cases.suite import Entry, load_suite, shown
 from .._errors import SolverTestsError, did_you_mean
-from .._files import check_writable, write_file
+from .._files import check_writable, relative_path, write_file
 from .symptom import KINDS, Symptom
 
 PASS = Symptom("pass")
@@ -48,7 +47,7 @@ class ExpectationsFile:
     def key(self, entry: Entry) -> str:
         if is_bundled(entry.path):
             return entry.spec.id
-        return f"{Path(os.path.relpath(entry.path, self.path.parent)).as_posix()}::{entry.spec.id}"
+        return f"{relative_path(entry.path, self.path.parent)}::{entry.spec.id}"
 
     def locate(self, key: str) -> str:
         return f"{shown(self.path)}:{self.lines[key].number}"

@@ -1,6 +1,5 @@
 """Keep the paths of this machine out of a report, which is made to be sent to others."""
 
-import os
 import re
 import shlex
 import sys
@@ -11,6 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from .._cases.paths import bundled_suite
+from .._files import relative_path
 from .table import Cell, Table
 
 _ELSEWHERE = "/some/folder/"
@@ -64,7 +64,7 @@ def _end(path: re.Match[str]) -> str:
 
 def _relative(option: str) -> str:
     def relative(word: str) -> str:
-        return Path(os.path.relpath(word)).as_posix() if Path(word).is_absolute() else word
+        return relative_path(word) if Path(word).is_absolute() else word
 
     if command := re.fullmatch(r"(--conda-solver-command=[^=]*=)(.*)", option):
         return command[1] + shlex.join(map(relative, shlex.split(command[2])))

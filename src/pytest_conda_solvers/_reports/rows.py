@@ -1,7 +1,6 @@
 """Make the rows of a comparison from cases and their reports, and find the cases again."""
 
 import hashlib
-import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import msgspec
 from .._cases.paths import bundled_suite, cache_folder
 from .._cases.steps import steps_of
 from .._cases.suite import Entry
+from .._files import relative_path
 from .._solving.outcome import PLAIN_REFUSAL, Constricted, Died, Outcome, Raised, Solved
 from .._specs import SpecError, spec_of
 from ..models import TestSpec, listed
@@ -79,7 +79,7 @@ def portable(path: Path) -> str:
     if path.is_relative_to(cache_folder() / "bench"):
         return f"bench/{path.name}"
     start = bundled.parent if path.is_relative_to(bundled) else None
-    return Path(os.path.relpath(path, start)).as_posix()
+    return relative_path(path, start)
 
 
 def path_of(file: str) -> Path:

@@ -23,11 +23,6 @@ from .backend import Replay, Stage, Stateless
 from .capabilities import CAPABILITIES, LINK_ORDER
 from .outcome import Died, Outcome, Raised
 
-_NOT_SETTINGS = (
-    *("channels", "subdirs", "virtual_packages", "override_cuda", "override_glibc", "prefix"),
-    *("specs_to_add", "specs_to_remove", "history_specs", "pinned_packages", "pinned_file"),
-    *("ignore_pinned", "channel_priority", "exclude_newer"),
-)
 _QUOTED = 300
 _LINE_MIB = 32
 _GREETING_SECONDS = 60
@@ -115,11 +110,11 @@ class CommandBackend(Stateless):
             process.close()
 
     def question(self, number: int, stage: Stage) -> object:
-        return _question(number, stage)
+        return _question(number, stage, self.capabilities)
 
     def replay(self, world: Stage) -> Replay:
         question = world.home / "question.json"
-        question.write_bytes(msgspec.json.encode(_question(1, world)) + b"\n")
+        question.write_bytes(msgspec.json.encode(self.question(1, world)) + b"\n")
         command = shown_command(shlex.join(self.arguments))
         caveat = f"Put the command's other arguments in place of {_HIDDEN}"
         caveats = (caveat,) if _HIDDEN in command else ()
@@ -191,7 +186,8 @@ def _malformed(problem: str) -> BrokenAdapterError:
     return BrokenAdapterError(Raised(classes=("MalformedReply",), message=problem, refusal=False))
 
 
-def _question(number: int, stage: Stage) -> protocol.Question:
+def _question(number: int, stage: Stage, able: frozenset[str]) -> protocol.Question:
+    keys = protocol.SETTINGS.keys() - (set() if "channel-relations" in able else {"repodata"})
     given = msgspec.to_builtins(stage.input)
     return protocol.Question(
         id=number,
@@ -207,9 +203,7 @@ def _question(number: int, stage: Stage) -> protocol.Question:
         installed=[dict(record) for record in stage.installed()],
         channel_priority=stage.input.channel_priority or "flexible",
         exclude_newer=stage.exclude_newer.isoformat() if stage.exclude_newer else None,
-        settings={
-            k: v for k, v in given.items() if k not in _NOT_SETTINGS and v not in (None, [], {})
-        },
+        settings={k: v for k, v in given.items() if k in keys and v not in (None, [], {})},
         prefix=str(stage.prefix),
         cache=str(stage.cache),
     )

@@ -76,7 +76,7 @@ def _write_python(prefix: Path) -> None:
     """mamba asks a prefix that has pip what pip installed, whatever its settings say."""
     python = prefix / "bin" / "python"
     python.parent.mkdir(exist_ok=True)
-    python.write_text("""#!/bin/sh\necho '{"installed": []}'\n""")
+    python.write_text("""#!/bin/sh\necho '{"installed": []}'\n""", encoding="utf-8")
     python.chmod(0o755)
 
 

@@ -74,7 +74,9 @@ class Pixi(Stateless):
         manifest.write_text(_toml(_manifest(stage)), encoding="utf-8")
         (stage.home / "config.toml").write_text(_toml(_settings(stage)), encoding="utf-8")
         if records := declared.locked(stage):
-            (stage.home / "pixi.lock").write_text(json.dumps(_lock(stage, records)))
+            (stage.home / "pixi.lock").write_text(
+                json.dumps(_lock(stage, records)), encoding="utf-8"
+            )
         variables = private_variables(stage) | {
             "PIXI_HOME": str(stage.home),
             "PIXI_CACHE_DIR": str(stage.cache),

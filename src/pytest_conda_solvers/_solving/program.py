@@ -71,7 +71,7 @@ def failure_of(done: "subprocess.CompletedProcess[str]", message: str) -> Outcom
 def version_of(program: Path) -> str:
     try:
         done = subprocess.run(
-            [program, "--version"], capture_output=True, text=True, timeout=60, check=True
+            [program, "--version"], capture_output=True, encoding="utf-8", timeout=60, check=True
         )
     except (OSError, subprocess.SubprocessError) as error:
         raise AdapterError(f"{program} does not run ({error}). Name one that does.") from None

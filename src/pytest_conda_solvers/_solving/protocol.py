@@ -1,11 +1,23 @@
 """The JSON lines that a solver in any language exchanges with the harness."""
 
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from msgspec import UNSET, Meta, Struct
+from msgspec import UNSET, Meta, Struct, defstruct, structs
+
+from ..models import TestInput
 
 VERSION = 1
 _OWN = Meta(description="Needed for the capability transaction.")
+_NOT_SETTINGS = (
+    *("packages", "channels", "subdirs", "virtual_packages", "override_cuda", "override_glibc"),
+    *("prefix", "specs_to_add", "specs_to_remove", "history_specs", "pinned_packages"),
+    *("pinned_file", "ignore_pinned", "channel_priority", "exclude_newer"),
+)
+SETTINGS = {f.name: f.type for f in structs.fields(TestInput) if f.name not in _NOT_SETTINGS}
+if TYPE_CHECKING:
+    Settings = dict[str, Any]
+else:
+    Settings = defstruct("Settings", [(name, kind, UNSET) for name, kind in SETTINGS.items()])
 
 
 class Hello(Struct, kw_only=True):
@@ -43,7 +55,7 @@ class Question(Struct, kw_only=True):
     installed: Annotated[list[dict[str, Any]], Meta(description="As conda-meta holds them.")]
     channel_priority: Literal["strict", "flexible", "disabled"]
     exclude_newer: Annotated[str | None, Meta(description="A time, as in RFC 3339.")]
-    settings: Annotated[dict[str, Any], Meta(description="The other keys of the case's input.")]
+    settings: Annotated[Settings, Meta(description="The other keys of the case's input.")]
     prefix: Annotated[str, Meta(description="A folder with the environment, as conda leaves it.")]
     cache: Annotated[str, Meta(description="A folder for downloads.")]
 
