@@ -39,7 +39,6 @@ _MAIN = (
 
 def train_in_ranks(job: Job, size: int, timeout: float) -> dict[int, Report]:
     """Every rank's report, or only that of the first to fail: the others may be waiting for it."""
-    # The reports hold files of the folder open, which Windows does not let go.
     with TemporaryDirectory(ignore_cleanup_errors=True) as name, ExitStack() as undo:
         _write(job, Path(name, "job"))
         boxes = [Mailbox(Path(name), rank) for rank in range(size)]

@@ -5,6 +5,7 @@ in it is dropped, or the process dies. It is written, compared and read back a p
 """
 
 import pickle
+import shutil
 import weakref
 from collections.abc import Iterator
 from functools import cache
@@ -28,7 +29,10 @@ _FILE_SIZE = 2**28
 
 class _File:
     def __init__(self, existing: Path | None = None) -> None:
-        self.handle = existing.open("rb") if existing else TemporaryFile()  # noqa: SIM115
+        self.handle = TemporaryFile()  # noqa: SIM115
+        if existing:  # A copy, since Windows cannot remove a file that is open.
+            with existing.open("rb") as source:
+                shutil.copyfileobj(source, self.handle)
         self.size = 0
         weakref.finalize(self, self.handle.close)
 
@@ -128,7 +132,7 @@ def write_pickle(value: Any, path: Path, pickler: type[Any] = pickle.Pickler) ->
 
 
 def read_pickle(path: Path) -> Any:
-    """Its large copies stay in their file, which they hold open."""
+    """Its large copies stay out of memory."""
     opened = cache(lambda: _File(_values_of(path)))
 
     class Unpickler(pickle.Unpickler):

@@ -1,5 +1,6 @@
 """Large copies of a model's state wait in a file, and come back whole."""
 
+import psutil
 import pytest
 import torch
 from torch import nn
@@ -28,6 +29,7 @@ def test_a_kept_tensor_notices_and_undoes_a_change(kind, torch_device, tmp_path)
 
     store.write_pickle([neighbour, store.keep(torch.ones(2)), kept], tmp_path / "sent")
     _, small, sent = store.read_pickle(tmp_path / "sent")
+    assert not [each for each in psutil.Process().open_files() if str(tmp_path) in each.path]
     assert small.load().tolist() == [1, 1]
     assert (tmp_path / "sent").stat().st_size < store.LARGE
 

@@ -11,7 +11,9 @@ import torch
 from pytest_torch._checks.trace.inference import BUILT, EVAL, Record
 from pytest_torch._checks.trace.lines import WHOLE, Key, Line
 from pytest_torch._checks.trace.training import TRAINED
-from pytest_torch._probing.noise import moves
+from pytest_torch._context import note
+from pytest_torch._errors import Fault
+from pytest_torch._probing.noise import moves, unmoved
 from pytest_torch._values.compare import Rule, listing
 from pytest_torch._values.tensors import coarsest
 
@@ -22,6 +24,9 @@ _ORDER = (
 """The kinds of lines, as things happen in a phase."""
 _LOCATING = ("input", "output", "output gradient")
 """A module may do its work in another way, as long as the results and gradients stay."""
+_RESULTS = ("result", "loss")
+_GROSS = 0.05
+"""Of a result's norm. Rounding moves a sound model by far less."""
 _ZERO_IF_ABSENT = ("gradients", "weight updates", "buffer updates")
 _ULPS = {"gradients": 1e3, "output gradient": 1e3, "weight updates": 1e4, "buffer updates": 1e3}
 _USUAL_ULPS = 100
@@ -53,9 +58,12 @@ def distance(a: Line | None, b: Line | None) -> float:
     return max((abs(x - y) for x, y in zip(a.numbers, b.numbers, strict=True)), default=0)
 
 
+def _follows_an_update(line: Line) -> bool:
+    return line.phase.startswith(("step", TRAINED)) and line.phase != "step 1"
+
+
 def rounding(line: Line) -> float:
-    later = line.phase.startswith(("step", TRAINED)) and line.phase != "step 1"
-    ulps = _ULPS.get(line.kind, _USUAL_ULPS) * (_AFTER_AN_UPDATE if later else 1)
+    ulps = _ULPS.get(line.kind, _USUAL_ULPS) * (_AFTER_AN_UPDATE if _follows_an_update(line) else 1)
     share = max(ulps * torch.finfo(torch.float32).eps, 2 * torch.finfo(line.dtype).eps)
     return share * line.numbers[0] if line.numbers else 0
 
@@ -133,13 +141,32 @@ def changes(
     found = [replace(each, allowed=allowed(each.line)) for each in found]
     precision = coarsest([torch.float32, *(line.dtype for line in lines)])
     roundings = moves(replace(rule, precision=precision), 0 if limits else _ROUNDS)
+    if any(each.line.kind in _RESULTS for each in _beyond(found)):
+        _require_repeatable(lines, record)
     while deciding := [each for each in _beyond(found) if each.line.kind not in _LOCATING]:
         if not (moved := next(roundings, None)):
             first = min(phases.index(each.line.phase) for each in deciding)
             return [each for each in found if each.line.phase == phases[first]]
         sample = {line.key: line for line in record(moved[0])}
         found = [_with_noise(each, sample.get(each.line.key), moved[1]) for each in found]
+    for each in found:
+        if (
+            each.line.kind in _RESULTS
+            and distance(each.now, each.then) > _GROSS * each.line.numbers[0]
+        ):
+            note("trace", f"{each.line.phase}: {words(each)}, and rounding alone does as much")
+            break
     return []
+
+
+def _require_repeatable(lines: list[Line], record: Record) -> None:
+    """Numbers from a generator without a seed would count as noise, and excuse any change."""
+    again = {line.key: line for line in record(unmoved)}
+    for line in [line for line in lines if line.kind in _RESULTS and not _follows_an_update(line)]:
+        if distance(line, again.get(line.key)) > _GROSS * line.numbers[0]:
+            what = f"between two runs with one seed, {words(Change(again.get(line.key), line))}"
+            cause = "a generator without a seed, such as numpy.random.default_rng(), or a global."
+            raise Fault(f"{line.phase}: {what}", None, cause)
 
 
 def _with_noise(change: Change, sample: Line | None, weight: float) -> Change:
@@ -161,7 +188,7 @@ def first_cause(found: list[Change]) -> tuple[Change, str]:
         deciding, key=lambda each: (_ORDER.index(each.line.kind), each.line.module == WHOLE)
     )
     both = [each for each in found if each.now and each.then]
-    if first.line.kind in ("result", "loss"):
+    if first.line.kind in _RESULTS:
         outputs = [each for each in both if each.line.what == "output"]
         agreeing = {each.line.module for each in outputs if each not in differing}
         fed_otherwise = {each.line.module for each in differing if each.line.what == "input"}

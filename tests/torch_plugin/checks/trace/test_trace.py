@@ -1,6 +1,7 @@
 """A trace fails on the first thing that a change does otherwise, and on nothing else."""
 
 import codecs
+import itertools
 import re
 import shutil
 from pathlib import Path
@@ -108,6 +109,15 @@ def test_rounding_is_no_change_and_an_update_leaves_it_out_of_the_diff(trace):
     assert [
         line for line in trace.path.read_text().splitlines() if line.startswith("eval")
     ] == before
+
+
+def test_numbers_without_a_seed_are_not_taken_for_rounding(trace):
+    counter = itertools.count()
+    unseeded = function(lambda h: h * 10 ** next(counter))
+    trace(function(torch.tanh), update=True)
+
+    with pytest.raises(pt.CheckFailure, match="eval: between two runs with one seed"):
+        trace(unseeded)
 
 
 def separate():
