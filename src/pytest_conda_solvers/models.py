@@ -288,6 +288,7 @@ class _TestSpec(_Model, kw_only=True, frozen=True, tag_field="kind"):
     skip_oracle: Text | None = None
     limits: Limits | None = None
     absent: Strings = None
+    platforms: Text | Annotated[list[Text], Meta(min_length=1)] | None = None
     input: TestInput
     steps: list[Step] = []
 

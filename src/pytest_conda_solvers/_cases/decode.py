@@ -6,8 +6,10 @@ from typing import Any
 
 import msgspec
 from msgspec import UNSET, inspect
+from msgspec.structs import replace
 
 from .._errors import CaseError, did_you_mean
+from .._specs import KNOWN_SUBDIRS
 from ..models import DetermineConstrictingSpecsTestSpec, TestInput, TestModule, TestSpec, listed
 from .steps import in_step, steps_of
 
@@ -48,7 +50,7 @@ KINDS = tuple(str(o.tag) for o in _options(_SPEC_TYPE) if isinstance(o, inspect.
 
 def decode_spec(source: Any) -> TestSpec:
     try:
-        spec: TestSpec = msgspec.convert(source, TestSpec)
+        spec: TestSpec = msgspec.convert(_hoisted(source), TestSpec)
     except msgspec.ValidationError as error:
         raise _explain(str(error), source) from None
     _check_steps(spec)
@@ -58,6 +60,40 @@ def decode_spec(source: Any) -> TestSpec:
         except CaseError as error:
             raise in_step(index, error) from None
     return spec
+
+
+def _hoisted(source: Any) -> Any:
+    """``platforms`` may also stand in the input, where it takes the place of ``subdirs``."""
+    match source:
+        case {"input": {"platforms": platforms, **given}} if "platforms" not in source:
+            return {**source, "input": given, "platforms": platforms}
+    return source
+
+
+def on_each_platform(spec: TestSpec) -> list[TestSpec]:
+    """Return the case, or one for each of its platforms, whose ID and name end in that."""
+    if spec.platforms is None:
+        return [spec]
+    if spec.input.subdirs:
+        raise CaseError("platforms and subdirs say the same. Keep one.", "input", "subdirs")
+    known = set(KNOWN_SUBDIRS) - {"noarch"}
+    for index, platform in enumerate(platforms := listed(spec.platforms)):
+        if platform not in known or platform in platforms[:index]:
+            advice = "" if platform in known else did_you_mean(platform, known)
+            message = (
+                f'platforms has "{platform}".{advice} List each platform once, without noarch.'
+            )
+            raise CaseError(message, "platforms", index)
+    return [
+        replace(
+            spec,
+            id=f"{spec.id}-{platform}",
+            name=f"{spec.name} on {platform}",
+            platforms=None,
+            input=replace(spec.input, subdirs=[platform, "noarch"]),
+        )
+        for platform in platforms
+    ]
 
 
 def decode_input(fields: dict[str, Any]) -> TestInput:

@@ -19,7 +19,7 @@ from .._errors import CaseError, SuiteError
 from ..models import FORMAT_VERSION, TestFunction, TestSpec, listed
 from . import detect, parsing
 from .claim import cases_in
-from .decode import TYPED_KEYS, decode_spec
+from .decode import TYPED_KEYS, decode_spec, on_each_platform
 from .paths import is_bundled
 
 TEST_FUNCTIONS: tuple[str, ...] = typing.get_args(TestFunction)
@@ -111,11 +111,11 @@ def load_suite(
             spec = decode_spec(source)
             if is_bundled(path):
                 spec = msgspec.structs.replace(spec, oracle="best")
-            entry = Entry(spec, path, line, source)
-            _check_unique(entry, first_use)
             if name_problem:
-                _check_solver_names(entry.spec, name_problem)
-            entries.append(entry)
+                _check_solver_names(spec, name_problem)
+            for each in on_each_platform(spec):
+                entries.append(Entry(each, path, line, source))
+                _check_unique(entries[-1], first_use)
         except CaseError as error:
             problems.append(f"{_locate(path, line, source, error.where)}: {error}")
     if len(problems) > _MAX_REPORTED:

@@ -28,6 +28,8 @@ COMMANDS = {
     "fuzz": "look for faults of a backend in random small worlds",
     "reduce": "shrink a case while it keeps failing in the same way",
     "why": "explain a conflict, why a version is held back, or what brought a package in",
+    "audit": "find the records of a channel that cannot be installed, or what a change does",
+    "installable": "check that specs, an environment file or a built package can be installed",
     "schema": "print the JSON Schema of a suite, for editors",
     "serve": "serve the channels of a case, and print the command that replays it",
     "standards": "print how far each backend of a stored comparison meets each CEP",

@@ -16,6 +16,7 @@ from .._errors import SolverTestsError, did_you_mean
 from .._judging.settings import RunSettings
 from .._options import declaration, settings_of
 from .._solving.registry import Registry
+from .._specs import Spec, SpecError, spec_of
 
 BACKENDS = ("solver_command", "solver_build", "plugin")
 """The options that make new backends known."""
@@ -39,6 +40,16 @@ def add_options(parser: argparse.ArgumentParser, *names: str, **changed: dict[st
 def add_case_argument(parser: argparse.ArgumentParser) -> None:
     text = "a test ID, FILE::ID, a file of one case, or a bundled id"
     parser.add_argument("case", metavar="CASE", help=text)
+
+
+def wanted_spec(text: str) -> Spec:
+    try:
+        spec = spec_of(text)
+    except SpecError as error:
+        raise argparse.ArgumentTypeError(f'"{text}" is not a match spec ({error})') from None
+    if spec.when or spec.ignored:
+        raise argparse.ArgumentTypeError(f'"{text}" has a part that selects no record. Remove it')
+    return spec
 
 
 def run_settings(args: argparse.Namespace, every_solver: bool = False) -> RunSettings:

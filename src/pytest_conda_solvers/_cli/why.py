@@ -12,7 +12,6 @@ from .._options import positive
 from .._oracle.questions import Answer, why_not, why_refused, why_there
 from .._oracle.rules import Rules, records_of
 from .._solving.names import DEFAULT_BACKEND
-from .._specs import Spec, SpecError, spec_of
 from .._world.channels import folder_channels
 from .._world.steps import placing_errors, walk_steps
 from .._world.world import World
@@ -22,15 +21,17 @@ from ..models import (
     TestOutput,
     TestSpec,
 )
-from ._common import BACKENDS, add_case_argument, add_options, find_case, run_settings
+from ._common import BACKENDS, add_case_argument, add_options, find_case, run_settings, wanted_spec
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add_case_argument(parser)
     question = parser.add_mutually_exclusive_group().add_argument
-    question("--not", dest="lacking", metavar="SPEC", type=_spec, help="why the answer lacks this")
-    question("--has", metavar="SPEC", type=_spec, help="what brought this into the answer")
+    question(
+        "--not", dest="lacking", metavar="SPEC", type=wanted_spec, help="why the answer lacks this"
+    )
+    question("--has", metavar="SPEC", type=wanted_spec, help="what brought this into the answer")
     add("--step", metavar="N", type=positive(int), help="the step to explain (default: the last)")
     whose = f"whose answer to explain (default: the captured one, or else {DEFAULT_BACKEND}'s)"
     add_options(parser, *BACKENDS, "channels", solver={"help": whose})
@@ -60,16 +61,6 @@ def run(args: argparse.Namespace) -> int:
     heading = [f"Step {step.index + 1} of {last}."] if entry.spec.steps else []
     print(*heading, *lines, sep="\n")
     return 0
-
-
-def _spec(text: str) -> Spec:
-    try:
-        spec = spec_of(text)
-    except SpecError as error:
-        raise argparse.ArgumentTypeError(f'"{text}" is not a match spec ({error})') from None
-    if spec.when or spec.ignored:
-        raise argparse.ArgumentTypeError(f'"{text}" has a part that selects no record. Remove it')
-    return spec
 
 
 def _explain(

@@ -90,6 +90,12 @@ class _Story:
             for index, text in enumerate(listed(step.output.excludes)):
                 for doubt in self._of_excluded(spec_of(text), world):
                     yield ("output", "excludes", index), doubt
+        if others := [each for each in world.subdirs if each not in (world.platform, "noarch")]:
+            message = (
+                f"subdirs has {others[0]} too, but this is one solve for {world.platform}, which "
+                "either may pass. To test each, list them under platforms instead."
+            )
+            yield ("input", "subdirs"), _Doubt(message)
         yield from self._of_channels(world)
 
     def lacks_requested(self, name: str) -> bool:

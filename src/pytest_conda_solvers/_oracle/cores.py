@@ -17,7 +17,7 @@ from .ranges import version_range
 from .sat import Encoding
 
 
-def core_of(encoding: Encoding, facts: Sequence[Fact]) -> list[Fact] | None:
+def conflict_in(encoding: Encoding, facts: Sequence[Fact]) -> list[Fact] | None:
     """Return a minimal conflict in which few packages take part, or None if there is none."""
     nearest, size = _by_topic(_nearest_first(encoding.catalogue, facts)), 16
     # A conflict is most often near the demands, and a test of few facts is a quick one.
@@ -28,7 +28,7 @@ def core_of(encoding: Encoding, facts: Sequence[Fact]) -> list[Fact] | None:
     groups = _minimal(encoding, nearest[:size])
     if any(group[1:] for group in groups):
         groups = _minimal(encoding, [[fact] for group in groups for fact in group])
-    return [fact for (fact,) in groups]
+    return _merged(encoding, [fact for (fact,) in groups])
 
 
 def _minimal(encoding: Encoding, groups: Sequence[Sequence[Fact]]) -> list[Sequence[Fact]]:
@@ -50,7 +50,9 @@ def _minimal(encoding: Encoding, groups: Sequence[Sequence[Fact]]) -> list[Seque
     while (end := end - 1) >= 0:
         if end in needed:
             continue
-        rest = [fact for fact, place in places.items() if place < end or place in needed]
+        # The engine takes facts in turn until they conflict, so the needed ones go first.
+        order = (*needed, *(place for place in range(end) if place not in needed))
+        rest = [fact for place in order for fact in groups[place]]
         if (core := encoding.core(rest)) is not None:
             end = max((places[fact] + 1 for fact in core if places[fact] not in needed), default=0)
             continue
@@ -64,7 +66,7 @@ def _minimal(encoding: Encoding, groups: Sequence[Sequence[Fact]]) -> list[Seque
     return [groups[place] for place in sorted(needed)]
 
 
-def merged(encoding: Encoding, core: Sequence[Fact]) -> list[Fact]:
+def _merged(encoding: Encoding, core: Sequence[Fact]) -> list[Fact]:
     """Say in one fact what several records of a package ask of another, where that suffices."""
     facts = _narrowed(encoding, core)
     for topic in _by_topic(facts):

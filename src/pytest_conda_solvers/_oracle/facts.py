@@ -4,11 +4,11 @@ What the channels offer is no fact but the ground of them all: a state takes at 
 candidates for each name, and has the virtual packages.
 """
 
-import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from .._specs import Spec
+from .._world.reach import Found, reach_from
 from .._world.records import Record
 from .catalogue import Catalogue
 from .rules import Rules
@@ -59,34 +59,26 @@ def ways(rules: Rules, demand: Demand) -> list[list[Spec]]:
 
 
 def facts_of(
-    catalogue: Catalogue,
-    demands: Sequence[Demand],
-    more_bans: Bans = lambda record: (),
-    starts: Iterable[Record] = (),
-    depth: float = math.inf,
+    catalogue: Catalogue, demands: Sequence[Demand], more_bans: Bans = lambda record: ()
 ) -> list[Fact]:
     """Return the demands and the facts about each record that they can reach, the nearest first.
 
     No other record matters: leaving it out of a state breaks nothing, as a condition has no "not".
-    ``starts`` count as reached. Records more than ``depth`` dependencies away are left out.
     """
     rules = catalogue.rules
     bans: dict[tuple[str, str, Spec | None], list[Record]] = {}
     relations: dict[tuple[str, str, Spec, str | None], list[Record]] = {}
-    specs = [(spec, 0) for demand in demands for way in ways(rules, demand) for spec in way]
-    known = {spec for spec, _ in specs}
     seen: dict[tuple[str, str | None], int] = {}
 
-    def enter(name: str, mask: int, extra: str | None, steps: int) -> None:
-        if not (fresh := mask & ~seen.get((name, extra), 0)):
-            return
+    def enter(name: str, mask: int, extra: str | None) -> Iterator[Spec]:
+        fresh = mask & ~seen.get((name, extra), 0)
         seen[name, extra] = seen.get((name, extra), 0) | fresh
         for record in catalogue.records(name, fresh):
             for spec in rules.needs(record, extra):
-                relations.setdefault(("dependency", name, spec, extra), []).append(record)
-                if spec not in known and steps < depth:
-                    known.add(spec)
-                    specs.append((spec, steps + 1))
+                makers = relations.setdefault(("dependency", name, spec, extra), [])
+                makers.append(record)
+                if len(makers) == 1:
+                    yield spec
             if extra is None and name not in rules.virtual:
                 for spec in rules.limits(record):
                     relations.setdefault(("constraint", name, spec, None), []).append(record)
@@ -95,12 +87,12 @@ def facts_of(
                     if kind != "pin" or not reason or record not in catalogue.matching(reason):
                         bans.setdefault((kind, name, reason), []).append(record)
 
-    for record in starts:
-        enter(record.name, catalogue.mask_of([record]), None, 0)
-    for wanted, steps in specs:
-        for name, mask in catalogue.masks(wanted).items():
-            for extra in (None, *wanted.extras):
-                enter(name, mask, extra, steps)
+    def visit(spec: Spec, name: str) -> Found:
+        mask = catalogue.masks(spec).get(name, 0)
+        return (), [each for extra in (None, *spec.extras) for each in enter(name, mask, extra)]
+
+    roots = [spec for demand in demands for spec in wanted_by(rules, demand)]
+    reach_from(roots, catalogue.names, visit)
     return [
         *demands,
         *(Ban(kind, tuple(records), spec) for (kind, _, spec), records in bans.items()),

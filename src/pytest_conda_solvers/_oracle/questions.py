@@ -10,6 +10,7 @@ from .._world.world import World
 from .best import shortfalls
 from .catalogue import Catalogue
 from .differences import Cost, changes, costs, in_words
+from .facts import Bans
 from .policy import left_to_the_backend, undisputed_state
 from .preference import advantage
 from .rules import Need, Rules, State, broken_rules
@@ -53,10 +54,12 @@ def why_refused(world: World) -> list[str]:
     return [*lines, "Ask about a package with --not SPEC or --has SPEC."]
 
 
-def why_not(world: World, wanted: Spec, ask: Callable[[], Answer], captured: bool) -> Reason:
+def why_not(
+    world: World, wanted: Spec, ask: Callable[[], Answer], captured: bool, bans: Bans | None = None
+) -> Reason:
     """``ask`` is called only if some valid state has what is wanted."""
-    inquiry = Inquiry(world, [wanted])
-    if reason := _impossible(inquiry, wanted, captured):
+    inquiry = Inquiry(world, [wanted], bans=bans)
+    if reason := _impossible(inquiry, wanted, captured, bans):
         return reason
     answer, rules = ask(), inquiry.rules
     before = answer.records
@@ -74,13 +77,13 @@ def why_not(world: World, wanted: Spec, ask: Callable[[], Answer], captured: boo
     return replace(verdict, lines=[*lines, *verdict.lines], state=state)
 
 
-def _impossible(inquiry: Inquiry, wanted: Spec, captured: bool) -> Reason | None:
+def _impossible(inquiry: Inquiry, wanted: Spec, captured: bool, bans: Bans | None) -> Reason | None:
     world = inquiry.rules.world
     exists = bool(Catalogue(inquiry.rules).matching(wanted))
     conflict = None
     # What would rule out any such record is a better reason than that the case has none.
     if (captured or not exists) and not wanted.is_pattern and not wanted.name.startswith("__"):
-        conflict = Inquiry(world, [wanted], suppose=True).conflict()
+        conflict = Inquiry(world, [wanted], suppose=True, bans=bans).conflict()
         conflict = conflict if conflict and conflict.facts[1:] else None
     if not (conflict := conflict or inquiry.conflict()):
         return None

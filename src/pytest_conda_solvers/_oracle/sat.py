@@ -5,16 +5,27 @@ The clauses restate ``rules``, and a property test holds the two together by bru
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import NamedTuple
 
 from .._specs import Condition, Reading, Spec
 from .._world.records import Record
 from .._world.world import World
-from .catalogue import Catalogue, runs
+from .catalogue import NO_MASKS, Catalogue, Masks, runs
 from .engine import Model, SatSolver
 from .facts import Ban, Demand, Fact, Relation, facts_of, requests, ways
 from .rules import Rules
 
 Clause = list[int]
+_BATCH = 300
+"""Targets that are tried together. With more, each conflict undoes too much of the search."""
+
+
+class Target(NamedTuple):
+    """A state with the record, in which each package of ``within`` is absent or in its mask."""
+
+    record: Record
+    within: Masks = NO_MASKS
 
 
 def find_state(
@@ -59,7 +70,7 @@ class Encoding:
         return self.core(list(facts)) is not None
 
     def core(self, facts: Sequence[Fact]) -> list[Fact] | None:
-        """Return those of the facts that the proof of their conflict needed, if they conflict."""
+        """If the facts conflict, return some that do, with few from the end of the list."""
         with self._solver.solve(switches := list(map(self._switch, facts))) as model:
             core = self._solver.core
             return None if model else [f for f, s in zip(facts, switches, strict=True) if s in core]
@@ -90,27 +101,33 @@ class Encoding:
         """
         self._solver.prefer(map(self._switch, facts))
 
-    def possible(self, records: Iterable[Record], facts: Sequence[Fact] = ()) -> Iterator[Record]:
-        """Yield each of the records that some state has in which the facts hold.
+    def possible(self, targets: Iterable[Target]) -> Iterator[tuple[Record, bool]]:
+        """Yield the record of each target, and whether some state meets that target.
 
-        The solver is told to take as many as it can. One model vouches for all that it has, and
-        one proof that no more can be had rules out the rest.
+        The solver is told to meet as many of a batch as it can. One model vouches for all that it
+        meets, and one proof that none can be met rules out the batch.
         """
-        solver = self._solver
-        pending = {self._among(r.name, self.catalogue.mask_of([r])): r for r in records}
-        goals = {solver.variable(): literal for literal in pending}
-        some = solver.variable()
-        solver.add([[-some, *goals], *([-goal, literal] for goal, literal in goals.items())])
-        solver.prefer(goals)
-        assumptions = [*map(self._switch, facts), some]
-        while goals:
-            with solver.solve(assumptions) as model:
-                met = [goal for goal in goals if model(goal)] if model else []
-            # A goal that is settled must not sway later questions.
-            solver.add([-goal] for goal in met or goals)
-            if not met:
+        solver, waiting = self._solver, iter(targets)
+        batch: dict[int, Record] = {}
+        while True:
+            fresh = {
+                self._target(target): target.record
+                for target in islice(waiting, _BATCH - len(batch))
+            }
+            if not (batch := batch | fresh):
                 return
-            yield from (pending[goals.pop(goal)] for goal in met)
+            solver.prefer(fresh)
+            some = self._implying([list(batch)])
+            with solver.solve([some]) as model:
+                settled = list(filter(model, batch)) if model else list(batch)
+            # What is settled must not sway later questions.
+            solver.add([-literal] for literal in (some, *settled))
+            yield from ((batch.pop(literal), model is not None) for literal in settled)
+
+    def _target(self, target: Target) -> int:
+        own = self._among(target.record.name, self.catalogue.mask_of([target.record]))
+        others = (self._among(name, mask, or_absent=True) for name, mask in target.within.items())
+        return self._implying([literal] for literal in (own, *others))
 
     def _switch(self, fact: Fact) -> int:
         """Return the variable that makes a fact hold."""

@@ -29,6 +29,7 @@ _BANS = {
     "features": "{records} can only come with its features",
     "v3": "{records} is under the key v3, which a backend may not read",
     "current": "{records} is not in current_repodata.json",
+    "broken": "{records} cannot be installed on its own",
     "unlisted": "No channel offers the installed {installed}",
     "removed": "{records} is marked as removed",
     "undated": "{records} has no timestamp, so exclude_newer may leave it out",
@@ -50,7 +51,7 @@ def _sentence(catalogue: Catalogue, fact: Fact, known: Mapping[str, Sequence[Spe
     if isinstance(fact, Demand):
         if fact.kind == "request" and catalogue.rules.only_deps:
             return f"The request is for {fact.spec}, or else its dependencies"
-        return _DEMANDS[fact.kind].format(spec=fact.spec) + _lack(catalogue, [fact.spec])
+        return _DEMANDS[fact.kind].format(spec=fact.spec) + lack(catalogue, [fact.spec])
     records = _records(catalogue, fact.records, known.get(fact.records[0].name, ()))
     if isinstance(fact, Ban):
         world, name = catalogue.rules.world, fact.records[0].name
@@ -59,22 +60,22 @@ def _sentence(catalogue: Catalogue, fact: Fact, known: Mapping[str, Sequence[Spe
         text = _BANS[fact.kind].format(
             spec=fact.spec, records=records, name=name, installed=installed, highest=highest
         )
-        return text + _lack(catalogue, [fact.spec]) if fact.spec else text
+        return text + lack(catalogue, [fact.spec]) if fact.spec else text
     specs = " or ".join(map(str, fact.specs))
     if fact.kind == "constraint":
-        return f"{records} allows only {specs}{_lack(catalogue, fact.specs)}"
+        return f"{records} allows only {specs}{lack(catalogue, fact.specs)}"
     who = f'The extra "{fact.extra}" of {records}' if fact.extra else records
-    return f"{who} needs {specs}{_lack(catalogue, fact.specs)}"
+    return f"{who} needs {specs}{lack(catalogue, fact.specs)}"
 
 
-def _lack(catalogue: Catalogue, specs: Sequence[Spec]) -> str:
+def lack(catalogue: Catalogue, specs: Sequence[Spec]) -> str:
     """Say what there is instead, if nothing matches."""
     if any(map(catalogue.masks, specs)):
         return ""
     name, world = specs[0].name, catalogue.rules.world
     others = catalogue.candidates(name)
     if name.startswith("__"):
-        system = f"{name} {others[0].version}" if others else f"no {name}"
+        system = _system(catalogue.rules.virtual.get(name)) or f"no {name}"
         return f", but the system has {system}"
     for record, reason in _hidden(world, name):
         if any(world.matches(spec, record) for spec in specs):
@@ -87,6 +88,10 @@ def _lack(catalogue: Catalogue, specs: Sequence[Spec]) -> str:
     if versions[_FEW:]:
         return f", but none of {name} {versions[0]} to {versions[-1]} matches"
     return f", but there is only {name} {', '.join(map(str, versions))}"
+
+
+def _system(record: Record | None) -> str:
+    return f"{record.name} {record.version} {record.build}".removesuffix(" 0") if record else ""
 
 
 def _hidden(world: World, name: str) -> Iterator[tuple[Record, str]]:

@@ -4,7 +4,7 @@ A disputed spec is read as the solvers read it.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,8 +12,8 @@ from .._specs import Reading, Spec, spec_of
 from .._world.records import Record
 from .._world.world import World
 from .catalogue import Catalogue
-from .cores import core_of, merged
-from .facts import Ban, Demand, Fact, Relation, facts_of, requests
+from .cores import conflict_in
+from .facts import Ban, Bans, Demand, Fact, Relation, facts_of, requests
 from .nearest import nearest_state
 from .policy import objections, protected
 from .rules import Rules
@@ -49,10 +49,20 @@ class Explanation:
 class Inquiry:
     """Questions about one world, with a match for each of ``wanted`` added to its request."""
 
-    def __init__(self, world: World, wanted: Sequence[Spec] = (), suppose: bool = False) -> None:
-        """With ``suppose``, each wanted version exists, and has no dependencies of its own."""
+    def __init__(
+        self,
+        world: World,
+        wanted: Sequence[Spec] = (),
+        suppose: bool = False,
+        bans: Bans | None = None,
+    ) -> None:
+        """With ``suppose``, each wanted version exists, and has no dependencies of its own.
+
+        ``bans`` is for a client whose policy is known: they always hold, and no other policy does.
+        """
+        self._bans = bans
         self.rules = Rules(world, Reading.USUAL)
-        supposed = [r for spec in wanted for r in _supposed(self.rules, spec)] if suppose else []
+        supposed = [r for spec in wanted for r in _supposed(world, spec)] if suppose else []
         self._encoding = Encoding(Catalogue(self.rules, supposed))
         self._demands = [*(Demand("goal", spec) for spec in wanted), *requests(self.rules)]
         self._known: dict[bool, list[Fact]] = {}
@@ -75,40 +85,41 @@ class Inquiry:
 
     def _facts(self, careful: bool) -> list[Fact]:
         world, catalogue = self.rules.world, self._encoding.catalogue
-        if careful not in self._known:
-            self._known[careful] = (
-                facts_of(catalogue, self._demands + protected(world), partial(objections, world))
-                if careful
-                else facts_of(catalogue, self._demands)
-            )
+        if (careful := careful and not self._bans) not in self._known:
+            demands, bans = self._demands, self._bans or (lambda record: ())
+            if careful:
+                demands, bans = demands + protected(world), partial(objections, world)
+            self._known[careful] = facts_of(catalogue, demands, bans)
         return self._known[careful]
 
     def _explain(self, careful: bool) -> Explanation | None:
         encoding, catalogue = self._encoding, self._encoding.catalogue
         if error := self.rules.world.channel_error:
             return Explanation([], [f"The channels must be refused: {error}."])
-        core = core_of(encoding, self._facts(careful))
+        core = conflict_in(encoding, self._facts(careful))
         if core is None:
             return None
-        core = merged(encoding, core)
         asked: list[tuple[Spec, ...]] = [(fact.spec,) for fact in core if isinstance(fact, Demand)]
         asked += (f.specs for f in core if isinstance(f, Relation) and f.kind == "dependency")
         unmet = any(not any(map(catalogue.masks, specs)) for specs in asked)
         return Explanation(core, sentences(catalogue, core), unmet)
 
 
-def _supposed(rules: Rules, wanted: Spec) -> list[Record]:
-    """Return a record at, below and above each version that a spec on that package names.
-
-    Between those, no spec of the world tells one version from another.
-    """
-    world = rules.world
+def _supposed(world: World, wanted: Spec) -> list[Record]:
     records = (record for name in world.names() for record in world.candidates(name))
     texts = {text for r in records for text in (*r.depends, *r.constrains) if wanted.name in text}
-    specs = [wanted, *world.add, *world.pins, *world.history, *map(spec_of, sorted(texts))]
+    specs = [*world.add, *world.pins, *world.history, *map(spec_of, sorted(texts))]
+    return telling_versions(world, wanted, specs)
+
+
+def telling_versions(world: World, wanted: Spec, specs: Iterable[Spec]) -> list[Record]:
+    """Return a wanted record at, below and above each version that a spec on its package names.
+
+    Between those, none of the specs tells one version from another.
+    """
     literals = [
         literal
-        for spec in specs
+        for spec in (wanted, *specs)
         if spec.name == wanted.name
         for literal in re.findall(r"(?:\d+!)?\d+(?:\.\w+)*", spec.fields.get("version", ""))
     ]

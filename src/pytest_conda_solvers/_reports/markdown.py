@@ -22,7 +22,7 @@ _MAX_LINE = 200
 
 
 @dataclass(frozen=True)
-class _Fold:
+class Fold:
     title: str
     items: Sequence[str]
     head: str = ""
@@ -37,14 +37,17 @@ class _Fold:
             kept.append(text)
         rest = len(self.items) - len(kept)
         more = f"\n{rest:,} more did not fit. The JSON and the HTML page have them all.\n"
-        body = "".join(kept) + more * bool(rest)
+        body = "".join(kept) + (more if rest else "")
         return f"<details><summary>{self.title}</summary>\n\n{body}\n</details>\n\n"
 
 
 def as_markdown(table: Table) -> str:
+    return folded(table.failed, verdict_of(table), list(_folds(table)))
+
+
+def folded(failed: bool, verdict: str, folds: Sequence[Fold]) -> str:
     """Each fold may take half of the room that is left, so that the later ones keep a part."""
-    text = f"**{'Failed' if table.failed else 'Passed'}.** {verdict_of(table)}\n\n"
-    folds = list(_folds(table))
+    text = f"**{'Failed' if failed else 'Passed'}.** {verdict}\n\n"
     room = MAX_CHARACTERS - 1 - _size(text) - sum(_size(fold.within(0)) for fold in folds)
     for fold in folds:
         part = fold.within(room if fold is folds[-1] else room // 2)
@@ -58,33 +61,31 @@ def _size(text: str) -> int:
     return len(text.encode())
 
 
-def _folds(table: Table) -> Iterator[_Fold]:
+def _folds(table: Table) -> Iterator[Fold]:
     if changes := table.changes:
         for title, each in sections(changes):
-            yield _Fold(title, [_change(change) for change in each])
-        if notes := [f"- {_inline(note)}" for note in changes.notes]:
-            yield _Fold(f"How the runs differ ({len(notes)})", notes)
+            yield Fold(title, [_change(change) for change in each])
+        if notes := [f"- {inline(note)}" for note in changes.notes]:
+            yield Fold(f"How the runs differ ({len(notes)})", notes)
     if table.turns is not None:
         for title, _, turns in turn_groups(table):
-            yield _Fold(
-                _inline(title), [f"- {_inline(f'{t.id} {t.name}: {t.why}')}" for t in turns]
-            )
+            yield Fold(inline(title), [f"- {inline(f'{t.id} {t.name}: {t.why}')}" for t in turns])
     if table.yardstick:
         rows = [*time_rows(table), *growth_rows(table)]
         yield _grid(METHOD, ["request", *table.backends.values()], rows)
     totals = [
         [described, *(str(table.counts(name)[status]) for status in STATUSES)]
-        + [f"{table.seconds(name):.2f} s"] * table.timed
+        + ([f"{table.seconds(name):.2f} s"] if table.timed else [])
         for name, described in table.backends.items()
     ]
-    yield _grid("Totals", ["backend", *STATUSES, *["solve time"] * table.timed], totals)
+    yield _grid("Totals", ["backend", *STATUSES, *(["solve time"] if table.timed else [])], totals)
     reports = [
-        f"**{_inline(f'{row.file}::{row.id} on {name}')}**: {cell.outcome}\n"
-        + _block(report_of(cell).splitlines(), "text")
+        f"**{inline(f'{row.file}::{row.id} on {name}')}**: {cell.outcome}\n"
+        + code_block(report_of(cell).splitlines(), "text")
         for row, name, cell in table.unexpected()
     ]
     if reports:
-        yield _Fold(f"Unexpected results ({len(reports)})", reports)
+        yield Fold(f"Unexpected results ({len(reports)})", reports)
     for title, group in table.groups():
         body = [
             [r.id, r.name, *(f"{c.outcome} {milliseconds(c)}" for c in r.results.values())]
@@ -96,17 +97,17 @@ def _folds(table: Table) -> Iterator[_Fold]:
 def _change(change: Change) -> str:
     explanation = explanation_of(change)
     if not explanation:
-        return f"- {_inline(str(change))}"
+        return f"- {inline(str(change))}"
     name, *differences = explanation
-    return f"**{_inline(str(change))}**<br>{_inline(name)}\n{_block(differences, 'diff')}"
+    return f"**{inline(str(change))}**<br>{inline(name)}\n{code_block(differences, 'diff')}"
 
 
-def _grid(title: str, head: list[str], body: list[list[str]]) -> _Fold:
-    first, *rows = (f"| {' | '.join(map(_inline, row))} |" for row in (head, *body))
-    return _Fold(title, rows, f"{first}\n|{' --- |' * len(head)}\n")
+def _grid(title: str, head: list[str], body: list[list[str]]) -> Fold:
+    first, *rows = (f"| {' | '.join(map(inline, row))} |" for row in (head, *body))
+    return Fold(title, rows, f"{first}\n|{' --- |' * len(head)}\n")
 
 
-def _block(lines: list[str], language: str) -> str:
+def code_block(lines: list[str], language: str) -> str:
     if not lines:
         return ""
     if len(lines) > _MAX_LINES:
@@ -116,11 +117,11 @@ def _block(lines: list[str], language: str) -> str:
     return f"\n{fence}{language}\n{code}\n{fence}\n"
 
 
-def _inline(text: str) -> str:
-    text = re.sub(r"([\\`*_\[\]|~$#!])", r"\\\1", _cut(" ".join(text.split())))
+def inline(text: str, most: int = _MAX_LINE) -> str:
+    text = re.sub(r"([\\`*_\[\]|~$#!])", r"\\\1", _cut(" ".join(text.split()), most))
     # Only as code does "@name" notify nobody.
     return re.sub(r"@[A-Za-z0-9/-]+", r"<code>\g<0></code>", escape(text, quote=False))
 
 
-def _cut(line: str) -> str:
-    return line if len(line) <= _MAX_LINE else f"{line[: _MAX_LINE - 3]}..."
+def _cut(line: str, most: int = _MAX_LINE) -> str:
+    return line if len(line) <= most else f"{line[: most - 3]}..."

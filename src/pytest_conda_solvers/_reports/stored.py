@@ -17,14 +17,17 @@ class _Versioned(msgspec.Struct):
     format_version: int
 
 
-def as_json(table: Table) -> str:
-    """Give each case, and each change, a line of its own."""
-    fields = msgspec.to_builtins(table)
+def as_json(report: msgspec.Struct) -> str:
+    """Give each case, change or finding a line of its own."""
+    fields = msgspec.to_builtins(report)
+
+    def entry(item: dict[str, object], indent: str) -> str:
+        return laid_out(item, indent) if "findings" in item else _line(item)
 
     def laid_out(value: object, indent: str) -> str:
         inner = f"{indent}  "
         if isinstance(value, list) and value and isinstance(value[0], dict):
-            return "[\n" + ",\n".join(inner + _line(item) for item in value) + f"\n{indent}]"
+            return "[\n" + ",\n".join(inner + entry(item, inner) for item in value) + f"\n{indent}]"
         if isinstance(value, dict) and value:
             pairs = (f"{inner}{_line(key)}: {laid_out(each, inner)}" for key, each in value.items())
             return "{\n" + ",\n".join(pairs) + f"\n{indent}}}"

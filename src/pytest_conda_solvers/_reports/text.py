@@ -14,7 +14,9 @@ def as_text(table: Table) -> str:
     for name, described in table.backends.items():
         counts = table.counts(name)
         tally = ", ".join(f"{counts[status]} {status}" for status in STATUSES if counts[status])
-        lines.append(f"{described}: {tally}" + f" in {table.seconds(name):.2f} s" * table.timed)
+        lines.append(
+            f"{described}: {tally}" + (f" in {table.seconds(name):.2f} s" if table.timed else "")
+        )
     if table.changes:
         worse = table.changes.of("regression")
         lines += ["", f"Regressions against the baseline: {len(worse)}", *(f"  {c}" for c in worse)]
@@ -34,7 +36,7 @@ def changes_as_text(table: Table) -> str:
 
 
 def explanation_of(change: Change) -> list[str]:
-    edited = " (the case itself was edited)" * change.edited
+    edited = " (the case itself was edited)" if change.edited else ""
     if change.kind in ("added", "gone"):
         return []
     return [f"{' '.join(change.name.split())}{edited}", *change.differences]

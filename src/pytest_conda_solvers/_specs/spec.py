@@ -131,7 +131,7 @@ class Spec:
         return f"{head}[{pairs}]" if pairs else head
 
 
-@lru_cache(maxsize=50_000)
+@lru_cache(maxsize=500_000)
 def spec_of(text: str) -> Spec:
     """Parse a match spec, or return the one that was parsed from the same text."""
     return Spec(text)

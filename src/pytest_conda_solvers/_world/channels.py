@@ -18,7 +18,7 @@ INLINE_CHANNEL = "inline"
 RESERVED_NAMES = ("defaults", "local", "pypi", *KNOWN_SUBDIRS)
 
 _PLACEMENT = ("channel", "format", "current", "v3", "removed", "still_listed")
-_Index = dict[str, list[Record]]
+_Index = Mapping[str, list[Record]]
 
 
 class Channel(ABC):
@@ -54,7 +54,7 @@ class Channel(ABC):
     def index(self, subdir: str) -> _Index:
         """Return the records that a subdir lists, by package name."""
         if subdir not in self._indexes:
-            index: _Index = {}
+            index: dict[str, list[Record]] = {}
             for record in self.document(subdir).records(self.name, subdir):
                 index.setdefault(record.name, []).append(record)
             self._indexes[subdir] = index

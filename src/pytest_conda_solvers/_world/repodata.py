@@ -3,7 +3,7 @@
 import bz2
 import hashlib
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import urljoin
@@ -156,9 +156,32 @@ def read_index(path: Path) -> tuple[bytes, Document]:
             place = f"{fn}: "
             msgspec.convert(fields, _Fields)
     except (msgspec.DecodeError, zstandard.ZstdError, ValueError, OSError) as error:
-        message = f"{path} is not repodata ({place}{error}). Correct it; JSON must be UTF-8."
-        raise CaseError(message, "input") from None
+        raise _not_repodata(path, f"{place}{error}") from None
     return data, document
+
+
+def read_listing(path: Path) -> Listing:
+    """Read an index file of any form, and leave its records for later."""
+    try:
+        return msgspec.json.decode(_as_json(path).removeprefix(BOM_UTF8) or b"{}", type=Listing)
+    except (msgspec.DecodeError, zstandard.ZstdError, ValueError, OSError) as error:
+        raise _not_repodata(path, str(error)) from None
+
+
+def read_fields(path: Path, fn: str, raw: msgspec.Raw) -> dict[str, Any]:
+    """Return one record of a listing, with its types checked."""
+    try:
+        fields: dict[str, Any] = msgspec.json.decode(raw)
+        msgspec.convert(fields, _Fields)
+    except (msgspec.DecodeError, ValueError) as error:
+        raise _not_repodata(path, f"{fn}: {error}") from None
+    return fields
+
+
+def _not_repodata(path: Path, problem: str) -> CaseError:
+    return CaseError(
+        f"{path} is not repodata ({problem}). Correct it; JSON must be UTF-8.", "input"
+    )
 
 
 def read_shard_index(data: bytes) -> ShardIndex:
@@ -189,9 +212,14 @@ def _as_json(path: Path) -> bytes:
         return unpack(data)
     index = read_shard_index(data)
     shards = [read_shard((path.parent / index.place_of(n)).read_bytes()) for n in index.shards]
+    return joined_shards(shards, index.plain_info())
+
+
+def joined_shards(shards: Sequence[Document], info: dict[str, Any]) -> bytes:
+    """Return the ``repodata.json`` that holds the same records."""
     document = _sections(entry for shard in shards for entry in shard.entries())
     document.removed = [fn for shard in shards for fn in shard.removed or ()]
-    return msgspec.json.encode(document.with_info(index.plain_info()))
+    return msgspec.json.encode(document.with_info(info))
 
 
 def download_url(subdir_url: str, info: Info, fn: str) -> str:

@@ -1,0 +1,127 @@
+"""Look for a state with a record by taking the newest of each dependency in turn.
+
+Most records of a channel install that way, at a cost that does not grow with the channel. A state
+that is found is valid. If none is found, that proves nothing, and the SAT engine decides.
+"""
+
+from bisect import bisect_right
+from heapq import heappop, heappush
+from itertools import accumulate
+
+from .._oracle.catalogue import NO_MASKS, Masks, runs
+from .._oracle.preference import rank, tracked
+from .._world.records import Record
+from .graph import ChannelGraph, Link
+
+_RETRIES = 3
+_SOON_AFTER = 90 * 24 * 3600
+
+
+class Descent:
+    def __init__(self, graph: ChannelGraph, usable: Masks) -> None:
+        """``usable`` has the records that may be taken, for the packages that have others."""
+        self._graph, self._usable = graph, usable
+        self._links: dict[str, list[list[Link]]] = {}
+        self._usual: dict[str, int] = {}
+        self._dates: dict[str, tuple[list[float], list[int]]] = {}
+
+    def newest_state(self, record: Record, within: Masks = NO_MASKS) -> Masks | None:
+        """Return a state as one bit for each package. It has only records of ``within``."""
+        return self._search(record, within, None)
+
+    def any_state(self, record: Record, within: Masks = NO_MASKS) -> Masks | None:
+        """An old record most often fits the channel as it was when the record was built."""
+        built = record.published
+        times = [None, built, built + _SOON_AFTER] if built else [None]
+        for retries in (0, _RETRIES):
+            for time in times:
+                if state := self._search(record, within, time, retries):
+                    return state
+        return None
+
+    def _search(
+        self, record: Record, within: Masks, time: float | None, retries: int = _RETRIES
+    ) -> Masks | None:
+        own = self._graph.catalogue.mask_of([record]) & within.get(record.name, -1)
+        start = {**within, record.name: own}
+        for _ in range(retries + 1):
+            found = self._descend(record.name, start, time)
+            if not isinstance(found, Link):
+                return found
+            if found.name == record.name:
+                break
+            start[found.name] = start.get(found.name, -1) & ~found.makers
+        return None
+
+    def _descend(self, root: str, start: Masks, time: float | None) -> Masks | Link | None:
+        """Return a state, or else the link that last narrowed the package without a record."""
+        usable, ranks = self._usable, self._graph.ranks
+        left = {name: mask & usable.get(name, -1) for name, mask in start.items()}
+        due, needed = [(0, root)], {root}
+        state: dict[str, int] = {}
+        narrowed: dict[str, Link] = {}
+        while due:
+            name = heappop(due)[1]
+            options, links, blocker = left[name], self._links_of(name), name
+            while options:
+                place = self._choice(name, options, time)
+                for link in links[place]:
+                    if not link.plain:
+                        return None
+                    room = left.get(link.target, usable.get(link.target, -1)) & link.allowed
+                    if not room and (link.binding or link.target in needed):
+                        options, blocker = options & ~link.makers, link.target
+                        break
+                else:
+                    break
+            else:
+                causes = (narrowed[each] for each in (name, blocker) if each in narrowed)
+                return next((link for link in causes if link.name != root), None)
+            state[name] = left[name] = 1 << place
+            for link in links[place]:
+                target = link.target
+                room = left.get(target, usable.get(target, -1))
+                if room & ~link.allowed:
+                    if target in state:
+                        return link
+                    narrowed[target] = link
+                left[target] = room & link.allowed
+                if link.binding and target not in needed:
+                    needed.add(target)
+                    heappush(due, (ranks[target], target))
+        return state
+
+    def _choice(self, name: str, options: int, time: float | None) -> int:
+        options = options & self._usual[name] or options
+        if time is not None:
+            dates, masks = self._dates.get(name) or self._by_date(name)
+            options = options & masks[bisect_right(dates, time)] or options
+        return options.bit_length() - 1
+
+    def _links_of(self, name: str) -> list[list[Link]]:
+        """Return the links of each record."""
+        if name not in self._links:
+            catalogue = self._graph.catalogue
+            records = catalogue.candidates(name)
+            links = self._links[name] = [[] for _ in records]
+            for link in self._graph.links.get(name, ()):
+                for start, end in () if link.relation.extra else runs(link.makers):
+                    for own in links[start:end]:
+                        own.append(link)
+            self._usual[name] = usual_mask(self._graph, name)
+        return self._links[name]
+
+    def _by_date(self, name: str) -> tuple[list[float], list[int]]:
+        records = self._graph.catalogue.candidates(name)
+        dated = sorted((record.published or 0, 1 << place) for place, record in enumerate(records))
+        self._dates[name] = [date for date, _ in dated], [0, *accumulate(bit for _, bit in dated)]
+        return self._dates[name]
+
+
+def usual_mask(graph: ChannelGraph, name: str) -> int:
+    """Return the records that solvers try first, for their channel and their features."""
+    catalogue = graph.catalogue
+    world = catalogue.rules.world
+    standing = {r: (rank(world, r), len(tracked(r))) for r in catalogue.candidates(name)}
+    best = min(standing.values(), default=None)
+    return catalogue.mask_of(record for record, own in standing.items() if own == best)
