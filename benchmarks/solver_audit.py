@@ -16,10 +16,13 @@ from collections import Counter
 from pathlib import Path
 
 import rattler
+from rattler.exceptions import SolverError
 
+from pytest_conda_solvers._cases.paths import index_file
 from pytest_conda_solvers._channels.audit import Auditor, Scope
 from pytest_conda_solvers._channels.large import InstallSetup, channel_of
 from pytest_conda_solvers._channels.sources import ChannelFinder
+from pytest_conda_solvers._world.repodata import read_index
 
 SAMPLE = 1000
 CAPPED, FROM, CAP = "transformers", "4.40", "huggingface_hub <0.20"
@@ -59,6 +62,10 @@ def whole(setup: InstallSetup, scratch: Path) -> bool:
         for name in random.Random(0).sample(names, min(SAMPLE, len(names)))
         if (records := auditor.asked(name))
     }
+    for subdir in (setup.platform, "noarch"):  # the solvers read no compressed index from a folder
+        (scratch / "plain" / subdir).mkdir(parents=True)
+        data, _ = read_index(index_file(source.folder / subdir))
+        (scratch / "plain" / subdir / "repodata.json").write_bytes(data)
     start = time.process_time()
     answers = {"py-rattler": asyncio.run(by_rattler(setup, list(verdicts), scratch))}
     each = (time.process_time() - start) / len(verdicts)
@@ -81,7 +88,7 @@ def whole(setup: InstallSetup, scratch: Path) -> bool:
 
 
 async def by_rattler(setup: InstallSetup, specs: list[str], scratch: Path) -> list[bool]:
-    gateway, channel = rattler.Gateway(scratch / "rattler"), setup.channels[0].folder.as_uri()
+    gateway, channel = rattler.Gateway(scratch / "rattler"), (scratch / "plain").as_uri()
     virtual = [
         rattler.GenericVirtualPackage(
             rattler.PackageName(r.name), rattler.Version(r.version), r.build
@@ -95,7 +102,7 @@ async def by_rattler(setup: InstallSetup, specs: list[str], scratch: Path) -> li
                 [channel], [spec], gateway, [setup.platform, "noarch"], virtual_packages=virtual
             )
             solved.append(True)
-        except rattler.exceptions.SolverError:
+        except SolverError:
             solved.append(False)
     return solved
 
@@ -105,7 +112,7 @@ def by_micromamba(setup: InstallSetup, spec: str, scratch: Path) -> bool:
     system |= {"CONDA_OVERRIDE_ARCHSPEC": "x86_64", "CONDA_OVERRIDE_CUDA": ""}
     options = ["--no-rc", "--dry-run", "--json", "--override-channels", f"-r{scratch}", "-nbench"]
     done = subprocess.run(
-        ["micromamba", "create", *options, "-c", setup.channels[0].folder.as_uri(), spec],
+        ["micromamba", "create", *options, "-c", (scratch / "plain").as_uri(), spec],
         env={"PATH": os.environ["PATH"], "HOME": str(scratch), **system},
         capture_output=True,
     )

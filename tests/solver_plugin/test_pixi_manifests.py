@@ -22,6 +22,7 @@ MANIFESTS = {
     "conflict": ('[dependencies]\napp = "*"\nlib = ">=2"', 1),
     "a bare version is exact": ('[dependencies]\nlib = "2"', 1),
     "a table": ('[dependencies]\nlib = {version = "2.*", build = "1"}', 1),
+    "TOML 1.1": ('[dependencies]\nlib = {\n  version = "2.*",\n}', 0),
     "a target overrides": ('[dependencies]\nlib = "9.*"\n[target.unix.dependencies]\nlib = "*"', 0),
     "another target": ('[dependencies]\nlib = "*"\n[target.osx.dependencies]\ngone = "*"', 0),
     "the last target counts": (

@@ -15,13 +15,15 @@ from .graph import ChannelGraph, Link
 
 _RETRIES = 3
 _SOON_AFTER = 90 * 24 * 3600
+_Step = tuple[str, int, bool, Link]
+"""The target of a link, its usable matches and whether it binds. Unpacking beats attributes."""
 
 
 class Descent:
     def __init__(self, graph: ChannelGraph, usable: Masks) -> None:
         """``usable`` has the records that may be taken, for the packages that have others."""
         self._graph, self._usable = graph, usable
-        self._links: dict[str, list[list[Link]]] = {}
+        self._steps: dict[str, list[list[_Step]]] = {}
         self._usual: dict[str, int] = {}
         self._dates: dict[str, tuple[list[float], list[int]]] = {}
 
@@ -55,38 +57,37 @@ class Descent:
 
     def _descend(self, root: str, start: Masks, time: float | None) -> Masks | Link | None:
         """Return a state, or else the link that last narrowed the package without a record."""
-        usable, ranks = self._usable, self._graph.ranks
-        left = {name: mask & usable.get(name, -1) for name, mask in start.items()}
+        ranks = self._graph.ranks
+        left = {name: mask & self._usable.get(name, -1) for name, mask in start.items()}
         due, needed = [(0, root)], {root}
         state: dict[str, int] = {}
         narrowed: dict[str, Link] = {}
         while due:
             name = heappop(due)[1]
-            options, links, blocker = left[name], self._links_of(name), name
+            options, blocker = left[name], name
+            steps = self._steps.get(name) or self._steps_of(name)
             while options:
                 place = self._choice(name, options, time)
-                for link in links[place]:
-                    if not link.plain:
-                        return None
-                    room = left.get(link.target, usable.get(link.target, -1)) & link.allowed
-                    if not room and (link.binding or link.target in needed):
-                        options, blocker = options & ~link.makers, link.target
-                        break
+                for target, allowed, binding, link in steps[place]:
+                    if not left.get(target, -1) & allowed:
+                        if not link.plain:
+                            return None
+                        if binding or target in needed:
+                            options, blocker = options & ~link.makers, target
+                            break
                 else:
                     break
             else:
                 causes = (narrowed[each] for each in (name, blocker) if each in narrowed)
                 return next((link for link in causes if link.name != root), None)
             state[name] = left[name] = 1 << place
-            for link in links[place]:
-                target = link.target
-                room = left.get(target, usable.get(target, -1))
-                if room & ~link.allowed:
+            for target, allowed, binding, link in steps[place]:
+                room = left.get(target, -1)
+                if room & allowed != room:
                     if target in state:
                         return link
-                    narrowed[target] = link
-                left[target] = room & link.allowed
-                if link.binding and target not in needed:
+                    left[target], narrowed[target] = room & allowed, link
+                if binding and target not in needed:
                     needed.add(target)
                     heappush(due, (ranks[target], target))
         return state
@@ -98,18 +99,17 @@ class Descent:
             options = options & masks[bisect_right(dates, time)] or options
         return options.bit_length() - 1
 
-    def _links_of(self, name: str) -> list[list[Link]]:
-        """Return the links of each record."""
-        if name not in self._links:
-            catalogue = self._graph.catalogue
-            records = catalogue.candidates(name)
-            links = self._links[name] = [[] for _ in records]
-            for link in self._graph.links.get(name, ()):
-                for start, end in () if link.relation.extra else runs(link.makers):
-                    for own in links[start:end]:
-                        own.append(link)
-            self._usual[name] = usual_mask(self._graph, name)
-        return self._links[name]
+    def _steps_of(self, name: str) -> list[list[_Step]]:
+        """Return the links of each record. One that is not plain allows nothing."""
+        steps = self._steps[name] = [[] for _ in self._graph.catalogue.candidates(name)]
+        for link in self._graph.links.get(name, ()):
+            allowed = link.allowed & self._usable.get(link.target, -1) if link.plain else 0
+            step = link.target, allowed, link.binding, link
+            for start, end in () if link.relation.extra else runs(link.makers):
+                for own in steps[start:end]:
+                    own.append(step)
+        self._usual[name] = usual_mask(self._graph, name)
+        return steps
 
     def _by_date(self, name: str) -> tuple[list[float], list[int]]:
         records = self._graph.catalogue.candidates(name)

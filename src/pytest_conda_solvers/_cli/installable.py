@@ -75,7 +75,7 @@ def _environments(args: argparse.Namespace, sources: ChannelFinder) -> list[Envi
             found = read_pixi(path, platforms, args.environment)
             if not found:
                 raise SolverTestsError(
-                    f"{path} has no environment for such a platform. Name another."
+                    f"{path} has no environment for such a platform. Set --platform."
                 )
             environments += found
     if packages := [path for path in paths if extension_of(path.name)]:

@@ -1,7 +1,6 @@
 """A ``pixi.toml``, or a ``pyproject.toml`` with ``[tool.pixi]``, by environment and platform."""
 
 import re
-import tomllib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import tomli  # pixi takes TOML 1.1, and tomllib before Python 3.15 does not
 
 from ..._cases.suite import shown
 from ..._errors import SolverTestsError, did_you_mean
@@ -56,11 +56,11 @@ class _Platform:
 def read_pixi(path: Path, platforms: Sequence[str], names: Sequence[str]) -> list[Environment]:
     """``platforms`` take the place of the workspace's. ``names`` choose among the environments."""
     try:
-        tables = tomllib.loads(text_of(path))
+        tables = tomli.loads(text_of(path))
         is_pixi = path.name != "pyproject.toml" and "pixi" not in tables.get("tool", ())
         manifest = msgspec.convert(tables, PixiManifest) if is_pixi else _of_pyproject(tables)
         return list(_Workspace(manifest, path).environments(platforms, names))
-    except (tomllib.TOMLDecodeError, msgspec.ValidationError, SpecError) as error:
+    except (tomli.TOMLDecodeError, msgspec.ValidationError, SpecError) as error:
         raise SolverTestsError(
             f"{shown(path)} is no pixi manifest ({error}). Correct it."
         ) from None
@@ -89,7 +89,7 @@ class _Workspace:
     def __init__(self, manifest: PixiManifest, path: Path) -> None:
         self._manifest, self._path = manifest, path
         if not (table := manifest.workspace or manifest.project):
-            raise self._error("it has no table of a pixi workspace. Run pixi init.")
+            raise self._error("it has no table of a pixi workspace. Name the workspace's manifest.")
         self._table: WorkspaceTable = table
         self._environments = {"default": EnvironmentTable()} | {
             name: EnvironmentTable(features=each) if isinstance(each, list) else each
