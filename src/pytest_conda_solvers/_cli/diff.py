@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     old, new = load_table(args.old), load_table(args.new)
     outputs = Outputs(args, args.old)
-    new.changes = changes_between(old, new)
+    new.changes, new.turns = changes_between(old, new), None
     outputs.write(new, changes_as_text, lambda: _entries(new), old)
     return int(new.failed)
 

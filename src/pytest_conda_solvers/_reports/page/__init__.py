@@ -16,7 +16,7 @@ from ..._cases.clauses import TITLES
 from ..bench import growth_rows
 from ..changes import NOT_SELECTED
 from ..history import turn_groups
-from ..scores import CLASSES, GRADES, scoreboard, standards_of, topics_of
+from ..scores import CLASSES, GRADES, grade_of, scoreboard, standards_of, topics_of
 from ..table import Table
 from .data import OUTCOMES, WORDS, page_data
 from .dossier import Dossier
@@ -49,6 +49,8 @@ def as_html(
         tags=sorted({tag for case in data["cases"] for tag in case["tags"]}),
         plot=plot_of(table),
         turns=turn_groups(table),
+        rows={row.key: row for row in table.cases},
+        grade_of=grade_of,
         growth=growth_rows(table) if table.yardstick else [],
         data=data,
         columns=len(table.backends),
