@@ -32,6 +32,7 @@ nav:
       - Releases and speed: solvers/releases.md
       - Fuzzing: solvers/fuzzing.md
       - Capture: solvers/capture.md
+      - For packagers: solvers/packagers.md
       - Switching: solvers/switching.md
       - Figures: solvers/figures.md
   - pytest-torch:

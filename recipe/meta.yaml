@@ -80,7 +80,7 @@ outputs:
       noarch: python
       script: python -m pip install --no-deps --no-build-isolation ./src/pytest_r_snapshot
       entry_points:
-        - r-snapshot = pytest_r_snapshot._review:main
+        - r-snapshot = pytest_r_snapshot._cli:main
     requirements:
       host:
         - python 3.12.*
@@ -89,6 +89,7 @@ outputs:
       run:
         - python {{ project["requires-python"] }}
         - pytest >=8.1
+        - psutil >=5.9
     test:
       requires:
         - python 3.12.*
