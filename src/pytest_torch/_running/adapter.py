@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -257,6 +258,13 @@ def failed_guards() -> Iterator[list[tuple[str, FrameSummary]]]:
         text = str(reasons[0])  # One for each earlier compilation, the latest first.
         guard = re.sub(r"^\S+/\d+: ", "", text.splitlines()[0].split("  #")[0]).strip()
         stack = re.findall(r'File "(.+)", line (\d+)', text)
+        # torch 2.10 gives only the last line, with the start of its path cut off.
+        for end, number in re.findall(r"  # (\S+):(\d+) in ", text.splitlines()[0]):
+            files = (
+                str(getattr(each, "__dict__", {}).get("__file__"))
+                for each in sys.modules.copy().values()
+            )
+            stack = stack or [(file, number) for file in files if file.endswith(end)]
         file, line = stack[-1] if stack else (code.co_filename, code.co_firstlineno)
         found.append((guard, FrameSummary(file, int(line), code.co_name)))
 

@@ -44,7 +44,9 @@ WRONG = {
 
 
 @pytest.mark.parametrize("check", WRONG)
-def test_a_check_passes_the_right_model_and_locates_the_fault(write, run, check):
+def test_a_check_passes_the_right_model_and_locates_the_fault(request, write, run, check):
+    if check in ("torchscript", "aoti"):
+        request.getfixturevalue("real_device")
     write(SUITE.format(check=check, wrong=WRONG[check], bug=True))
 
     result = run("-v")
@@ -73,7 +75,7 @@ def test_golden_passes_the_recorded_model_and_locates_a_change(write, run):
     )
 
 
-def test_inductor_compiles_and_agrees(write, run):
+def test_inductor_compiles_and_agrees(write, run, real_device):
     write("""
         class TestIt(Base):
             checks = ("compile",)

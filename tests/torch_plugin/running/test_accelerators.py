@@ -275,7 +275,9 @@ def test_workers_are_spread_over_the_gpus(pytester, monkeypatch, run):
     assert chosen == [0, 0, 1, 0, 1, 0]
 
 
-def test_a_missing_header_is_not_the_models_fault(pytester, write, monkeypatch, device):
+def test_a_missing_header_is_not_the_models_fault(
+    pytester, write, monkeypatch, device, real_device
+):
     compiler = pytester.path / "g++"
     compiler.write_text(
         '#!/bin/sh\ncase "$*" in *--version*|-v) echo "g++ (GCC) 13.1.0"; exit;; esac\n'

@@ -73,7 +73,7 @@ def custom_functions(subject: Subject, loss_fn: LossFn, *, skip: Sequence[str] =
     """The backward of each custom autograd Function is the derivative of its forward."""
     if "finite_differences" in as_list(skip):
         return NotApplicable("finite_differences is listed in skip")
-    if not _uses(subject, loss_fn):
+    if not _own_functions() or not _uses(subject, loss_fn):
         return NotApplicable("the model calls no custom autograd Function")
     if not has_float64(subject.device):
         return NotChecked(f"{subject.device.type} has no float64")
@@ -143,6 +143,11 @@ def _uses(subject: Subject, loss_fn: LossFn) -> list[_Use]:
     return found
 
 
+def _own_functions() -> set[Any]:
+    found = _subclasses(Function)
+    return {f for f in found if not f.__module__.startswith("torch.") and "forward" in vars(f)}
+
+
 def _subclasses(base: type) -> Iterator[type]:
     for each in base.__subclasses__():
         yield each
@@ -171,9 +176,7 @@ def _recording(model: nn.Module, found: list[_Use]) -> Iterator[None]:
         return record
 
     with ExitStack() as undo:
-        for function in set(_subclasses(Function)):
-            if not function.__module__.startswith("torch.") and "forward" in vars(function):
-                undo.callback(setattr, function, "forward", vars(function)["forward"])
-                patched: Any = function
-                patched.forward = staticmethod(recorded(function, patched.forward))
+        for function in _own_functions():
+            undo.callback(setattr, function, "forward", vars(function)["forward"])
+            function.forward = staticmethod(recorded(function, function.forward))
         yield

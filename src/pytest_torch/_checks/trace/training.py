@@ -80,8 +80,9 @@ def training_lines(subject: Subject, training: Training, steps: int, move: Move)
         try:
             with plan.started() as setup:
                 model = unwrapped(setup.model)
-                # Validation comes first in most loops, and may leave something behind.
-                _evaluated(subject, model.eval(), subject.grad_mode)
+                materialise(model.eval(), subject.inputs)
+                if not subject.baseline.left_no_state:  # Validation comes first in most loops.
+                    _evaluated(subject, model, subject.grad_mode)
                 move(model.train())
                 held = {name: t.detach().clone() for name, t in _held(model)}
                 for index in range(steps):

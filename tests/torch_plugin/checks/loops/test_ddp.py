@@ -176,7 +176,7 @@ def test_what_cannot_travel_is_refused(processes):
     assert processes == []
 
 
-def test_a_suite_that_the_ranks_cannot_import(pytester, write, run):
+def test_a_suite_that_the_ranks_cannot_import(pytester, write, run, real_device):
     source = write("""
         class TestIt(Base):
             checks = ("ddp",)
