@@ -122,7 +122,7 @@ def test_a_compile_that_compiles_nothing_fails(write, run):
     result.stdout.fnmatch_lines(["*nothing was compiled*"])
 
 
-def test_all_nan_outputs_pass_no_check(write, run):
+def test_all_nan_outputs_pass_no_check(write, run, real_device):
     write("""
         class Nan(nn.Module):
             def forward(self, x):

@@ -484,6 +484,7 @@ class TestRunningScale(Healthy):
         return Net(forward, body=mlp(10, 16), head=mlp(16), centre=centre, scale=scale)
 
 
+@pytest.mark.torch_skip_on("standin", reason="it has no sparse tensors")
 class TestSparseEmbedding(Tokens):
     def make_model(self):
         return nn.Sequential(nn.Embedding(30, 4, sparse=True), nn.Flatten(), mlp(28))
