@@ -47,10 +47,11 @@ def test_recipes(doc_example, run, own_checks):
     result.assert_outcomes(passed=8, xfailed=1)
 
 
-def test_training_runs(doc_example, run):
+def test_training_runs(doc_example, run, device):
     doc_example("docs/torch/training.md")
 
-    run("--torch-strict").assert_outcomes(passed=6)
+    ranks = device != "standin"
+    run("--torch-strict").assert_outcomes(passed=5 + ranks, skipped=not ranks)
 
 
 def test_hooks(doc_example, run):

@@ -145,7 +145,7 @@ def test_the_contract_keeps_cudnn_so_that_a_models_own_mistake_shows(make_tensor
         pt.check_inference_contract(Cudnn(5, 6).to(x.device).eval(), (x, (state, state)))
 
 
-def test_safetensors_takes_an_rnn_whose_weights_lie_in_one_block(make_tensor):
+def test_safetensors_takes_an_rnn_whose_weights_lie_in_one_block(make_tensor, real_device):
     pytest.importorskip("safetensors")
 
     def flattened():

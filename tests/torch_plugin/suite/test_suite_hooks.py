@@ -100,7 +100,7 @@ def test_a_missing_hook_is_refused_at_collection(write, run, check, needs):
     run().stdout.fnmatch_lines([f"*the {check} check needs {needs}*"])
 
 
-def test_every_check_calls_the_model_through_the_hook(write, run):
+def test_every_check_calls_the_model_through_the_hook(write, run, device):
     write("""
         class TwoTowers(nn.Module):
             def __init__(self, axis):
@@ -132,7 +132,8 @@ def test_every_check_calls_the_model_through_the_hook(write, run):
 
     result = run()
 
-    result.assert_outcomes(passed=9, failed=1)
+    traces = device != "standin"
+    result.assert_outcomes(passed=8 + traces, skipped=not traces, failed=1)
     result.stdout.fnmatch_lines(["*(batch_invariance)*", "  module: text.2 (Softmax*"])
 
 

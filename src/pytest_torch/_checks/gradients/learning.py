@@ -8,8 +8,9 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 
 from pytest_torch._checks.gradients.dead_gradients import dead_gradient
 from pytest_torch._checks.gradients.explaining import (
@@ -101,25 +102,24 @@ def _within_its_bounds(bounded: "_Training", optimizers: list[MakeOptimizer]) ->
     subject.snapshot.restore(thorough=True)
     frozen = [p for p in subject.parameters if p.is_floating_point() and not p.requires_grad]
     normalised = normalised_layers(subject, bounded.loss_fn)
-    if not (frozen or normalised) or best.initial - min(best.losses) <= _STALLED * abs(
-        best.initial
-    ):
+    falls = best.initial - min(best.losses) > _STALLED * abs(best.initial)
+    if not (falls and (frozen or normalised)):
         return None
     with subject.restoring(), ExitStack() as undo:
         for parameter in frozen:
             parameter.requires_grad_()
         for layer in normalised:
-            layer.register_parameter(
-                "log_gain", nn.Parameter(next(layer.parameters()).new_zeros(()))
-            )
-            undo.enter_context(
-                layer.register_forward_hook(lambda m, _, out: out * m.log_gain.exp())
-            )
+            layer.log_gain = nn.Parameter(next(layer.parameters()).new_zeros(()))
+            undo.enter_context(layer.register_forward_hook(_amplified))
         if not isinstance(replace(bounded, subject=subject.anew()).judge(optimizers), Passed):
             return None
     limits = "frozen" if frozen else "normalised"
     note("training", f"the loss falls only as far as the {limits} weights allow")
     return Passed(f"the example, with the losses {best.summary(2)}", best)
+
+
+def _amplified(layer: Any, _: Any, output: Tensor) -> Any:
+    return output * layer.log_gain.exp()
 
 
 def _optimizers(

@@ -21,6 +21,7 @@ from pytest_torch._errors import (
     as_list,
 )
 from pytest_torch._probing.conditions import generic
+from pytest_torch._probing.difference import Keep
 from pytest_torch._probing.layout import Subject
 from pytest_torch._running.adapter import lacks_onednn_kernel
 from pytest_torch._running.boundary import attempt
@@ -37,6 +38,15 @@ from pytest_torch._values.tensors import (
     parse_dtype,
 )
 from pytest_torch._values.tree import is_dense, only_tensors
+
+
+def _without_noise(subject: Subject) -> Keep | None:
+    """Another device or dtype draws other random numbers from the same seed."""
+    if not (random := subject.baseline.random_outputs):
+        return None
+    if not (fixed := [path for path in subject.expected if path not in random]):
+        raise NotChecked("every output depends on random numbers")
+    return Keep(lambda actual, _: {path: actual.get(path) for path in fixed})
 
 
 @contextmanager
@@ -64,7 +74,14 @@ def device_parity(
         device = torch.device(name)
         run = Run(subject.inputs.to(device), partial(_moved, subject.model, device))
         cause = "a tensor that stays on one device, or a branch on the device."
-        expect_same(subject, run, f"on {name}", cause, rule=replace(rule, device=device.type))
+        expect_same(
+            subject,
+            run,
+            f"on {name}",
+            cause,
+            keep=_without_noise(subject),
+            rule=replace(rule, device=device.type),
+        )
     if missing := [str(name) for name in devices if not is_available(name)]:
         return NotChecked(f"not available: {', '.join(missing)}")
     return Passed(f"the example on {', '.join(map(str, devices))}")
@@ -109,7 +126,14 @@ def _one_dtype(subject: Subject, dtype: torch.dtype, rule: Rule) -> None:
     run = Run(subject.inputs.cast(dtype), partial(_in_dtype, subject.model, dtype))
     cause = "a tensor with a fixed dtype, an overflow, or a step that needs float32."
     try:
-        expect_same(subject, run, f"in {str(dtype).removeprefix('torch.')}", cause, rule=rule)
+        expect_same(
+            subject,
+            run,
+            f"in {str(dtype).removeprefix('torch.')}",
+            cause,
+            keep=_without_noise(subject),
+            rule=rule,
+        )
     except Fault as fault:
         # The layer that raises is often just the first to receive a tensor of the old dtype.
         if fault.__cause__:
@@ -142,6 +166,7 @@ def assert_autocast_parity(
         f"under {name} autocast",
         "a step that needs float32, such as positions in a matmul. "
         "Put it under torch.autocast(device_type, enabled=False).",
+        keep=_without_noise(subject),
         rule=replace(subject.rule, precision=dtype, same_dtype=False),
     )
     try:

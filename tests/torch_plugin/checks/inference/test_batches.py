@@ -201,6 +201,7 @@ def test_a_model_that_samples_is_judged_by_its_other_outputs():
     x = torch.randn(8, 6)
 
     assert verdict("batch_invariance", sampler(torch.tanh), x)[1].startswith("output[1] for")
+    assert verdict("dtype_parity", sampler(torch.tanh), x, dtypes=["float64"])[0] == "passed"
     assert verdict("batch_invariance", sampler(lambda x: x - x.mean(0)), x)[0] == "failed"
 
 
