@@ -5,8 +5,6 @@ as arguments, or else from the peer's own data files.
 """
 
 import argparse
-import json
-import shutil
 import tempfile
 from pathlib import Path
 from xml.etree import ElementTree
@@ -51,17 +49,10 @@ def project(folder: Path, template: str = "", cases: int = 0) -> Path:
     return folder
 
 
-def peer_data(root: Path, peer: dict[str, str]) -> tuple[Path, Path]:
-    """Return the peer's suite, and its channels laid out as folders."""
-    package, channels = Path(peer["PYTHONPATH"], "pytest_conda_solvers"), root / "channels"
-    shutil.copytree(package / "data" / "conda_format_repo", channels / "conda_format_repo")
-    for path in (package / "data").glob("channel-*.json"):
-        name, _, kind = path.stem.partition("_")
-        folder = channels / name / ("noarch" if kind == "noarch" else "linux-64")
-        folder.mkdir(parents=True)
-        repodata = {"info": {"subdir": folder.name}, "packages": json.loads(path.read_bytes())}
-        (folder / "repodata.json").write_text(json.dumps(repodata))
-    return package / "conda-solver-tests", channels
+def peer_data(peer: dict[str, str]) -> tuple[Path, Path]:
+    """Return the peer's suite and its channels."""
+    package = Path(peer["PYTHONPATH"], "pytest_conda_solvers")
+    return package / "conda-solver-tests", package / "data"
 
 
 def suite_against_peer(root: Path, peer: dict[str, str], suite: Path, channels: Path) -> None:
@@ -142,7 +133,7 @@ def main() -> None:
     peer = peer_env("pytest-conda-solvers", "0.1.0", *PEER_NEEDS)
     with tempfile.TemporaryDirectory() as name:
         root = Path(name)
-        folders = (args.suite, args.channels) if args.suite else peer_data(root, peer)
+        folders = (args.suite, args.channels) if args.suite else peer_data(peer)
         suite_against_peer(root, peer, *(folder.resolve() for folder in folders))
         collection(root, peer)
         idle(root)

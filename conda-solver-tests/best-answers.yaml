@@ -32,7 +32,8 @@ tests:
     rule: swap
     description: Only the old front wants codec 1, and that front is not chosen.
     provenance: {origin: fuzz, backend: classic}
-    xfail_solvers: [classic]
+    xfail_solvers:
+      classic: not-best:swap
     xfail_reason: Takes an older dependency for the sake of a record that it does not choose.
     input:
       packages:
@@ -68,7 +69,10 @@ tests:
     rule: order
     description: app is outside the cycle, so nothing forces it before what it needs.
     provenance: {url: "https://github.com/conda/conda/issues/7115"}
-    xfail_solvers: [classic, libmamba, rattler]
+    xfail_solvers:
+      classic: not-best:order
+      libmamba: not-best:order
+      rattler: not-best:order
     xfail_reason: Once it meets a cycle, links packages outside it before their dependencies.
     input:
       packages:
@@ -86,7 +90,10 @@ tests:
     description: >-
       Each pair has no right order within itself, and the lower pair can come first as a whole.
     provenance: {url: "https://github.com/conda/conda/issues/7115"}
-    xfail_solvers: [classic, libmamba, rattler]
+    xfail_solvers:
+      classic: not-best:order
+      libmamba: not-best:order
+      rattler: not-best:order
     xfail_reason: Once it meets a cycle, links packages outside it before their dependencies.
     input:
       packages:

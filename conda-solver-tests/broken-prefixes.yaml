@@ -75,7 +75,7 @@ tests:
     tags: [conda-policy, broken-prefixes]
     description: app is installed already, but a request has to be met with all that it needs.
     provenance: *inconsistent
-    xfail_solvers: [libmamba]
+    xfail_solvers: {libmamba: other-answer}
     xfail_reason: Does not check the dependencies of a package that is installed already.
     input:
       packages: *stack
@@ -91,7 +91,7 @@ tests:
     tags: [conda-policy, broken-prefixes]
     description: lib was removed by force, and the history still asks for app.
     provenance: *test_force_remove_1
-    xfail_solvers: [libmamba]
+    xfail_solvers: {libmamba: other-answer}
     xfail_reason: Does not check the dependencies of a package that is installed already.
     input:
       packages: *stack
@@ -106,7 +106,7 @@ tests:
     tags: [conda-policy, broken-prefixes]
     description: lib 3 is too new for app, so the only consistent state has an older one.
     provenance: *update_flags
-    xfail_solvers: [libmamba]
+    xfail_solvers: {libmamba: other-answer}
     xfail_reason: Does not check the dependencies of a package that is installed already.
     input:
       packages:

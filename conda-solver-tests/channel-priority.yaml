@@ -164,7 +164,9 @@ tests:
     rule: priority
     description: Asking for the version does not bring it back into view.
     provenance: *channel_priority
-    xfail_solvers: [pixi, py-rattler]
+    xfail_solvers:
+      pixi: not-best:priority
+      py-rattler: not-best:priority
     xfail_reason: Applies strict priority only among the records that match the request.
     input:
       packages: *two
@@ -213,7 +215,7 @@ tests:
       Build numbers of different channels are not comparable, so the channel breaks a tie of
       versions.
     provenance: *channel_order
-    xfail_solvers: [rattler]
+    xfail_solvers: {rattler: other-answer}
     xfail_reason: Compares build numbers across channels.
     input:
       packages:
@@ -353,7 +355,7 @@ tests:
     tags: [conda-policy, channel-priority]
     description: The first member has a lib, but does not hide the one in the second member.
     provenance: *test_strict_custom_multichannel_allows_fallback_to_later_subchannel
-    xfail_solvers: [classic, rattler]
+    xfail_solvers: {classic: refused, rattler: refused}
     xfail_reason: Lets one member of a multichannel hide another.
     input:
       packages:
@@ -374,7 +376,10 @@ tests:
     cites: [CEP29-channel-group]
     description: The installed record has the same version and build, and is from the other channel.
     provenance: {url: "https://github.com/mamba-org/mamba/issues/38"}
-    xfail_solvers: [libmamba, micromamba, mamba]
+    xfail_solvers:
+      libmamba: invalid:request
+      micromamba: invalid:request
+      mamba: invalid:request
     xfail_reason: Takes the installed record for its namesake in the requested channel.
     input:
       packages:
@@ -430,7 +435,7 @@ tests:
     tags: [conda-policy, channel-priority]
     description: The name stands for its member, with or without the subdir.
     provenance: {url: "https://github.com/mamba-org/mamba/issues/2792"}
-    xfail_solvers: [rattler]
+    xfail_solvers: {rattler: refused}
     xfail_reason: Does not expand a multichannel that is named with a subdir.
     input:
       packages:

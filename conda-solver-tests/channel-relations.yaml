@@ -212,7 +212,8 @@ tests:
     cites: [CEP42-cycle]
     description: The request alone is easy to meet, and the channels have no order.
     provenance: *cep_42
-    xfail_solvers: [py-rattler]
+    xfail_solvers:
+      py-rattler: invalid:channels
     xfail_reason: Solves although the relations contradict each other.
     input:
       packages:
@@ -233,7 +234,8 @@ tests:
     description: >-
       The user's order would settle the matter, and the declaration is an error all the same.
     provenance: *cep_42
-    xfail_solvers: [py-rattler]
+    xfail_solvers:
+      py-rattler: invalid:channels
     xfail_reason: Solves although the relations contradict each other.
     input:
       packages:

@@ -93,7 +93,7 @@ tests:
     tags: [conda-policy, conda-itself]
     description: The only addon needs an older conda, and the request does not name conda.
     provenance: *test_conda_downgrade
-    xfail_solvers: [libmamba, rattler]
+    xfail_solvers: {libmamba: solved, rattler: solved}
     xfail_reason: Downgrades the running conda.
     input:
       packages: &addon

@@ -15,8 +15,6 @@ tests:
     cites: [CEP43-true, CEP43-virtual]
     description: __unix is present on Linux.
     provenance: *cep_43
-    xfail_solvers: [libmamba]
-    xfail_reason: Crashes on a condition, extras or flags in a dependency.
     input:
       packages:
         - {name: shim, version: "1"}
@@ -33,10 +31,6 @@ tests:
     cites: [CEP43-false, CEP43-virtual]
     description: __win is absent on Linux.
     provenance: *cep_43
-    xfail_solvers: [classic, libmamba]
-    xfail_reason:
-      classic: Does not implement conditions, and takes each for true.
-      libmamba: Crashes on a condition, extras or flags in a dependency.
     input:
       packages:
         - {name: shim, version: "1"}
@@ -52,10 +46,6 @@ tests:
     cites: [CEP43-false]
     description: No channel of this platform has the package, and none has to.
     provenance: *cep_43
-    xfail_solvers: [classic, libmamba]
-    xfail_reason:
-      classic: Does not implement conditions, and takes each for true.
-      libmamba: Crashes on a condition, extras or flags in a dependency.
     absent: [winshim]
     input:
       packages:
@@ -71,8 +61,6 @@ tests:
     cites: [CEP43-true]
     description: The condition holds on this machine, and no shim is new enough.
     provenance: *cep_43
-    xfail_solvers: [libmamba]
-    xfail_reason: Crashes on a condition, extras or flags in a dependency.
     input:
       packages:
         - {name: shim, version: "1"}
@@ -87,10 +75,6 @@ tests:
     cites: [CEP43-false]
     description: lib is requested, and the bound on it counts only on Windows.
     provenance: *cep_43
-    xfail_solvers: [classic, libmamba]
-    xfail_reason:
-      classic: Does not implement conditions, and takes each for true.
-      libmamba: Crashes on a condition, extras or flags in a dependency.
     input:
       packages:
         - {name: lib, version: "1"}
@@ -108,8 +92,6 @@ tests:
     cites: [CEP43-true, CEP43-solution, CEP43-inner-specs]
     description: The old runtime is requested, so the backport is needed.
     provenance: *cep_43
-    xfail_solvers: [libmamba]
-    xfail_reason: Crashes on a condition, extras or flags in a dependency.
     input:
       packages:
         - {name: runtime, version: "3.10"}
@@ -128,10 +110,6 @@ tests:
     cites: [CEP43-false, CEP43-solution]
     description: The channel has an old runtime, and the solution does not.
     provenance: *cep_43
-    xfail_solvers: [classic, libmamba]
-    xfail_reason:
-      classic: Does not implement conditions, and takes each for true.
-      libmamba: Crashes on a condition, extras or flags in a dependency.
     input:
       packages:
         - {name: runtime, version: "3.10"}
@@ -150,10 +128,6 @@ tests:
     cites: [CEP43-false, CEP43-solution]
     description: Nothing needs gui, so neither it nor the plugin for it comes in.
     provenance: *cep_43
-    xfail_solvers: [classic, libmamba]
-    xfail_reason:
-      classic: Does not implement conditions, and takes each for true.
-      libmamba: Crashes on a condition, extras or flags in a dependency.
     input:
       packages:
         - {name: gui, version: "1"}
@@ -170,8 +144,6 @@ tests:
     cites: [CEP43-true, CEP43-solution]
     description: Another request brings gui in, and app has no other tie to it.
     provenance: *cep_43
-    xfail_solvers: [libmamba]
-    xfail_reason: Crashes on a condition, extras or flags in a dependency.
     input:
       packages:
         - {name: gui, version: "1"}
@@ -190,8 +162,6 @@ tests:
     cites: [CEP43-true, CEP43-solution]
     description: The first condition brings bridge in, which makes the second true.
     provenance: *cep_43
-    xfail_solvers: [libmamba]
-    xfail_reason: Crashes on a condition, extras or flags in a dependency.
     input:
       packages:
         - {name: bridge, version: "1"}
@@ -209,10 +179,6 @@ tests:
     cites: [CEP43-true, CEP43-solution]
     description: With runtime 2, app would need a shim that does not exist.
     provenance: *cep_43
-    xfail_solvers: [classic, libmamba]
-    xfail_reason:
-      classic: Does not implement conditions, and takes each for true.
-      libmamba: Crashes on a condition, extras or flags in a dependency.
     input:
       packages:
         - {name: runtime, version: "1"}
@@ -231,10 +197,6 @@ tests:
     cites: [CEP43-virtual, CEP43-inner-specs]
     description: The driver meets the first condition and not the second.
     provenance: *cep_43
-    xfail_solvers: [classic, libmamba]
-    xfail_reason:
-      classic: Does not implement conditions, and takes each for true.
-      libmamba: Crashes on a condition, extras or flags in a dependency.
     input:
       packages:
         - {name: compat, version: "1"}
@@ -255,10 +217,6 @@ tests:
     cites: [CEP43-and]
     description: Both conditions begin with a side that holds.
     provenance: *cep_43
-    xfail_solvers: [classic, libmamba]
-    xfail_reason:
-      classic: Does not implement conditions, and takes each for true.
-      libmamba: Crashes on a condition, extras or flags in a dependency.
     input:
       packages:
         - {name: one, version: "1"}
@@ -278,10 +236,6 @@ tests:
     cites: [CEP43-or]
     description: Both conditions begin with a side that fails.
     provenance: *cep_43
-    xfail_solvers: [classic, libmamba]
-    xfail_reason:
-      classic: Does not implement conditions, and takes each for true.
-      libmamba: Crashes on a condition, extras or flags in a dependency.
     input:
       packages:
         - {name: one, version: "1"}
@@ -301,8 +255,6 @@ tests:
     cites: [CEP43-parentheses]
     description: Read from left to right, the condition would fail.
     provenance: *cep_43
-    xfail_solvers: [libmamba]
-    xfail_reason: Crashes on a condition, extras or flags in a dependency.
     input:
       packages:
         - {name: shim, version: "1"}
@@ -319,10 +271,6 @@ tests:
     cites: [CEP43-parentheses]
     description: Without its parentheses, the condition would hold.
     provenance: *cep_43
-    xfail_solvers: [classic, libmamba]
-    xfail_reason:
-      classic: Does not implement conditions, and takes each for true.
-      libmamba: Crashes on a condition, extras or flags in a dependency.
     input:
       packages:
         - {name: shim, version: "1"}
@@ -338,11 +286,9 @@ tests:
     cites: [CEP43-inner-specs]
     description: Each condition names the same package, and the build tells them apart.
     provenance: *cep_43
-    xfail_solvers: [classic, libmamba, pixi]
-    xfail_reason:
-      classic: Cannot parse brackets within brackets.
-      libmamba: Crashes on a condition, extras or flags in a dependency.
-      pixi: Takes a condition on a build for false.
+    xfail_solvers:
+      pixi: invalid:dependency
+    xfail_reason: Takes a condition on a build for false.
     input:
       packages:
         - {name: blas, version: "1", build: mkl}
@@ -364,10 +310,6 @@ tests:
     cites: [CEP43-true, CEP43-false]
     description: The two ranges contradict, and only one counts.
     provenance: *cep_43
-    xfail_solvers: [classic, libmamba]
-    xfail_reason:
-      classic: Crashes on two conditions for one package.
-      libmamba: Crashes on a condition, extras or flags in a dependency.
     input:
       packages:
         - {name: lib, version: "1"}
@@ -387,8 +329,6 @@ tests:
     cites: [CEP43-or, CEP43-solution]
     description: The condition is the one name pandora, with both operators among its letters.
     provenance: *cep_43
-    xfail_solvers: [libmamba]
-    xfail_reason: Crashes on a condition, extras or flags in a dependency.
     input:
       packages:
         - {name: pandora, version: "1"}
@@ -406,10 +346,6 @@ tests:
     cites: [CEP43-false, CEP43-virtual]
     description: One list of requests can serve every platform.
     provenance: *cep_43
-    xfail_solvers: [classic, libmamba]
-    xfail_reason:
-      classic: Does not implement conditions, and takes each for true.
-      libmamba: Ignores the condition of a request.
     input:
       packages:
         - {name: app, version: "1"}
@@ -425,7 +361,8 @@ tests:
     cites: [CEP43-true, CEP43-solution]
     description: The runtime is old, so the first range of lib counts and the second does not.
     provenance: *cep_43
-    xfail_solvers: [classic, libmamba, rattler]
+    xfail_solvers:
+      rattler: crash:ValueError
     xfail_reason: Crashes on two conditions for one package.
     input:
       packages:
@@ -445,8 +382,6 @@ tests:
     cites: [CEP43-true, CEP43-solution]
     description: app is installed, and may stay only if its plugin comes in with gui.
     provenance: *cep_43
-    xfail_solvers: [libmamba]
-    xfail_reason: Ignores a conditional dependency of an installed record.
     input:
       packages:
         - {name: gui, version: "1"}
@@ -465,10 +400,6 @@ tests:
     cites: [CEP43-virtual]
     description: The target is macOS, whatever machine solves.
     provenance: {url: "https://github.com/conda/rattler/issues/1917"}
-    xfail_solvers: [classic, libmamba]
-    xfail_reason:
-      classic: Does not implement conditions, and takes each for true.
-      libmamba: Crashes on a condition, extras or flags in a dependency.
     input:
       packages:
         - {name: for-linux, version: "1"}

@@ -330,7 +330,8 @@ tests:
     cites: [CEP34-constrains]
     description: Two optional requirements are still optional.
     provenance: *conda_9956
-    xfail_solvers: [classic]
+    xfail_solvers:
+      classic: invalid:constraint
     xfail_reason: Merges the two constraints into a dependency, and keeps only the last.
     input:
       packages:

@@ -140,7 +140,7 @@ tests:
     tags: [conda-policy, cycles]
     description: Each member has a dependant, but no request leads to either.
     provenance: *solve_options
-    xfail_solvers: [libmamba]
+    xfail_solvers: {libmamba: other-answer}
     xfail_reason: Keeps packages that only need each other.
     input:
       packages: *pair

@@ -85,7 +85,9 @@ tests:
     tags: [conda-policy, dependency-modifiers]
     description: Neither the dependant nor the dependency of lib goes with it.
     provenance: *no_deps
-    xfail_solvers: [libmamba, rattler]
+    xfail_solvers:
+      libmamba: invalid:removal
+      rattler: invalid:removal
     xfail_reason: Reports success and removes nothing.
     input:
       packages: *stack
@@ -115,7 +117,9 @@ tests:
     tags: [conda-policy, dependency-modifiers]
     description: lib is named to choose its version, and it is a dependency of app.
     provenance: *only_deps
-    xfail_solvers: [micromamba, mamba]
+    xfail_solvers:
+      micromamba: invalid:request
+      mamba: invalid:request
     xfail_reason: Leaves out every requested package, even one that another needs.
     input:
       packages: *stack
@@ -161,7 +165,9 @@ tests:
     tags: [conda-policy, dependency-modifiers]
     description: The new spec for lib replaces the one in the history.
     provenance: *test_only_deps_2
-    xfail_solvers: [micromamba, mamba]
+    xfail_solvers:
+      micromamba: invalid:request
+      mamba: invalid:request
     xfail_reason: Leaves out every requested package, even one that another needs.
     input:
       packages: *stack

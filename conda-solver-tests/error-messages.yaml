@@ -319,7 +319,7 @@ tests:
     tags: [conda-policy, error-messages]
     description: The package may well exist, so "not found" would mislead.
     provenance: *test_no_channels_error
-    xfail_solvers: [libmamba, rattler]
+    xfail_solvers: {libmamba: other-error, rattler: other-error}
     xfail_reason: >-
       Refuses with another class, which says that the package is missing from the environment.
     input:

@@ -30,11 +30,8 @@ tests:
     cites: [CEP44-union, CEP44-select]
     description: The plain dependency stays, and the other group stays out.
     provenance: *cep_44
-    xfail_solvers: [classic, libmamba, rattler]
-    xfail_reason:
-      classic: Does not implement extras, and crashes on them.
-      libmamba: Ignores the extras of a request.
-      rattler: Does not load a package that only a group of extras names.
+    xfail_solvers: {rattler: refused}
+    xfail_reason: Does not load a package that only a group of extras names.
     input:
       packages:
         - {name: base, version: "1"}
@@ -53,11 +50,8 @@ tests:
     cites: [CEP44-list, CEP44-select]
     description: Two of the three groups are named.
     provenance: *cep_44
-    xfail_solvers: [classic, libmamba, rattler]
-    xfail_reason:
-      classic: Cannot parse brackets within brackets.
-      libmamba: Cannot parse brackets within brackets.
-      rattler: Does not load a package that only a group of extras names.
+    xfail_solvers: {rattler: refused}
+    xfail_reason: Does not load a package that only a group of extras names.
     input:
       packages:
         - {name: chart, version: "1"}
@@ -76,11 +70,8 @@ tests:
     cites: [CEP44-list]
     description: The quotes are no part of the names.
     provenance: *cep_44
-    xfail_solvers: [classic, libmamba, rattler]
-    xfail_reason:
-      classic: Cannot parse brackets within brackets.
-      libmamba: Cannot parse brackets within brackets.
-      rattler: Does not load a package that only a group of extras names.
+    xfail_solvers: {rattler: refused}
+    xfail_reason: Does not load a package that only a group of extras names.
     input:
       packages:
         - {name: chart, version: "1"}
@@ -98,11 +89,8 @@ tests:
     cites: [CEP44-spaces]
     description: The spaces are inside the quotes, and are dropped all the same.
     provenance: *cep_44
-    xfail_solvers: [classic, libmamba, rattler]
-    xfail_reason:
-      classic: Does not implement extras, and crashes on them.
-      libmamba: Ignores the extras of a request.
-      rattler: Does not load a package that only a group of extras names.
+    xfail_solvers: {rattler: refused}
+    xfail_reason: Does not load a package that only a group of extras names.
     input:
       packages:
         - {name: chart, version: "1"}
@@ -119,11 +107,8 @@ tests:
     cites: [CEP44-names]
     description: The name has each of the four marks that are allowed.
     provenance: *cep_44
-    xfail_solvers: [classic, libmamba, rattler]
-    xfail_reason:
-      classic: Does not implement extras, and crashes on them.
-      libmamba: Ignores the extras of a request.
-      rattler: Does not load a package that only a group of extras names.
+    xfail_solvers: {rattler: refused}
+    xfail_reason: Does not load a package that only a group of extras names.
     input:
       packages:
         - {name: chart, version: "1"}
@@ -140,11 +125,8 @@ tests:
     cites: [CEP44-literal]
     description: Python's packaging would take them for one name.
     provenance: *cep_44
-    xfail_solvers: [classic, libmamba, rattler]
-    xfail_reason:
-      classic: Does not implement extras, and crashes on them.
-      libmamba: Ignores the extras of a request.
-      rattler: Does not load a package that only a group of extras names.
+    xfail_solvers: {rattler: refused}
+    xfail_reason: Does not load a package that only a group of extras names.
     input:
       packages:
         - {name: one, version: "1"}
@@ -162,8 +144,6 @@ tests:
     cites: [CEP44-unknown]
     description: The record has no groups at all.
     provenance: {url: "https://github.com/conda/rattler/pull/1542"}
-    xfail_solvers: [classic]
-    xfail_reason: Does not implement extras, and crashes on them.
     absent: [plot]
     input:
       packages:
@@ -180,8 +160,6 @@ tests:
     cites: [CEP44-unknown]
     description: Version 2 dropped the group, and still matches the request.
     provenance: *cep_44
-    xfail_solvers: [classic]
-    xfail_reason: Does not implement extras, and crashes on them.
     input:
       packages:
         - {name: chart, version: "1"}
@@ -198,10 +176,6 @@ tests:
     cites: [CEP44-union]
     description: Both specs on chart apply.
     provenance: *cep_44
-    xfail_solvers: [classic, libmamba]
-    xfail_reason:
-      classic: Does not implement extras, and crashes on them.
-      libmamba: Ignores the extras of a request.
     input:
       packages:
         - {name: chart, version: "1"}
@@ -219,11 +193,8 @@ tests:
     cites: [CEP44-union]
     description: The group of version 2 needs a chart that does not exist.
     provenance: *cep_44
-    xfail_solvers: [classic, libmamba, rattler]
-    xfail_reason:
-      classic: Does not implement extras, and crashes on them.
-      libmamba: Ignores the extras of a request.
-      rattler: Does not load a package that only a group of extras names.
+    xfail_solvers: {rattler: refused}
+    xfail_reason: Does not load a package that only a group of extras names.
     input:
       packages:
         - {name: chart, version: "1"}
@@ -241,8 +212,6 @@ tests:
     cites: [CEP44-union, CEP44-list]
     description: Each group alone can be met.
     provenance: *cep_44
-    xfail_solvers: [classic, libmamba]
-    xfail_reason: Cannot parse brackets within brackets.
     input:
       packages:
         - {name: chart, version: "1"}
@@ -258,11 +227,8 @@ tests:
     cites: [CEP44-union, CEP44-select]
     description: The request names no group, and suite does.
     provenance: *cep_44
-    xfail_solvers: [classic, libmamba, rattler]
-    xfail_reason:
-      classic: Cannot parse brackets within brackets.
-      libmamba: Crashes on a condition, extras or flags in a dependency.
-      rattler: Does not load a package that only a group of extras names.
+    xfail_solvers: {rattler: refused}
+    xfail_reason: Does not load a package that only a group of extras names.
     input:
       packages:
         - {name: chart, version: "1"}
@@ -280,11 +246,8 @@ tests:
     cites: [CEP44-union]
     description: One record of app serves both.
     provenance: *cep_44
-    xfail_solvers: [classic, libmamba, rattler]
-    xfail_reason:
-      classic: Cannot parse brackets within brackets.
-      libmamba: Crashes on a condition, extras or flags in a dependency.
-      rattler: Does not load a package that only a group of extras names.
+    xfail_solvers: {rattler: refused}
+    xfail_reason: Does not load a package that only a group of extras names.
     input:
       packages:
         - {name: chart, version: "1"}
@@ -304,11 +267,8 @@ tests:
     cites: [CEP44-union]
     description: The group all is defined by the others, as many Python projects do.
     provenance: *cep_44
-    xfail_solvers: [classic, libmamba, rattler]
-    xfail_reason:
-      classic: Does not implement extras, and crashes on them.
-      libmamba: Ignores the extras of a request.
-      rattler: Does not load a package that only a group of extras names.
+    xfail_solvers: {rattler: refused}
+    xfail_reason: Does not load a package that only a group of extras names.
     input:
       packages:
         - {name: chart, version: "1"}
@@ -325,11 +285,8 @@ tests:
     cites: [CEP44-union]
     description: lib has a group of the same name, and nothing selects it.
     provenance: *cep_44
-    xfail_solvers: [classic, libmamba, rattler]
-    xfail_reason:
-      classic: Does not implement extras, and crashes on them.
-      libmamba: Ignores the extras of a request.
-      rattler: Does not load a package that only a group of extras names.
+    xfail_solvers: {rattler: refused}
+    xfail_reason: Does not load a package that only a group of extras names.
     input:
       packages:
         - {name: chart, version: "1"}
@@ -348,11 +305,8 @@ tests:
     cites: [CEP44-union, CEP43-virtual]
     description: The group is selected, and only one of its two specs counts on Linux.
     provenance: *cep_44
-    xfail_solvers: [classic, libmamba, rattler]
-    xfail_reason:
-      classic: Does not implement extras, and crashes on them.
-      libmamba: Ignores the extras of a request.
-      rattler: Does not load a package that only a group of extras names.
+    xfail_solvers: {rattler: refused}
+    xfail_reason: Does not load a package that only a group of extras names.
     input:
       packages:
         - {name: x11, version: "1"}
@@ -374,11 +328,8 @@ tests:
       The installed record matches the name and stays, and the request is not met until chart is
       there.
     provenance: *cep_44
-    xfail_solvers: [classic, libmamba, rattler]
-    xfail_reason:
-      classic: Does not implement extras, and crashes on them.
-      libmamba: Ignores the extras of a request.
-      rattler: Does not load a package that only a group of extras names.
+    xfail_solvers: {rattler: refused}
+    xfail_reason: Does not load a package that only a group of extras names.
     input:
       packages:
         - {name: chart, version: "1"}

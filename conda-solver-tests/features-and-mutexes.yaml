@@ -179,7 +179,7 @@ tests:
     tags: [conda-policy, features-and-mutexes]
     description: Every variant has a penalty, and the smaller one is preferred.
     provenance: *track_features
-    xfail_solvers: [rattler]
+    xfail_solvers: {rattler: other-answer}
     xfail_reason: Asks only whether a record tracks a feature, not how many.
     input:
       packages:
@@ -228,7 +228,7 @@ tests:
     tags: [conda-policy, features-and-mutexes]
     description: The setting turns the feature on for the request and for its dependency.
     provenance: *test_scipy_mkl
-    xfail_solvers: [libmamba, rattler]
+    xfail_solvers: {libmamba: other-answer, rattler: other-answer}
     xfail_reason: By design, it does not implement the features field.
     input:
       packages: *legacy
@@ -243,7 +243,7 @@ tests:
     tags: [conda-policy, features-and-mutexes]
     description: fast tracks the feature, so array comes in the build that has it.
     provenance: *test_no_features
-    xfail_solvers: [libmamba, rattler]
+    xfail_solvers: {libmamba: other-answer, rattler: other-answer}
     xfail_reason: By design, it does not implement the features field.
     input:
       packages: *legacy
@@ -257,7 +257,7 @@ tests:
     tags: [conda-policy, features-and-mutexes]
     description: turbo brings in the package that tracks the feature, so no setting is needed.
     provenance: *test_accelerate
-    xfail_solvers: [libmamba, rattler]
+    xfail_solvers: {libmamba: other-answer, rattler: other-answer}
     xfail_reason: By design, it does not implement the features field.
     input:
       packages: *legacy
@@ -286,7 +286,7 @@ tests:
     tags: [conda-policy, features-and-mutexes]
     description: reader has no feature build, but the array below it has.
     provenance: *test_iopro_nomkl
-    xfail_solvers: [libmamba, rattler]
+    xfail_solvers: {libmamba: other-answer, rattler: other-answer}
     xfail_reason: By design, it does not implement the features field.
     input:
       packages: &versions
@@ -308,7 +308,7 @@ tests:
     tags: [conda-policy, features-and-mutexes]
     description: The request fixes the version of array, the feature its build, and reader follows.
     provenance: *test_pseudo_boolean
-    xfail_solvers: [libmamba, rattler]
+    xfail_solvers: {libmamba: other-answer, rattler: other-answer}
     xfail_reason: By design, it does not implement the features field.
     input:
       packages: *versions
@@ -392,7 +392,8 @@ tests:
       turbo needs the package that tracks the feature and goes with it. array is in the history, so
       it returns in its plain build.
     provenance: *test_prune_1
-    xfail_solvers: [rattler]
+    xfail_solvers:
+      rattler: crash:TypeError
     xfail_reason: Crashes with a TypeError on an installed record that has features.
     input:
       packages: *legacy
@@ -408,7 +409,7 @@ tests:
     tags: [conda-policy, features-and-mutexes]
     description: The channel counts first, and within it the feature.
     provenance: *test_features_solve_1
-    xfail_solvers: [libmamba, rattler]
+    xfail_solvers: {libmamba: other-answer, rattler: other-answer}
     xfail_reason: By design, it does not implement the features field.
     input:
       packages: &channels
@@ -442,7 +443,7 @@ tests:
     tags: [conda-policy, features-and-mutexes]
     description: The later build of array needs an abi whose only runtime tracks a feature.
     provenance: {url: "https://github.com/mamba-org/mamba/issues/658"}
-    xfail_solvers: [libmamba, rattler]
+    xfail_solvers: {libmamba: other-answer, rattler: other-answer}
     xfail_reason: Weighs tracked features only one level below a candidate.
     input:
       packages:
@@ -472,7 +473,7 @@ tests:
     cites: [CEP34-track-features]
     description: The later build tracks three features, and the earlier one tracks two.
     provenance: *cep_34
-    xfail_solvers: [rattler]
+    xfail_solvers: {rattler: other-answer}
     xfail_reason: Asks only whether a record tracks a feature, not how many.
     input:
       packages:
@@ -488,7 +489,8 @@ tests:
     tags: [conda-policy, features-and-mutexes]
     description: The request has nothing to do with the feature, which an installed package tracks.
     provenance: *track_features
-    xfail_solvers: [rattler]
+    xfail_solvers:
+      rattler: crash:TypeError
     xfail_reason: Crashes with a TypeError on an installed record that has features.
     input:
       packages:

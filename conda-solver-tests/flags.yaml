@@ -15,8 +15,6 @@ tests:
     cites: [CEP45-select, CEP45-record]
     description: The build without the flag has the higher number.
     provenance: *cep_45
-    xfail_solvers: [libmamba]
-    xfail_reason: Ignores flags.
     input:
       packages:
         - {name: lib, version: "1", build: a_0, flags: [cuda]}
@@ -48,8 +46,6 @@ tests:
     cites: [CEP45-all, CEP45-select]
     description: Each later build has one of the two flags.
     provenance: *cep_45
-    xfail_solvers: [classic, libmamba]
-    xfail_reason: Cannot parse brackets within brackets.
     input:
       packages:
         - {name: lib, version: "1", build: a_0, flags: [cuda, release]}
@@ -66,8 +62,6 @@ tests:
     cites: [CEP45-all]
     description: The spec lists a subset, and the newest match wins over the closest.
     provenance: *cep_45
-    xfail_solvers: [classic, libmamba]
-    xfail_reason: Cannot parse brackets within brackets.
     input:
       packages:
         - {name: lib, version: "1", flags: [cuda]}
@@ -84,8 +78,6 @@ tests:
     cites: [CEP45-all]
     description: Unlike an unknown group of extras, a missing flag rules the record out.
     provenance: *cep_45
-    xfail_solvers: [libmamba]
-    xfail_reason: Ignores flags.
     absent: [cuda]
     input:
       packages:
@@ -100,8 +92,6 @@ tests:
     cites: [CEP45-record]
     description: The key is the same in both builds.
     provenance: *cep_45
-    xfail_solvers: [classic, libmamba]
-    xfail_reason: Cannot parse brackets within brackets.
     input:
       packages:
         - {name: lib, version: "1", build: a_0, flags: ["blas:mkl"]}
@@ -117,8 +107,6 @@ tests:
     cites: [CEP45-all]
     description: cuda and cuda:12 are different flags.
     provenance: *cep_45
-    xfail_solvers: [classic, libmamba]
-    xfail_reason: Cannot parse brackets within brackets.
     input:
       packages:
         - {name: lib, version: "1", flags: [cuda]}
@@ -134,8 +122,6 @@ tests:
     cites: [CEP45-glob]
     description: The newer record has the key without a value.
     provenance: *cep_45
-    xfail_solvers: [classic, libmamba]
-    xfail_reason: Cannot parse brackets within brackets.
     input:
       packages:
         - {name: lib, version: "1", flags: ["blas:mkl"]}
@@ -151,11 +137,9 @@ tests:
     cites: [CEP45-select]
     description: The request names no flag, and app does.
     provenance: *cep_45
-    xfail_solvers: [classic, libmamba, rattler]
-    xfail_reason:
-      classic: Cannot parse brackets within brackets.
-      libmamba: Crashes on a condition, extras or flags in a dependency.
-      rattler: Orders by conda's own matching, which misses this dependency.
+    xfail_solvers:
+      rattler: not-best:order
+    xfail_reason: Orders by conda's own matching, which misses this dependency.
     input:
       packages:
         - {name: lib, version: "1", build: a_0, flags: [cuda]}
@@ -173,10 +157,6 @@ tests:
     cites: [CEP45-all]
     description: Each dependant has a match of its own, and an environment holds one lib.
     provenance: *cep_45
-    xfail_solvers: [classic, libmamba]
-    xfail_reason:
-      classic: Cannot parse brackets within brackets.
-      libmamba: Crashes on a condition, extras or flags in a dependency.
     input:
       packages:
         - {name: lib, version: "1", build: a_0, flags: [cuda]}
@@ -193,10 +173,6 @@ tests:
     cites: [CEP45-select, CEP34-constrains]
     description: app does not need lib, and allows only its release build.
     provenance: *cep_45
-    xfail_solvers: [classic, libmamba]
-    xfail_reason:
-      classic: Cannot parse brackets within brackets.
-      libmamba: Ignores flags.
     input:
       packages:
         - {name: lib, version: "1", build: a_0, flags: [release]}
@@ -214,8 +190,6 @@ tests:
     cites: [CEP45-all]
     description: The installed record has the name and the version, and lacks the flag.
     provenance: *cep_45
-    xfail_solvers: [classic, libmamba]
-    xfail_reason: Cannot parse brackets within brackets.
     input:
       packages:
         - {name: lib, version: "1", build: a_0, flags: [cuda]}

@@ -10,7 +10,8 @@ tests:
     rule: constraint
     description: a needs f other than 3 and allows only f 3, so no state holds a.
     provenance: {origin: fuzz, seed: 1, backend: "classic 26.7.3"}
-    xfail_solvers: [classic]
+    xfail_solvers:
+      classic: invalid:dependency
     xfail_reason: The constraint overwrites the dependency.
     input:
       packages:
@@ -26,7 +27,9 @@ tests:
     rule: constraint
     description: The only d rules out the __cuda that is present.
     provenance: {origin: fuzz, seed: 1, backend: "classic 26.7.3"}
-    xfail_solvers: [classic, mamba]
+    xfail_solvers:
+      classic: invalid:constraint
+      mamba: invalid:constraint
     xfail_reason: Ignores a constraint on a virtual package.
     input:
       packages:
@@ -41,7 +44,8 @@ tests:
     tags: [conda-policy, pins]
     description: The request names no version, and the only d is outside the pin.
     provenance: {origin: fuzz, seed: 1, backend: "classic 26.7.3"}
-    xfail_solvers: [classic]
+    xfail_solvers:
+      classic: invalid:pin
     xfail_reason: By design, a request overrides a pin that it contradicts, with a warning.
     input:
       packages:
@@ -57,7 +61,8 @@ tests:
     rule: request
     description: c 1 meets both the pin and the request.
     provenance: {origin: fuzz, seed: 1, backend: "classic 26.7.3"}
-    xfail_solvers: [classic]
+    xfail_solvers:
+      classic: invalid:request
     xfail_reason: Solves for the pin alone, and installs the version that the request excludes.
     input:
       packages:
@@ -74,7 +79,8 @@ tests:
     rule: pin
     description: b 3 leads to a build of e that the pin rules out, so b stays at 2.
     provenance: {origin: fuzz, seed: 1, backend: "classic 26.7.3"}
-    xfail_solvers: [classic]
+    xfail_solvers:
+      classic: invalid:pin
     xfail_reason: update-all drops a pin on a package that is not in the history.
     input:
       packages:
@@ -95,7 +101,7 @@ tests:
     rule: pin
     description: d 2 needs nothing, so the pin on c does not bind.
     provenance: {origin: fuzz, seed: 1, backend: "classic 26.7.3"}
-    xfail_solvers: [classic]
+    xfail_solvers: {classic: refused}
     xfail_reason: Turns the pin into a requirement, and refuses.
     input:
       packages:
@@ -113,7 +119,7 @@ tests:
     rule: pin
     description: Neither a pin nor a constraint installs b, so d goes in alone.
     provenance: {origin: fuzz, seed: 1, backend: "classic 26.7.3"}
-    xfail_solvers: [classic]
+    xfail_solvers: {classic: refused}
     xfail_reason: Turns the pin into a requirement, and refuses.
     input:
       packages:
@@ -130,7 +136,8 @@ tests:
     rule: removal
     description: Nothing installed needs a, so it can simply go.
     provenance: {origin: fuzz, seed: 1, backend: "classic 26.7.3"}
-    xfail_solvers: [classic]
+    xfail_solvers:
+      classic: invalid:removal
     xfail_reason: Updates d to a version that needs a, and keeps a.
     input:
       packages:
@@ -150,7 +157,8 @@ tests:
     rule: constraint
     description: a allows no c that exists, and both are requested.
     provenance: {origin: fuzz, seed: 1, backend: "libmamba 26.7.0"}
-    xfail_solvers: [libmamba]
+    xfail_solvers:
+      libmamba: invalid:request
     xfail_reason: Reports success and removes a.
     input:
       packages:
@@ -167,7 +175,8 @@ tests:
     rule: dependency
     description: The request leaves only c 3, which a does not accept.
     provenance: {origin: fuzz, seed: 1, backend: "libmamba 26.7.0"}
-    xfail_solvers: [libmamba]
+    xfail_solvers:
+      libmamba: invalid:request
     xfail_reason: Reports success and removes a.
     input:
       packages:
@@ -185,7 +194,8 @@ tests:
     rule: constraint
     description: d allows no build of a that exists, and both are requested.
     provenance: {origin: fuzz, seed: 1, backend: "libmamba 26.7.0"}
-    xfail_solvers: [libmamba]
+    xfail_solvers:
+      libmamba: crash:StopIteration
     xfail_reason: Drops a, and then crashes with StopIteration as it looks for it.
     input:
       packages:
@@ -203,7 +213,10 @@ tests:
     rule: dependency
     description: There is nothing to update, and a needs python.
     provenance: {origin: fuzz, seed: 1, backend: "libmamba 26.7.0"}
-    xfail_solvers: [libmamba, classic, rattler]
+    xfail_solvers:
+      libmamba: crash:KeyError
+      classic: crash:KeyError
+      rattler: crash:KeyError
     xfail_reason: Crashes with a KeyError, since it takes python to be installed.
     input:
       packages:
@@ -220,7 +233,8 @@ tests:
     rule: pin
     description: d 2 needs b, and the pin rules out d 1, so d goes too.
     provenance: {origin: fuzz, seed: 1, backend: "libmamba 26.7.0"}
-    xfail_solvers: [libmamba]
+    xfail_solvers:
+      libmamba: invalid:pin
     xfail_reason: Replaces d with the version that the pin excludes.
     input:
       packages:
@@ -240,7 +254,10 @@ tests:
     description: >-
       The installed d rules out c 3. The d of extra allows it, but has to be installed for that.
     provenance: {origin: fuzz, seed: 1, backend: "libmamba 26.7.0"}
-    xfail_solvers: [libmamba, micromamba, mamba]
+    xfail_solvers:
+      libmamba: invalid:constraint
+      micromamba: invalid:constraint
+      mamba: invalid:constraint
     xfail_reason: Solves with the other channel's record, and leaves the installed one in place.
     input:
       packages:
@@ -259,7 +276,8 @@ tests:
     description: >-
       The installed e needs c below 3. The e of inline does not, but has to be installed for that.
     provenance: {origin: fuzz, seed: 3, backend: "libmamba 26.7.0"}
-    xfail_solvers: [libmamba]
+    xfail_solvers:
+      libmamba: invalid:dependency
     xfail_reason: Solves with the other channel's record, and leaves the installed one in place.
     input:
       packages:
@@ -283,8 +301,8 @@ tests:
     rule: dependency
     description: Each e needs c, which needs e below 2 and, through d, e 3.
     provenance: {origin: fuzz, seed: 2, backend: "rattler 0.2.0"}
-    xfail_solvers: [rattler, pixi, py-rattler]
     limits: {seconds: 30, memory_mib: 512}
+    xfail_solvers: {rattler: out-of-memory, pixi: out-of-memory, py-rattler: out-of-memory}
     xfail_reason: Allocates without bound in native code, until the limit stops it.
     input:
       packages:
@@ -302,7 +320,8 @@ tests:
     rule: pin
     description: The pin holds b at 1, and b 1 holds d at 2.
     provenance: {origin: fuzz, seed: 5, backend: "classic 26.7.3"}
-    xfail_solvers: [classic]
+    xfail_solvers:
+      classic: invalid:pin
     xfail_reason: Updates b past its pin, to get the newest d.
     input:
       packages:
@@ -322,8 +341,8 @@ tests:
     rule: constraint
     description: Each b leads to a and d. Then a rules out b 3, and the constraint of d rules out b 2.
     provenance: {origin: fuzz, seed: 4, backend: "rattler 0.2.0"}
-    xfail_solvers: [rattler, pixi, py-rattler]
     limits: {seconds: 30, memory_mib: 512}
+    xfail_solvers: {rattler: out-of-memory, pixi: out-of-memory, py-rattler: out-of-memory}
     xfail_reason: Allocates without bound in native code, until the limit stops it.
     input:
       packages:
@@ -344,11 +363,8 @@ tests:
     cites: [CEP43-false]
     description: There is no b, so the second spec says nothing, and d 1 may serve a.
     provenance: {origin: fuzz, seed: 1, backend: "py-rattler 0.26.0"}
-    xfail_solvers: [classic, libmamba, py-rattler]
-    xfail_reason:
-      classic: Does not implement conditions, and takes each for true.
-      libmamba: Ignores the condition of a request.
-      py-rattler: Sees only the records that the conditional request matches.
+    xfail_solvers: {py-rattler: refused}
+    xfail_reason: Sees only the records that the conditional request matches.
     input:
       packages:
         - {name: a, version: "3", depends: [d]}
@@ -363,12 +379,11 @@ tests:
     cites: [CEP43-true]
     description: Both versions of a lead to c, one by its dependency and one by the condition of b.
     provenance: {origin: fuzz, seed: 1, backend: "py-rattler 0.26.0"}
-    xfail_solvers: [libmamba, rattler, pixi, py-rattler]
-    xfail_reason:
-      libmamba: Crashes on a condition, extras or flags in a dependency.
-      rattler: Panics on a condition in an unsatisfiable request.
-      pixi: Panics on a condition in an unsatisfiable request.
-      py-rattler: Panics on a condition in an unsatisfiable request.
+    xfail_solvers:
+      rattler: crash:RustPanic
+      pixi: crash:ProgramError
+      py-rattler: crash:RustPanic
+    xfail_reason: Panics on a condition in an unsatisfiable request.
     input:
       packages:
         - {name: a, version: "1", depends: [c]}
@@ -384,11 +399,9 @@ tests:
     rule: needless
     description: No state has e, and no e is as new as 2, so nothing asks for b.
     provenance: {origin: fuzz, seed: 1, backend: "pixi 0.69.0"}
-    xfail_solvers: [classic, libmamba, pixi]
-    xfail_reason:
-      classic: Does not implement conditions, and takes each for true.
-      libmamba: Crashes on a condition, extras or flags in a dependency.
-      pixi: Takes a condition that no record meets for true.
+    xfail_solvers:
+      pixi: not-best:needless
+    xfail_reason: Takes a condition that no record meets for true.
     input:
       packages:
         - {name: b, version: "2"}
@@ -406,11 +419,9 @@ tests:
     rule: swap
     description: No a is as new as 2, so c 2 needs nothing.
     provenance: {origin: fuzz, seed: 1, backend: "pixi 0.69.0"}
-    xfail_solvers: [classic, libmamba, pixi]
-    xfail_reason:
-      classic: Does not implement conditions, and takes each for true.
-      libmamba: Does not implement conditions, and passes over a record that has one.
-      pixi: Takes a condition that no record meets for true.
+    xfail_solvers:
+      pixi: not-best:newest
+    xfail_reason: Takes a condition that no record meets for true.
     input:
       packages:
         - {name: a, version: "1", depends: ["c <2"]}
@@ -426,11 +437,8 @@ tests:
     cites: [CEP43-false]
     description: f rules out the only d, so the condition is false and f stands alone.
     provenance: {origin: fuzz, seed: 1, backend: "pixi 0.69.0"}
-    xfail_solvers: [classic, libmamba, pixi]
-    xfail_reason:
-      classic: Does not implement conditions, and takes each for true.
-      libmamba: Crashes on a condition, extras or flags in a dependency.
-      pixi: Takes a condition that no record meets for true.
+    xfail_solvers: {pixi: refused}
+    xfail_reason: Takes a condition that no record meets for true.
     input:
       packages:
         - {name: a, version: "2", depends: [b]}
@@ -447,11 +455,9 @@ tests:
     cites: [CEP43-and]
     description: Neither d nor e is there, so b needs nothing.
     provenance: {origin: fuzz, seed: 1, backend: "rattler 0.2.0"}
-    xfail_solvers: [classic, libmamba, rattler]
-    xfail_reason:
-      classic: Does not implement conditions, and takes each for true.
-      libmamba: Crashes on a condition, extras or flags in a dependency.
-      rattler: Cannot parse a condition that joins bare names.
+    xfail_solvers:
+      rattler: crash:InvalidMatchSpec
+    xfail_reason: Cannot parse a condition that joins bare names.
     input:
       packages:
         - {name: b, version: "1", depends: ['a[when="d and e"]']}
@@ -466,7 +472,8 @@ tests:
     description: The first spec asks for a in any case.
     provenance: {origin: fuzz, seed: 1, backend: "rattler 0.2.0"}
     absent: [c]
-    xfail_solvers: [rattler]
+    xfail_solvers:
+      rattler: invalid:request
     xfail_reason: With update_deps, reports success and installs nothing.
     input:
       packages:
@@ -482,7 +489,10 @@ tests:
     rule: request
     description: The request names the channel that has the older b.
     provenance: {origin: fuzz, seed: 1, backend: "libmamba 26.7.0"}
-    xfail_solvers: [classic, libmamba, rattler]
+    xfail_solvers:
+      classic: invalid:request
+      libmamba: invalid:request
+      rattler: refused
     xfail_reason:
       classic: Takes the name of a member for its whole multichannel.
       libmamba: Takes the name of a member for its whole multichannel.
@@ -503,7 +513,9 @@ tests:
     rule: request
     description: The installed a is not the one that is asked for, and there is no other.
     provenance: {origin: fuzz, seed: 1, backend: "micromamba 2.9.0"}
-    xfail_solvers: [micromamba, mamba]
+    xfail_solvers:
+      micromamba: invalid:request
+      mamba: invalid:request
     xfail_reason: Reinstalls the installed version, whatever the request says.
     input:
       packages:
@@ -520,7 +532,10 @@ tests:
     rule: swap
     description: The installed b comes from the lower channel.
     provenance: {origin: fuzz, seed: 1, backend: "libmamba 26.7.0"}
-    xfail_solvers: [libmamba, micromamba, mamba]
+    xfail_solvers:
+      libmamba: not-best:swap
+      micromamba: not-best:swap
+      mamba: not-best:swap
     xfail_reason: Keeps the record of the lower channel.
     input:
       packages:
@@ -539,7 +554,9 @@ tests:
     rule: removal
     description: The glob matches the one installed package.
     provenance: {origin: fuzz, seed: 3, backend: "micromamba 2.9.0"}
-    xfail_solvers: [micromamba, mamba]
+    xfail_solvers:
+      micromamba >=2: invalid:removal
+      mamba: invalid:removal
     xfail_reason: Reports success and removes nothing.
     input:
       packages:
@@ -556,7 +573,8 @@ tests:
     rule: newest
     description: Only python is requested. The newest pip needs the older one.
     provenance: {origin: fuzz, seed: 3, backend: "micromamba 2.9.0"}
-    xfail_solvers: [micromamba]
+    xfail_solvers:
+      micromamba >=2.6.0: not-best:newest
     xfail_reason: Adds pip to the request, and prefers the newest pip to the newest Python.
     input:
       packages:
@@ -574,7 +592,8 @@ tests:
     tags: [conda-policy, package-formats]
     description: The only b is a .conda file.
     provenance: {origin: fuzz, seed: 1, backend: "libmamba 26.7.0"}
-    xfail_solvers: [libmamba]
+    xfail_solvers:
+      libmamba: invalid:request
     xfail_reason: Ignores use_only_tar_bz2 for the records of a shard.
     input:
       packages:
@@ -592,7 +611,9 @@ tests:
     rule: request
     description: The new c drops its dependency on b, and the request names both.
     provenance: {origin: fuzz, seed: 2, backend: "micromamba 2.9.0"}
-    xfail_solvers: [micromamba, mamba]
+    xfail_solvers:
+      micromamba >=2: invalid:request
+      mamba: invalid:request
     xfail_reason: Removes a package that it was asked to update.
     input:
       packages:
@@ -611,7 +632,10 @@ tests:
     rule: dependency
     description: c needs d 3, which the request rules out.
     provenance: {origin: fuzz, seed: 4, backend: "micromamba 2.9.0"}
-    xfail_solvers: [classic, micromamba, mamba]
+    xfail_solvers:
+      classic: invalid:dependency
+      micromamba: crash:ProgramError
+      mamba: crash:ProgramError
     xfail_reason:
       classic: The constraint overwrites the dependency.
       micromamba: Crashes while it explains a conflict.
@@ -632,7 +656,9 @@ tests:
     rule: swap
     description: Only the second member has a, and it has a newer one.
     provenance: {origin: fuzz, seed: 3, backend: "micromamba 2.9.0"}
-    xfail_solvers: [micromamba, mamba]
+    xfail_solvers:
+      micromamba: not-best:swap
+      mamba: not-best:swap
     xfail_reason: Finds nothing to update in a later member of a multichannel.
     input:
       packages:
@@ -654,7 +680,8 @@ tests:
     rule: dependency
     description: a needs Python and rules out the only pip, which add_pip gives to Python.
     provenance: {origin: fuzz, seed: 5, backend: "micromamba 2.9.0"}
-    xfail_solvers: [micromamba]
+    xfail_solvers:
+      micromamba >=2.6.0: invalid:dependency
     xfail_reason: Removes pip and keeps the Python that depends on it.
     input:
       packages:
@@ -673,7 +700,10 @@ tests:
     rule: swap
     description: The setting gives Python a dependency on pip, and not the reverse.
     provenance: {origin: fuzz, seed: 4, backend: "libmamba 26.7.0"}
-    xfail_solvers: [libmamba, micromamba, mamba]
+    xfail_solvers:
+      libmamba: not-best:swap
+      micromamba: not-best:swap
+      mamba: not-best:swap
     xfail_reason: With add_pip, does not update a pip that has no Python.
     input:
       packages:
@@ -692,7 +722,8 @@ tests:
     rule: swap
     description: Only the older a fits beside b, and it needs the older f. But a is pruned.
     provenance: {origin: fuzz, seed: 4, backend: "libmamba 26.7.0"}
-    xfail_solvers: [libmamba]
+    xfail_solvers:
+      libmamba: not-best:swap
     xfail_reason: Chooses versions for a package that it then prunes.
     input:
       packages:
@@ -713,7 +744,10 @@ tests:
     rule: request
     description: Each spec has its record, and a state holds only one a.
     provenance: {origin: fuzz, seed: 2, backend: "rattler 0.2.0"}
-    xfail_solvers: [classic, libmamba, rattler]
+    xfail_solvers:
+      classic: crash:ValueError
+      libmamba: crash:ValueError
+      rattler: crash:ValueError
     xfail_reason: Crashes with ValueError when it merges the two specs.
     input:
       packages:
@@ -729,7 +763,8 @@ tests:
     rule: request
     description: The only c fits its pin.
     provenance: {origin: fuzz, seed: 3, backend: "classic 26.7.3"}
-    xfail_solvers: [classic]
+    xfail_solvers:
+      classic: invalid:request
     xfail_reason: Reports success and leaves the requested package out.
     input:
       packages:
@@ -747,7 +782,8 @@ tests:
     tags: [conda-policy, broken-prefixes]
     description: The installed c has no d, and the request is for another c.
     provenance: {origin: fuzz, seed: 2, backend: "classic 26.7.3"}
-    xfail_solvers: [classic]
+    xfail_solvers:
+      classic: invalid:request
     xfail_reason: Repairs the installed record instead of meeting the request.
     input:
       packages:
@@ -764,7 +800,8 @@ tests:
     tags: [conda-policy, broken-prefixes]
     description: The installed c lacks e, of which the pin allows only the older.
     provenance: {origin: fuzz, seed: 4, backend: "classic 26.7.3"}
-    xfail_solvers: [classic]
+    xfail_solvers:
+      classic: invalid:pin
     xfail_reason: Ignores a pin on a package that it adds to a broken prefix.
     input:
       packages:
@@ -784,7 +821,9 @@ tests:
     rule: request
     description: The only c rules out the build of b that is requested with it.
     provenance: {origin: fuzz, seed: 4, backend: "classic 26.7.3"}
-    xfail_solvers: [classic, libmamba]
+    xfail_solvers:
+      classic: invalid:request
+      libmamba: invalid:request
     xfail_reason:
       classic: Reports success and keeps the build that the request rules out.
       libmamba: Resolves a conflict by removing a requested package.
@@ -805,7 +844,7 @@ tests:
     rule: removal
     description: Both members have a 3, and the installed one came from the second.
     provenance: {origin: fuzz, seed: 3, backend: "classic 26.7.3"}
-    xfail_solvers: [classic]
+    xfail_solvers: {classic: refused}
     xfail_reason: Takes twins in a multichannel for one record, and loses the second.
     input:
       packages:
@@ -824,7 +863,8 @@ tests:
     rule: needless
     description: One build of d needs the older f, and the other needs none.
     provenance: {origin: fuzz, seed: 3, backend: "rattler 0.2.0"}
-    xfail_solvers: [rattler]
+    xfail_solvers:
+      rattler: not-best:needless
     xfail_reason: Installs the newest f beside the d that does not need it.
     input:
       packages:
@@ -843,7 +883,7 @@ tests:
     rule: removal
     description: b depends on a. The setting updates b while it is there, and does not protect it.
     provenance: {origin: fuzz, seed: 5, backend: "rattler 0.2.0"}
-    xfail_solvers: [rattler]
+    xfail_solvers: {rattler: refused}
     xfail_reason: Insists on the packages of aggressive_update_packages, and refuses.
     input:
       packages:
@@ -860,11 +900,9 @@ tests:
     tags: [conda-policy, flags]
     description: The only a has the flag.
     provenance: {origin: fuzz, seed: 4, backend: "rattler 0.2.0"}
-    xfail_solvers: [classic, libmamba, rattler]
-    xfail_reason:
-      classic: Cannot parse brackets within brackets.
-      libmamba: Cannot parse brackets within brackets.
-      rattler: With prune or no_deps, drops a record that a spec with flags asked for.
+    xfail_solvers:
+      rattler: invalid:request
+    xfail_reason: With prune or no_deps, drops a record that a spec with flags asked for.
     input:
       packages:
         - {name: a, version: "1", flags: [cuda]}
@@ -879,11 +917,8 @@ tests:
     cites: [CEP43-false]
     description: Nothing asks for a, so nothing asks for the c that does not exist.
     provenance: {origin: fuzz, seed: 2, backend: "rattler 0.2.0"}
-    xfail_solvers: [classic, libmamba, rattler]
-    xfail_reason:
-      classic: Does not implement conditions, and takes each for true.
-      libmamba: Ignores the condition of a request.
-      rattler: Ignores the condition of a request for a pinned package.
+    xfail_solvers: {rattler: refused}
+    xfail_reason: Ignores the condition of a request for a pinned package.
     input:
       packages:
         - {name: a, version: "1"}
@@ -899,11 +934,9 @@ tests:
     rule: needless
     description: Nothing asks for a, so nothing asks for c.
     provenance: {origin: fuzz, seed: 3, backend: "rattler 0.2.0"}
-    xfail_solvers: [classic, libmamba, rattler]
-    xfail_reason:
-      classic: Does not implement conditions, and takes each for true.
-      libmamba: Ignores the condition of a request.
-      rattler: Crashes with StopIteration on a requested package that is not in its answer.
+    xfail_solvers:
+      rattler: crash:StopIteration
+    xfail_reason: Crashes with StopIteration on a requested package that is not in its answer.
     input:
       packages:
         - {name: a, version: "1"}
@@ -919,11 +952,9 @@ tests:
     cites: [CEP43-false]
     description: No a is older than 2, so b needs nothing.
     provenance: {origin: fuzz, seed: 3, backend: "pixi 0.69.0"}
-    xfail_solvers: [classic, libmamba, pixi]
-    xfail_reason:
-      classic: Does not implement conditions, and takes each for true.
-      libmamba: Takes the condition of a dependency for a part of its version.
-      pixi: Panics on a condition in a satisfiable request.
+    xfail_solvers:
+      pixi: crash:ProgramError
+    xfail_reason: Panics on a condition in a satisfiable request.
     input:
       packages:
         - {name: a, version: "2", depends: [__cuda]}
@@ -938,11 +969,9 @@ tests:
     rule: dependency
     description: The extra needs b, which rules out the only c that it depends on. e plays no part.
     provenance: {origin: fuzz, seed: 5, backend: "py-rattler 0.26.0"}
-    xfail_solvers: [classic, libmamba, py-rattler]
-    xfail_reason:
-      classic: Cannot parse brackets within brackets.
-      libmamba: Cannot parse brackets within brackets.
-      py-rattler: Reports success and leaves out what an extra needs.
+    xfail_solvers:
+      py-rattler: invalid:dependency
+    xfail_reason: Reports success and leaves out what an extra needs.
     input:
       packages:
         - {name: b, version: "2", depends: [c], constrains: ["c 2.*"]}
@@ -960,7 +989,8 @@ tests:
     rule: dependency
     description: add_pip gives Python a dependency that no record meets.
     provenance: {origin: fuzz, seed: 1, backend: "micromamba 2.9.0"}
-    xfail_solvers: [micromamba]
+    xfail_solvers:
+      micromamba >=2.6.0: invalid:dependency
     xfail_reason: Installs Python without pip if the request names a channel.
     input:
       packages:

@@ -349,7 +349,7 @@ tests:
     description: >-
       conda is on the list of packages that are always kept, so a request that excludes it fails.
     provenance: *kept_specs
-    xfail_solvers: [libmamba, rattler]
+    xfail_solvers: {libmamba: solved, rattler: solved}
     xfail_reason: Removes conda to make room.
     input:
       packages:

@@ -127,7 +127,7 @@ tests:
     tags: [conda-policy, link-order]
     description: The dependency has no version, and orders the two just the same.
     provenance: *special_order
-    xfail_solvers: [libmamba]
+    xfail_solvers: {libmamba: other-answer}
     xfail_reason: Drops a bare dependency of pip on python, and links pip first.
     input:
       packages:

@@ -234,7 +234,10 @@ tests:
     description: >-
       The spec reads "4, or from 1 to below 2". Read from left to right, it would exclude 4.
     provenance: *spec_grammar
-    xfail_solvers: [libmamba, micromamba, mamba]
+    xfail_solvers:
+      libmamba: not-best:newest
+      micromamba >=2: not-best:newest
+      mamba: not-best:newest
     xfail_reason: Applies the bound after the comma to both alternatives.
     input:
       packages: &four
@@ -253,7 +256,8 @@ tests:
     cites: [CEP29-parentheses]
     description: The upper bound applies to both alternatives, which leaves 1.
     provenance: *spec_grammar
-    xfail_solvers: [rattler]
+    xfail_solvers:
+      rattler: invalid:request
     xfail_reason: Applies the bound to the last alternative only, in spite of the parentheses.
     input:
       packages: *four
@@ -422,7 +426,9 @@ tests:
     cites: [CEP29-override]
     description: A key in the brackets replaces the same field outside, so the request is for 2.
     provenance: *match_spec
-    xfail_solvers: [micromamba, mamba]
+    xfail_solvers:
+      micromamba >=2: invalid:request
+      mamba: invalid:request
     xfail_reason: Lets the positional value replace the keyword.
     input:
       packages: *four

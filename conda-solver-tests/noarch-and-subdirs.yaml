@@ -64,7 +64,7 @@ tests:
     tags: [conda-policy, noarch-and-subdirs]
     description: Platform builds are chosen in an earlier step than recent ones.
     provenance: *best_solution
-    xfail_solvers: [libmamba, rattler]
+    xfail_solvers: {libmamba: other-answer, rattler: other-answer}
     xfail_reason: >-
       Breaks the tie by the timestamp, where classic prefers the platform. Both answers are valid.
     input:
@@ -170,7 +170,13 @@ tests:
     description: >-
       The subdir is a field of the spec, so the better record in the other one does not match.
     provenance: *match_spec
-    xfail_solvers: [libmamba, rattler, micromamba, mamba, pixi, py-rattler]
+    xfail_solvers:
+      libmamba: invalid:request
+      rattler: invalid:request
+      micromamba: invalid:request
+      mamba: invalid:request
+      pixi: invalid:request
+      py-rattler: invalid:request
     xfail_reason: Ignores the subdir of a request.
     input:
       packages:
@@ -238,7 +244,10 @@ tests:
     cites: [CEP29-subdir]
     description: The platform has the package, and the request is for noarch.
     provenance: {url: "https://github.com/mamba-org/mamba/issues/2041"}
-    xfail_solvers: [rattler, pixi, py-rattler]
+    xfail_solvers:
+      rattler: invalid:request
+      pixi: invalid:request
+      py-rattler: invalid:request
     xfail_reason: Ignores the subdir of a request.
     input:
       packages:

@@ -136,7 +136,8 @@ tests:
     tags: [conda-policy, pins]
     description: No record is in both series, and the error names both specs.
     provenance: *pinning
-    xfail_solvers: [classic]
+    xfail_solvers:
+      classic: invalid:pin
     xfail_reason: By design, a request overrides a pin that it contradicts, with a warning.
     input:
       packages: *series
@@ -255,7 +256,8 @@ tests:
     tags: [conda-policy, pins]
     description: The pin binds although lib is not in the history.
     provenance: *pinning
-    xfail_solvers: [classic]
+    xfail_solvers:
+      classic: invalid:pin
     xfail_reason: update-all drops a pin on a package that is not in the history.
     input:
       packages:
@@ -320,7 +322,10 @@ tests:
     tags: [conda-policy, pins]
     description: The setting rules out 3, and the file rules out 2.
     provenance: *test_pinned_specs_all
-    xfail_solvers: [classic, libmamba, rattler]
+    xfail_solvers:
+      classic: invalid:pin
+      libmamba: invalid:pin
+      rattler: invalid:pin
     xfail_reason: By design, pins are kept by name, so the last one replaces the others.
     input:
       packages:
@@ -376,7 +381,8 @@ tests:
     tags: [conda-policy, pins]
     description: The package is always updated, but only as far as its pin allows.
     provenance: *pinning
-    xfail_solvers: [classic]
+    xfail_solvers:
+      classic: invalid:pin
     xfail_reason: By design, an aggressive update cuts the spec of its package down to the name.
     input:
       packages:
@@ -416,7 +422,8 @@ tests:
     rule: request
     description: The pin allows every version, so the request decides.
     provenance: {url: "https://github.com/conda/conda/issues/15788"}
-    xfail_solvers: [classic]
+    xfail_solvers:
+      classic: invalid:request
     xfail_reason: Solves for the pin alone, and installs the version that the request excludes.
     input:
       packages:
@@ -435,7 +442,8 @@ tests:
     tags: [conda-policy, pins]
     description: The pinned series has left the channel, and the request does not ask to leave it.
     provenance: {url: "https://github.com/conda/conda/issues/9052"}
-    xfail_solvers: [classic]
+    xfail_solvers:
+      classic: invalid:pin
     xfail_reason: By design, a request overrides a pin that it contradicts, with a warning.
     input:
       packages:

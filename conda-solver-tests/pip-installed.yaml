@@ -23,7 +23,8 @@ tests:
     tags: [conda-policy, pip-installed]
     description: It counts as requested, although the history lacks it.
     provenance: *kept_specs
-    xfail_solvers: [rattler]
+    xfail_solvers:
+      rattler: crash:TypeError
     xfail_reason: Crashes with a TypeError on a record that pip installed.
     input:
       packages: &channel
@@ -46,7 +47,8 @@ tests:
     tags: [conda-policy, pip-installed]
     description: The installed parser fits, so conda's own is not needed.
     provenance: *installed_specs
-    xfail_solvers: [rattler]
+    xfail_solvers:
+      rattler: crash:TypeError
     xfail_reason: Crashes with a TypeError on a record that pip installed.
     input:
       packages: *channel
@@ -80,7 +82,8 @@ tests:
     tags: [conda-policy, pip-installed]
     description: No channel offers private, and it is not dropped for that.
     provenance: *kept_specs
-    xfail_solvers: [rattler]
+    xfail_solvers:
+      rattler: crash:TypeError
     xfail_reason: Crashes with a TypeError on a record that pip installed.
     input:
       packages: *channel
@@ -114,7 +117,8 @@ tests:
     tags: [conda-policy, pip-installed]
     description: conda reads my_parser as my-parser, which meets the dependency.
     provenance: *installed_specs
-    xfail_solvers: [rattler]
+    xfail_solvers:
+      rattler: crash:TypeError
     xfail_reason: Crashes with a TypeError on a record that pip installed.
     input:
       packages:

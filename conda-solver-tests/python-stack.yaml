@@ -254,7 +254,8 @@ tests:
     tags: [conda-policy, python-stack]
     description: Three libraries have a newer record, and python stays in its series.
     provenance: *test_update_all_1
-    xfail_solvers: [libmamba]
+    xfail_solvers:
+      libmamba: not-best:swap
     xfail_reason: Leaves python out of update-all.
     input:
       channels: [bundled-pystack]

@@ -187,7 +187,7 @@ tests:
     tags: [conda-policy, removal]
     description: Newer records exist for what stays, but nothing asks for them.
     provenance: *installed_specs
-    xfail_solvers: [classic]
+    xfail_solvers: {classic: other-answer}
     xfail_reason: >-
       By design, it holds only the packages of the history, and updates their dependencies.
     input:
@@ -354,7 +354,7 @@ tests:
     tags: [conda-policy, removal]
     description: lib and base came as dependencies of app.
     provenance: *solve_options
-    xfail_solvers: [classic]
+    xfail_solvers: {classic: refused}
     xfail_reason: With prune, says that the installed package is not in the environment.
     input:
       packages: *stack

@@ -74,7 +74,11 @@ tests:
     cites: [CEP15-relative]
     description: The path is resolved against the address of the repodata.
     provenance: *cep_15
-    xfail_solvers: [classic, libmamba, micromamba, mamba]
+    xfail_solvers:
+      classic: invalid:url
+      libmamba: crash:ParseError
+      micromamba >=2.9: crash:ProgramError
+      mamba: crash:ProgramError
     xfail_reason:
       classic: Does not resolve a relative base_url.
       libmamba: Crashes on a relative base_url.
@@ -112,7 +116,10 @@ tests:
     cites: [CEP15-prefix, CEP29-channel-name]
     description: A record's channel is where its index is, and not where its file is.
     provenance: *cep_15
-    xfail_solvers: [libmamba, micromamba, mamba]
+    xfail_solvers:
+      libmamba: refused
+      micromamba >=2.6.0: invalid:url
+      mamba: refused
     xfail_reason:
       libmamba: Does not find the records of a named channel that has a base_url.
       micromamba: Ignores base_url when the request names the channel.
@@ -201,11 +208,9 @@ tests:
     cites: [CEP48-records, CEP48-revisions]
     description: The newest version is under the new key alone.
     provenance: *cep_48
-    xfail_solvers: [classic, libmamba, pixi]
-    xfail_reason:
-      classic: Does not read the records under v3.
-      libmamba: Does not read the records under v3.
-      pixi: Cannot parse an index whose repodata_revisions is a mapping, as CEP 48 has it.
+    xfail_solvers:
+      pixi: crash:ProgramError
+    xfail_reason: Cannot parse an index whose repodata_revisions is a mapping, as CEP 48 has it.
     input:
       packages:
         - {name: tool, version: "1"}
@@ -221,7 +226,8 @@ tests:
     cites: [CEP48-records]
     description: The key is a place in the file, and no rank.
     provenance: *cep_48
-    xfail_solvers: [pixi]
+    xfail_solvers:
+      pixi: crash:ProgramError
     xfail_reason: Cannot parse an index whose repodata_revisions is a mapping, as CEP 48 has it.
     input:
       packages:
@@ -238,11 +244,9 @@ tests:
     cites: [CEP48-records]
     description: The index has neither file name in full.
     provenance: *cep_48
-    xfail_solvers: [classic, libmamba, pixi]
-    xfail_reason:
-      classic: Does not read the records under v3.
-      libmamba: Does not read the records under v3.
-      pixi: Cannot parse an index whose repodata_revisions is a mapping, as CEP 48 has it.
+    xfail_solvers:
+      pixi: crash:ProgramError
+    xfail_reason: Cannot parse an index whose repodata_revisions is a mapping, as CEP 48 has it.
     input:
       packages:
         - {name: lib, version: "1", v3: true}
@@ -259,11 +263,9 @@ tests:
     cites: [CEP48-records]
     description: Both parts of the file form one index.
     provenance: *cep_48
-    xfail_solvers: [classic, libmamba, pixi]
-    xfail_reason:
-      classic: Does not read the records under v3.
-      libmamba: Does not read the records under v3.
-      pixi: Cannot parse an index whose repodata_revisions is a mapping, as CEP 48 has it.
+    xfail_solvers:
+      pixi: crash:ProgramError
+    xfail_reason: Cannot parse an index whose repodata_revisions is a mapping, as CEP 48 has it.
     input:
       packages:
         - {name: lib, version: "1", v3: true}
@@ -280,11 +282,9 @@ tests:
     cites: [CEP48-specs]
     description: The version, the build and the build number each rule out one record.
     provenance: *cep_48
-    xfail_solvers: [classic, libmamba, pixi]
-    xfail_reason:
-      classic: Does not read the records under v3.
-      libmamba: Does not read the records under v3.
-      pixi: Cannot parse an index whose repodata_revisions is a mapping, as CEP 48 has it.
+    xfail_solvers:
+      pixi: crash:ProgramError
+    xfail_reason: Cannot parse an index whose repodata_revisions is a mapping, as CEP 48 has it.
     input:
       packages:
         - {name: lib, version: "1", build: cpu_a, build_number: 1}
@@ -307,11 +307,8 @@ tests:
     cites: [CEP48-new-fields, CEP48-specs, CEP44-union]
     description: This is the form in which channels publish them.
     provenance: *cep_48
-    xfail_solvers: [classic, libmamba, rattler]
-    xfail_reason:
-      classic: Does not read the records under v3.
-      libmamba: Does not read the records under v3.
-      rattler: Does not load a package that only a group of extras names.
+    xfail_solvers: {rattler: refused}
+    xfail_reason: Does not load a package that only a group of extras names.
     input:
       packages:
         - {name: chart, version: "1"}
@@ -363,7 +360,11 @@ tests:
     cites: [CEP36-empty-file]
     description: The channel's one file has no bytes, and the request is met by another channel.
     provenance: *cep_36
-    xfail_solvers: [classic, rattler, pixi, py-rattler]
+    xfail_solvers:
+      classic: crash:JSONDecodeError
+      rattler: crash:OSError
+      pixi: crash:ProgramError
+      py-rattler: crash:GatewayError
     xfail_reason: Crashes on an index of no bytes.
     input:
       packages:

@@ -37,7 +37,8 @@ tests:
     rule: constraint
     description: app needs a lib of at least 2 and allows only one below 2.
     provenance: *conda_10100
-    xfail_solvers: [classic]
+    xfail_solvers:
+      classic: invalid:dependency
     xfail_reason: The constraint overwrites the dependency, so both packages are installed.
     input:
       packages:
@@ -53,7 +54,8 @@ tests:
     rule: constraint
     description: app needs engine, which forbids the only plugin. Both app and plugin are requested.
     provenance: *random_channel_on_libmamba
-    xfail_solvers: [libmamba]
+    xfail_solvers:
+      libmamba: invalid:request
     xfail_reason: Reports success and removes plugin, although it is requested.
     input:
       packages:
@@ -75,7 +77,7 @@ tests:
       2.
     provenance: *random_channel_on_rattler
     limits: {seconds: 120, memory_mib: 512}
-    xfail_solvers: [rattler, pixi, py-rattler]
+    xfail_solvers: {rattler: out-of-memory, pixi: out-of-memory, py-rattler: out-of-memory}
     xfail_reason: Allocates without bound in native code, until the limit stops it.
     input:
       packages:
@@ -95,7 +97,8 @@ tests:
     rule: constraint
     description: runtime 2 would install and then fail to start on this C library.
     provenance: *conda_10803
-    xfail_solvers: [classic]
+    xfail_solvers:
+      classic: invalid:constraint
     xfail_reason: Ignores a constraint on a virtual package.
     input:
       packages:
@@ -242,7 +245,7 @@ tests:
       hold python for it. classic has no such rule, and follows the manual, by which this command
       takes the newest series.
     provenance: *rattler_100
-    xfail_solvers: [classic]
+    xfail_solvers: {classic: other-answer}
     xfail_reason: By design, it takes the newest Python, as conda's manual says.
     input:
       packages:
@@ -257,3 +260,124 @@ tests:
       specs_to_add: [python]
     output:
       final_state: [python-3.13.5-0, conda-26.1-py313_0]
+
+  - name: an unrelated pin does not block a change of Python
+    id: REP13
+    kind: solve
+    tags: [conda-policy, pins]
+    description: Python goes back a series, and the pinned squeeze has no part in that.
+    provenance: {url: "https://github.com/conda/conda-libmamba-solver/issues/354"}
+    xfail_solvers:
+      classic: invalid:pin
+    xfail_reason: Updates a pinned package past its pin.
+    input:
+      packages:
+        - {name: python, version: "3.9.1"}
+        - {name: python, version: "3.10.1"}
+        - {name: squeeze, version: "1.5"}
+        - {name: squeeze, version: "1.6"}
+        - {name: vault, version: "1", depends: ["python >=3.10"]}
+        - {name: porter, version: "1", build: p39, depends: ["python 3.9.*", squeeze]}
+        - {name: porter, version: "1", build: p310, depends: ["python 3.10.*", squeeze, vault]}
+      prefix: [python-3.10.1-0, squeeze-1.5-0, vault-1-0, porter-1-p310]
+      history_specs: [python=3.10, porter]
+      pinned_packages: [squeeze=1.5]
+      specs_to_add: [python=3.9]
+    output:
+      final_state: [python-3.9.1-0, squeeze-1.5-0, porter-1-p39]
+      ordered: false
+
+  - name: a record whose constraint rules out itself is passed over
+    id: REP14
+    kind: solve
+    tags: [core, constraints]
+    rule: constraint
+    description: No environment can hold stamp 2, as it demands a stamp below 2.
+    provenance: {url: "https://github.com/prefix-dev/resolvo/pull/230"}
+    xfail_solvers:
+      libmamba: invalid:constraint
+      micromamba: invalid:constraint
+      mamba: invalid:constraint
+    xfail_reason: Installs a record against its own constraint.
+    input:
+      packages:
+        - {name: stamp, version: "1"}
+        - {name: stamp, version: "2", constrains: ["stamp <2"]}
+      specs_to_add: [stamp]
+    output:
+      final_state: [stamp-1-0]
+
+  - name: a build glob may hold periods
+    id: REP15
+    kind: solve
+    tags: [core, spec-syntax]
+    cites: [CEP29-glob]
+    description: Only the star is special. The other build has the higher number.
+    provenance: {url: "https://github.com/mamba-org/mamba/pull/3735"}
+    xfail_solvers: {"micromamba >=2,<2.0.6": refused}
+    xfail_reason: Finds no record for a build glob with periods in it.
+    input:
+      packages:
+        - {name: lib, version: "2.3", build: py3.10_cuda11.8_0}
+        - {name: lib, version: "2.3", build: py3.10_cpu_1, build_number: 1}
+      specs_to_add: ["lib=2.3=py3.10_cuda11.8*"]
+    output:
+      final_state: [lib-2.3-py3.10_cuda11.8_0]
+
+  - name: a lone star may come before a fuzzy clause
+    id: REP16
+    kind: solve
+    tags: [core, version-matching]
+    cites: [CEP29-any-version, CEP29-fuzzy]
+    description: Tools that merge two specs write this. The star takes away nothing.
+    provenance: {url: "https://github.com/mamba-org/mamba/pull/4046"}
+    xfail_solvers: {"micromamba >=2,<2.3.2": refused, pixi: "crash:ProgramError"}
+    xfail_reason:
+      micromamba: Misreads a fuzzy clause that follows a lone star.
+      pixi: Its manifest refuses this spelling of a version, and suggests another.
+    input:
+      packages:
+        - {name: lib, version: "3.12.1"}
+        - {name: lib, version: "3.13.0"}
+      specs_to_add: ["lib *,=3.12.*"]
+    output:
+      final_state: [lib-3.12.1-0]
+
+  - name: a shard is found for a name in mixed case
+    id: REP17
+    kind: solve
+    tags: [core, shards]
+    cites: [CEP29-case, CEP16-index]
+    description: >-
+      The index of shards has names in lower case. The other two packages give each subdir a record,
+      so that no client falls back on the whole index.
+    provenance: {url: "https://github.com/mamba-org/mamba/issues/4251"}
+    xfail_solvers: {"micromamba 2.6.0": refused}
+    xfail_reason: Looks for a shard under the name as it was typed.
+    input:
+      packages:
+        - {name: types-yaml, version: "1"}
+        - {name: plain, version: "1"}
+        - {name: pure, version: "1", noarch: generic}
+      repodata: {inline: {served_as: shards}}
+      specs_to_add: [types-YAML, plain, pure]
+    output:
+      includes: [types-yaml]
+
+  - name: a name in capitals may come before an exclusion
+    id: REP18
+    kind: solve
+    tags: [core, spec-syntax]
+    cites: [CEP29-case, CEP29-exclusion]
+    description: Without a space after it, the name is still matched in any case.
+    provenance: {url: "https://github.com/mamba-org/mamba/issues/4064"}
+    xfail_solvers: {"micromamba >=2.3.2,<2.6.1": refused, "mamba >=2.3.2,<2.6.1": refused}
+    xfail_reason: Keeps the capitals of a name that two exclusions follow.
+    input:
+      packages:
+        - {name: lib, version: "3.5.1"}
+        - {name: lib, version: "3.6.1"}
+        - {name: lib, version: "3.7.1"}
+      specs_to_add: ["LIB!=3.6.*,!=3.7.*"]
+    output:
+      final_state: [lib-3.5.1-0]

@@ -15,7 +15,8 @@ tests:
     cites: [CEP16-index, CEP16-hashes]
     description: There is no repodata.json to fall back on, and the index of noarch is empty.
     provenance: *cep_16
-    xfail_solvers: [micromamba]
+    xfail_solvers:
+      micromamba: crash:ProgramError
     xfail_reason: Needs repodata.json for a subdir whose shards give it no record.
     input:
       packages:
@@ -174,7 +175,8 @@ tests:
     cites: [CEP16-base-url]
     description: The packages are in a pool beside the subdir, and the shards are not.
     provenance: *cep_16
-    xfail_solvers: [rattler]
+    xfail_solvers:
+      rattler: invalid:url
     xfail_reason: Ignores the base_url of a shard index.
     input:
       packages:
@@ -191,10 +193,8 @@ tests:
     cites: [CEP16-recursion, CEP44-union]
     description: chart is named in extra_depends alone.
     provenance: *cep_16
-    xfail_solvers: [libmamba, rattler]
-    xfail_reason:
-      libmamba: Crashes on a condition, extras or flags in a dependency.
-      rattler: Does not load a package that only a group of extras names.
+    xfail_solvers: {rattler: refused}
+    xfail_reason: Does not load a package that only a group of extras names.
     input:
       packages:
         - {name: chart, version: "1"}
@@ -213,7 +213,8 @@ tests:
     cites: [CEP16-shard, CEP48-records]
     description: The newest version is under the shard's own v3 key.
     provenance: *cep_16
-    xfail_solvers: [pixi]
+    xfail_solvers:
+      pixi: crash:ProgramError
     xfail_reason: Cannot parse an index whose repodata_revisions is a mapping, as CEP 48 has it.
     input:
       packages:
@@ -232,7 +233,7 @@ tests:
     description: >-
       The names to fetch come from records that are in no shard, and the path crosses twice.
     provenance: {url: "https://github.com/mamba-org/mamba/issues/4368"}
-    xfail_solvers: [micromamba]
+    xfail_solvers: {micromamba: refused}
     xfail_reason: Misses a shard that a plain channel leads back to.
     input:
       packages:

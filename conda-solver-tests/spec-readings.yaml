@@ -20,7 +20,12 @@ tests:
     cites: [CEP29-parentheses]
     description: The group is part of the version, and no legacy list of keywords.
     provenance: *cep_29
-    xfail_solvers: [classic, libmamba, rattler, micromamba, mamba]
+    xfail_solvers:
+      classic: crash:InvalidMatchSpec
+      libmamba: crash:InvalidMatchSpec
+      rattler: crash:InvalidMatchSpec
+      micromamba >=2: crash:ProgramError
+      mamba: crash:ProgramError
     xfail_reason: Strips the parentheses from a positional version.
     input:
       packages:
@@ -38,7 +43,12 @@ tests:
     cites: [CEP29-fuzzy]
     description: Either mark makes the clause fuzzy, wherever it stands.
     provenance: *cep_29
-    xfail_solvers: [classic, libmamba, micromamba, mamba, pixi]
+    xfail_solvers:
+      classic: refused
+      libmamba: refused
+      micromamba >=2.3.2: refused
+      mamba: refused
+      pixi: crash:ProgramError
     xfail_reason:
       classic: Finds no record for a later clause with an equals sign and a bare star.
       libmamba: Finds no record for a later clause with an equals sign and a bare star.
@@ -60,7 +70,8 @@ tests:
     cites: [CEP29-compatible, CEP33-characters]
     description: The series of 1.1_1 is 1.1, which 1.2 is not in.
     provenance: *cep_29
-    xfail_solvers: [classic]
+    xfail_solvers:
+      classic: invalid:request
     xfail_reason: Parts a compatible release only at periods.
     input:
       packages:
@@ -95,7 +106,10 @@ tests:
     cites: [CEP29-fuzzy]
     description: The first segment of 1post is not 1, so it is no 1.0.*.
     provenance: *cep_29
-    xfail_solvers: [rattler, pixi, py-rattler]
+    xfail_solvers:
+      rattler: invalid:request
+      pixi: invalid:request
+      py-rattler: invalid:request
     xfail_reason: Counts a short version with letters into the series.
     input:
       packages:
@@ -112,7 +126,13 @@ tests:
     cites: [CEP33-trailing-underscore, CEP33-text-first]
     description: The text post_ is below any number, where post is above.
     provenance: *cep_33
-    xfail_solvers: [libmamba, rattler, micromamba, mamba, pixi, py-rattler]
+    xfail_solvers:
+      libmamba: not-best:newest
+      rattler: not-best:newest
+      micromamba: not-best:newest
+      mamba: not-best:newest
+      pixi: not-best:newest
+      py-rattler: not-best:newest
     xfail_reason: Sorts post above numbers in spite of a trailing underscore.
     input:
       packages:
@@ -129,7 +149,8 @@ tests:
     cites: [CEP29-fuzzy]
     description: By the text it takes 1.5. conda and rattler drop the glob, and take 1.
     provenance: *cep_29
-    xfail_solvers: [pixi]
+    xfail_solvers:
+      pixi: crash:ProgramError
     xfail_reason: Its manifest refuses this spelling of a version, and suggests another.
     input:
       packages:
@@ -147,7 +168,10 @@ tests:
     cites: [CEP29-fuzzy, CEP33-local]
     description: 1.1 has the local version 0, but it does not begin with 1+0.
     provenance: *cep_29
-    xfail_solvers: [rattler, pixi, py-rattler]
+    xfail_solvers:
+      rattler: invalid:request
+      pixi: invalid:request
+      py-rattler: invalid:request
     xfail_reason: Takes a longer main version into a series of local versions.
     input:
       packages:

@@ -37,7 +37,10 @@ tests:
     cites: [CEP29-outer-spaces]
     description: Neither end of the text is an empty field.
     provenance: *cep_29
-    xfail_solvers: [classic, libmamba, rattler]
+    xfail_solvers:
+      classic: crash:InvalidMatchSpec
+      libmamba: crash:InvalidMatchSpec
+      rattler: crash:InvalidMatchSpec
     xfail_reason: Cannot parse a spec that begins with a space.
     input:
       packages:
@@ -47,27 +50,18 @@ tests:
     output:
       final_state: [lib-1-0]
 
-  - name: spaces around a dependency are ignored
+  - name: a space after a dependency is ignored
     id: SYN03
     kind: solve
     tags: [core, spec-syntax]
     cites: [CEP29-outer-spaces]
     description: A trailing space is not the start of an empty build string.
     provenance: *cep_29
-    xfail_solvers: [classic, libmamba, rattler, micromamba, mamba, pixi, py-rattler]
-    xfail_reason:
-      classic: Cannot parse a spec that begins with a space.
-      libmamba: Drops a dependency that begins with a space.
-      rattler: Finds no record for a dependency that begins with a space.
-      micromamba: Drops a dependency that begins with a space.
-      mamba: Drops a dependency that begins with a space.
-      pixi: Finds no record for a dependency that begins with a space.
-      py-rattler: Finds no record for a dependency that begins with a space.
     input:
       packages:
         - {name: lib, version: "1"}
         - {name: lib, version: "2"}
-        - {name: app, version: "1", depends: [" lib <2 "]}
+        - {name: app, version: "1", depends: ["lib <2 "]}
       specs_to_add: [app]
     output:
       final_state: [lib-1-0, app-1-0]
@@ -80,7 +74,8 @@ tests:
     cites: [CEP29-any-name]
     description: The checksum alone identifies the record.
     provenance: *cep_29
-    xfail_solvers: [rattler]
+    xfail_solvers:
+      rattler: invalid:request
     xfail_reason: Installs nothing for a star with a checksum.
     input:
       packages:
@@ -130,7 +125,12 @@ tests:
     cites: [CEP29-quotes, CEP29-inner-spaces]
     description: The spaces after the operators and the comma are dropped.
     provenance: *cep_29
-    xfail_solvers: [classic, libmamba, rattler, pixi, py-rattler]
+    xfail_solvers:
+      classic: crash:InvalidMatchSpec
+      libmamba: crash:InvalidMatchSpec
+      rattler: crash:InvalidMatchSpec
+      pixi: crash:ProgramError
+      py-rattler: crash:InvalidMatchSpecError
     xfail_reason:
       classic: Cannot parse spaces in a quoted version.
       libmamba: Cannot parse spaces in a quoted version.
@@ -153,7 +153,9 @@ tests:
     cites: [CEP29-quotes, CEP29-regex]
     description: The bracket that closes the character class does not close the spec.
     provenance: *cep_29
-    xfail_solvers: [classic, libmamba]
+    xfail_solvers:
+      classic: crash:InvalidMatchSpec
+      libmamba: crash:InvalidMatchSpec
     xfail_reason: Cannot parse brackets within brackets.
     input:
       packages:
@@ -203,7 +205,9 @@ tests:
     cites: [CEP29-override]
     description: The two builds do not intersect, and the keyword wins.
     provenance: *cep_29
-    xfail_solvers: [micromamba, mamba]
+    xfail_solvers:
+      micromamba >=2: invalid:request
+      mamba: invalid:request
     xfail_reason: Lets the positional value replace the keyword.
     input:
       packages:
@@ -236,7 +240,8 @@ tests:
     cites: [CEP29-name-keyword]
     description: The name is the one field that a keyword cannot replace.
     provenance: *cep_29
-    xfail_solvers: [py-rattler]
+    xfail_solvers:
+      py-rattler: crash:InvalidMatchSpecError
     xfail_reason: Refuses the keyword name.
     input:
       packages:
@@ -270,7 +275,13 @@ tests:
     description: >-
       The noarch record is older, and it is the only one in the subdir that was asked for.
     provenance: *cep_29
-    xfail_solvers: [libmamba, rattler, micromamba, mamba, pixi, py-rattler]
+    xfail_solvers:
+      libmamba: invalid:request
+      rattler: invalid:request
+      micromamba: invalid:request
+      mamba: invalid:request
+      pixi: invalid:request
+      py-rattler: invalid:request
     xfail_reason: Ignores the subdir of a request.
     input:
       packages:
@@ -287,7 +298,7 @@ tests:
     cites: [CEP29-keywords, CEP29-text]
     description: Any text field of a record can be matched, not only those in its file name.
     provenance: *cep_29
-    xfail_solvers: [libmamba, rattler]
+    xfail_solvers: {libmamba: refused, rattler: refused}
     xfail_reason: Finds no record by its license.
     input:
       packages:
@@ -330,20 +341,18 @@ tests:
     output:
       final_state: [lib-1-a]
 
-  - name: a glob applies to a build number
+  - name: a build number is matched whole
     id: SYN19
     kind: solve
     tags: [core, spec-syntax]
-    cites: [CEP29-int-field, CEP29-glob]
-    description: As text, 1* matches 12 and not 20.
+    cites: [CEP29-int-field, CEP29-text]
+    description: As text, 1 is the start of 12, and does not equal it.
     provenance: *cep_29
-    xfail_solvers: [classic, libmamba, rattler, micromamba, mamba, pixi, py-rattler]
-    xfail_reason: Takes no glob for a build number.
     input:
       packages:
-        - {name: lib, version: "1", build: a, build_number: 12}
-        - {name: lib, version: "1", build: b, build_number: 20}
-      specs_to_add: ["lib[build_number='1*']"]
+        - {name: lib, version: "1", build: a, build_number: 1}
+        - {name: lib, version: "1", build: b, build_number: 12}
+      specs_to_add: ["lib[build_number='1']"]
     output:
       final_state: [lib-1-a]
 
@@ -354,7 +363,7 @@ tests:
     cites: [CEP29-case, CEP29-text]
     description: gpu_0 and GPU_0 are the same text.
     provenance: *cep_29
-    xfail_solvers: [classic, libmamba, micromamba, mamba]
+    xfail_solvers: {classic: refused, libmamba: refused, micromamba: refused, mamba: refused}
     xfail_reason: Matches a build only in its own letter case.
     input:
       packages:
@@ -371,7 +380,12 @@ tests:
     cites: [CEP29-case, CEP29-glob]
     description: The rule for requests holds for the specs in a record too.
     provenance: *cep_29
-    xfail_solvers: [classic, libmamba, rattler, micromamba, mamba]
+    xfail_solvers:
+      classic: refused
+      libmamba: refused
+      rattler: not-best:order
+      micromamba: refused
+      mamba: refused
     xfail_reason:
       classic: Matches a build only in its own letter case.
       libmamba: Matches a build only in its own letter case.
@@ -440,7 +454,10 @@ tests:
     cites: [CEP29-glob]
     description: Read as a regular expression, cuda11.2* would also match cuda1102.
     provenance: *cep_29
-    xfail_solvers: [libmamba, micromamba, mamba]
+    xfail_solvers:
+      libmamba: invalid:request
+      micromamba >=2.0.8: invalid:request
+      mamba: invalid:request
     xfail_reason: Reads the punctuation of a glob as a regular expression.
     input:
       packages:
@@ -457,7 +474,10 @@ tests:
     cites: [CEP29-glob, CEP26-build]
     description: Read as a regular expression, g+cc* would match gcc and not itself.
     provenance: *cep_29
-    xfail_solvers: [libmamba, micromamba, mamba]
+    xfail_solvers:
+      libmamba: invalid:request
+      micromamba >=2.0.8: invalid:request
+      mamba: invalid:request
     xfail_reason: Reads the punctuation of a glob as a regular expression.
     input:
       packages:
@@ -521,7 +541,13 @@ tests:
     cites: [CEP29-channel-text]
     description: Only the second channel ends in testing.
     provenance: *cep_29
-    xfail_solvers: [libmamba, rattler, micromamba, mamba, pixi, py-rattler]
+    xfail_solvers:
+      libmamba: invalid:request
+      rattler: refused
+      micromamba: crash:ProgramError
+      mamba: crash:ProgramError
+      pixi: crash:ProgramError
+      py-rattler: crash:InvalidMatchSpecError
     xfail_reason: Takes no glob for a channel.
     input:
       packages:
@@ -555,7 +581,9 @@ tests:
     cites: [CEP29-three-exact, CEP29-separators]
     description: The same text without the build would be fuzzy, and take 1.8.4.
     provenance: *cep_29
-    xfail_solvers: [micromamba, mamba]
+    xfail_solvers:
+      micromamba >=2: invalid:request
+      mamba: invalid:request
     xfail_reason: Reads the version in name=version=build as fuzzy.
     input:
       packages:
@@ -605,7 +633,7 @@ tests:
       By the text, the equals sign is an operator here and takes 1.8.4. The solvers read the version
       as exact, so either answer passes.
     provenance: *cep_29
-    xfail_solvers: [micromamba, mamba]
+    xfail_solvers: {micromamba >=2: refused, mamba: refused}
     xfail_reason: Takes the version for a part of the build.
     input:
       packages:

@@ -214,11 +214,8 @@ tests:
     tags: [conda-policy, steps]
     description: The history keeps the group, whose spec changes with the new version.
     provenance: *cep_44
-    xfail_solvers: [classic, libmamba, rattler]
-    xfail_reason:
-      classic: Does not implement extras, and crashes on them.
-      libmamba: Ignores the extras of a request.
-      rattler: Does not load a package that only a group of extras names.
+    xfail_solvers: {rattler: refused}
+    xfail_reason: Does not load a package that only a group of extras names.
     input:
       packages:
         - {name: chart, version: "1"}
@@ -241,10 +238,6 @@ tests:
     cites: [CEP43-true, CEP43-solution]
     description: app does not change in the second step, and may stay only if the backport comes in.
     provenance: *cep_43
-    xfail_solvers: [classic, libmamba]
-    xfail_reason:
-      classic: Does not implement conditions, and takes each for true.
-      libmamba: Crashes on a condition, extras or flags in a dependency.
     input:
       packages:
         - {name: runtime, version: "3.10"}

@@ -128,7 +128,7 @@ tests:
       The default is to be conservative with dependencies. app 2 accepts the installed lib, so only
       app changes.
     provenance: *solve_options
-    xfail_solvers: [classic]
+    xfail_solvers: {classic: other-answer}
     xfail_reason: >-
       By design, it holds only the packages of the history, and updates their dependencies.
     input:
@@ -357,7 +357,8 @@ tests:
     tags: [conda-policy, update-modifiers]
     description: python moves like everything else, but not to another minor version.
     provenance: *libmamba_1008
-    xfail_solvers: [libmamba]
+    xfail_solvers:
+      libmamba: not-best:swap
     xfail_reason: Leaves python out of update-all.
     input:
       packages: *pythons
@@ -553,7 +554,7 @@ tests:
     tags: [conda-policy, update-modifiers]
     description: Both are requested, and conda has a build for the newer series.
     provenance: {url: "https://github.com/conda/conda-rattler-solver/pull/137"}
-    xfail_solvers: [libmamba]
+    xfail_solvers: {libmamba: other-answer}
     xfail_reason: Keeps Python in its series.
     input:
       packages:

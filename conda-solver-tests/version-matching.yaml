@@ -29,7 +29,13 @@ tests:
     cites: [CEP29-version-regex]
     description: The expression is matched against the text of the version.
     provenance: *cep_29
-    xfail_solvers: [libmamba, rattler, micromamba, mamba, pixi, py-rattler]
+    xfail_solvers:
+      libmamba: crash:ParseError
+      rattler: crash:InvalidMatchSpecError
+      micromamba >=2: crash:ProgramError
+      mamba: crash:ProgramError
+      pixi: crash:ProgramError
+      py-rattler: crash:InvalidMatchSpecError
     xfail_reason: Takes no regular expression for a version.
     input:
       packages:
@@ -47,7 +53,12 @@ tests:
     cites: [CEP29-inner-glob]
     description: The last segment has to be 4, whatever the middle one is.
     provenance: *cep_29
-    xfail_solvers: [rattler, micromamba, mamba, pixi, py-rattler]
+    xfail_solvers:
+      rattler: crash:InvalidMatchSpecError
+      micromamba >=2: refused
+      mamba: refused
+      pixi: crash:ProgramError
+      py-rattler: crash:InvalidMatchSpecError
     xfail_reason:
       rattler: Takes a star only at the end of a version.
       micromamba: Takes a version with a star before its end for a part of the name.
@@ -71,7 +82,7 @@ tests:
     cites: [CEP29-inner-glob]
     description: The star does not end the version, in a record as in a request.
     provenance: *cep_29
-    xfail_solvers: [rattler, pixi, py-rattler]
+    xfail_solvers: {rattler: refused, pixi: refused, py-rattler: refused}
     xfail_reason: Takes a star only at the end of a version.
     input:
       packages:
@@ -227,7 +238,9 @@ tests:
     cites: [CEP29-fuzzy]
     description: The star decides, whatever the operator before it.
     provenance: *cep_29
-    xfail_solvers: [pixi, py-rattler]
+    xfail_solvers:
+      pixi: crash:ProgramError
+      py-rattler: not-best:newest
     xfail_reason:
       pixi: Its manifest refuses this spelling of a version, and suggests another.
       py-rattler: Drops the star after two equals signs.
@@ -487,7 +500,8 @@ tests:
     description: >-
       The inner group allows 1 and 4, the bound beside it leaves 1, and the last alternative adds 2.
     provenance: *cep_29
-    xfail_solvers: [libmamba]
+    xfail_solvers:
+      libmamba: not-best:newest
     xfail_reason: Applies the bound after the comma to both alternatives.
     input:
       packages:
@@ -634,7 +648,12 @@ tests:
     cites: [CEP29-inner-glob]
     description: The glob takes any major version that ends in .0.0.
     provenance: {url: "https://github.com/mamba-org/mamba/pull/3783"}
-    xfail_solvers: [rattler, micromamba, mamba, pixi, py-rattler]
+    xfail_solvers:
+      rattler: crash:InvalidMatchSpecError
+      micromamba >=2.3.2: refused
+      mamba: refused
+      pixi: crash:ProgramError
+      py-rattler: refused
     xfail_reason:
       rattler: Takes a star only at the end of a version.
       micromamba: Takes a version with a star before its end for a part of the name.
@@ -673,7 +692,10 @@ tests:
     cites: [CEP29-parentheses]
     description: The group is part of the version, and is not to be stripped from the spec.
     provenance: {url: "https://github.com/conda/conda/issues/14242"}
-    xfail_solvers: [classic, libmamba, rattler]
+    xfail_solvers:
+      classic: crash:InvalidMatchSpec
+      libmamba: crash:InvalidMatchSpec
+      rattler: crash:InvalidMatchSpec
     xfail_reason: Strips the parentheses from a positional version.
     input:
       packages:

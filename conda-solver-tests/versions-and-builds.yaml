@@ -236,7 +236,10 @@ tests:
       Packages that count with letters, as OpenSSL did, mark the plain release with "_" to put it
       first.
     provenance: *version_order
-    xfail_solvers: [libmamba, micromamba, mamba]
+    xfail_solvers:
+      libmamba: not-best:newest
+      micromamba: not-best:newest
+      mamba: not-best:newest
     xfail_reason: Sorts a trailing underscore above a letter.
     input:
       packages:
@@ -583,7 +586,10 @@ tests:
     cites: [CEP33-local, CEP33-text-first]
     description: No local version counts as 0, and text is below 0.
     provenance: *cep_33
-    xfail_solvers: [libmamba, micromamba, mamba]
+    xfail_solvers:
+      libmamba: not-best:newest
+      micromamba: not-best:newest
+      mamba: not-best:newest
     xfail_reason: Sorts any local version above none.
     input:
       packages:
@@ -632,7 +638,7 @@ tests:
     tags: [conda-policy, versions-and-builds]
     description: The two builds of array differ only in age and in the runtime that they need.
     provenance: {url: "https://github.com/mamba-org/mamba/issues/4182"}
-    xfail_solvers: [libmamba, rattler]
+    xfail_solvers: {libmamba: other-answer, rattler: other-answer}
     xfail_reason: Takes the later timestamp, whatever the build number of the dependency.
     input:
       packages:

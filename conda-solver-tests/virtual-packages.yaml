@@ -152,7 +152,8 @@ tests:
     cites: [CEP34-constrains]
     description: The driver is there and cannot change, so runtime 12 is ruled out.
     provenance: *test_cuda_constrain_sat
-    xfail_solvers: [classic]
+    xfail_solvers:
+      classic: invalid:constraint
     xfail_reason: Ignores a constraint on a virtual package.
     input:
       packages: *runtimes
@@ -168,7 +169,9 @@ tests:
     cites: [CEP34-constrains]
     description: Both constraints exclude the driver of this machine.
     provenance: *test_cuda_constrain_unsat
-    xfail_solvers: [classic, mamba]
+    xfail_solvers:
+      classic: invalid:constraint
+      mamba: invalid:constraint
     xfail_reason: Ignores a constraint on a virtual package.
     input:
       packages: *runtimes
@@ -213,7 +216,9 @@ tests:
     cites: [CEP34-constrains]
     description: The dependency holds, but the constraint does not.
     provenance: *test_cuda_glibc_unsat_constrain
-    xfail_solvers: [classic, mamba]
+    xfail_solvers:
+      classic: invalid:constraint
+      mamba: invalid:constraint
     xfail_reason: Ignores a constraint on a virtual package.
     input:
       packages: *kernels
@@ -466,7 +471,10 @@ tests:
     cites: [CEP30-unix, CEP26-subdir]
     description: The platform has no virtual package of its own, and still has __unix.
     provenance: *cep_30
-    xfail_solvers: [micromamba, mamba, pixi]
+    xfail_solvers:
+      micromamba: not-best:newest
+      mamba: not-best:newest
+      pixi: crash:ProgramError
     xfail_reason:
       micromamba: Has no __unix on this platform.
       mamba: Has no __unix on this platform.
@@ -487,7 +495,8 @@ tests:
     cites: [CEP30-unix, CEP26-subdir]
     description: A browser is among the platforms that the standard lists.
     provenance: *cep_30
-    xfail_solvers: [mamba]
+    xfail_solvers:
+      mamba: not-best:newest
     xfail_reason: Has no __unix on this platform.
     input:
       packages:
@@ -637,7 +646,9 @@ tests:
     description: >-
       An older version would fit, but the request names the one that needs a newer driver.
     provenance: {url: "https://github.com/mamba-org/mamba/issues/4311"}
-    xfail_solvers: [classic, mamba]
+    xfail_solvers:
+      classic: invalid:constraint
+      mamba: invalid:constraint
     xfail_reason: Ignores a constraint on a virtual package.
     input:
       packages:
@@ -672,7 +683,8 @@ tests:
     cites: [CEP34-constrains]
     description: Nothing depends on __cuda, and the constraint of the later build still counts.
     provenance: {url: "https://github.com/conda/rattler/pull/795"}
-    xfail_solvers: [classic]
+    xfail_solvers:
+      classic: invalid:constraint
     xfail_reason: Ignores a constraint on a virtual package.
     input:
       packages:

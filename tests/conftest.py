@@ -5,7 +5,11 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-TESTS_OF = {"conda-solvers": "solver_plugin", "pytest_torch": "torch_plugin", "r-snapshot": "r_plugin"}
+TESTS_OF = {
+    "conda-solvers": "solver_plugin",
+    "pytest_torch": "torch_plugin",
+    "r-snapshot": "r_plugin",
+}
 TITLED_FENCE = re.compile(r'^```\w+ title="([^"]+)"\n(.*?)^```$', re.MULTILINE | re.DOTALL)
 
 

@@ -40,8 +40,15 @@ UpdateModifier = Literal[
 ]
 DepsModifier = Literal["no_deps", "not_set", "only_deps"]
 TestFunction = Literal[
-    "test_solve", "test_solve_for_diff", "test_determine_constricting_specs", "test_unsatisfiable"
+    "test_solve",
+    "test_solve_for_diff",
+    "test_determine_constricting_specs",
+    "test_unsatisfiable",
+    "test_get_constrained_packages",
+    "test_fast_update_diff",
 ]
+Messages = Text | list[Text] | dict[Text, Strings] | None
+"""For every solver, or by solver."""
 
 
 def listed(value: str | Sequence[str] | None) -> list[str]:
@@ -112,7 +119,7 @@ class PipPackage(_Model, kw_only=True, frozen=True):
 
 
 class PrefixRecord(_Model, kw_only=True, frozen=True):
-    """A record of the solution that determine_constricting_specs examines."""
+    """A record for the two kinds that ask a question and solve nothing."""
 
     record_type: Literal["prefix"] = "prefix"
     package_type: (
@@ -161,6 +168,7 @@ class TestInput(Request, kw_only=True, frozen=True):
     packages: list[Package] = []
     channels: Strings = None
     multichannels: dict[ChannelName, list[str]] = {}
+    custom_multichannels: dict[ChannelName, list[str]] | None = None
     subdirs: Strings = None
     repodata_fn: Literal["repodata.json", "current_repodata.json"] = "repodata.json"
     repodata: dict[Text, Repodata] = {}
@@ -182,18 +190,40 @@ class TestInput(Request, kw_only=True, frozen=True):
     use_only_tar_bz2: bool = False
     add_pip: bool = False
     solution_records: list[PrefixRecord] | None = None
+    index_records: list[PrefixRecord] | None = None
+    pre_packages: dict[Text, Strings] | None = None
+    post_packages: dict[Text, Strings] | None = None
+
+
+class FileName(_Model, kw_only=True, frozen=True):
+    """A record by its file name, which tells .conda from .tar.bz2."""
+
+    fn: Text
+
+
+Records = str | Sequence[str | FileName] | None
+
+
+class StateParts(_Model, kw_only=True, frozen=True):
+    """Another way to write final_state, includes, excludes and names. These lists name records."""
+
+    exact: Records = None
+    includes: Records = None
+    excludes: Records = None
+    names: Strings = None
 
 
 class _StateOutput(_Model, kw_only=True, frozen=True):
     includes: Strings = None
     excludes: Strings = None
+    names: Strings = None
     ordered: bool | None = None
 
 
 class TestOutput(_StateOutput, kw_only=True, frozen=True):
     """What the environment holds after the solve. With no field, the solve only has to succeed."""
 
-    final_state: str | list[str] | UnsetType = UNSET
+    final_state: Records | StateParts | UnsetType = UNSET
 
 
 class DiffTestOutput(_StateOutput, kw_only=True, frozen=True):
@@ -216,13 +246,19 @@ class ConstrictionsOutput(_Model, kw_only=True, frozen=True):
     constrictions: list[Constriction] | None = None
 
 
+class ConstrainedOutput(_Model, kw_only=True, frozen=True):
+    """The requested packages that the backend must call held back, in any order."""
+
+    constrained: Strings = None
+
+
 class TestError(_Model, kw_only=True, frozen=True):
     """How the backend must refuse. With no field, any refusal will do, but no crash."""
 
     exception: ExceptionName | Annotated[list[ExceptionName], Meta(min_length=1)] | None = None
     entries: str | list[Text | Annotated[list[Text], Meta(min_length=1)]] | None = None
-    message_includes: Text | list[Text] | None = None
-    message_excludes: Text | list[Text] | None = None
+    message_includes: Messages = None
+    message_excludes: Messages = None
     requested_specs: Strings = None
     pinned_specs: Strings = None
 
@@ -242,7 +278,7 @@ class StepInput(Request, kw_only=True, frozen=True):
 class StepOutput(DiffTestOutput, kw_only=True, frozen=True):
     """What a step ends in: the whole state, or what it takes out and puts in."""
 
-    final_state: str | list[str] | UnsetType = UNSET
+    final_state: Records | StateParts | UnsetType = UNSET
 
 
 class Step(_Model, kw_only=True, frozen=True):
@@ -282,7 +318,7 @@ class _TestSpec(_Model, kw_only=True, frozen=True, tag_field="kind"):
     cites: Strings = None
     provenance: Provenance | None = None
     solvers: Text | Annotated[list[Text], Meta(min_length=1)] | None = None
-    xfail_solvers: Strings = None
+    xfail_solvers: Strings | dict[Text, Text] = None
     xfail_reason: str | dict[str, Text] | None = None
     oracle: OracleMode | None = None
     skip_oracle: Text | None = None
@@ -316,6 +352,15 @@ class DetermineConstrictingSpecsTestSpec(
     test_function: TestFunction = "test_determine_constricting_specs"
 
 
+class GetConstrainedPackagesTestSpec(
+    _TestSpec, kw_only=True, frozen=True, tag="get_constrained_packages"
+):
+    """The backend names the requested packages that a solve left below their newest version."""
+
+    output: ConstrainedOutput
+    test_function: TestFunction = "test_get_constrained_packages"
+
+
 class UnsatisfiableTestSpec(_TestSpec, kw_only=True, frozen=True, tag="unsatisfiable"):
     """The backend refuses the request."""
 
@@ -324,12 +369,9 @@ class UnsatisfiableTestSpec(_TestSpec, kw_only=True, frozen=True, tag="unsatisfi
     test_function: TestFunction = "test_unsatisfiable"
 
 
-TestSpec = (
-    SolveTestSpec
-    | SolveForDiffTestSpec
-    | DetermineConstrictingSpecsTestSpec
-    | UnsatisfiableTestSpec
-)
+QuestionSpec = DetermineConstrictingSpecsTestSpec | GetConstrainedPackagesTestSpec
+"""The kinds that call a helper of conda's ``Solver``, and solve nothing."""
+TestSpec = SolveTestSpec | SolveForDiffTestSpec | QuestionSpec | UnsatisfiableTestSpec
 
 
 class TestModule(Struct, kw_only=True):

@@ -124,8 +124,8 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if run.known is None:
         if reason := entry.skip_reason(family):
             marks.append(pytest.mark.skip(reason=reason))
-        elif reason := entry.xfail_reason(family):
-            marks.append(expected_to_fail(reason))
+        elif fault := entry.known_fault(family):
+            marks.append(expected_to_fail(fault.reason))
     metafunc.parametrize("test", [pytest.param(entry.spec, id=entry.class_name, marks=marks)])
 
 

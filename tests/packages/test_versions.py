@@ -8,7 +8,7 @@ from environments import SOLVERS, TORCH, R, from_conda_forge, wheel
 
 OLD, NEW = ["pytest==8.1.*"], ["pytest==9.2.*"]
 # The cases that conda-libmamba-solver 25.11 fails, and the newest passes.
-OLD_FAULTS = ["EXT08", "EXT09", "FZ002", "FZ025", "VIRT08", "VIRT11", "VIRT36"]
+OLD_FAULTS = ["FZ002", "VIRT08", "VIRT11", "VIRT36"]
 # It passes FZ026, which the newest fails.
 OLD_DATASET = partial(jobs.run_dataset, faults=OLD_FAULTS, xpasses=1)
 SOLVE, MODEL, SNAPSHOT = jobs.check_own_case, jobs.check_model, jobs.record_and_replay_r

@@ -5,6 +5,7 @@ import uvicorn
 
 # pytester unloads the modules that an in-process run imports. conda's native parts cannot be
 # loaded twice, and loading them once is far quicker, so they are imported before any such run.
+import pytest_conda_solvers._capture._live
 import pytest_conda_solvers._integration.collect
 import pytest_conda_solvers._integration.inside
 import pytest_conda_solvers._judging.report  # noqa: F401

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from pytest_conda_solvers._cases.faults import known_faults
 from pytest_conda_solvers._cases.paths import bundled_suite
 from pytest_conda_solvers._cases.suite import load_suite
 from pytest_conda_solvers._solving.names import WELL_KNOWN
@@ -16,24 +17,46 @@ def dataset():
 
 
 def page(entries):
-    """Return the page's own introduction, and below it a section for each backend."""
-    introduction = PAGE.read_text(encoding="utf-8").partition("\n## ")[0]
-    return "\n".join([introduction, *(line for b in WELL_KNOWN for line in _section(b, entries))])
+    """Return the page's own introduction, the counts, and a section for each backend."""
+    introduction = PAGE.read_text(encoding="utf-8").partition("\n| ")[0]
+    counts = [
+        "| Backend | Core faults | Their cases | Policy faults | Their cases |",
+        "| --- " * 5 + "|",
+    ]
+    sections = []
+    for backend in WELL_KNOWN:
+        by_kind = {tag: _faults(backend, tag, entries) for tag in KINDS}
+        numbers = [
+            n for each in by_kind.values() for n in (len(each), sum(map(len, each.values())))
+        ]
+        counts.append(f"| {backend} | {' | '.join(map(str, numbers))} |")
+        sections += [f"## {backend}", ""]
+        for tag, faults in by_kind.items():
+            sections += _table(KINDS[tag], faults) if faults else []
+    return "\n".join([introduction, *counts, "", *sections])
 
 
-def _section(backend, entries):
-    yield from (f"## {backend}", "")
-    for tag, heading in KINDS.items():
-        cases = {}
-        for entry in entries:
-            if tag in entry.spec.tags and (reason := entry.xfail_reason(backend)):
-                cases.setdefault(reason, []).append(entry.spec.id)
-        if cases:
-            yield from (f"| Cases | {heading} |", "| --- | --- |")
-            for reason, ids in cases.items():
-                text = re.sub(r"([|*_<\[])", r"\\\1", reason)
-                yield f"| {', '.join(ids)} | {text} |"
-            yield ""
+def _faults(backend, tag, entries):
+    """Cases with one reason show one fault."""
+    found = {}
+    for spec in (entry.spec for entry in entries if tag in entry.spec.tags):
+        for fault in known_faults(spec):
+            if fault.solver == backend:
+                found.setdefault(fault.reason, []).append((spec.id, fault))
+    return found
+
+
+def _table(heading, faults):
+    yield from (f"| Cases | Symptom | {heading} |", "| --- | --- | --- |")
+    for reason, cases in faults.items():
+        ids = ", ".join(
+            name + (f" (`{fault.versions.fields['version']}`)" if fault.versions else "")
+            for name, fault in cases
+        )
+        symptoms = ", ".join(dict.fromkeys(fault.symptom for _, fault in cases))
+        text = re.sub(r"([|*_<\[])", r"\\\1", reason)
+        yield f"| {ids} | {symptoms} | {text} |"
+    yield ""
 
 
 if __name__ == "__main__":

@@ -74,6 +74,7 @@ def _meets(spec, world, state):
     actual = {"final_state": after, "link_precs": after - before, "unlink_precs": before - after}
     return (
         all(map(has, listed(spec.output.includes)))
+        and (spec.output.names is None or {r.name for r in state} == {*listed(spec.output.names)})
         and not any(map(has, listed(spec.output.excludes)))
         and all(
             len(references) == len(actual[key])

@@ -210,9 +210,8 @@ def test_a_sample_limits_the_questions(cli):
 
 
 def test_a_disagreement_becomes_a_reduced_case_that_fails_on_that_backend(cli):
-    """libmamba cannot read a condition, which is a known fault."""
-    conditional = record("app 1", "old", 'ssl[when="libfoo"]')
-    lab = write_channel("lab", *LAB, conditional)
+    """libmamba installs a record against its own constraint, which is a known fault."""
+    lab = write_channel("lab", *LAB, record("app 1", "old", constrains=["app <1"]))
 
     status, found = findings(cli, "-c", lab, "app", "--solver=libmamba", "--solver=py-rattler")
 

@@ -87,7 +87,7 @@ def verdicts(backend, oracle):
     with Harness(RunSettings(in_process=True)) as harness:
         for entry in load_suite(bundled_suite() / "best-answers.yaml"):
             expects_nothing = entry.spec.output == type(entry.spec.output)()
-            if expects_nothing and not entry.xfail_reason("py-rattler"):
+            if expects_nothing and not entry.known_fault("py-rattler"):
                 backend.packages = entry.spec.input.packages
                 yield harness.run(
                     msgspec.structs.replace(entry.spec, oracle=oracle), backend

@@ -38,7 +38,7 @@ def test_each_entry_has_a_fresh_module_and_gets_its_decoded_spec(pytester, write
     assert a.cls is not b.cls
     assert a.function.__globals__ is not b.function.__globals__
     assert [a.cls.__name__, b.callspec.params["test"].id] == ["a", "B"]
-    assert len([name for name in vars(a.cls) if name.startswith("test_")]) == 4
+    assert len([name for name in vars(a.cls) if name.startswith("test_")]) == 5
     assert a.get_closest_marker("conda_solver_test")
 
 

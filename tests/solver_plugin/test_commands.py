@@ -22,7 +22,7 @@ IMPOSSIBLE = {
     "excludes": (case(output={"excludes": "lib"}), "no valid state meets includes"),
     "state against excludes": (
         case(output={"final_state": ["lib-1-0", "app-1-0"], "excludes": "lib"}),
-        "contradicts includes or excludes",
+        "contradicts includes, excludes or names",
     ),
     "unsatisfiable": (case(given={"specs_to_add": ["app", "lib 2"]}), "request is unsatisfiable"),
     "satisfiable": (case(kind="unsatisfiable"), "a refusal is expected, but this is a solution"),

@@ -249,8 +249,11 @@ def test_expectations_count_for_their_backend_alone(write_suite, cli):
     assert results["classic"]["reason"] == "on purpose"
 
 
-def test_a_backend_does_not_gain_from_the_one_before_it(write_suite, cli):
+def test_a_backend_does_not_gain_from_the_one_before_it(write_suite, cli, monkeypatch):
     """Only for rattler does conda parse extras."""
+    monkeypatch.setattr(
+        "conda.core.solve.Solver.solver_tests_capabilities", "extras", raising=False
+    )
     write_suite(suite(case(given={"specs_to_add": "lib[extras=[unparsed]]"})))
 
     _, out, _ = cli("compare", ".", "--solver=rattler", "--solver=classic", "--json=-")

@@ -112,7 +112,7 @@ def test_the_table_on_the_page_is_what_a_green_run_gives(standards):
             - backends[name].capabilities
         ):
             return "skip"
-        return "xfail" if entry.xfail_reason(name) else "pass"
+        return "xfail" if entry.known_fault(name, backends[name].version) else "pass"
 
     with Harness(RunSettings()) as harness:
         rows = [

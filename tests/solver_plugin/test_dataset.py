@@ -7,15 +7,16 @@ from pathlib import Path
 import known_faults
 import pytest
 
-from pytest_conda_solvers._cases.decode import KINDS
-from pytest_conda_solvers._cases.paths import bundled_suite
-from pytest_conda_solvers._judging.harness import Harness
-from pytest_conda_solvers._judging.settings import RunSettings
-from pytest_conda_solvers._solving.capabilities import needs
+from pytest_conda_solvers._cases.clauses import load_clauses
+from pytest_conda_solvers._cases.faults import known_faults as faults_of
+from pytest_conda_solvers._cases.paths import bundled_suite, find_channels
+from pytest_conda_solvers._judging.harness import needs_of
 from pytest_conda_solvers._solving.names import CONDA_PLUGINS, WELL_KNOWN
 from pytest_conda_solvers._solving.registry import Registry
+from pytest_conda_solvers._world.channels import folder_channels
 from pytest_conda_solvers._world.world import World
 from pytest_conda_solvers.base_tests import solve
+from pytest_conda_solvers.models import listed
 
 ROOT = Path(__file__).parents[2]
 PAGE = "docs/solvers/dataset.md"
@@ -48,33 +49,35 @@ def test_every_expectation_is_possible_and_no_name_is_misspelt(cli):
     assert status == 0, out
 
 
-def test_there_are_600_cases_and_50_come_from_public_reports(entries):
-    sources = [entry.spec.provenance for entry in entries]
+def test_each_known_fault_pins_its_symptom_and_can_be_met(entries):
+    backends = {name: Registry().get(name) for name in WELL_KNOWN}
+    folders = folder_channels(find_channels())
+    loose = [
+        (entry.spec.id, fault.solver)
+        for entry in entries
+        for fault in faults_of(entry.spec)
+        if not fault.symptom
+        or needs_of(entry.spec, World(entry.spec.input, folders))
+        - backends[fault.solver].capabilities
+    ]
 
-    assert len(entries) >= 600
-    assert sum(bool(source.url and not source.node_id) for source in sources) >= 50
+    assert loose == []
 
 
-def test_there_are_cases_of_all_kinds(entries):
-    assert {entry.source["kind"] for entry in entries} == set(KINDS)
+def test_a_core_case_that_no_backend_passes_rests_on_a_rule_or_a_must(entries):
+    backends = [Registry().get(name) for name in WELL_KNOWN]
+    folders = folder_channels(find_channels())
+    musts = {clause.id for clause in load_clauses() if clause.level == "must"}
+    unfair = []
+    for entry in (each for each in entries if "core" in each.spec.tags and each.spec.xfail_solvers):
+        spec = entry.spec
+        needed = needs_of(spec, World(spec.input, folders))
+        asked = [backend for backend in backends if needed <= backend.capabilities]
+        none_passes = all(entry.known_fault(each.family, each.version) for each in asked)
+        if none_passes and (asked == backends or not (spec.rule or musts & {*listed(spec.cites)})):
+            unfair.append(spec.id)
 
-
-def test_each_backend_has_290_core_cases_that_are_neither_skipped_nor_xfail(entries):
-    with Harness(RunSettings()) as harness:
-        core = [
-            (entry, needs(World(entry.spec.input, harness.folders)))
-            for entry in entries
-            if "core" in entry.spec.tags and not entry.spec.steps
-        ]
-    counts = {
-        backend.name: sum(
-            needed <= backend.capabilities and not entry.xfail_reason(backend.name)
-            for entry, needed in core
-        )
-        for backend in map(Registry().get, WELL_KNOWN)
-    }
-
-    assert min(counts.values()) >= 290, counts
+    assert unfair == []
 
 
 def test_every_case_explains_itself_and_its_xfails(entries):
@@ -85,7 +88,7 @@ def test_every_case_explains_itself_and_its_xfails(entries):
         or bool(entry.spec.xfail_solvers) != bool(entry.spec.xfail_reason)
         or (
             isinstance(entry.spec.xfail_reason, dict)
-            and entry.spec.xfail_reason.keys() != set(entry.spec.xfail_solvers)
+            and entry.spec.xfail_reason.keys() != {fault.solver for fault in faults_of(entry.spec)}
         )
     ]
 

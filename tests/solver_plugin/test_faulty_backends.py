@@ -12,6 +12,7 @@ from conda.exceptions import UnsatisfiableError
 
 from pytest_conda_solvers._cases.paths import bundled_suite
 from pytest_conda_solvers._cases.suite import load_suite
+from pytest_conda_solvers._errors import InexpressibleError
 from pytest_conda_solvers._integration.inside import open_solver
 from pytest_conda_solvers._judging.harness import Harness
 from pytest_conda_solvers._judging.settings import RunSettings
@@ -31,9 +32,12 @@ def harness():
 def results(harness, topic, backend):
     """Yield the cases of a file that the wrapped backend passes, each with its result."""
     for entry in load_suite(bundled_suite() / f"{topic}.yaml"):
-        if not entry.xfail_reason(faulty.WRAPPED):
-            with redirect_stdout(StringIO()):
-                result = harness.run(entry.spec, as_backend(faulty.WRAPPED, backend))
+        if not entry.known_fault(faulty.WRAPPED):
+            try:
+                with redirect_stdout(StringIO()):
+                    result = harness.run(entry.spec, as_backend(faulty.WRAPPED, backend))
+            except InexpressibleError:
+                continue
             yield entry.spec, result
 
 

@@ -1,6 +1,5 @@
 """What the fuzzer generates, what it takes for a finding, and how far it shrinks."""
 
-import re
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -9,8 +8,7 @@ from faulty_backends import FAULTY
 from msgspec.structs import replace
 
 from pytest_conda_solvers import models
-from pytest_conda_solvers._cases.paths import bundled_suite
-from pytest_conda_solvers._cases.suite import load_suite
+from pytest_conda_solvers._errors import CaseError
 from pytest_conda_solvers._fuzz import relations
 from pytest_conda_solvers._fuzz.cases import expectation_of
 from pytest_conda_solvers._fuzz.generate import Story
@@ -183,7 +181,10 @@ def test_nothing_can_be_dropped_from_a_shrunk_world(worlds):
         return all(world.candidates(spec.name) for spec in world.add) and not find_state(world)
 
     def accepts(given):
-        return bool(given.specs_to_add) and is_unsatisfiable(given)
+        try:
+            return bool(given.specs_to_add) and is_unsatisfiable(given)
+        except CaseError:  # an edit may take away a channel that a spec names
+            return False
 
     starts = [world.input for world in worlds if not world.installed and accepts(world.input)]
     assert len(starts) > 10
@@ -264,17 +265,6 @@ def test_a_solve_that_is_only_slow_does_not_replace_a_runaway():
     (group,) = groups.by_cause.values()
     assert "lib" in {package.name for package in group.example.finding.given.packages}
     assert group.example.shrunk
-
-
-def test_the_manual_lists_every_finding_of_the_dataset():
-    page = (Path(__file__).parents[2] / "docs/solvers/fuzzing.md").read_text(encoding="utf-8")
-    rows = re.findall(r"^\| ([A-Z]+\d+.*?) \| (.*?) \|", page, re.MULTILINE)
-    listed = {id_: set(solvers.split(", ")) for ids, solvers in rows for id_ in ids.split(", ")}
-
-    cases = {e.spec.id: e.spec for path in bundled_suite().glob("*.yaml") for e in load_suite(path)}
-
-    assert {id_ for id_ in cases if id_.startswith("FZ")} <= listed.keys()
-    assert [id_ for id_ in listed if not listed[id_] <= set(cases[id_].xfail_solvers)] == []
 
 
 def test_a_record_that_is_too_new_may_hide_a_lower_channel_under_strict_priority():

@@ -4,17 +4,24 @@ from collections import Counter
 
 import msgspec
 import pytest
+from real_specs import shape
 
 from pytest_conda_solvers import models
 from pytest_conda_solvers._errors import SolverTestsError
 from pytest_conda_solvers._fuzz import generate
 from pytest_conda_solvers._fuzz.generate import Story
+from pytest_conda_solvers._fuzz.generate.randomness import random_of
+from pytest_conda_solvers._fuzz.generate.spellings import real_specs, renamed, spelling_input
 from pytest_conda_solvers._fuzz.traits import only_with, traits_of
 from pytest_conda_solvers._oracle.policy import is_broken
 from pytest_conda_solvers._oracle.sat import find_state
+from pytest_conda_solvers._shrink.edits import EVERYTHING
 from pytest_conda_solvers._shrink.faults import right_answer
+from pytest_conda_solvers._shrink.rewrite import SPELLINGS
+from pytest_conda_solvers._shrink.shrinker import Shrinker
 from pytest_conda_solvers._solving.capabilities import FEATURES, needs
 from pytest_conda_solvers._solving.registry import get_backend
+from pytest_conda_solvers._specs import spec_of
 from pytest_conda_solvers._world.features import features_of
 
 
@@ -49,8 +56,14 @@ def test_worlds_use_all_that_a_case_can_say(worlds):
 
     inputs = [world.input for world in worlds]
 
-    # The first belongs to another kind of case. The second follows from noarch and subdirs.
-    assert unused(models.TestInput, inputs) == {"solution_records"}
+    # Other kinds of case, and a second spelling. subdir follows from noarch and subdirs.
+    assert unused(models.TestInput, inputs) == {
+        "solution_records",
+        "index_records",
+        "pre_packages",
+        "post_packages",
+        "custom_multichannels",
+    }
     assert unused(models.Package, (p for each in inputs for p in each.packages)) == {"subdir"}
     assert not unused(models.Repodata, (r for each in inputs for r in each.repodata.values()))
     assert {feature for world in worlds for feature in features_of(world)} == FEATURES.keys()
@@ -87,3 +100,30 @@ def test_a_later_step_starts_from_the_answer():
 
 def test_every_trait_can_be_taken_away(worlds):
     assert {traits_of(only_with(world.input, ())) for world in worlds[:300]} == {()}
+
+
+def test_spellings_stand_in_each_place_and_on_each_form_of_repodata():
+    inputs = [spelling_input(random_of(str(n), generate.EVERY_CAPABILITY)) for n in range(1500)]
+    traits = [set(traits_of(given)) for given in inputs]
+
+    assert set().union(*traits) >= {*SPELLINGS, "pin", "constraint", "shards", "zst", "v3"}
+    assert any({"capitals", "shards"} <= each for each in traits)
+    assert any(each == {"build-glob"} for each in traits)
+
+
+def test_each_real_spelling_is_read_and_has_a_shape_of_its_own():
+    specs = real_specs()
+
+    assert len(set(map(shape, specs))) == len(specs) > 100
+    assert {spec_of(renamed(text)).name for text in specs} == {"pkg"}
+
+
+def test_a_spelling_shrinks_to_the_part_that_matters():
+    text = "PKG  >=1,(2|^3.*$)  py3*"
+    given = models.TestInput(
+        packages=[models.Package(name="pkg", version="1")], specs_to_add=[text]
+    )
+
+    smallest = Shrinker(given, lambda each: "py3*" in str(each.specs_to_add), EVERYTHING).run()
+
+    assert traits_of(smallest) == ("build-glob",)

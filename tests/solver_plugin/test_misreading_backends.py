@@ -32,7 +32,7 @@ def test_the_dataset_catches(name, harness, aside):
         spec = entry.spec
         control = Misreading(aside, spec.input, lambda given: None)
         lacks = needs_of(spec, World(spec.input, harness.folders)) - control.capabilities
-        if "core" not in spec.tags or entry.xfail_reason(WRAPPED) or lacks:
+        if "core" not in spec.tags or entry.known_fault(WRAPPED) or lacks:
             continue
         result = harness.run(spec, Misreading(aside, spec.input, edit))
         # A crash could be a slip in the fault's own code, so only a wrong answer counts.

@@ -64,7 +64,6 @@ AT_COLLECTION = {
         "rattler",
         '*"rattler", which xfail_solvers lacks*',
     ),
-    "final_state left blank": (case(output={"final_state": None}), "final_state", "*is empty*"),
     "empty message": (conflict(error={"message_includes": ""}), "message_incl", "*is empty*"),
     "opt-out without a reason": (case(skip_oracle=""), "skip_oracle", "skip_oracle is empty*"),
     "ignored records": (

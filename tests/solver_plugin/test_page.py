@@ -73,16 +73,16 @@ def test_a_folder_with_a_space_is_left_out_whole(tmp_path, monkeypatch):
 
 
 def test_no_report_holds_a_path_of_this_machine(tmp_path, monkeypatch, capsys):
-    """WHEN17 is a known fault, with a place in the dataset and a traceback."""
+    """FZ011 is a known fault, with a place in the dataset and a traceback."""
     monkeypatch.chdir(tmp_path)
     channels = bundled_suite() / "channels"
     formats = ["--json=r.json", "--markdown=r.md", "--html=r.html"]
 
-    main(["compare", "WHEN17", "--solver=libmamba", f"--conda-channels={channels}", *formats])
+    main(["compare", "FZ011", "--solver=libmamba", f"--conda-channels={channels}", *formats])
 
     reports = [path.read_text("utf-8") for path in Path().glob("r.*")]
     assert len(reports) == 3
-    assert "conda-solver-tests/conditions.yaml:" in Path("r.json").read_text("utf-8")
+    assert "conda-solver-tests/fuzz-findings.yaml:" in Path("r.json").read_text("utf-8")
     for report in (*reports, capsys.readouterr().out):
         for folder in (bundled_suite().parent, sys.prefix, tmp_path):
             assert not re.search(rf"(?<!\.\.){re.escape(str(folder))}", report)

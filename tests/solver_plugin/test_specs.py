@@ -11,6 +11,7 @@ from conda.models.version import VersionOrder
 
 from pytest_conda_solvers._cases.paths import bundled_suite
 from pytest_conda_solvers._cases.suite import load_suite
+from pytest_conda_solvers._fuzz.generate import grammar
 from pytest_conda_solvers._specs import Reading, SpecError, spec_of, specifiers, version_of
 from pytest_conda_solvers._world.records import Record
 
@@ -42,8 +43,8 @@ def test_versions_sort_by_cep_33():
 def test_versions_sort_as_in_conda_and_rattler():
     rng = random.Random(0)
     for _ in range(3000):
-        one = spec_pairs.random_version(rng)
-        texts = one, spec_pairs.near(rng, one)
+        one = grammar.random_version(rng)
+        texts = one, grammar.near(rng, one)
         readers = [version_of, VersionOrder]
         if not any(text.endswith(("post_", "dev_")) for text in texts):  # the dataset's READ06
             readers.append(rattler.Version)
@@ -130,7 +131,7 @@ def test_and_binds_more_tightly_than_or_in_a_condition():
 def test_the_canonical_text_means_the_same_and_is_its_own_canonical_text():
     rng = random.Random(0)
     for _ in range(1500):
-        pair = spec_pairs.random_pair(rng)
+        pair = grammar.random_pair(rng)
         spec, one = spec_of(pair.spec), Record("main", "linux-64", "", pair.fields)
         again = spec_of(spec.canonical)
 
@@ -176,11 +177,11 @@ def test_the_oracle_loads_no_solver():
 def test_selecting_from_sorted_versions_is_the_same_as_asking_of_each(reading):
     rng = random.Random(1)
     for _ in range(150):
-        seeds = [spec_pairs.random_version(rng) for _ in range(6)]
-        texts = [spec_pairs.near(rng, rng.choice(seeds)) for _ in range(rng.randint(0, 60))]
+        seeds = [grammar.random_version(rng) for _ in range(6)]
+        texts = [grammar.near(rng, rng.choice(seeds)) for _ in range(rng.randint(0, 60))]
         versions = sorted(map(version_of, [*seeds, *texts]))
         for logic in ("{}", "{}", "{}", "{},{}", "({}|{}),{}") * 4:
-            clauses = [spec_pairs.random_clause(rng, rng.choice(versions).text) for _ in "123"]
+            clauses = [grammar.random_clause(rng, rng.choice(versions).text) for _ in "123"]
             spec = spec_of(f"lib[version='{logic.format(*clauses)}']")
 
             mask = spec.select_versions(versions, reading)

@@ -104,7 +104,7 @@ MARCH = 1_709_251_200_000  # 2024-03-01T00:00:00Z
 
 
 @pytest.mark.parametrize("time", ["2024-03-01", "2024-03-01T00:00:00", "2024-03-01T02:00:00+02:00"])
-def test_exclude_newer_goes_by_the_time_of_indexing(time):
+def test_exclude_newer_hides_what_is_too_new_by_both_of_its_times(time):
     world = world_of(
         package("lib-1"),
         package("lib-2", timestamp=MARCH),
@@ -116,7 +116,9 @@ def test_exclude_newer_goes_by_the_time_of_indexing(time):
         prefix="lib-3-0",
     )
 
-    assert [record.version for record in world.candidates("lib")] == ["3", "1", "2", "5"]
+    assert [record.version for record in world.candidates("lib")] == ["3", "1", "2", "4", "5"]
+    optional = [r.version for r in world.available("lib") if world.why_optional(r) == "two-dates"]
+    assert optional == ["4", "5"]
 
 
 @pytest.mark.parametrize(("fields", "is_due"), [({}, False), ({"timestamp": MARCH}, True)])

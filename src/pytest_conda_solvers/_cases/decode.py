@@ -10,14 +10,26 @@ from msgspec.structs import replace
 
 from .._errors import CaseError, did_you_mean
 from .._specs import KNOWN_SUBDIRS
-from ..models import DetermineConstrictingSpecsTestSpec, TestInput, TestModule, TestSpec, listed
+from ..models import (
+    DetermineConstrictingSpecsTestSpec,
+    GetConstrainedPackagesTestSpec,
+    QuestionSpec,
+    TestInput,
+    TestModule,
+    TestSpec,
+    listed,
+)
+from .faults import known_faults
+from .spellings import in_one_spelling
 from .steps import in_step, steps_of
 
 _SPEC_TYPE = inspect.type_info(TestSpec)
 _PATTERN_ADVICE = {
     "name": "lower-case letters, digits and _ . + -",
     "channel": "letters, digits and _ . -, and for a label NAME/label/LABEL",
-    "multichannels": "names of letters, digits and _ . -",
+    **dict.fromkeys(
+        ("multichannels", "custom_multichannels"), "names of letters, digits and _ . -"
+    ),
     "tags": "letters, digits and _ . : -",
     "flags": 'lower-case letters, digits and _, with at most one ":"',
     "extra_depends": "group names of up to 64 lower-case letters, digits and _ . + -",
@@ -53,6 +65,7 @@ def decode_spec(source: Any) -> TestSpec:
         spec: TestSpec = msgspec.convert(_hoisted(source), TestSpec)
     except msgspec.ValidationError as error:
         raise _explain(str(error), source) from None
+    spec = in_one_spelling(spec)
     _check_steps(spec)
     for index, step in enumerate(steps_of(spec)):
         try:
@@ -104,7 +117,7 @@ def decode_input(fields: dict[str, Any]) -> TestInput:
 
 
 def _check_steps(spec: TestSpec) -> None:
-    if spec.steps and isinstance(spec, DetermineConstrictingSpecsTestSpec):
+    if spec.steps and isinstance(spec, QuestionSpec):
         raise CaseError(
             "this kind solves nothing that a step could start from. Remove steps.", "steps"
         )
@@ -142,12 +155,20 @@ def _refuse_ignored_fields(spec: TestSpec) -> None:
             "List installed packages under prefix.",
             *("input", "solution_records"),
         )
+    for key in ("pre_packages", "post_packages", "index_records"):
+        if (getattr(given, key) is None) == isinstance(spec, GetConstrainedPackagesTestSpec):
+            raise CaseError(
+                f"{key} belongs to the kind get_constrained_packages, and to no other. "
+                f"{'Add' if getattr(given, key) is None else 'Remove'} it, or change the kind.",
+                *("input", key),
+            )
     if given.force_remove and not given.specs_to_remove:
         raise CaseError(
             "force_remove has nothing to remove. Add specs_to_remove.", "input", "force_remove"
         )
+    solvers = {fault.solver for fault in known_faults(spec)}
     if isinstance(spec.xfail_reason, dict):
-        for name in spec.xfail_reason.keys() - listed(spec.xfail_solvers):
+        for name in spec.xfail_reason.keys() - solvers:
             raise CaseError(
                 f'xfail_reason has "{name}", which xfail_solvers lacks. Add it there, or remove '
                 "the reason.",

@@ -16,7 +16,8 @@ OWN_KEYS = frozenset(
 """The keys that an entry of no other format has."""
 
 _OUR_KIND = re.compile(
-    rb"""\b(?:solve(?:_for_diff)?|unsatisfiable|determine_constricting_specs)["']?[ \t]*[,}\r\n]"""
+    rb"\b(?:solve(?:_for_diff)?|unsatisfiable|determine_constricting_specs|get_constrained_packages)"
+    rb"""["']?[ \t]*[,}\r\n]"""
 )
 
 

@@ -10,6 +10,7 @@ from .._errors import SolverTestsError
 SHARD_INDEX = "repodata_shards.msgpack.zst"
 INDEX_FILES = ("repodata.json", "repodata.json.zst", "repodata.json.bz2", SHARD_INDEX)
 """What makes a folder a subdir of a channel. The first that exists is read."""
+_PACKAGE_TABLES = ("_noarch.json", "_non-noarch.json")
 
 
 @cache
@@ -39,7 +40,7 @@ def find_channels(directories: Iterable[Path] = ()) -> dict[str, Path]:
         if not directory.is_dir():
             raise SolverTestsError(f"--conda-channels: {directory} is not a folder.")
         found = _channels_in(directory.resolve())
-        if not any(map(indexed_subdirs, found.values())):
+        if not any(map(served_subdirs, found.values())):
             advice = "Each channel needs NAME/SUBDIR/repodata.json in it."
             if indexed_subdirs(directory):
                 advice = "It is a channel itself: pass its parent folder."
@@ -59,8 +60,23 @@ def index_file(subdir: Path, filename: str = "repodata.json") -> Path | None:
     return next((subdir / name for name in names if (subdir / name).is_file()), None)
 
 
+def package_table(channel: Path, subdir: str) -> Path | None:
+    """Return the file beside a channel's folder in which upstream keeps the records of a subdir.
+
+    ``NAME_noarch.json`` and ``NAME_non-noarch.json`` map file names to records. The second serves
+    every platform, and the folder itself need not exist.
+    """
+    path = channel.with_name(channel.name + _PACKAGE_TABLES[subdir != "noarch"])
+    return path if path.is_file() else None
+
+
 def indexed_subdirs(channel: Path) -> list[str]:
     return sorted(folder.name for folder in channel.glob("*/") if index_file(folder))
+
+
+def served_subdirs(channel: Path) -> list[str]:
+    tables = (subdir for subdir in ("linux-64", "noarch") if package_table(channel, subdir))
+    return sorted({*indexed_subdirs(channel), *tables})
 
 
 def _channels_in(directory: Path) -> dict[str, Path]:
@@ -68,4 +84,6 @@ def _channels_in(directory: Path) -> dict[str, Path]:
     for folder in sorted(directory.iterdir()):
         if folder.is_dir() and not folder.name.startswith((".", "__")):
             folders += [folder, *filter(indexed_subdirs, sorted(folder.glob("label/**/*/")))]
+    for ending in _PACKAGE_TABLES:
+        folders += (p.with_name(p.name.removesuffix(ending)) for p in directory.glob(f"?*{ending}"))
     return {folder.relative_to(directory).as_posix(): folder for folder in folders}

@@ -6,7 +6,6 @@ Everything that can be checked without conda is checked here, so that it fails a
 import os
 import re
 import sys
-import typing
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,13 +15,18 @@ import msgspec
 import yaml
 
 from .._errors import CaseError, SuiteError
-from ..models import FORMAT_VERSION, TestFunction, TestSpec, listed
+from ..models import FORMAT_VERSION, TestSpec, listed
 from . import detect, parsing
 from .claim import cases_in
 from .decode import TYPED_KEYS, decode_spec, on_each_platform
+from .faults import KnownFault, known_faults
 from .paths import is_bundled
 
-TEST_FUNCTIONS: tuple[str, ...] = typing.get_args(TestFunction)
+TEST_FUNCTIONS = (
+    *("test_solve", "test_solve_for_diff"),
+    *("test_determine_constricting_specs", "test_unsatisfiable"),
+)
+"""The methods that every entry has, beside its own."""
 NameProblem = Callable[[str], str | None]
 """Says what is wrong with the name of a backend, if anything."""
 _MAX_REPORTED = 20
@@ -63,13 +67,13 @@ class Entry:
             return f"applies only to {', '.join(allowed)}, not to {solver}"
         return None
 
-    def xfail_reason(self, solver: str) -> str | None:
-        if solver not in listed(self.spec.xfail_solvers):
-            return None
-        reason = self.spec.xfail_reason
-        if isinstance(reason, dict):
-            reason = reason.get(solver)
-        return reason or f"expected to fail on {solver}"
+    def known_fault(self, solver: str, version: str | None = None) -> KnownFault | None:
+        """Without ``version``, only a fault of every release is found."""
+        for fault in known_faults(self.spec):
+            holds = fault.versions is None if version is None else fault.holds_for(version)
+            if fault.solver == solver and holds:
+                return fault
+        return None
 
 
 def load_suite(
@@ -204,10 +208,16 @@ def _check_unique(entry: Entry, first_use: dict[tuple[str, str], int]) -> None:
 
 
 def _check_solver_names(spec: TestSpec, name_problem: NameProblem) -> None:
-    for key in ("solvers", "xfail_solvers"):
-        for index, name in enumerate(listed(getattr(spec, key))):
-            if problem := name_problem(name):
-                raise CaseError(f"{key}: {problem}", key, index)
+    named: list[tuple[str, tuple[str | int, ...]]] = [
+        *((name, ("solvers", n)) for n, name in enumerate(listed(spec.solvers))),
+        *((fault.solver, ("xfail_solvers", n)) for n, fault in enumerate(known_faults(spec))),
+    ]
+    for key in ("message_includes", "message_excludes"):
+        if isinstance(messages := getattr(getattr(spec, "error", None), key, None), dict):
+            named += [(name, ("error", key, name)) for name in messages]
+    for name, where in named:
+        if problem := name_problem(name):
+            raise CaseError(f"{where[-2]}: {problem}", *where)
 
 
 def _line_of(node: Any, line: int, where: Iterable[str | int]) -> int:

@@ -65,7 +65,9 @@ def script_of(harness: Harness, world: World, backend: Backend, about: str) -> s
             lines.append(_fed(f"put {shlex.quote(path)}", portable(content.decode())))
     lines += (f"chmod +x {shlex.quote(name)}" for name in runnable)
     programs = re.escape(str(Path(sys.executable).parent))
-    command = re.sub(rf"(?<!\S){programs}/([\w.-]+)", r'"$(command -v \1 || echo \1)"', replay.command)
+    command = re.sub(
+        rf"(?<!\S){programs}/([\w.-]+)", r'"$(command -v \1 || echo \1)"', replay.command
+    )
     lines += ["", _LIMITS, _fed("put run.sh", portable(command)), "sh run.sh", ")"]
     return "\n".join(lines) + "\n"
 

@@ -9,7 +9,7 @@ from .._judging.harness import Harness
 from .._solving.backend import Backend
 from .._solving.capabilities import needs
 from .._world.world import World
-from ..models import DetermineConstrictingSpecsTestSpec
+from ..models import QuestionSpec
 from ._common import BACKENDS, add_case_argument, add_options, find_case, run_settings
 from ._script import script_of
 
@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> int:
     backend = settings.registry.get(settings.solvers[0])
     if not 0 <= args.port < 2**16:
         raise SolverTestsError(f"--port {args.port} is no port. Use one from 1024 to 65535.")
-    if isinstance(entry.spec, DetermineConstrictingSpecsTestSpec):
+    if isinstance(entry.spec, QuestionSpec):
         raise SolverTestsError(
             f"{entry.locate()}: this kind calls a helper of the backend, and no conda command "
             "does the same. Run it with pytest --pdb instead."

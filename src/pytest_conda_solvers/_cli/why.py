@@ -16,7 +16,7 @@ from .._world.channels import folder_channels
 from .._world.steps import placing_errors, walk_steps
 from .._world.world import World
 from ..models import (
-    DetermineConstrictingSpecsTestSpec,
+    QuestionSpec,
     SolveTestSpec,
     TestOutput,
     TestSpec,
@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
     entry = find_case(args.case, settings.registry)
     if args.conda_solver:
         settings.registry.require(args.conda_solver)
-    if isinstance(entry.spec, DetermineConstrictingSpecsTestSpec):
+    if isinstance(entry.spec, QuestionSpec):
         raise SolverTestsError(f"{entry.locate()}: this kind solves nothing. Name another case.")
     last = len(entry.spec.steps) + 1
     if (args.step or 0) > last:

@@ -4,13 +4,14 @@ Any setting, any field of a record and any key of a spec that has no trait of it
 trait under its name, so that nothing new in the format is grouped with what does not need it.
 """
 
+import re
 from collections.abc import Callable, Iterable
 from functools import partial
 
 from msgspec.structs import replace
 
 from .._shrink.edits import DETAILS, SETTINGS, merge_channels
-from .._shrink.rewrite import ROOTS, entries, map_relations, map_specs, relations_of, without_field
+from .._shrink.rewrite import SPELLINGS, map_relations, map_specs, specs_of, without_field
 from .._specs import spec_of
 from ..models import Package, TestInput
 
@@ -37,6 +38,10 @@ def _without_key(key: str, given: TestInput) -> TestInput:
     return map_specs(given, lambda text: without_field(text, key))
 
 
+def _without_spelling(pattern: str, given: TestInput) -> TestInput:
+    return map_specs(given, lambda text: spec_of(text).name if re.search(pattern, text) else text)
+
+
 _OWN: dict[str, Removal] = {
     "installed": lambda given: replace(given, prefix=None, history_specs=None),
     "remove": lambda given: replace(given, specs_to_remove=None),
@@ -58,8 +63,10 @@ def _removals(given: TestInput) -> dict[str, Removal]:
                 found[_name(given, key) + ("-setting" if both else "")] = partial(
                     _reset, edit.apply, key
                 )
-    texts = [text for key in ROOTS for text in entries(given, key)]
-    texts += [text for package in given.packages for _, text in relations_of(package)]
+    texts = specs_of(given)
+    for name, pattern in SPELLINGS.items():
+        if any(re.search(pattern, text) for text in texts):
+            found[name] = partial(_without_spelling, pattern)
     for key in sorted({key for text in texts for key in spec_of(text).fields}):
         if key not in ("version", "build"):
             found[f"{key}-spec"] = partial(_without_key, key)

@@ -70,8 +70,9 @@ class SolverCase(pytest.Class):
         return entry.path, entry.line - 1, entry.class_name
 
     def collect(self) -> Iterator[pytest.Item | pytest.Collector]:
-        for name in TEST_FUNCTIONS:
-            if name != self.stash[ENTRY].spec.test_function:
+        own = self.stash[ENTRY].spec.test_function
+        for name in dict.fromkeys([*TEST_FUNCTIONS, own]):
+            if name != own:
                 yield UnboundMethod.from_parent(self, name=name)
                 continue
             method = getattr(self.obj, name)

@@ -168,14 +168,16 @@ def check_case(
 
     if report.status == "skip":
         pytest.skip(report.reason)
-    if report.status == "xfail" and known:
+    # Collection knows neither the backend's version nor what its own list will say.
+    is_marked = not known and entry.known_fault(backend.family) is not None
+    if report.status == "xfail" and not is_marked:
         item.add_marker(expected_to_fail(report.reason))
     if report.status == "differs":
         pytest.xfail(report.reason)
-    elif report.status in ("fail", "xfail"):
+    elif report.status == "xfail" or (report.status == "fail" and not is_marked):
         raise WrongAnswer(report.text, pytrace=False)
-    # Without a list of the backend's own, the strict mark of the case fails an unexpected pass.
-    elif report.status == "error" or (report.status == "xpass" and known):
+    # The strict mark of the case fails an unexpected pass, and would excuse another symptom.
+    elif report.status in ("error", "fail") or (report.status == "xpass" and not is_marked):
         pytest.fail(report.text, pytrace=False)
 
 

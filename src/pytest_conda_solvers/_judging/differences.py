@@ -9,13 +9,14 @@ from .._specs import spec_of
 from .._world.records import Dist, Reference
 from .._world.world import World
 from ..models import (
-    DetermineConstrictingSpecsTestSpec,
+    GetConstrainedPackagesTestSpec,
+    QuestionSpec,
     TestError,
     TestSpec,
     UnsatisfiableTestSpec,
     listed,
 )
-from .expectation import StateSpec, expected_chains, expected_lists
+from .expectation import StateSpec, expected_chains, expected_lists, messages_for
 
 _MAX_MESSAGE_LINES = 30
 
@@ -24,7 +25,7 @@ def differences_from(spec: TestSpec, world: World, outcome: Outcome, in_order: b
     """``in_order`` says whether the order of a list counts where the case does not say."""
     if isinstance(spec, UnsatisfiableTestSpec):
         return list(error_differences(spec.error, world, outcome))
-    if isinstance(spec, DetermineConstrictingSpecsTestSpec):
+    if isinstance(spec, QuestionSpec):
         return _constriction_differences(spec, outcome)
     return list(_state_differences(spec, world, outcome, in_order))
 
@@ -73,6 +74,10 @@ def _state_differences(
         lines = _list_differences(expected, actual[key], ordered)
         yield from section(f"{key} differs:", lines)
 
+    if spec.output.names is not None:
+        names = (dist.name for dist in outcome.final_state)
+        yield from section("names differs:", _set_differences(listed(spec.output.names), names))
+
     state = [record for dist in outcome.final_state for record in world.find(dist)[:1]]
     lines = []
     for wanted in map(spec_of, listed(spec.output.includes)):
@@ -118,11 +123,14 @@ def _list_differences(
     return lines
 
 
-def _constriction_differences(
-    spec: DetermineConstrictingSpecsTestSpec, outcome: Outcome
-) -> list[str]:
+def _constriction_differences(spec: QuestionSpec, outcome: Outcome) -> list[str]:
     if not isinstance(outcome, Constricted):
         return _instead("a list of constrictions", outcome)
+    if isinstance(spec, GetConstrainedPackagesTestSpec):
+        names = (name for name, _ in outcome.constrictions)
+        return section(
+            "constrained differs:", _set_differences(listed(spec.output.constrained), names)
+        )
     expected = [(c.package, c.constricting_match_spec) for c in spec.output.constrictions or ()]
     wanted, got = (
         [f"{package} requires {_canonical(text)}" for package, text in pairs]
@@ -142,12 +150,12 @@ def error_differences(error: TestError, world: World, outcome: Outcome) -> Itera
         *_entry_differences(expected_chains(error), world, outcome),
         *(
             f"the message lacks {text!r}"
-            for text in listed(error.message_includes)
+            for text in messages_for(error, "message_includes", outcome.solver)
             if text not in outcome.message
         ),
         *(
             f"the message has {text!r}"
-            for text in listed(error.message_excludes)
+            for text in messages_for(error, "message_excludes", outcome.solver)
             if text in outcome.message
         ),
     ]

@@ -7,11 +7,13 @@ from collections.abc import Iterator
 
 from msgspec import UNSET
 
+from .._cases.faults import known_faults
 from .._errors import CaseError, did_you_mean
 from .._world.records import Reference, check_version, parse_reference, parse_spec
 from .._world.world import World
 from ..models import (
     DetermineConstrictingSpecsTestSpec,
+    GetConstrainedPackagesTestSpec,
     SolveForDiffTestSpec,
     SolveTestSpec,
     TestError,
@@ -19,18 +21,29 @@ from ..models import (
     UnsatisfiableTestSpec,
     listed,
 )
+from .symptom import KINDS, Symptom
 
 StateSpec = SolveTestSpec | SolveForDiffTestSpec
 _PIN_CONFLICT = "SpecsConfigurationConflictError"
 
 
 def check_expectation(spec: TestSpec, world: World) -> None:
+    for fault in known_faults(spec):
+        if fault.symptom and (kind := Symptom.parse(fault.symptom).kind) not in KINDS:
+            raise CaseError(
+                f'"{fault.symptom}" is no symptom.{did_you_mean(kind, KINDS)} '
+                f"Use one of {', '.join(KINDS)}.",
+                "xfail_solvers",
+            )
     if isinstance(spec, UnsatisfiableTestSpec):
         usable = ["test_unsatisfiable"]
         _check_error(spec.error, world, listed(spec.absent))
     elif isinstance(spec, DetermineConstrictingSpecsTestSpec):
         usable = ["test_determine_constricting_specs"]
         _check_constrictions(spec, world)
+    elif isinstance(spec, GetConstrainedPackagesTestSpec):
+        usable = ["test_get_constrained_packages"]
+        _check_constrained(spec, world)
     else:
         usable = ["test_solve", "test_solve_for_diff"]
         _check_state(spec, world)
@@ -48,9 +61,14 @@ def expected_lists(spec: StateSpec, world: World) -> dict[str, list[Reference]]:
     values = {key: getattr(spec.output, key) for key in keys}
     if all(value is UNSET for value in values.values()):
         return {}
+
+    def reference(text: str, *where: str | int) -> Reference:
+        found = parse_reference(text, world.platform, "output", *where)
+        return found._replace(members=world.input.multichannels.get(found.parts[0] or "", ()))
+
     return {
         key: [
-            parse_reference(text, world.platform, "output", key, index)
+            reference(text, key, index)
             for index, text in enumerate(listed(None if value is UNSET else value))
         ]
         for key, value in values.items()
@@ -76,6 +94,10 @@ def impossible_records(spec: StateSpec, world: World) -> Iterator[CaseError]:
         if not wanted.is_pattern and not any(world.matches(wanted, r) for r in records):
             message = f'no record of the prefix or a channel matches "{text}". Correct includes.'
             yield CaseError(message, "output", "includes", index)
+    for index, name in enumerate(listed(spec.output.names)):
+        if not world.candidates(name):
+            message = f'neither the prefix nor a channel has "{name}". Correct names.'
+            yield CaseError(message, "output", "names", index)
 
 
 def expects_relinking(spec: TestSpec, world: World) -> bool:
@@ -91,6 +113,18 @@ def expects_relinking(spec: TestSpec, world: World) -> bool:
         }:
             return True
     return False
+
+
+def messages_for(error: TestError, key: str, solver: str) -> list[str]:
+    """Return ``message_includes`` or ``message_excludes`` as it holds for one solver."""
+    messages = getattr(error, key)
+    if isinstance(messages, dict) and solver not in messages:
+        raise CaseError(
+            f'{key} has no key for {solver}. Add one ("{solver}: []" checks nothing), or list the '
+            "others under solvers.",
+            *("error", key),
+        )
+    return listed(messages[solver] if isinstance(messages, dict) else messages)
 
 
 def expected_chains(error: TestError) -> list[list[str]]:
@@ -148,3 +182,17 @@ def _check_constrictions(spec: DetermineConstrictingSpecsTestSpec, world: World)
         raise CaseError(message, "input", "solution_records")
     for index, constriction in enumerate(spec.output.constrictions or ()):
         parse_spec(constriction.constricting_match_spec, "output", "constrictions", index)
+
+
+def _check_constrained(spec: GetConstrainedPackagesTestSpec, world: World) -> None:
+    given, asked = spec.input, {each.name for each in world.add}
+    if not asked:
+        raise CaseError("this kind examines a request. Add specs_to_add.", "input")
+    indexed = {record.name for record in given.index_records or ()}
+    for key, names in (("pre_packages", given.pre_packages or {}), ("index_records", indexed)):
+        for name in sorted(asked.difference(names)):
+            if not name.startswith("__"):
+                raise CaseError(f"{key} lacks the requested package {name}. Add it.", "input", key)
+    for name in sorted(set(listed(spec.output.constrained)) - asked):
+        message = f"{name} is not in specs_to_add, so it cannot be held back. Correct constrained."
+        raise CaseError(message, "output", "constrained")

@@ -31,17 +31,20 @@ from .._world.steps import placing_errors, walk_steps
 from .._world.world import World
 from ..models import (
     Encoding,
+    GetConstrainedPackagesTestSpec,
     Limits,
     Package,
     Repodata,
     SolveForDiffTestSpec,
     SolveTestSpec,
+    TestError,
     TestInput,
     TestOutput,
     TestSpec,
     UnsatisfiableTestSpec,
+    listed,
 )
-from .expectation import StateSpec, check_expectation, expects_relinking
+from .expectation import StateSpec, check_expectation, expects_relinking, messages_for
 from .settings import RunSettings
 from .verdict import Verdict, judge
 
@@ -134,6 +137,8 @@ class Harness:
         check_expectation(spec, world)
         if lacks := sorted(needs_of(spec, world) - backend.capabilities):
             raise InexpressibleError(backend.name, lacks)
+        if isinstance(spec, UnsatisfiableTestSpec):
+            _require_messages(spec.error, backend)
         if backend.is_adapted and (failure := self.control(backend).lines()):
             raise AdapterError(
                 f"{describe_backend(backend)} fails to install a single package, so no case was "
@@ -159,6 +164,8 @@ class Harness:
         output = nullcontext() if self._echo else redirect_stdout(StringIO())
         with self.staged(world, backend, prefix, spec) as stage, output:
             outcome = self._solve(stage, backend, spec.limits)
+        if isinstance(outcome, Raised):
+            outcome = replace(outcome, solver=backend.family)
         in_order = CONDA_POLICY in backend.capabilities
         return outcome, judge(
             spec, world, outcome, spec.oracle or self.settings.oracle, in_order, stage.url
@@ -207,7 +214,7 @@ class Harness:
                 platform=world.platform,
                 subdirs=tuple(world.subdirs),
                 virtual=tuple((r.name, r.version, r.build) for r in world.virtual),
-                add=tuple(each.text for each in world.add),
+                add=tuple(listed(given.specs_to_add)),
                 remove=tuple(each.text for each in world.remove),
                 history=tuple(each.text for each in world.history),
                 pins=() if given.ignore_pinned else tuple(each.text for each in world.pins),
@@ -245,6 +252,17 @@ class Harness:
         return self._cleanup.enter_context(ThreadPoolExecutor(1, "solver-sweeper"))
 
 
+def _require_messages(error: TestError, backend: Backend) -> None:
+    """Messages by solver must name each of conda's. Upstream's cases know of no other tool."""
+    try:
+        for key in ("message_includes", "message_excludes"):
+            messages_for(error, key, backend.family)
+    except CaseError:
+        if CONDA_POLICY in backend.capabilities:
+            raise
+        raise InexpressibleError(backend.name, [CONDA_POLICY]) from None
+
+
 def needs_of(spec: TestSpec, world: World) -> set[str]:
     """Return the capabilities that a step needs for its world and for its expectation."""
     needed = needs(world) | ({TRANSACTION} if expects_relinking(spec, world) else set())
@@ -258,4 +276,6 @@ def operation_of(spec: TestSpec) -> Operation:
         return "solve_for_diff" if by_diff else "solve_final_state"
     if isinstance(spec, UnsatisfiableTestSpec):
         return spec.operation
+    if isinstance(spec, GetConstrainedPackagesTestSpec):
+        return "get_constrained_packages"
     return "determine_constricting_specs"

@@ -55,9 +55,12 @@ def expected_state(spec: StateSpec, world: World) -> list[Record] | None:
     """Return a valid state that meets the expectation, if there is one."""
     required = [spec_of(text) for text in listed(spec.output.includes)]
     banned = [spec_of(text) for text in listed(spec.output.excludes)]
-    exact = exact_state(spec, world)
+    exact, names = exact_state(spec, world), listed(spec.output.names)
+    required += map(spec_of, names)
 
     def admit(record: Record) -> bool:
+        if spec.output.names is not None and record.name not in names:
+            return False
         if any(world.matches(each, record, Reading.EVERY) for each in banned):
             return False
         return exact is None or record in exact.get(record.name, ())
@@ -70,11 +73,13 @@ def _check_solution(spec: StateSpec, world: World) -> None:
         return
     if (exact := exact_state(spec, world)) is not None:
         broken = violations(world, [records[0].dist for records in exact.values()])
-        reason = "; ".join(v.message for v in broken) or "it contradicts includes or excludes"
+        reason = (
+            "; ".join(v.message for v in broken) or "it contradicts includes, excludes or names"
+        )
     elif conflict := explain_conflict(world):
         reason = f"the request is unsatisfiable. {' '.join(conflict.sentences)[:-1]}"
     else:
-        reason = "no valid state meets includes and excludes"
+        reason = "no valid state meets includes, excludes and names"
     raise CaseError(f"no correct backend can deliver this output: {reason}. {_WAY_OUT}", "output")
 
 

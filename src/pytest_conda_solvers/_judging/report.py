@@ -56,16 +56,19 @@ def _by_the_case(harness: Harness, entry: Entry, backend: Backend, prefix: Path 
     except CaseError as error:
         return Report("error", text=entry.explain(error))
 
-    verdict, expected = result.verdict, entry.xfail_reason(backend.family)
+    verdict, fault = result.verdict, entry.known_fault(backend.family, backend.version)
     report = Report("pass", symptom=verdict.symptom, outcome=result.outcome)
     if not verdict.symptom:
-        if not expected:
+        if not fault:
             return report
-        text = f"{entry.locate()} passes. Take {backend.family} out of xfail_solvers."
+        text = (
+            f"{entry.locate()} passes. Take {backend.family} out of xfail_solvers, or name the "
+            f'versions that fail, as in "{backend.family} <{backend.version}".'
+        )
         line = Expectation(PASS, "passes, although the case lists it under xfail_solvers")
-        return replace(report, status="xpass", reason=expected or "", text=text, line=line)
+        return replace(report, status="xpass", reason=fault.reason, text=text, line=line)
 
-    differs = not expected and _may_differ(entry, backend, verdict.symptom)
+    differs = not fault and _may_differ(entry, backend, verdict.symptom)
     verb = "differs from conda" if differs else "fails"
     place = entry.locate("steps", result.step - 1) if result.step else entry.locate()
     step = f" in step {result.step + 1}" if entry.spec.steps else ""
@@ -77,11 +80,17 @@ def _by_the_case(harness: Harness, entry: Entry, backend: Backend, prefix: Path 
     report = replace(report, text="\n".join(lines))
     if verdict.mistakes:
         return replace(report, status="error")
-    if expected:
-        return replace(report, status="xfail", reason=expected)
+    if fault and (not fault.symptom or verdict.symptom.is_like(Symptom.parse(fault.symptom))):
+        return replace(report, status="xfail", reason=fault.reason)
     if differs:
         return replace(report, status="differs", reason=f"not conda's choice: {_gist(result)}")
-    text = f"{report.text}\n{_advice(entry)}"
+    advice = _advice(entry)
+    if fault:
+        advice = (
+            f'xfail_solvers expects "{fault.symptom}", and this is "{verdict.symptom}". '
+            "If that is the same fault, change the symptom there."
+        )
+    text = f"{report.text}\n{advice}"
     return replace(
         report, status="fail", text=text, line=Expectation(verdict.symptom, _gist(result))
     )

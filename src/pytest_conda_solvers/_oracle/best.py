@@ -38,7 +38,7 @@ def shortfalls(
     records = records_of(rules, (dist for dist in final_state if dist.name not in rules.virtual))
     found = list(_below_strict_priority(rules, records))
     # A feature brings in the package that tracks it, and changes which records are preferred.
-    if not world.input.track_features and not any(r.features for r in records):
+    if not world.tracked_features and not any(r.features for r in records):
         found += _needless(rules, records)
         if not found and not left_to_the_backend(world):
             found += _swaps(world, records)

@@ -38,7 +38,7 @@ def left_to_the_backend(world: World) -> str | None:
     rules = Rules(world, Reading.EVERY)
     reasons = {
         given.deps_modifier: drops_records(world),
-        "the setting track_features": given.track_features,
+        "the setting track_features": world.tracked_features,
         given.repodata_fn: given.repodata_fn != "repodata.json",
         "pip's packages": given.pip_installed,
         "conda's own environment": given.set_sys_prefix,

@@ -33,6 +33,7 @@ _BANS = {
     "unlisted": "No channel offers the installed {installed}",
     "removed": "{records} is marked as removed",
     "undated": "{records} has no timestamp, so exclude_newer may leave it out",
+    "two-dates": "{records} is newer than exclude_newer by one of its two timestamps",
 }
 _FEW = 3
 

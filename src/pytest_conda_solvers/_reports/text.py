@@ -14,6 +14,9 @@ def as_text(table: Table) -> str:
     for name, described in table.backends.items():
         counts = table.counts(name)
         tally = ", ".join(f"{counts[status]} {status}" for status in STATUSES if counts[status])
+        cells = (row.results[name] for row in table.cases)
+        if (faults := len({c.reason for c in cells if c.outcome == "xfail"})) < counts["xfail"]:
+            tally = tally.replace(" xfail", f" xfail ({faults} distinct)")
         lines.append(
             f"{described}: {tally}" + (f" in {table.seconds(name):.2f} s" if table.timed else "")
         )

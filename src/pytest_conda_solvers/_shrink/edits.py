@@ -4,6 +4,7 @@ An edit lists its items in an input, and returns the input without some of them.
 to a dropped package or channel goes with it, so that the result is still a well-formed case.
 """
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
@@ -19,11 +20,14 @@ from .rewrite import (
     REQUEST,
     ROOTS,
     SPEC_LISTS,
+    SPELLINGS,
     entries,
     map_records,
     map_relations,
     map_specs,
     relations_of,
+    simpler_spellings,
+    specs_of,
     unique,
     with_lists,
     without_field,
@@ -213,6 +217,16 @@ def _widen_specs(given: TestInput, chosen: set[Any]) -> TestInput:
     )
 
 
+def _respellings(given: TestInput) -> list[tuple[str, str]]:
+    odd = (t for t in specs_of(given) if any(re.search(each, t) for each in SPELLINGS.values()))
+    return [(text, simpler) for text in odd for simpler in simpler_spellings(text)]
+
+
+def _respell(given: TestInput, chosen: set[Any]) -> TestInput:
+    simpler = dict(sorted(chosen))
+    return map_specs(given, lambda text: simpler.get(text, text))
+
+
 def _spec_fields(given: TestInput) -> list[tuple[str, str]]:
     """A spec with no more than a version and a build is left to ``_widen_specs``."""
     own = (text for key in ROOTS for text in entries(given, key))
@@ -291,9 +305,10 @@ SETTINGS = Edit(
 DETAILS = Edit(lambda given: _set_fields(_DETAILS, _NO_PACKAGE, records_of(given)), _reset_details)
 OWN_DETAILS = Edit(_own_details, _reset_own_details)
 SPEC_FIELDS = Edit(_spec_fields, _drop_spec_fields)
+SPELLING = Edit(_respellings, _respell)
 CHANNELS = Edit(lambda given: [] if merge_channels(given) == given else [None], merge_channels)
 
 EVERYTHING = (
     *(NAMES, RECORDS, LIST_ITEMS, RELATIONS, CHANNELS, SETTINGS, DETAILS, SPECS),
-    *(SPEC_FIELDS, OWN_DETAILS),
+    *(SPEC_FIELDS, OWN_DETAILS, SPELLING),
 )

@@ -86,6 +86,9 @@ class SameMismatch(Goal):
             or None
             for key in ("includes", "excludes")
         }
+        if case.output.names is not None:
+            first, now = ({dist.name for dist in s.state or ()} for s in (self._start, seen))
+            changes["names"] = [n for n in listed(case.output.names) if n in now or n not in first]
         for key, references in expected_lists(case, seen.world).items():
             if getattr(case.output, key) is not UNSET:
                 changes[key] = [

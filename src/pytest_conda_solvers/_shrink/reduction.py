@@ -11,7 +11,7 @@ from .._judging.possible import check_possible
 from .._world.channels import Channel
 from .._world.steps import walk_steps
 from .._world.world import World
-from ..models import DetermineConstrictingSpecsTestSpec, TestInput, TestSpec, UnsatisfiableTestSpec
+from ..models import QuestionSpec, TestInput, TestSpec, UnsatisfiableTestSpec
 from .faults import Seen, observe
 from .goals import Disagreement, Goal, SameConflict, SameFault
 from .inline import self_contained
@@ -22,7 +22,7 @@ from .shrinker import Shrinker
 
 def choose_goal(runners: Sequence[Runner], case: TestSpec, folders: Mapping[str, Channel]) -> Goal:
     """Solve the case on one or two backends. Raises ``CaseError`` if there is nothing to keep."""
-    if isinstance(case, DetermineConstrictingSpecsTestSpec):
+    if isinstance(case, QuestionSpec):
         raise CaseError("this kind solves nothing, so reduce cannot shrink it. Edit it.", "kind")
     case, world = _first_failing_step(runners, replace(case, limits=None), folders)
     seen = [observe(runner, world, case) for runner in runners]

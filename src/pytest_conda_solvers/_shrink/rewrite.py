@@ -1,11 +1,12 @@
 """Read and rewrite the records and the specs of an input, wherever it has them."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from .._specs import spec_of
+from .._specs import SpecError, spec_of
 from .._world.world import is_comment
 from ..models import Package, TestInput, listed
 
@@ -97,3 +98,58 @@ def without_field(text: str, key: str) -> str:
         head = f"{channel}::{head}"
     pairs = (f"{k}={v}" if v.startswith("[") else f'{k}="{v}"' for k, v in fields.items())
     return f"{head}[{', '.join(pairs)}]" if fields else head
+
+
+def simpler_spellings(text: str) -> list[str]:
+    """Return specs with the name in lower case, with fewer spaces, or with a part left out."""
+    spec = spec_of(text)
+    version = spec.fields.get("version", "")
+    clauses = re.findall(r"[^(),|\s][^(),|]*", version)
+    options = [
+        re.sub(re.escape(spec.name), spec.name, text, count=1, flags=re.IGNORECASE),
+        " ".join(text.split()),
+        without_field(text, "build"),
+        without_field(text, "version"),
+        *(text.replace(version, clause, 1) for clause in clauses if "^" not in version),
+    ]
+    if spec.fields.keys() <= {"version", "build"} and version:
+        options.append(
+            " ".join(
+                [spec.name, *filter(None, ["".join(version.split()), spec.fields.get("build")])]
+            )
+        )
+
+    def size(each: str) -> tuple[int, int]:
+        return len(each), sum(map(str.isupper, each))
+
+    return unique(each for each in options if size(each) < size(text) and _is_spec(each))
+
+
+def _is_spec(text: str) -> bool:
+    try:
+        spec_of(text)
+    except SpecError:
+        return False
+    return True
+
+
+def specs_of(given: TestInput) -> list[str]:
+    """Return the specs of the request, the history, the pins and the channels' records."""
+    texts = [text for key in ROOTS for text in entries(given, key)]
+    return unique([*texts, *(text for p in given.packages for _, text in relations_of(p))])
+
+
+SPELLINGS = {
+    "capitals": r"^[\w.-]*[A-Z]",
+    "regex": r"\^.*\$",
+    "parentheses": r"\(",
+    "inner-glob": r"\*\.\d|\.\*\.",
+    "any-clause": r"\*[,|](?<![\w.]..)|[,|]\*(?![.\w])",
+    "fuzzy-clause": r"[,|]=[^=]",
+    "equal-glob": r"==[\w.!+]+\*",
+    "compatible": r"~=",
+    "spaces": r"  |[<>=,] \d| ,",
+    "build-glob": r"[\w*][ =]+['\"]?(?:[A-Za-z][\w.]*\*|\*[\w.]*[A-Za-z_])",
+    "keyword": r"\[version=",
+}
+"""The rarer ways to write a spec, each with a pattern that finds it."""

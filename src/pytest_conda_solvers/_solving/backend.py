@@ -13,7 +13,12 @@ from .._world.records import Dist, extension_of
 from ..models import TestInput
 from .outcome import Fields, Outcome, Solved, raised, reported
 
-Operation = Literal["solve_final_state", "solve_for_diff", "determine_constricting_specs"]
+Operation = Literal[
+    "solve_final_state",
+    "solve_for_diff",
+    "determine_constricting_specs",
+    "get_constrained_packages",
+]
 
 
 @dataclass(frozen=True, kw_only=True)

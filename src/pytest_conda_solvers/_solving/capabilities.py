@@ -24,7 +24,8 @@ _DERIVED = {
     *("packages", "channels", "subdirs", "prefix", "history_specs", "specs_to_add", "command"),
     *("virtual_packages", "override_cuda", "override_glibc", "channel_priority", "add_pip"),
     *("pinned_packages", "pinned_file", "ignore_pinned", "override_cuda_arch"),
-    *("repodata", "exclude_newer"),
+    *("repodata", "exclude_newer", "index_records", "pre_packages", "post_packages"),
+    "custom_multichannels",
 }
 _NO_EFFECT: tuple[object, ...] = (
     None,
@@ -94,7 +95,7 @@ CAPABILITIES = {
     "aggressive-update-packages": "The setting of that name",
     "auto-update-conda": "The setting of that name",
     "set-sys-prefix": "The prefix as conda's own environment",
-    "solution-records": "The kind `determine_constricting_specs`",
+    "solution-records": "The kinds `determine_constricting_specs` and `get_constrained_packages`",
     "system-versions": "Versions of `__cuda`, `__glibc`, `__linux` and `__osx`",
     "windows-version": "The version of `__win`",
     "archspec": "The build of `__archspec`",
@@ -106,13 +107,19 @@ CAPABILITIES = {
     CONDA_POLICY: "Held to conda's policy: its choices, its order and its error classes",
 }
 OF_CONDA = frozenset(CAPABILITIES) - {"channel-relations", "exclude-newer", "repodata-shards"}
-"""What conda itself can be asked. Its backends get all of it, and answer for it."""
+"""What conda itself can be asked."""
+_BEYOND_CONDA = frozenset({"when-dependency", "when-request", "extras", "flags", "repodata-v3"})
+"""Standards that conda leaves to each backend. Of its own, rattler alone implements them."""
 _OF_VIRTUAL = {
     **dict.fromkeys(("__cuda", "__glibc", "__linux", "__osx"), "system-versions"),
     "__win": "windows-version",
     "__archspec": "archspec",
     "__cuda_arch": "cuda-arch",
 }
+
+
+def of_conda_plugin(kind: str) -> frozenset[str]:
+    return OF_CONDA if kind == "rattler" else OF_CONDA - _BEYOND_CONDA
 
 
 def is_since(first: str, version: str) -> bool:
@@ -191,6 +198,8 @@ def _of_request(world: World) -> Iterator[str]:
     facts = {
         "installed": world.installed,
         "pins": pins,
+        "track-features": world.tracked_features,
+        "solution-records": given.index_records is not None,
         "modified-removal": world.remove and any(each not in _NO_EFFECT for each in modifiers),
         "add-and-remove": world.add and world.remove,
         "empty-request": not (world.add or world.remove or update_all),

@@ -12,12 +12,13 @@ from conda.core.solve import Solver
 from conda.models.match_spec import MatchSpec
 from conda.models.records import PrefixRecord
 
-from .._errors import CaseError
+from .. import models
+from .._errors import CaseError, SolverTestsError, did_you_mean
 from .._gc import rare_collections
 from ..models import TestInput, listed
 from .adapter import Data, conda_call, conda_state
 from .backend import Replay, Stage
-from .capabilities import OF_CONDA
+from .capabilities import CAPABILITIES, of_conda_plugin
 from .conda_replay import replay_of
 from .conda_settings import call_of
 from .names import CONDA_PLUGINS
@@ -40,7 +41,17 @@ class CondaBackend:
 
     @property
     def capabilities(self) -> frozenset[str]:
-        return OF_CONDA | {"repodata-shards"} if conda_call.takes_shards(self.solver) else OF_CONDA
+        """Those of the solver that it derives from, and those that its class claims."""
+        packages = {cls.__module__.partition(".")[0] for cls in self.solver.__mro__}
+        kind = "rattler" if CONDA_PLUGINS["rattler"] in packages else self.name
+        claims = set(listed(getattr(self.solver, "solver_tests_capabilities", None)))
+        for claim in sorted(claims - CAPABILITIES.keys()):
+            raise SolverTestsError(
+                f'{self.name} has the unknown "{claim}" in solver_tests_capabilities.'
+                f"{did_you_mean(claim, CAPABILITIES)}"
+            )
+        shards = {"repodata-shards"} if conda_call.takes_shards(self.solver) else set()
+        return of_conda_plugin(kind) | claims | shards
 
     @property
     def version(self) -> str:
@@ -69,13 +80,13 @@ class CondaBackend:
 
     def solve(self, world: Stage) -> Outcome:
         call = call_of(world, self.name)
-        constricting = world.operation == "determine_constricting_specs"
+        ask = _QUESTIONS.get(world.operation)
         with rare_collections(), conda_call.prepared(self.solver, call) as make_solver:
             start = time.perf_counter()
             answer = conda_call.attempt(
                 lambda: (
-                    _constrictions(make_solver(), world.input)
-                    if constricting
+                    ask(make_solver(), world.input)
+                    if ask
                     else conda_call.solution(make_solver(), call)
                 )
             )
@@ -99,12 +110,27 @@ def _unpickled(name: str, solver: bytes | None) -> CondaBackend:
 
 def _constrictions(solver: Solver, given: TestInput) -> Data:
     spec = MatchSpec(listed(given.specs_to_add)[0])
-    found = solver.determine_constricting_specs(spec, list(_solution_records(given)))
+    found = solver.determine_constricting_specs(spec, list(_records(given.solution_records)))
     return {"constrictions": tuple((name, str(each)) for name, each in found or ())}
 
 
-def _solution_records(given: TestInput) -> Iterator[PrefixRecord]:
-    for record in given.solution_records or ():
+def _constrained(solver: Solver, given: TestInput) -> Data:
+    before, after = (
+        {name: [(name, v) for v in listed(versions)] for name, versions in (each or {}).items()}
+        for each in (given.pre_packages, given.post_packages)
+    )
+    found = solver.get_constrained_packages(before, after, list(_records(given.index_records)))
+    return {"constrictions": tuple(sorted((spec.name, str(spec)) for spec in found))}
+
+
+_QUESTIONS = {
+    "determine_constricting_specs": _constrictions,
+    "get_constrained_packages": _constrained,
+}
+
+
+def _records(records: list[models.PrefixRecord] | None) -> Iterator[PrefixRecord]:
+    for record in records or ():
         yield PrefixRecord(
             name=record.name,
             version=record.version,

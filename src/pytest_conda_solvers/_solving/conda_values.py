@@ -26,9 +26,9 @@ def _plain(key: str, value: Any) -> Any:
 
 
 def _record(key: str, record: PackageRecord) -> dict[str, Any] | str:
-    if key not in ("packages", "prefix", "solution_records"):
+    if key not in ("packages", "prefix", "solution_records", "index_records"):
         return str(record.to_match_spec())
-    model = PrefixRecord if key == "solution_records" else Package
+    model = PrefixRecord if key.endswith("_records") else Package
     fields = {
         **record.dump(),
         # The URL of a channel differs from one solve to the next, and its name does not.

@@ -36,6 +36,7 @@ class Solved(_Timed):
 @dataclass(frozen=True, kw_only=True)
 class Constricted(_Timed):
     constrictions: tuple[tuple[str, str], ...]
+    """Packages, each with the spec that the backend gives for it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +53,8 @@ class Raised(_Timed):
     missing: tuple[str, ...] = ()
     requested_specs: tuple[str, ...] = ()
     pinned_specs: tuple[str, ...] = ()
+    solver: str = field(default="", compare=False)
+    """The family of the backend, for a case that expects another message of each."""
 
 
 @dataclass(frozen=True, kw_only=True)

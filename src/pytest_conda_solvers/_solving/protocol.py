@@ -12,6 +12,7 @@ _NOT_SETTINGS = (
     *("packages", "channels", "subdirs", "virtual_packages", "override_cuda", "override_glibc"),
     *("prefix", "specs_to_add", "specs_to_remove", "history_specs", "pinned_packages"),
     *("pinned_file", "ignore_pinned", "channel_priority", "exclude_newer"),
+    *("custom_multichannels", "index_records", "pre_packages", "post_packages"),
 )
 SETTINGS = {f.name: f.type for f in structs.fields(TestInput) if f.name not in _NOT_SETTINGS}
 if TYPE_CHECKING:

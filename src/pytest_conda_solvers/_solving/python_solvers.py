@@ -7,7 +7,7 @@ from pathlib import Path
 
 from . import py_rattler
 from .backend import Replay, Stage
-from .capabilities import OF_CONDA
+from .capabilities import of_conda_plugin
 from .command import BrokenAdapterError, CommandBackend, greeting_of
 from .conda_replay import replay_of
 from .conda_settings import call_of
@@ -53,5 +53,5 @@ def python_solver(name: str, kind: str, version: str, python: Path) -> PythonSol
         able = py_rattler.capabilities_of(version)
     else:
         told = greeting_of(name, arguments, str(python)).capabilities
-        able = OF_CONDA.union(told) - {"solution-records"}
+        able = of_conda_plugin(kind).union(told) - {"solution-records"}
     return PythonSolver(name, arguments, str(python.parent), version, able, kind)

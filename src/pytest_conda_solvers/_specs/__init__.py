@@ -5,11 +5,12 @@ No solver's parser is used, so that the oracle can see a fault in one.
 
 from .spec import Condition, Matchable, Spec, spec_of
 from .strings import Reading, SpecError
-from .syntax import KNOWN_SUBDIRS
+from .syntax import KNOWN_SUBDIRS, TEST_SUBDIR
 from .version import Version, version_of
 
 __all__ = [
     "KNOWN_SUBDIRS",
+    "TEST_SUBDIR",
     "Condition",
     "Matchable",
     "Reading",

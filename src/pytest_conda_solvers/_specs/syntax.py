@@ -17,6 +17,9 @@ KNOWN_SUBDIRS = (
     *("osx-64", "osx-arm64", "win-32", "win-64", "win-arm64"),
 )
 
+TEST_SUBDIR = "conda-test"
+"""conda's own tests search this subdir, which is no platform."""
+
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _PAIR = re.compile(rf"([\w-]+)=\s*({_QUOTED}|\[(?:{_QUOTED}|[^\]'\"])*\]|[^\s,'\"\[\]]*)")
 _REGEX = re.compile(r"\^\S*?\$(?![\w$])")

@@ -18,7 +18,7 @@ from .._solving.backend import Backend
 from .._solving.outcome import Outcome
 from .._world.channels import folder_channels
 from .._world.world import World
-from ..models import DetermineConstrictingSpecsTestSpec, TestSpec, UnsatisfiableTestSpec
+from ..models import QuestionSpec, TestSpec, UnsatisfiableTestSpec
 
 FEWEST_ROUNDS = 6
 _SECONDS_EACH = 20
@@ -110,7 +110,7 @@ def measure(
 
 def _any_right_answer(spec: TestSpec) -> TestSpec:
     """A capture expects the answer of one backend. Here the oracle alone judges."""
-    if spec.steps or isinstance(spec, DetermineConstrictingSpecsTestSpec):
+    if spec.steps or isinstance(spec, QuestionSpec):
         raise CaseError("bench times cases of one solve. Leave this one out with -k.")
     fields = {key: getattr(spec, key) for key in ("name", "id", "oracle", "limits")}
     answer: Answer = "refusal" if isinstance(spec, UnsatisfiableTestSpec) else "solution"

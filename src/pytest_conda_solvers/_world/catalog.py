@@ -104,7 +104,7 @@ class Catalog:
     def _configured(self) -> list[str]:
         for name, members in self._input.multichannels.items():
             where = ("input", "multichannels", name)
-            if name in self.served or name in RESERVED_NAMES:
+            if name in self.served or (name in RESERVED_NAMES and name != "defaults"):
                 raise CaseError(f'the name "{name}" is taken. Rename the multichannel.', *where)
             for member in members:
                 self.check(member, *where, multichannels=False)

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import msgspec
 
-from .._cases.paths import INDEX_FILES, SHARD_INDEX, index_file, indexed_subdirs
+from .._cases.paths import INDEX_FILES, SHARD_INDEX, index_file, package_table, served_subdirs
 from .._errors import CaseError, did_you_mean
 from .._specs import KNOWN_SUBDIRS, Spec
 from ..models import Package, Repodata, listed
 from .records import Record, check_version, parse_spec, specs_in
-from .repodata import Document, Info, compressed, document_of, read_index, shard_files
+from .repodata import Document, Info, compressed, document_of, read_index, read_table, shard_files
 
 REPODATA_FILES = ("repodata.json", "current_repodata.json")
 INLINE_CHANNEL = "inline"
@@ -79,7 +79,7 @@ class Channel(ABC):
 
 
 class FolderChannel(Channel):
-    """A folder whose subdirs each have one of ``INDEX_FILES``. Each file is read once."""
+    """A folder whose subdirs have one of ``INDEX_FILES`` or a ``package_table``, read once."""
 
     def __init__(self, name: str, folder: Path) -> None:
         super().__init__(name)
@@ -89,7 +89,7 @@ class FolderChannel(Channel):
 
     def subdirs(self) -> list[str]:
         if self._subdirs is None:
-            self._subdirs = indexed_subdirs(self._folder)
+            self._subdirs = served_subdirs(self._folder)
         return self._subdirs
 
     def document(self, subdir: str, filename: str = "repodata.json") -> Document:
@@ -105,6 +105,8 @@ class FolderChannel(Channel):
                 found = read_index(path)
             elif filename != "repodata.json":
                 found = self._read(subdir, "repodata.json")
+            elif path := package_table(self._folder, subdir):
+                found = read_table(path, subdir)
             elif not self.subdirs():
                 raise CaseError(f"{self._folder} has no SUBDIR/repodata.json. Add one.", "input")
             elif held := sorted(folder.glob("[!.]*")):

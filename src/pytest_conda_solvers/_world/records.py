@@ -1,11 +1,12 @@
 """Package records as plain data, and the match specs that select them."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from .._cases.spellings import ARCH
 from .._errors import CaseError
 from .._specs import KNOWN_SUBDIRS, SpecError, version_of
 from .._specs import Spec as Spec
@@ -15,7 +16,6 @@ _REFERENCE = re.compile(
     r"(?:(?P<channel>[^/:]+(?:/label/[^:]+?)?)(?:/(?P<subdir>[^/:]+))?::)?"
     r"(?P<name>[^\s:]+)-(?P<version>[^\s-]+)-(?P<build>[^\s-]+?)(?P<extension>\.conda|\.tar\.bz2)?"
 )
-_ARCH = re.compile(r"\$\{\{\s*arch\s*\}\}")
 
 
 class Dist(NamedTuple):
@@ -43,16 +43,20 @@ class Reference(NamedTuple):
     text: str
     name: str
     parts: tuple[str | None, ...]
+    members: Sequence[str] = ()
+    """The channels that it may be from, if it names a multichannel."""
 
     def __str__(self) -> str:
         return self.text
 
     def matches(self, dist: Dist) -> bool:
+        if dist.channel in self.members:
+            dist = dist._replace(channel=str(self.parts[0]))
         return all(part in (None, found) for part, found in zip(self.parts, dist, strict=True))
 
 
 def parse_reference(text: str, platform: str, *where: str | int) -> Reference:
-    text = _ARCH.sub(platform, text)
+    text = ARCH.sub(platform, text)
     if not (match := _REFERENCE.fullmatch(text)):
         raise CaseError(
             f'"{text}" does not name one record. Write name-version-build or '
@@ -129,11 +133,15 @@ class Record(Struct, frozen=True, eq=False):
         return self.fields.get("extra_depends") or {}
 
     @property
-    def published(self) -> float | None:
-        """When the record reached its channel (CEP 47), in seconds since 1970."""
-        time: float | None = self.fields.get("indexed_timestamp") or self.fields.get("timestamp")
+    def times(self) -> list[float]:
+        """When the record was indexed (CEP 47) and built, where it says, in seconds since 1970."""
+        given = (self.fields.get("indexed_timestamp"), self.fields.get("timestamp"))
         # Old records count seconds. Like conda, take what would be past the year 9999 as ms.
-        return time / 1000 if time and time > 253_402_300_799 else time
+        return [time / 1000 if time > 253_402_300_799 else time for time in given if time]
+
+    @property
+    def published(self) -> float | None:
+        return next(iter(self.times), None)
 
     @property
     def relations(self) -> set[tuple[object, ...]]:

@@ -184,6 +184,19 @@ def _not_repodata(path: Path, problem: str) -> CaseError:
     )
 
 
+def read_table(path: Path, subdir: str) -> tuple[bytes, Document]:
+    """The same for a mapping from file names to records, which are taken to be of this subdir."""
+    try:
+        table = msgspec.json.decode(path.read_bytes().removeprefix(BOM_UTF8), type=_Entries)
+        msgspec.convert(table, dict[str, _Fields])
+    except (msgspec.DecodeError, ValueError, OSError) as error:
+        message = f"{path} does not map file names to records ({error}). Correct it."
+        raise CaseError(message, "input") from None
+    records = (Record("", subdir, fn, each | {"subdir": subdir}) for fn, each in table.items())
+    document = document_of(subdir, records)
+    return msgspec.json.encode(document), document
+
+
 def read_shard_index(data: bytes) -> ShardIndex:
     return msgspec.msgpack.decode(_decompressed(data), type=ShardIndex)
 

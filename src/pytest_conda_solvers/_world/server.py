@@ -9,7 +9,7 @@ from urllib.parse import quote
 import uvicorn
 from fastapi import FastAPI, Request, Response
 
-from .._specs import KNOWN_SUBDIRS
+from .._specs import KNOWN_SUBDIRS, TEST_SUBDIR
 from .channels import Channel
 
 
@@ -88,7 +88,8 @@ class ChannelServer:
         channels = self._worlds.get(key, {}) if key else self._channels
         # A label puts slashes into the name of a channel, and a shard has one in its path.
         for at, subdir in enumerate(parts):
-            if subdir in KNOWN_SUBDIRS and (channel := channels.get("/".join(parts[:at]))):
+            is_subdir = subdir in KNOWN_SUBDIRS or subdir == TEST_SUBDIR
+            if is_subdir and (channel := channels.get("/".join(parts[:at]))):
                 path = "/".join(parts[at + 1 :])
                 if (data := channel.file(subdir, path)) is not None:
                     kind = "json" if path.endswith(".json") else "zstd"

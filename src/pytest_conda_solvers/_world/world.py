@@ -12,7 +12,7 @@ from functools import cached_property
 import msgspec
 
 from .._errors import CaseError, did_you_mean
-from .._specs import Reading, Spec, spec_of
+from .._specs import TEST_SUBDIR, Reading, Spec, spec_of
 from .._specs.strings import is_pattern
 from ..models import Package, TestInput, listed
 from .catalog import Catalog, split_subdir
@@ -37,8 +37,10 @@ class World:
         self.input = given
         self.subdirs = listed(given.subdirs) or list(DEFAULT_SUBDIRS)
         for index, subdir in enumerate(self.subdirs):
-            check_subdir(subdir, "input", "subdirs", index)
-        self.platform = next((s for s in self.subdirs if s != "noarch"), DEFAULT_SUBDIRS[0])
+            if subdir != TEST_SUBDIR:
+                check_subdir(subdir, "input", "subdirs", index)
+        platforms = (each for each in self.subdirs if each not in ("noarch", TEST_SUBDIR))
+        self.platform = next(platforms, DEFAULT_SUBDIRS[0])
         self.searched_subdirs = list(dict.fromkeys([*self.subdirs, "noarch"]))
         """libmamba and rattler search noarch even when it is not listed."""
         self.catalog = Catalog(given, folders, self.platform)
@@ -47,7 +49,13 @@ class World:
         self.channels = self.catalog.configured
         """Names of channels and multichannels, highest priority first."""
 
-        self.add = self._specs("specs_to_add")
+        requested = self._specs("specs_to_add")
+        switches = [s for s in requested if s.name == "*" and s.fields.keys() == {"track_features"}]
+        self.add = [spec for spec in requested if spec not in switches]
+        self.tracked_features = listed(given.track_features) + [
+            s.fields["track_features"] for s in switches
+        ]
+        """conda takes a request for ``*[track_features=x]`` as the setting, and adds no record."""
         self.remove = self._specs("specs_to_remove")
         self.history = self._specs("history_specs")
         self.pins = self._specs("pinned_packages") + self._specs("pinned_file")
@@ -156,7 +164,7 @@ class World:
 
     def hidden_by(self, record: Record) -> str | None:
         """Return the setting that takes a listed record away, if one does."""
-        if self.exclude_newer and (record.published or 0) > self.exclude_newer.timestamp():
+        if self._are_too_new(record) == {True}:
             return "exclude_newer"
         if self.input.use_only_tar_bz2 and record.fn.endswith(".conda"):
             return "use_only_tar_bz2"
@@ -169,9 +177,15 @@ class World:
             "removed": record.removed,
             # CEP 47 is silent on a record without any time. rattler leaves it out.
             "undated": self.exclude_newer and not record.published,
+            # CEP 47 only advises to go by the time of indexing. rattler goes by that of building.
+            "two-dates": self._are_too_new(record) == {True, False},
             "current": self.input.repodata_fn != "repodata.json" and not self._is_current(record),
         }
         return next((name for name, holds in grounds.items() if holds), None)
+
+    def _are_too_new(self, record: Record) -> set[bool]:
+        limit = self.exclude_newer
+        return {time > limit.timestamp() for time in record.times} if limit else set()
 
     def _is_current(self, record: Record) -> bool:
         channel = self.served.get(record.channel)

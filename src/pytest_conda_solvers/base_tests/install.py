@@ -1,4 +1,4 @@
-"""The four test methods. Each entry of a suite gets its own copy of this module, so it is thin.
+"""The test methods. Each entry of a suite gets its own copy of this module, so it is thin.
 
 Which operation of the backend a method runs follows from the entry's ``test_function``.
 """
@@ -31,6 +31,10 @@ class TestBasic:
 
     @_solver_test
     def test_determine_constricting_specs(self, test: TestSpec, _check_solver_case: Check) -> None:
+        _check_solver_case(test)
+
+    @_solver_test
+    def test_get_constrained_packages(self, test: TestSpec, _check_solver_case: Check) -> None:
         _check_solver_case(test)
 
     @_solver_test

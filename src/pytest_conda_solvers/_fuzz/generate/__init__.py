@@ -25,10 +25,13 @@ from .ground import Ground
 from .packages import Vocabulary
 from .randomness import random_of
 from .requests import request_in
+from .spellings import spelling_input
 from .twists import OF_CHANNELS, SINCE, twisted
 
 EVERY_CAPABILITY = frozenset(CAPABILITIES)
 _ATTEMPTS = 200
+_SPELLINGS = 0.15
+"""The share of the worlds that are about the reading of one spec."""
 _OVERRIDES = {"__cuda": "override_cuda", "__glibc": "override_glibc"}
 
 
@@ -41,6 +44,10 @@ class Story:
         self._steps_left = (
             self._random.choice((1, 2)) if self._random.chance(0.1, "installed") else 0
         )
+        spelling = random_of(f"{seed}/{index}/spelling", capabilities)
+        if spelling.chance(_SPELLINGS) and (world := self._askable(spelling_input(spelling))):
+            self.world, self._steps_left = world, 0
+            return
         for _ in range(_ATTEMPTS):
             self._words = Vocabulary(self._random)
             if world := self._first():
@@ -115,7 +122,13 @@ class Story:
     def _asking(self, given: TestInput, ground: Ground, state: list[Record]) -> World | None:
         """Add a request. Return nothing if the parts do not make a case for this backend."""
         try:
-            world = World(replace(given, **request_in(self._words, given, ground, state)), {})
+            return self._askable(replace(given, **request_in(self._words, given, ground, state)))
+        except CaseError:
+            return None
+
+    def _askable(self, given: TestInput) -> World | None:
+        try:
+            world = World(given, {})
         except CaseError:
             return None
         return world if needs(world) <= self._capabilities else None

@@ -19,8 +19,8 @@ from ..._world.channels import Channel
 from ..._world.steps import continued
 from ..._world.world import World
 from ...models import (
-    DetermineConstrictingSpecsTestSpec,
     Package,
+    QuestionSpec,
     TestInput,
     TestSpec,
     UnsatisfiableTestSpec,
@@ -105,7 +105,7 @@ def _drawn_input(spec: TestSpec) -> TestInput:
 
 def _conflict(spec: TestSpec, world: World) -> Explanation | None:
     """Where a valid state exists and a refusal is expected, it is policy that stands in the way."""
-    if isinstance(spec, DetermineConstrictingSpecsTestSpec):
+    if isinstance(spec, QuestionSpec):
         return None
     inquiry = Inquiry(world)
     refusal = isinstance(spec, UnsatisfiableTestSpec)
@@ -135,7 +135,7 @@ def _expectation(step: Mapping[str, object]) -> str:
     details = yaml.safe_dump(stated, sort_keys=False, allow_unicode=True) if stated else ""
     if refusal:
         return f"A refusal\n{details}".strip()
-    constrictions = step.get("kind") == "determine_constricting_specs"
+    constrictions = step.get("kind") in ("determine_constricting_specs", "get_constrained_packages")
     return _shortened(details.strip()) or ("No constriction" if constrictions else "A valid state")
 
 
