@@ -46,13 +46,11 @@ def test_each_form_gives_the_same_audit(cli, monkeypatch, form):
 @pytest.mark.parametrize("subdir", ["linux-64", "noarch"])
 def test_a_subdir_that_cannot_be_read_is_not_taken_for_empty(cli, status, subdir):
     own = write_channel("own", record("tool 1"))
-    write_channel("site/lab", *LAB)
+    write_channel("site/t/tk-secret/lab", *LAB)
 
     with served("site", lambda request: status if subdir in request.path else None) as host:
         results = [
             cli(*command, "-c", own, "-c", f"http://ann:hunter2@{host}/t/tk-secret/lab")
-            if subdir == "linux-64"
-            else cli(*command, "-c", own, "-c", f"http://ann:hunter2@{host}/lab")
             for command in (["audit"], ["installable", "tool"])
         ]
 
@@ -82,12 +80,13 @@ def test_a_channel_that_is_not_there_is_an_error(cli):
     assert [m for m, (status, _, err) in results.items() if status != 2 or m not in err] == []
 
 
-def test_credentials_are_sent_and_stand_in_no_report(cli):
-    write_channel("site/t/tk-secret/lab", *LAB)
+@pytest.mark.parametrize("path", ["t/tk-secret/lab", "t/tk-secret/org/lab/label/dev"])
+def test_credentials_are_sent_and_stand_in_no_report(cli, path):
+    write_channel(f"site/{path}", *LAB)
     login = f"Basic {base64.b64encode(b'ann:hunter2').decode()}"
 
     with served("site", lambda r: None if r.headers["Authorization"] == login else 401) as host:
-        url = f"http://ann:hunter2@{host}/t/tk-secret/lab"
+        url = f"http://ann:hunter2@{host}/{path}"
         audit = cli("audit", "-c", url, "--json=r.json", "--markdown=r.md", "--html=r.html")
         check = cli("installable", f"{url}::needy", "-c", url)
 

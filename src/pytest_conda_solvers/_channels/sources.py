@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from .._cases.paths import index_file, indexed_subdirs
-from .._errors import SolverTestsError
+from .._errors import SolverTestsError, without_credentials
 from .._solving.registry import require_conda
 from .._world.channels import RESERVED_NAMES
 from .._world.relations import resolve
@@ -88,8 +88,8 @@ class ChannelFinder:
     def _source(self, place: str) -> ChannelFolder:
         if place not in self._found:
             remote = "://" in place
-            path = urlsplit(place).path if remote else Path(place).as_posix()
-            channel, label, rest = re.sub(r"^/t/[^/]*", "", path).partition("/label/")
+            path = urlsplit(without_credentials(f"{place}/")).path if remote else place
+            channel, label, rest = Path(path).as_posix().partition("/label/")
             name = re.sub(r"[^\w./-]", "_", posixpath.basename(channel) + label + rest, flags=re.A)
             name = name.lstrip(".-") or "channel"
             taken = {*RESERVED_NAMES, *(source.name for source in self._found.values())}
