@@ -1,6 +1,7 @@
 """Measure ``audit`` on a real channel and on generated ones, and check it against two solvers.
 
 Usage: solver_audit.py [CHANNEL] [PART ...], with the parts whole, all, patch and growth.
+The part speed is whole without micromamba, which takes most of its time.
 Times are CPU times of one process. The solvers are asked a sample of names, with repodata loaded.
 """
 
@@ -13,6 +14,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import rattler
@@ -49,7 +51,7 @@ def audit(title: str, folder: Path, *options: str) -> tuple[float, dict]:
     return seconds, part
 
 
-def whole(setup: InstallSetup, scratch: Path) -> bool:
+def whole(setup: InstallSetup, scratch: Path, with_micromamba: bool = True) -> bool:
     (source,) = setup.channels
     seconds, part = audit("newest versions", source.folder)
     names = sorted({n for d in (setup.platform, "noarch") for n in channel_of(source).index(d)})
@@ -74,7 +76,8 @@ def whole(setup: InstallSetup, scratch: Path) -> bool:
         f"  py-rattler: {each * 1000:.0f} ms a name, {each * len(names):.0f} s for {len(names):,}"
     )
     print(f"  audit is {ratio:.1f} times as fast (target: 20)", flush=True)
-    answers["micromamba"] = [by_micromamba(setup, spec, scratch) for spec in verdicts]
+    if with_micromamba:
+        answers["micromamba"] = [by_micromamba(setup, spec, scratch) for spec in verdicts]
     agreed = True
     for solver, solved in answers.items():
         differing = [
@@ -162,9 +165,10 @@ def every_version(setup: InstallSetup, scratch: Path) -> bool:
 
 if __name__ == "__main__":
     parts = {"whole": whole, "all": every_version, "patch": patch, "growth": growth}
+    default, parts["speed"] = list(parts), partial(whole, with_micromamba=False)
     channel, *chosen = sys.argv[1:] or ["conda-forge"]
     with tempfile.TemporaryDirectory() as name:
         (copies := Path(name, "channels")).mkdir()
         sources = ChannelFinder(copies)
         setup = InstallSetup(sources.searched(sources.named(channel), "linux-64"), "linux-64")
-        sys.exit(not all([parts[part](setup, Path(name)) for part in chosen or parts]))  # noqa: C419
+        sys.exit(not all([parts[part](setup, Path(name)) for part in chosen or default]))  # noqa: C419

@@ -9,7 +9,7 @@ from itertools import count
 import msgspec
 
 from .._oracle.catalogue import Catalogue
-from .._oracle.facts import Demand, facts_of
+from .._oracle.facts import Demand, Fact, facts_of
 from .._oracle.rules import Rules
 from .._oracle.sat import Target
 from .._oracle.why import telling_versions
@@ -128,7 +128,7 @@ class Auditor:
                 for build in builds
             ]
         start = {name: self.catalogue.mask_of(each) for name, each in by_name(records).items()}
-        facts = [*graph.bans, *graph.below(start, {})]
+        facts: list[Fact] = [*graph.bans, *(link.relation for link in graph.below(start, {}))]
         return InstallabilityChecker(ChannelGraph(self.catalogue.supposing(supposed), facts))
 
     def counting(self, doing: str, total: int) -> Tick:

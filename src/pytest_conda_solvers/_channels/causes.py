@@ -1,11 +1,12 @@
 """Say why a record cannot be installed, and name the cause that it may share with others."""
 
 import math
-from collections import Counter, deque
-from collections.abc import Container, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Container, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
+from .._oracle.catalogue import Masks
 from .._oracle.cores import conflict_in
 from .._oracle.facts import Ban, Demand, Fact, Relation
 from .._oracle.sat import Encoding
@@ -106,15 +107,45 @@ class Diagnoser:
                 usable[link.target] = usable.get(link.target, -1) & link.allowed
         # Another record of the package has most often failed in the same way.
         earlier = self._earlier.setdefault(record.name, deque(maxlen=_MOST_RECALLED))
-        recalled = [*checker.graph.below(start, usable, 0), *(f for each in earlier for f in each)]
-        encoding = Encoding(self._catalogue)
-        for facts in chain([recalled], (checker.facts_below(start, usable, d) for d in _DEPTHS)):
-            if core := conflict_in(encoding, [root, *facts]):
+        own = (link.relation for link in checker.graph.below(start, usable, 0))
+        recalled = [*own, *(fact for each in earlier for fact in each)]
+        for facts in chain([recalled], self._ever_more(start, usable)):
+            if core := conflict_in(Encoding(self._catalogue), [root, *facts]):
                 conflict = [fact for fact in core if not isinstance(fact, Demand)]
                 if facts is not recalled:
                     earlier.append([f for f in conflict if f.records[0].name != record.name])
                 return [*conflict]
         raise AssertionError(f"{record} can be installed")
+
+    def _ever_more(self, start: Masks, usable: Masks) -> Iterator[Sequence[Fact]]:
+        """Yield the facts within each depth, but before them those few that may be enough."""
+        checker = self._checker
+        for depth in _DEPTHS:
+            links = checker.graph.below(start, usable, depth)
+            if dead_end := _dead_end(links, start, usable):
+                yield checker.facts_of([*checker.graph.below(start, usable, 0), *dead_end])
+            yield checker.facts_of(links)
+
+
+def _dead_end(links: Sequence[Link], start: Masks, usable: Masks) -> list[Link]:
+    """Strike records whose links have no match left. Return the links that strike the start."""
+    left, striking = dict(usable), defaultdict(list)
+    pending = [link for link in reversed(links) if link.binding and link.plain]
+    while unmet := [link for link in pending if not link.allowed & left.get(link.target, -1)]:
+        pending = [link for link in pending if link.allowed & left.get(link.target, -1)]
+        for link in unmet:
+            striking[link.name].append((link, link.makers & left.get(link.name, -1)))
+            left[link.name] = left.get(link.name, -1) & ~link.makers
+        if not all(left[name] for name in start):
+            break
+    used: dict[Relation, Link] = {}
+    due = [] if all(left[name] for name in start) else list(start.items())
+    for name, mask in due:
+        for link, struck in striking[name]:
+            if struck & mask and link.relation not in used:
+                used[link.relation] = link
+                due.append((link.target, link.allowed))
+    return list(used.values())
 
 
 def label(record: Record) -> str:

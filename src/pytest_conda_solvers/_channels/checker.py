@@ -5,7 +5,6 @@ no usable match, it is vouched for by any state that a descent finds, and the SA
 the rest.
 """
 
-import math
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
@@ -83,9 +82,9 @@ class InstallabilityChecker:
                 tick()
         return states
 
-    def facts_below(self, start: Masks, usable: Masks, depth: float) -> list[Fact]:
-        """Return the relations near some records, and a ban of what is ruled out among them."""
-        facts = self.graph.below(start, usable, depth)
+    def facts_of(self, links: Iterable[Link]) -> list[Fact]:
+        """Return the relations, and a ban of what is ruled out in the packages that they reach."""
+        facts = list(dict.fromkeys(link.relation for link in links))
         names = {name for fact in facts for name in self._targets(fact)} & self.usable.keys()
         bans = []
         for name in sorted(names):
@@ -104,7 +103,7 @@ class InstallabilityChecker:
 
     def _encoding(self, records: Sequence[Record], newest_first: bool = False) -> Encoding:
         start = {n: self.catalogue.mask_of(each) for n, each in by_name(records).items()}
-        facts = self.facts_below(start, self.usable, math.inf)
+        facts = self.facts_of(self.graph.below(start, self.usable))
         encoding = Encoding(self.catalogue, facts)
         if newest_first:
             names = {name for fact in facts for name in self._targets(fact)}

@@ -35,18 +35,12 @@ class Descent:
         """An old record most often fits the channel as it was when the record was built."""
         built = record.published
         times = [None, built, built + _SOON_AFTER] if built else [None]
-        for retries in (0, _RETRIES):
-            for time in times:
-                if state := self._search(record, within, time, retries):
-                    return state
-        return None
+        return next(filter(None, (self._search(record, within, time) for time in times)), None)
 
-    def _search(
-        self, record: Record, within: Masks, time: float | None, retries: int = _RETRIES
-    ) -> Masks | None:
+    def _search(self, record: Record, within: Masks, time: float | None) -> Masks | None:
         own = self._graph.catalogue.mask_of([record]) & within.get(record.name, -1)
         start = {**within, record.name: own}
-        for _ in range(retries + 1):
+        for _ in range(_RETRIES + 1):
             found = self._descend(record.name, start, time)
             if not isinstance(found, Link):
                 return found

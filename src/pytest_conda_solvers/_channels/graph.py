@@ -77,25 +77,25 @@ class ChannelGraph:
                 stack.append(link.target for link in self.links.get(name, ()) if link.binding)
         return ranks
 
-    def below(self, start: Masks, usable: Masks, depth: float = math.inf) -> list[Fact]:
-        """Return the relations of the records that are within some steps of the first ones.
+    def below(self, start: Masks, usable: Masks, depth: float = math.inf) -> list[Link]:
+        """Return the links of the records that are within some steps of the first ones.
 
         ``usable`` limits the records that are followed, for the packages that it has.
         """
         reached, level = dict(start), list(start)
-        found: dict[Relation, None] = {}
+        found: dict[Relation, Link] = {}
         while level and (depth := depth - 1) >= -1:
             grown: dict[str, None] = {}
             for link in (link for name in level for link in self.links.get(name, ())):
                 if link.makers & reached[link.name] and link.relation not in found:
-                    found[link.relation] = None
+                    found[link.relation] = link
                     masks = self.catalogue.masks(link.spec) if link.binding else {}
                     for name, mask in masks.items():
                         if fresh := mask & usable.get(name, -1) & ~reached.get(name, 0):
                             reached[name] = reached.get(name, 0) | fresh
                             grown[name] = None
             level = list(grown)
-        return list(found)
+        return list(found.values())
 
     def above(self, start: Masks) -> Masks:
         """Return the records from which a chain of dependencies leads to one of these."""
