@@ -35,7 +35,10 @@ PROBES: Mapping[str, TestInput] = {
     ),
     "repodata-v3": _asking("app", _app(v3=True)),
     "repodata-zst": _asking("app", _app(), repodata=_served(served_as="zst")),
-    "repodata-shards": _asking("app", _app(), repodata=_served(served_as="shards")),
+    # With a record in each subdir, as on a real channel.
+    "repodata-shards": _asking(
+        "app", _app(depends="lib", noarch=True), _LIB, repodata=_served(served_as="shards")
+    ),
     "base-url": _asking("app", _app(), repodata=_served(base_url="../../pool/")),
     "removed": _asking(
         "app", _app(), _app(build="y", build_number=1, removed=True, still_listed=True)

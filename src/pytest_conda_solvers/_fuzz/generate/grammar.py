@@ -4,7 +4,7 @@ import re
 from random import Random
 from typing import Any, NamedTuple
 
-BUILDS = ["0", "py310_0", "py311h1a_2", "cuda_1", "GPU_0", "h1_mkl", "py3.10_cu11.8_0"]
+BUILDS = ["0", "py310_0", "py311h1a_2", "cuda_1", "GPU_0", "h1_mkl", "py3.10_cu11.8_0", "np1.26_1"]
 _LOGIC = [*["{0}"] * 8, "{0},{1}", "{0}|{1}", "{0},{1}|{2}", "{0},({1}|{2})", "*,{0}", "{0},*"]
 
 
