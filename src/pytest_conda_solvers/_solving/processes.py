@@ -146,8 +146,10 @@ class Worker:
         """Return the memory of the programs that the child has started. Any thread may ask."""
         with suppress(psutil.Error):
             if process := self._process:
-                family = _family(psutil.Process(process.pid))
-                return _resident_mib(family if with_child else family[1:])
+                child = psutil.Process(process.pid)
+                # Until it has started its program, a new process is a copy of the child.
+                programs = [each for each in _family(child) if each.cmdline() != child.cmdline()]
+                return _resident_mib([child, *programs] if with_child else programs)
         return 0
 
     def kill(self) -> None:
