@@ -5,6 +5,7 @@ as arguments, or else from the peer's own data files.
 """
 
 import argparse
+import sys
 import tempfile
 from pathlib import Path
 from xml.etree import ElementTree
@@ -13,6 +14,7 @@ from measure import PYTEST, Command, compare, peer_env, run
 
 PEER_NEEDS = ("fastapi-cache2", "pendulum", "python-dateutil", "six", "tzdata")
 OWN_ONLY = "--no-bundled-solver-tests"
+LOAD_CONDA = "import conda.core.solve, conda_libmamba_solver.solver"
 
 INLINE_CASE = """
   - name: case {n}
@@ -63,12 +65,22 @@ def suite_against_peer(root: Path, peer: dict[str, str], suite: Path, channels: 
     costs = compare(
         {
             "peer": Command(solve, empty, peer, expect="72 passed"),
-            "ours": Command(ours, empty, expect="72 passed"),
+            "ours": Command((*ours, "--junitxml=report.xml"), empty, expect="72 passed"),
+            "loading conda and libmamba": Command((sys.executable, "-c", LOAD_CONDA), empty),
         },
-        repeats=9,
+        repeats=5,
     )
-    ratio = costs["peer"].wall / costs["ours"].wall
-    print(f"  {ratio:.2f} times as fast")
+    theirs, own, loading = (cost.wall for cost in costs.values())
+    inside = sum(solver_seconds(empty))
+    print(f"  {theirs / own:.2f} times as fast")
+    print(
+        f"  loading and {inside:.2f} s in the solver alone: {theirs / (loading + inside):.2f} times"
+    )
+
+
+def solver_seconds(folder: Path) -> list[float]:
+    properties = ElementTree.parse(folder / "report.xml").iterfind(".//property")
+    return [float(p.get("value")) for p in properties if p.get("name") == "solver_seconds"]
 
 
 def collection(root: Path, peer: dict[str, str]) -> None:
@@ -114,8 +126,7 @@ def dataset(root: Path, solver: str, repeats: int) -> None:
     for _ in range(repeats):
         start_up = run(Command((*solve, OWN_ONLY), one, expect="1 passed")).wall
         cost = run(Command((*solve, "--junitxml=report.xml"), empty))
-        properties = ElementTree.parse(empty / "report.xml").iterfind(".//property")
-        times = [float(p.get("value")) for p in properties if p.get("name") == "solver_seconds"]
+        times = solver_seconds(empty)
         rounds.append(((cost.wall - start_up) / sum(times), cost.wall, start_up, sum(times)))
     ratio, wall, start_up, inside = sorted(rounds)[repeats // 2]
     print(f"  {len(times)} cases: {wall:.2f} s, {inside:.2f} s of it inside the solver")

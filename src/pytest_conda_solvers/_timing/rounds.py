@@ -65,7 +65,7 @@ class Trial:
         done = threading.Event()
 
         def watch() -> None:
-            while not done.wait(0.002):
+            while not done.wait(0.005):
                 self.peak_mib = max(self.peak_mib, self.harness.worker.resident_mib(in_child))
 
         (watcher := threading.Thread(target=watch)).start()
