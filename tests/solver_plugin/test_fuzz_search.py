@@ -1,5 +1,6 @@
 """What the fuzzer generates, what it takes for a finding, and how far it shrinks."""
 
+from itertools import chain
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -8,6 +9,7 @@ from faulty_backends import FAULTY
 from msgspec.structs import replace
 
 from pytest_conda_solvers import models
+from pytest_conda_solvers._cli.fuzz import DEFAULT_CASES
 from pytest_conda_solvers._errors import CaseError
 from pytest_conda_solvers._fuzz import relations
 from pytest_conda_solvers._fuzz.cases import expectation_of
@@ -79,7 +81,9 @@ def test_every_backend_that_breaks_validity_is_caught_where_classic_is_right(wor
             return observe(Runner(pool, solver), world).fault
 
         for name in [name for name, backend in FAULTY.items() if backend.breaks_validity]:
-            if not any(fault(name, w) and not fault("faulty-control", w) for w in worlds):
+            later = (Story(0, index, ABLE).world for index in range(len(worlds), DEFAULT_CASES))
+            tried = chain(worlds, later)
+            if not any(fault(name, w) and not fault("faulty-control", w) for w in tried):
                 missed.append(name)
 
     assert missed == []

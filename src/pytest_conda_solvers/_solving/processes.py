@@ -308,7 +308,7 @@ def _watch() -> None:
                 if cause and family and latest[0][0] is order:
                     (folder / "verdict").write_text(f"{order.call} {cause}", encoding="ascii")
                     latest[0] = _Order(order.pid), child, since
-                    _kill(seen)
+                    _kill([child, *seen])  # or the child would report the death of its program
     seen.update(each for _, child, _ in latest for each in _family(child))
     log.close()
     _kill(seen)
