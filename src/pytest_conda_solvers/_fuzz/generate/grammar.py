@@ -61,7 +61,7 @@ class Pair(NamedTuple):
     def spec(self) -> str:
         version = self.logic.format(*self.clauses)
         joined = re.match(r"[\w*]+\{", self.form) and version[0] not in "<>=!~"
-        return self.form.format(version=" " * bool(joined) + version, build=self.build)
+        return self.form.format(version=f" {version}" if joined else version, build=self.build)
 
 
 def random_pair(rng: Random) -> Pair:
