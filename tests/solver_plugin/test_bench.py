@@ -53,6 +53,10 @@ def test_noise_is_no_slowdown_and_a_third_more_is_one():
     assert alarms(1.3) >= 185
 
 
+def test_a_few_milliseconds_are_no_slowdown():
+    assert [slowdown([each] * 9, [2 * each] * 9) for each in (0.003, 0.03)] == [None, 2]
+
+
 def test_the_interval_holds_the_median_19_times_of_20():
     rng = random.Random(0)
     intervals = [interval([rng.gauss(0, 1) for _ in range(15)]) for _ in range(2000)]
@@ -98,11 +102,13 @@ def test_a_wrong_answer_has_no_time(cli, write_suite, monkeypatch):
     assert all("invalid:dependency" in Path(f"b.{kind}").read_text() for kind in ("html", "md"))
 
 
-def test_a_slowdown_against_a_stored_run_fails(cli, write_suite):
+def test_a_slowdown_against_a_stored_run_fails(cli, write_suite, monkeypatch):
     write_suite(suite(case()))
     command = ("bench", ".", "--rounds=6", "--solver=py-rattler")
     cli(*command, "--json=b.json")
     stored = json.loads(Path("b.json").read_bytes())
+
+    monkeypatch.setattr("pytest_conda_solvers._timing.statistics._JITTER_SECONDS", 0)
 
     for seconds, status in ((1000, 0), (1e-9, 1)):
         for row in stored["cases"]:

@@ -4,10 +4,13 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from cases import case, conflict, suite
+
+from pytest_conda_solvers._solving.processes import Worker
 
 BACKEND = """
 import os, signal, time
@@ -150,3 +153,11 @@ def test_the_child_dies_with_a_parent_that_is_killed_outright(pytester, write_su
 @pytest.mark.parametrize("option", ["--conda-time-limit=0", "--conda-memory-limit=lots"])
 def test_a_limit_must_be_a_positive_number(run, option):
     assert run(option).ret == pytest.ExitCode.USAGE_ERROR
+
+
+def test_another_package_of_our_name_does_not_reach_the_child(pytester, monkeypatch):
+    pytester.mkpydir("pytest_conda_solvers")
+    monkeypatch.syspath_prepend(pytester.path)
+
+    with closing(Worker()) as worker:
+        assert worker.call(abs, -1) == 1

@@ -31,7 +31,7 @@ from ._results import add_table_options, table_of
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add_table_options(parser, 'the real requests of "standard"; "growth" has generated ones')
-    add("--rounds", type=positive(int), metavar="N", default=15, help="timed runs (default: 15)")
+    add("--rounds", type=positive(int), metavar="N", default=30, help="timed runs (default: 30)")
     add(
         "--baseline", metavar="FILE|NAME", help="fail on a slowdown from this JSON, or this backend"
     )

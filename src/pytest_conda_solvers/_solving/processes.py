@@ -40,7 +40,8 @@ _LOG_BYTES = 2**16
 _CALLS_PER_PROCESS = 2000
 _BOOTSTRAP = (
     "import pickle, signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); "
-    "sys.path[:] = pickle.load(sys.stdin.buffer); pickle.load(sys.stdin.buffer)()"
+    "read = lambda: pickle.load(sys.stdin.buffer); "
+    "sys.path[:] = read(); main = read(); sys.path[:] = read(); main()"
 )
 
 
@@ -230,8 +231,9 @@ def _python(main: Callable[[], None], **options: Any) -> Process:
     """Ctrl-C, and a signal to the group, are for the parent alone."""
     command = [sys.executable, "-P", "-u", "-c", _BOOTSTRAP]
     process = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True, **options)
-    _send(process, sys.path)
-    _send(process, main)
+    # pytest may have put another package of our name on the path, such as upstream's checkout.
+    for message in ([str(Path(__file__).parents[2]), *sys.path], main, sys.path):
+        _send(process, message)
     return process
 
 

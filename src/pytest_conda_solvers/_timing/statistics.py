@@ -7,6 +7,8 @@ from statistics import linear_regression, median
 
 TOLERANCE = 1.1
 """A slowdown is a regression if it is surely more than this."""
+_JITTER_SECONDS = 0.005
+"""Waking a process costs up to this much more on a busy machine, however short its work."""
 _ONE_SIDED_95 = 1.645
 
 
@@ -23,6 +25,8 @@ def slowdown(before: Sequence[float], now: Sequence[float]) -> float | None:
 
     The factor is the estimate of Hodges and Lehmann, and its bound that of the rank-sum test.
     """
+    if median(now) - median(before) < _JITTER_SECONDS:
+        return None
     ratios = sorted(new / old for old in before for new in now)
     spread = math.sqrt(len(ratios) * (len(before) + len(now) + 1) / 12)
     rank = math.floor(len(ratios) / 2 - _ONE_SIDED_95 * spread)
