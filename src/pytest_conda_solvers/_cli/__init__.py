@@ -43,6 +43,10 @@ class Parser(argparse.ArgumentParser):
         super().error(without_credentials(message))
 
 
+def print_error(error: Exception) -> None:
+    print(without_credentials(f"conda-solver-tests: {error}"), file=sys.stderr)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -66,7 +70,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         args = parser.parse_args(argv)
         return int(args.run(args))
     except (SolverTestsError, OSError) as error:
-        print(without_credentials(f"conda-solver-tests: {error}"), file=sys.stderr)
+        print_error(error)
         return 2
     except KeyboardInterrupt:
         return 130

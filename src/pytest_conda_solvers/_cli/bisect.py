@@ -1,7 +1,6 @@
 """``conda-solver-tests bisect``: find the release in which the outcome of a case changed."""
 
 import argparse
-import sys
 from bisect import bisect_left
 from collections.abc import Callable
 from functools import cache
@@ -12,6 +11,7 @@ from .._reports.history import VERBS, kind_of_turn, outcome_of
 from .._reports.table import VALID, Cell
 from .._solving.releases import release_named, releases_of
 from .._specs import Version, version_of
+from . import print_error
 from ._common import BACKENDS, LIMITS, add_case_argument, add_options, find_case, run_settings
 from ._releases import ReleaseResults
 from ._results import cell_on
@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
             return _for_git(args)
         except (SolverTestsError, OSError) as error:
             # git takes our usual 2 for a bad commit.
-            print(f"conda-solver-tests: {error}", file=sys.stderr)
+            print_error(error)
             return _GIT_ABORT
     settings = run_settings(args)
     kind, entry = settings.solvers[0], find_case(args.case, settings.registry)
