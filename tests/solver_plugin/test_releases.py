@@ -207,3 +207,18 @@ def test_a_solver_behind_the_adapter_answers_as_it_does_here(write_suite, kind):
             outcome = harness.run(entry.spec, there).outcome
             assert type(outcome) is type(here)
             assert {**vars(outcome), **VARYING} == {**vars(here), **VARYING}
+
+
+def test_a_result_is_not_kept_when_a_table_of_upstream_changes(cli, write_suite, tmp_path):
+    (data := tmp_path / "data").mkdir()
+    write_suite(suite(case(given={"packages": [], "channels": "mine"})))
+    command = ("history", ".", "--solver=micromamba", "--since=2.4", "--until=2.5")
+
+    for depends, changed in (([], "0 of 1"), (["lib"], "1 of 1")):
+        fields = {"version": "1", "build": "0", "build_number": 0}
+        table = {
+            "app-1-0.tar.bz2": {"name": "app", "depends": depends, **fields},
+            "lib-1-0.tar.bz2": {"name": "lib", "depends": [], **fields},
+        }
+        (data / "mine_non-noarch.json").write_text(json.dumps(table))
+        assert changed in cli(*command, f"--conda-channels={data}")[1]

@@ -70,6 +70,13 @@ def package_table(channel: Path, subdir: str) -> Path | None:
     return path if path.is_file() else None
 
 
+def index_files(channel: Path) -> list[Path]:
+    """Return every file that holds records of a channel, upstream's tables beside it included."""
+    tables = (channel.with_name(channel.name + ending) for ending in _PACKAGE_TABLES)
+    inside = (path for name in INDEX_FILES for path in channel.glob(f"*/*{name}"))
+    return sorted([*filter(Path.is_file, tables), *inside])
+
+
 def indexed_subdirs(channel: Path) -> list[str]:
     return sorted(folder.name for folder in channel.glob("*/") if index_file(folder))
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from .._cases.paths import INDEX_FILES, cache_folder
+from .._cases.paths import cache_folder, index_files
 from .._cases.suite import Entry
 from .._errors import AdapterError
 from .._files import write_file
@@ -29,7 +29,7 @@ class ReleaseResults:
         self._entries = [entry.without_known_faults() for entry in entries]
         files = sorted(Path(__file__).parents[1].rglob("*.py"))
         for folder in settings.channels.values():
-            files += sorted(path for name in INDEX_FILES for path in folder.glob(f"*/*{name}"))
+            files += index_files(folder)
         shared = (_digest(map(Path.read_bytes, files)), list(settings.channels), settings.limits)
         self._keys = [
             _digest([msgspec.json.encode((shared, settings.oracle, each.locate(), each.spec))])
