@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 from r_projects import RECORD, check, chunk
 
+from pytest_r_snapshot._running.children import Child
 from pytest_r_snapshot.errors import RExecutionError
 from pytest_r_snapshot.runner import ForkRRunner, SubprocessRRunner
 
@@ -110,6 +111,16 @@ def test_nothing_outlives_a_pytest_that_is_killed(r_project, tmp_path, stop, fla
     assert eventually(lambda: not processes_in(r_project.path))
     assert r_project.files() == {"a.txt": b"old"}
     assert list(tmp_path.rglob("main.R")) == []
+
+
+def test_no_process_carries_on_because_the_one_that_it_waited_for_was_ended(tmp_path):
+    script = "for n in $(seq 50); do (sleep 200; : > finished$n) 2>/dev/null & done; wait"
+    child = Child(["sh", "-c", script], str(tmp_path), os.environ, str(tmp_path / "scratch"))
+    try:
+        assert eventually(lambda: len(processes_in(tmp_path)) == 102)
+    finally:
+        child.close()
+    assert list(tmp_path.glob("finished*")) == []
 
 
 def test_output_stays_with_its_chunk_when_python_falls_behind(fork_runner, monkeypatch):

@@ -123,9 +123,12 @@ def _guard(packages: str, watched: Sequence[str], folder: str, command: Sequence
             with contextlib.suppress(OSError):
                 family |= {process} - {guard} if os.getpgid(process.pid) == guard.pid else set()
     while family := family | set(guard.children(recursive=True)):
-        for process in family:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                process.kill()
+        # All stop before any ends. R would take a child's end for its own cue to go on, and finish
+        # the chunk with half of its output.
+        for act in (psutil.Process.suspend, psutil.Process.kill):
+            for process in family:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    act(process)
         program.wait()
         psutil.wait_procs([process for process in family if process.is_running()], _PAUSE)
         family = set()
