@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -24,7 +25,9 @@ from pytest_conda_solvers._cases.paths import index_file
 from pytest_conda_solvers._channels.audit import Auditor, Scope
 from pytest_conda_solvers._channels.large import InstallSetup, channel_of
 from pytest_conda_solvers._channels.sources import ChannelFinder
+from pytest_conda_solvers._world.channels import FolderChannel
 from pytest_conda_solvers._world.repodata import read_index
+from pytest_conda_solvers._world.server import ChannelServer
 
 SAMPLE = 1000
 CAPPED, FROM, CAP = "transformers", "4.40", "huggingface_hub <0.20"
@@ -77,7 +80,10 @@ def whole(setup: InstallSetup, scratch: Path, with_micromamba: bool = True) -> b
     )
     print(f"  audit is {ratio:.1f} times as fast (target: 20)", flush=True)
     if with_micromamba:
-        answers["micromamba"] = [by_micromamba(setup, spec, scratch) for spec in verdicts]
+        # It parses a folder's index for each request, and a server's only once.
+        with closing(ChannelServer({"plain": FolderChannel("plain", scratch / "plain")})) as server:
+            url = server.get_channel_url("plain")
+            answers["micromamba"] = [by_micromamba(setup, spec, url, scratch) for spec in verdicts]
     agreed = True
     for solver, solved in answers.items():
         differing = [
@@ -110,12 +116,12 @@ async def by_rattler(setup: InstallSetup, specs: list[str], scratch: Path) -> li
     return solved
 
 
-def by_micromamba(setup: InstallSetup, spec: str, scratch: Path) -> bool:
+def by_micromamba(setup: InstallSetup, spec: str, url: str, scratch: Path) -> bool:
     system = {f"CONDA_OVERRIDE_{r.name[2:].upper()}": r.version for r in setup.world().virtual}
     system |= {"CONDA_OVERRIDE_ARCHSPEC": "x86_64", "CONDA_OVERRIDE_CUDA": ""}
     options = ["--no-rc", "--dry-run", "--json", "--override-channels", f"-r{scratch}", "-nbench"]
     done = subprocess.run(
-        ["micromamba", "create", *options, "-c", (scratch / "plain").as_uri(), spec],
+        ["micromamba", "create", *options, "--repodata-ttl=86400", "-c", url, spec],
         env={"PATH": os.environ["PATH"], "HOME": str(scratch), **system},
         capture_output=True,
     )
