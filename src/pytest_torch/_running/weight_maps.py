@@ -5,14 +5,14 @@ to the weights (transpose, split, join, fold), its derivative takes the gradient
 """
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from pytest_torch._errors import Fault, OptionError, did_you_mean
+from pytest_torch._errors import Fault, OptionError, did_you_mean, known_names
 from pytest_torch._running.boundary import ModelError, attempt, relay
 from pytest_torch._running.locate import locate, owner_of, summary
 from pytest_torch._values.compare import listing
@@ -31,33 +31,31 @@ def renamed(name: str, pattern: str, replacement: str) -> str | None:
     return re.sub(r"\*", lambda _: next(texts), replacement)
 
 
-def _by_rules(rules: Mapping[str, Any], wanted: Iterable[str], state: Tensors) -> Tensors:
-    found: Tensors = {}
-    unused = dict.fromkeys(rules)
-    for name in wanted:
-        pattern = next((each for each in rules if renamed(name, each, "") is not None), None)
-        if pattern is None:
-            found |= {name: state[name]} if name in state else {}
-            continue
-        unused.pop(pattern, None)
+def first_rules(names: Collection[str], patterns: Collection[str], option: str) -> dict[str, str]:
+    """The first pattern that matches, for each name that has one. Refuses an unused one."""
+    found: dict[str, str] = {}
+    for pattern in patterns:
+        taken = [n for n in names if n not in found and renamed(n, pattern, "") is not None]
+        if not taken:
+            raise OptionError(
+                f"the rule {pattern!r} in {option} applies to none of the keys, or an earlier "
+                f"rule takes them all. {did_you_mean(pattern, names)}"
+            )
+        found |= dict.fromkeys(taken, pattern)
+    return found
+
+
+def _by_rules(rules: Mapping[str, Any], wanted: list[str], state: Tensors) -> Tensors:
+    found = {name: state[name] for name in wanted if name in state}
+    for name, pattern in first_rules(wanted, rules, "weights").items():
         rule = [rules[pattern]] if isinstance(rules[pattern], str) else list(rules[pattern])
         change = rule.pop() if rule and callable(rule[-1]) else None
         if not all(isinstance(each, str) for each in rule) or (len(rule) != 1 and not change):
             raise OptionError(f"weights[{pattern!r}] must be a name, or names and then a function.")
         sources = [str(renamed(name, pattern, each)) for each in rule]
-        for source in sources:
-            if source not in state:
-                raise OptionError(
-                    f"weights takes {name} from {source}, which the reference lacks. "
-                    f"{did_you_mean(source, state)}"
-                )
+        known_names(sources, state, f"tensor of the reference, from which weights takes {name}:")
         found[name] = relay(change, *map(state.get, sources)) if change else state[sources[0]]
-    for pattern in unused:
-        raise OptionError(
-            f"the rule {pattern!r} in weights applies to none of the model's names, or an earlier "
-            f"rule takes them all. {did_you_mean(pattern, wanted)}"
-        )
-    return found
+    return {name: found[name] for name in wanted if name in found}
 
 
 def converted(weights: Weights, model: nn.Module, reference: nn.Module) -> Tensors:
@@ -70,11 +68,8 @@ def converted(weights: Weights, model: nn.Module, reference: nn.Module) -> Tenso
         raise OptionError(f"weights raised {summary(error)}.") from error.error
     if not isinstance(found, Mapping):
         raise OptionError(f"weights returned a {type(found).__name__}. Return a state dict.")
+    known_names(found, own, "tensor of the model, to which weights gives a value:")
     for name, tensor in found.items():
-        if name not in own:
-            raise OptionError(
-                f"weights gives {name}, which the model lacks. {did_you_mean(name, own)}"
-            )
         if isinstance(own[name], Tensor) and tensor.shape != own[name].shape:
             raise Fault(
                 f"weights gives {name} the shape {tuple(tensor.shape)}, "
@@ -94,6 +89,8 @@ def converted(weights: Weights, model: nn.Module, reference: nn.Module) -> Tenso
 
 
 def load(weights: Weights, model: nn.Module, reference: nn.Module) -> None:
+    if not reference.state_dict():
+        raise OptionError("weights needs a reference that is a module with weights.")
     with torch.no_grad():
         attempt(model.load_state_dict, converted(weights, model, reference), strict=False)
 

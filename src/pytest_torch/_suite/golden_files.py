@@ -1,5 +1,6 @@
 """Which golden file a test has."""
 
+import hashlib
 import re
 from pathlib import Path
 from typing import Any
@@ -43,9 +44,10 @@ def golden_file(request: pytest.FixtureRequest, name: str, suffix: str = ".pt") 
         request.getfixturevalue("torch_device") if "torch_device" in request.fixturenames else "cpu"
     )
     update = request.config.getoption("torch_update_golden")
-    shared = None
+    first_version = None
     if update:
         own: Path = request.getfixturevalue("tmp_path_factory").getbasetemp()
         # xdist gives each worker a folder inside that of the run.
         shared = own.parent if hasattr(request.config, "workerinput") else own
-    return GoldenFile(path, update, torch.device(device).type, shared)
+        first_version = shared / hashlib.sha256(bytes(path)).hexdigest()
+    return GoldenFile(path, update, torch.device(device).type, first_version)

@@ -235,4 +235,4 @@ def test_the_forward_passes_that_the_figures_give():
         passes(pt.assert_activation_checkpointing_equivalent, model(), x, torch.sum, modules="1"),
         passes(pt.assert_matches_reference, model(), regressor(), x, weights={}),
         passes(pt.assert_checkpoint_loads, model, old.state_dict(), **stored),
-    ] == [16, 11, 3, 4, 1]
+    ] == [16, 11, 3, 3, 1]

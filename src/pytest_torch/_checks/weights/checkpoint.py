@@ -1,14 +1,13 @@
 """A new model that loads the checkpoint is the model that saved it."""
 
 import gc
+import io
+import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from importlib.util import find_spec
-from itertools import compress
-from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -47,25 +46,30 @@ _STEP, _STEP_FROM_ZERO = 0.005, 1e-5
 MakeModel = Callable[[], nn.Module]
 
 
-def _through_torch(model: nn.Module, other: nn.Module, path: str) -> Any:
-    attempt(torch.save, saved := attempt(model.state_dict), path)
-    state = attempt(torch.load, path, map_location="cpu", weights_only=True, mmap=True)
-    # A large plain tensor comes back bit for bit, so its pages are left unread: no third copy.
-    for key, value in saved.items():
-        if isinstance(value, Tensor) and is_large(value):
-            state[key] = value
+def _through_torch(model: nn.Module, other: nn.Module) -> Any:
+    """A plain tensor comes back bit for bit, so only the other entries are read back."""
+    with open(os.devnull, "wb") as nowhere:
+        attempt(torch.save, state := attempt(model.state_dict), nowhere)
+    for key, value in state.items():
+        if type(value) is not Tensor:
+            attempt(torch.save, value, file := io.BytesIO())
+            file.seek(0)
+            state[key] = attempt(torch.load, file, map_location="cpu", weights_only=True)
+        elif not is_large(value):  # A third copy of the large ones may not fit.
+            state[key] = value.to("cpu", copy=True)
     return attempt(other.load_state_dict, state, strict=False)
 
 
-def _through_safetensors(model: nn.Module, other: nn.Module, path: str) -> Any:
+def _through_safetensors(model: nn.Module, other: nn.Module) -> Any:
     from safetensors.torch import load_model, save_model
 
     # cuDNN keeps an RNN's weights as views of one block, which safetensors refuses.
     rnns = [each for each in (*model.modules(), *other.modules()) if isinstance(each, nn.RNNBase)]
     for weight in (weight for rnn in rnns for weight in rnn.parameters()):
         weight.data = weight.data.clone()
-    attempt(save_model, model, path)
-    keys = attempt(load_model, other, path, strict=False)
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        attempt(save_model, model, path := os.path.join(folder, "model.safetensors"))
+        keys = attempt(load_model, other, path, strict=False)
     for rnn in rnns:
         rnn.flatten_parameters()
     return keys
@@ -95,35 +99,28 @@ def _roundtrips(subject: Subject, make_model: MakeModel, *, format: str = "torch
     """A model built under another seed that loads the checkpoint is the model that saved it."""
     if format == "safetensors" and find_spec("safetensors") is None:
         return NotChecked("this format needs `pip install safetensors`")
-    return Passed(
-        "its sub-checks", shares={"roundtrip": partial(_roundtrip, subject, make_model, format)}
-    )
+    return Passed("its sub-checks")
 
 
-def _roundtrip(
-    subject: Subject,
-    make_model: MakeModel,
-    format: str,
-    when: str,
-    cause: str,
-    training: tuple[bool, bool] = (False, False),
-) -> None:
-    """`training` is the mode of the model that saves, and of the one that loads."""
-    model = subject.model
+def _rebuilt(subject: Subject, make_model: MakeModel) -> nn.Module:
     if any(map(is_large, subject.parameters)):
         gc.collect()  # The second model of the last round trip is held by cycles.
     with seeded((torch.initial_seed() + 1) % 2**63):
         other = attempt(make_model)
-    if other is model:
+    if other is subject.model:
         raise OptionError("make_model returned the same object twice. Build a new one each time.")
     other.to(subject.device)
     other.eval()
     materialise(other, subject.inputs)
-    for each, mode in zip((model, other), training, strict=True):
-        each.train(mode)
-    _reload(model, other, format)
-    for each in compress((model, other), training):
-        each.eval()
+    return other
+
+
+def _roundtrip(subject: Subject, other: nn.Module, format: str, when: str, cause: str) -> None:
+    """Carry the state over in the modes that the two are in, and compare them in eval mode."""
+    _reload(subject.model, other, format)
+    for model in (subject.model, other):
+        if model.training:
+            model.eval()
     saved = subject.anew() if subject.snapshot.touched() else subject
     loaded = subject.anew(model=other)
     outputs(saved)
@@ -136,80 +133,74 @@ def _roundtrip(
 
 
 @sub_check("checkpoint_roundtrip", order=10)
-def fresh(subject: Subject, roundtrip: Callable[..., None]) -> Result:
+def fresh(subject: Subject, make_model: MakeModel, format: str) -> Result:
     """The checkpoint drops no random tensor, key or tie of the model as it was built."""
     cause = "a random or computed tensor is not in state_dict(). Make it a persistent buffer."
-    roundtrip("after a reload", cause)
+    subject.model.eval()
+    _roundtrip(subject, _rebuilt(subject, make_model), format, "after a reload", cause)
     return Passed("keys, ties and the example's outputs")
 
 
 @sub_check("checkpoint_roundtrip", order=20, needs=[outputs])
-def trained(subject: Subject, roundtrip: Callable[..., None]) -> Result:
+def trained(subject: Subject, make_model: MakeModel, format: str) -> Result:
     """The checkpoint drops no state that training changes."""
-    _train(subject)
+    try:
+        _train(subject)
+    except ModelError as error:
+        return NotChecked(f"the model cannot run in training mode: {summary(error)}")
     cause = "state learnt in training sits in a plain attribute or a non-persistent buffer."
-    roundtrip("after training and a reload", cause)
+    _roundtrip(subject, _rebuilt(subject, make_model), format, "after training and a reload", cause)
     return Passed(f"keys, ties and the example's outputs, after {_STEPS} training steps")
 
 
 @sub_check("checkpoint_roundtrip", order=30, needs=[outputs])
-def modes(subject: Subject, roundtrip: Callable[..., None]) -> Result:
+def modes(subject: Subject, make_model: MakeModel, format: str) -> Result:
     """The checkpoint gives the same model whichever mode the saver and the loader were in."""
     if all(type(each).train is nn.Module.train for each in original_of(subject.model).modules()):
         return NotApplicable("no module overrides train()")
     cause = "train() changes a weight, as in merging an adapter, and state_dict() does not say so."
     for saver, loader in (("eval", "training"), ("training", "eval")):
         with generic(subject).applied():
+            subject.model.train(saver == "training")
+            other = _rebuilt(subject, make_model)
+            other.train(loader == "training")
             when = f"saved in {saver} mode and loaded in {loader} mode"
-            roundtrip(when, cause, (saver == "training", loader == "training"))
+            _roundtrip(subject, other, format, when, cause)
         subject.snapshot.restore(thorough=True)
     return Passed("the example's outputs, with the saver and the loader in other modes")
 
 
 def _train(subject: Subject) -> None:
     """Move what training would move: the trainable weights, and whatever forward updates."""
+    # Other data than the example's, or state that is learnt again after the reload would hide.
     varied = [inputs for inputs, _ in other_inputs(subject, _STEPS - 1)]
-    model = subject.model
-    model.train()
-    model.zero_grad()
+    weights = [parameter for parameter in subject.parameters if parameter.requires_grad]
     generator = torch.Generator().manual_seed(0)
-    try:
-        # Other data than the example's, or state that is learnt again after the reload would hide.
-        for inputs in [*varied, *[subject.inputs] * (_STEPS - len(varied))]:
-            results = [t for t in tensors(subject.forward(inputs)).values() if t.requires_grad]
-            if inputs is subject.inputs:
-                # The training check reports a broken backward pass.
-                with suppress(ModelError), _dropping_gradients(subject):
-                    attempt(torch.autograd.backward, [each.abs().sum() for each in results])
-                model.zero_grad()
-            with torch.no_grad():
-                for parameter in [p for p in subject.parameters if p.requires_grad]:
-                    factor = 1 + _STEP * float(torch.rand((), generator=generator))
-                    parameter.mul_(factor).add_(_STEP_FROM_ZERO)
-    except ModelError as error:
-        raise NotChecked(f"the model cannot run in training mode: {summary(error)}") from error
-
-
-@contextmanager
-def _dropping_gradients(subject: Subject) -> Iterator[None]:
-    """The backward pass runs for the state that its hooks change, so no gradient need be held."""
-    with ExitStack() as undo:
-        for parameter in [p for p in subject.parameters if p.requires_grad and is_large(p)]:
-            drop = parameter.register_post_accumulate_grad_hook(lambda p: setattr(p, "grad", None))
-            undo.enter_context(drop)
-        yield
+    # The backward pass runs for the state that its hooks change, so no gradient need be held.
+    for weight in filter(is_large, weights):
+        subject.enter(weight.register_post_accumulate_grad_hook(lambda p: setattr(p, "grad", None)))
+    subject.model.train()
+    subject.model.zero_grad()
+    for inputs in [*varied, *[subject.inputs] * (_STEPS - len(varied))]:
+        results = [t for t in tensors(subject.forward(inputs)).values() if t.requires_grad]
+        if inputs is subject.inputs:
+            with suppress(ModelError):  # The training check reports a broken backward pass.
+                attempt(torch.autograd.backward, [each.abs().sum() for each in results])
+            subject.model.zero_grad()
+        for weight in weights:
+            factor = 1 + _STEP * float(torch.rand((), generator=generator))
+            weight.detach().mul_(factor).add_(_STEP_FROM_ZERO)
+    subject.model.eval()
 
 
 def _reload(model: nn.Module, other: nn.Module, format: str) -> None:
     try:
-        with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            missing, unexpected = FORMATS[format](model, other, str(Path(folder, "checkpoint")))
+        missing, unexpected = FORMATS[format](model, other)
     except ModelError as error:
-        owner = raiser(model, error)
         keys = [key for key in model.state_dict() if key in str(error)]
         raise Fault(
             f"saving and loading raised {summary(error)}",
-            owner_of(model, keys[0]) if keys else owner,
+            owner_of(model, keys[0]) if keys else raiser(model, error),
             "a shape that changes after construction, or extra state that is not plain data.",
         ) from error
     for word, names in (("lacks", sorted(missing)), ("has the unexpected", sorted(unexpected))):

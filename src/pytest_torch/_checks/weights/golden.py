@@ -1,13 +1,11 @@
 """Outputs equal those stored in a golden file."""
 
-import hashlib
 import os
-from collections.abc import Callable
+import uuid
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from tempfile import mkdtemp
-from typing import Any, BinaryIO
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -22,9 +20,8 @@ from pytest_torch._probing.noise import against_stored
 from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.files import replace_file
 from pytest_torch._running.locate import short_path
-from pytest_torch._running.trace import Call, Trace
+from pytest_torch._running.trace import hooked
 from pytest_torch._values.compare import (
-    Difference,
     Rule,
     all_nan,
     compare,
@@ -37,13 +34,13 @@ from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import PLAIN, Leaves, leaves, only_tensors
 
 FORMAT_VERSION = 1
-_UPDATE = "--torch-update-golden"
+UPDATE = "--torch-update-golden"
 _ULPS = 64
 """A module's marks may have been written on another machine, whose rounding stays below this."""
 _DILUTION, _SURE = 50, 1e-3
 """A mark sums over all values, so it moves by less than the worst one. No rounding gives 1e-3."""
 _RATES = (0.37, 1.91)
-"""Of the two chirps on which values are projected. They are arbitrary, and files depend on them."""
+"""Of the chirps. They are arbitrary, and golden files and traces depend on them."""
 
 
 @dataclass
@@ -51,8 +48,9 @@ class GoldenFile:
     path: Path
     update: bool
     device: str = "cpu"
-    shared: Path | None = None
-    """A folder that all processes of this run see. Without one, every update writes."""
+    first_version: Path | None = None
+    """Where an update keeps what the first of the tests that share the file gave, for all its
+    processes to see. Without it, every update writes."""
 
     def check(self, actual: Any, *, rtol: float | None = None, atol: float | None = None) -> None:
         """Compare a value with the file, or under --torch-update-golden write the file."""
@@ -62,21 +60,14 @@ class GoldenFile:
         if self.update and self._write(found, {}):
             return
         stored = self._read()
-        dtypes = [t.dtype for t in only_tensors(found).values() if t.is_floating_point()]
-        precision = torch.float64 if set(dtypes) == {torch.float64} else torch.float32
+        dtypes = {t.dtype for t in only_tensors(found).values() if t.is_floating_point()}
+        precision = torch.float64 if dtypes == {torch.float64} else torch.float32
         rule = Rule("golden", precision, self.device, given_tolerance(rtol, atol))
         if difference := compare(found, stored["leaves"], rule):
-            lines = [f"golden: {self._what(difference)}"]
-            lines += [f"  tolerance: {difference.tolerance}"] if difference.tolerance else []
-            raise CheckFailure(
-                "\n".join([*lines, f"  likely cause: {self._cause(stored)}", seed_line()])
-            )
-
-    @property
-    def _claim(self) -> Path | None:
-        """Where this run keeps the first version that any of its tests gave for the file."""
-        name = hashlib.sha256(os.fsencode(self.path)).hexdigest()
-        return self.shared / name / "golden.pt" if self.update and self.shared else None
+            lines = [f"golden: against {short_path(self.path)}, {difference.what}"]
+            lines += [f"tolerance: {difference.tolerance}"] if difference.tolerance else []
+            lines += [f"likely cause: {self._cause(stored)}\n{seed_line()}"]
+            raise CheckFailure("\n  ".join(lines))
 
     def _cause(self, stored: dict[str, Any]) -> str:
         seed, version = stored.get("seed"), stored.get("torch_version")
@@ -88,30 +79,29 @@ class GoldenFile:
         if seed is not None and current().seed not in (None, seed):
             return f"the file was written with seed {seed}. Use @pytest.mark.torch_seed({seed})."
         upgrade = f", or torch did (it was {version})" if version != str(torch.__version__) else ""
-        return f"the model changed{upgrade}. If that was meant, run with {_UPDATE}."
-
-    def _what(self, difference: Difference) -> str:
-        return f"against {short_path(self.path)}, {difference.what}"
+        return f"the model changed{upgrade}. If that was meant, run with {UPDATE}."
 
     def _read(self) -> dict[str, Any]:
         name = short_path(self.path)
-        if not (path := self._claim or self.path).is_file():
-            raise CheckFailure(f"golden: {name} does not exist. Run with {_UPDATE} and commit it.")
-        if not isinstance((stored := _load(path)).get("leaves"), dict):
+        if not (path := self.first_version or self.path).is_file():
+            raise CheckFailure(f"golden: {name} does not exist. Run with {UPDATE} and commit it.")
+        if not (stored := _load(path)):
             raise OptionError(
                 f"{name} is damaged, is not a golden file, or holds more than tensors and plain "
-                f"values. Restore it, or delete it and run with {_UPDATE}."
+                f"values. Restore it, or delete it and run with {UPDATE}."
             )
         return stored
 
     def _write(self, found: Leaves, modules: dict[str, list[float]]) -> bool:
         """Write the file, unless this run has already done so."""
-        old = _load(self.path).get("leaves") if self.path.is_file() else None
-        if isinstance(old, dict) and (path := _no_longer_finite(found, old)):
-            raise CheckFailure(
-                f"golden: {path} has NaN or infinite values that {short_path(self.path)} does not, "
-                "so the file was left as it is. Fix the model, or delete the file if that is meant."
-            )
+        old = _load(self.path) if self.path.is_file() else {}
+        for path, leaf in found.items() if old else ():
+            now, then = _finite(leaf), _finite(old["leaves"].get(path))
+            if (~now & (then if then.shape == now.shape else then.all())).any():
+                raise CheckFailure(
+                    f"golden: {path} has NaN or infinite values that {short_path(self.path)} does "
+                    "not, so the file was left as it is. Fix the model, or delete the file."
+                )
         stored = {
             "format_version": FORMAT_VERSION,
             "leaves": found,
@@ -119,54 +109,34 @@ class GoldenFile:
             "seed": current().seed,
             "modules": modules,
         }
-        write = partial(torch.save, stored)
-        if self._claim and not _is_first(write, self._claim):
-            return False
-        replace_file(self.path, write, "golden file", lambda _: isinstance(old, dict))
+        if self.first_version:
+            torch.save(stored, draft := self.first_version.with_name(uuid.uuid4().hex))
+            try:
+                os.link(draft, self.first_version)  # One process wins, and none sees a part.
+            except FileExistsError:
+                return False
+        replace_file(self.path, partial(torch.save, stored), "golden file", lambda _: bool(old))
         return True
 
 
-def _no_longer_finite(new: Leaves, old: Leaves) -> str | None:
-    """The first output that is not finite in a place where the stored one is."""
-
-    def finite(leaf: Any) -> Tensor:
-        return torch.as_tensor(
-            leaf if isinstance(leaf, Tensor | float) else 0, device="cpu"
-        ).isfinite()
-
-    for path, leaf in new.items():
-        now, then = finite(leaf), finite(old.get(path))
-        if (~now & (then if then.shape == now.shape else then.all())).any():
-            return path
-    return None
-
-
-def _is_first(write: Callable[[BinaryIO], object], claim: Path) -> bool:
-    """Renaming a folder fails if the name is taken, so one process wins and none sees a part."""
-    draft = Path(mkdtemp(dir=claim.parents[1]))
-    with (draft / claim.name).open("wb") as file:
-        write(file)
-    try:
-        draft.rename(claim.parent)
-    except OSError:
-        if not claim.exists():
-            raise
-        return False
-    return True
+def _finite(leaf: Any) -> Tensor:
+    return torch.as_tensor(leaf if isinstance(leaf, Tensor | float) else 0, device="cpu").isfinite()
 
 
 def _load(path: Path) -> dict[str, Any]:
-    """What a file holds, or nothing if it is damaged. Refuses a newer format."""
+    """What a golden file holds, or nothing if it is none. Refuses a newer format."""
     try:
         stored = attempt(torch.load, path, map_location="cpu", weights_only=True)
     except ModelError:
         return {}
-    if isinstance(stored, dict) and stored.get("format_version", 1) != FORMAT_VERSION:
+    if not isinstance(stored, dict):
+        return {}
+    if stored.get("format_version", 1) != FORMAT_VERSION:
         raise OptionError(
             f"{short_path(path)} is in a newer format ({stored['format_version']}), so it was "
             "neither read nor overwritten. Upgrade pytest-torch."
         )
-    return stored if isinstance(stored, dict) else {}
+    return stored if isinstance(stored.get("leaves"), dict) else {}
 
 
 @function_of("golden")
@@ -185,14 +155,14 @@ def assert_golden(
 @check("golden", order=80, needs=[outputs], tolerance=True)
 def matches_golden(subject: Subject, golden_file: GoldenFile) -> Result:
     """Outputs equal those in `__golden__/<ClassName>.pt`."""
-    file, found = golden_file, _storable(subject.expected)
-    if file.update and file._write(found, {key: new for key, (_, new) in _marks(subject).items()}):
-        return Passed(f"nothing, as {short_path(file.path)} was written")
+    file, name, found = golden_file, short_path(golden_file.path), _storable(subject.expected)
+    if file.update and file._write(found, _marks(subject)):
+        return Passed(f"nothing, as {name} was written")
     stored = file._read()
-    if difference := against_stored(subject, found, stored["leaves"], subject.rule):
-        module = _first_changed(subject, stored.get("modules", {}), difference)
-        return Fault(file._what(difference), module, file._cause(stored), difference.tolerance)
-    return Passed(f"the example against {short_path(file.path)}")
+    if not (change := against_stored(subject, found, stored["leaves"], subject.rule)):
+        return Passed(f"the example against {name}")
+    module = _first_changed(subject, stored.get("modules", {}), change.relative)
+    return Fault(f"against {name}, {change.what}", module, file._cause(stored), change.tolerance)
 
 
 def _storable(found: Leaves) -> Leaves:
@@ -208,46 +178,45 @@ def _plain(leaf: Any) -> Any:
     return repr(leaf) if has_value(leaf) or " at 0x" not in repr(leaf) else type(leaf).__name__
 
 
-def _marks(subject: Subject) -> dict[str, tuple[Call, list[float]]]:
+def _marks(subject: Subject) -> dict[str, list[float]]:
     """For each module's first call, the marks of its inputs and then of its outputs."""
-    marks: dict[str, tuple[Call, list[float]]] = {}
+    marks: dict[str, list[float]] = {}
+    running: list[tuple[str, list[float]]] = []
 
-    entering: dict[Call, list[float]] = {}
+    def before(path: str, _: nn.Module, inputs: Inputs) -> None:
+        running.append((path, _mark(inputs.tensors)))
 
-    class Marking(Trace):
-        def started(self, call: Call) -> None:
-            entering[call] = [] if call.turn else _mark(call.inputs.tensors)
-            call.inputs = Inputs((), {})
+    def after(output: Any) -> None:
+        path, given = running.pop()
+        marks.setdefault(path, given + _mark(output))
 
-        def ended(self, call: Call, output: Any) -> None:
-            if not call.turn:
-                marks[call.path] = call, entering[call] + _mark(output)
-
-    subject.run(subject.example, Marking(subject.model).recording)
+    subject.run(subject.example, partial(hooked, subject.model, before, after))
     return marks
 
 
 def _mark(value: Any) -> list[float]:
     """Three numbers that change when any value does: the norm, and two fixed projections."""
-    found = [numbers(tensor) for tensor in only_tensors(leaves(value)).values()]
-    values = torch.cat(
-        [torch.zeros(1, device="cpu"), *(t.where(ordinary(t), 0).flatten() for t in found)]
-    ).double()
-    steps = torch.arange(len(values), dtype=torch.float64, device="cpu") ** 2
-    return [float(values.norm()), *(float(values @ (rate * steps).cos()) for rate in _RATES)]
+    found = map(numbers, only_tensors(leaves(value)).values())
+    parts = [tensor.where(ordinary(tensor), 0).flatten() for tensor in found]
+    values = torch.cat([torch.zeros(1, dtype=torch.float64, device="cpu"), *parts])
+    return [float(values.norm()), *(values @ chirps(0, len(values))).tolist()]
+
+
+def chirps(start: int, length: int) -> Tensor:
+    """Two columns on which values are projected, so that their signs and their order show."""
+    steps = torch.arange(start, start + length, dtype=torch.float64, device="cpu") ** 2
+    return torch.stack([(rate * steps).cos() for rate in _RATES], 1)
 
 
 def _first_changed(
-    subject: Subject, stored: dict[str, list[float]], difference: Difference
+    subject: Subject, stored: dict[str, list[float]], relative: float
 ) -> nn.Module | None:
-    threshold = max(
-        _ULPS * torch.finfo(subject.precision).eps, min(difference.relative / _DILUTION, _SURE)
-    )
+    share = max(_ULPS * torch.finfo(subject.precision).eps, min(relative / _DILUTION, _SURE))
 
     def same(now: list[float], then: list[float]) -> bool:
-        return all(abs(a - b) <= threshold * then[0] for a, b in zip(now, then, strict=True))
+        return all(abs(a - b) <= share * then[0] for a, b in zip(now, then, strict=True))
 
-    for path, (call, now) in _marks(subject).items():
+    for path, now in _marks(subject).items():
         if (then := stored.get(path)) and same(now[:3], then[:3]) and not same(now[3:], then[3:]):
-            return call.module
+            return subject.model.get_submodule(path)
     return None

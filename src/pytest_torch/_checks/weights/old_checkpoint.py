@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from pytest_torch._checks.runner import check, function_of, sub_check
-from pytest_torch._checks.weights.pair import against_values
+from pytest_torch._checks.weights.reference import against_values
 from pytest_torch._context import note
 from pytest_torch._errors import (
     Fault,
@@ -27,7 +27,7 @@ from pytest_torch._probing.conventions import CHECKPOINT_WRAPPERS
 from pytest_torch._probing.layout import Subject
 from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.locate import crash, owner_of, summary
-from pytest_torch._running.weight_maps import renamed
+from pytest_torch._running.weight_maps import first_rules, renamed
 from pytest_torch._values.compare import listing
 from pytest_torch._values.tree import leaves, same_values
 
@@ -53,67 +53,51 @@ def _checkpoint_loads(
     rename: Mapping[str, str] | None = None,
 ) -> Result:
     """A checkpoint that earlier code saved still loads."""
-    model = subject.model
-    found = weights_in(read(checkpoint, weights_only), key, model)
-    state = with_new_names(found, strip_prefix or "", rename or {})
-    own = model.state_dict()
-    resized = {
-        name: f"{name} is {tuple(value.shape)} in the checkpoint and {tuple(own[name].shape)} now"
-        for name, value in state.items()
-        if isinstance(value, Tensor) and isinstance(own.get(name), Tensor)
-        if not nn.parameter.is_lazy(own[name]) and value.shape != own[name].shape
-    }
+    model, content = subject.model, _read(checkpoint, weights_only)
+    state = _with_new_names(_weights_in(content, key, model), strip_prefix or "", rename or {})
     try:
         # The model's own hooks may migrate old keys and shapes, so the load decides.
         missing, unexpected = attempt(model.load_state_dict, state, strict=False)
     except ModelError as error:
-        if not resized:
-            return crash(model, error, "loading", "a load hook, or extra state, that has changed.")
-        cause = "a size in the config changed, or a weight is now transposed or fused."
-        return Fault(listing(list(resized.values())), owner_of(model, next(iter(resized))), cause)
-    tensors = model.state_dict(keep_vars=True)
-    loaded = {id(tensor) for name, tensor in tensors.items() if name not in missing}
-    missing = [name for name in missing if id(tensors[name]) not in loaded]  # Tied ones arrive.
-    if missing or unexpected:
-        rules = suggested_renames(
-            {k: state[k] for k in unexpected if k in state}, {k: own[k] for k in missing}
-        )
-        parts = [f"the checkpoint lacks {listing(missing)}"] * bool(missing)
-        parts += [f"the model has no place for {listing(unexpected)}"] * bool(unexpected)
+        return _refusal(model, state, error)
+    own = model.state_dict(keep_vars=True)
+    loaded = {id(tensor) for name, tensor in own.items() if name not in missing}
+    missing = [name for name in missing if id(own[name]) not in loaded]  # Tied ones arrive.
+    gaps = {"the checkpoint lacks": missing, "the model has no place for": unexpected}
+    if what := ", and ".join(f"{words} {listing(names)}" for words, names in gaps.items() if names):
         if strict or len(unexpected) >= len(state):
-            return Fault(
-                ", and ".join(parts),
-                owner_of(model, [*missing, ""][0]),
-                _cause_of_missing_keys(rules),
-            )
-        note("checkpoint_loads", f"strict=False accepts that {', and '.join(parts)}")
-    if fault := _lost_to_a_tie(model, state):
-        return fault
-    return Passed(f"{len(state)} entries", value=state, shares={"state": state})
-
-
-def _cause_of_missing_keys(rules: dict[str, str]) -> str:
-    if not rules:
-        return "a layer was added or removed. If that was meant, give strict=False."
-    return (
-        f"keys have moved. By their shapes and names: rename={rules}. Test that guess with "
-        "expected=, and migrate your users' files in a load_state_dict pre-hook."
-    )
-
-
-def _lost_to_a_tie(model: nn.Module, state: Mapping[str, Any]) -> Fault | None:
+            left_over = {name: state[name] for name in unexpected if name in state}
+            cause = _cause_of_gaps(left_over, {name: own[name] for name in missing})
+            return Fault(what, owner_of(model, missing[0]) if missing else model, cause)
+        note("checkpoint_loads", f"strict=False accepts that {what}")
     first: dict[int, str] = {}
     for name, parameter in model.named_parameters(remove_duplicate=False):
-        if name in state and not same_values(
-            state[name], state[other := first.setdefault(id(parameter), name)]
-        ):
+        twin = first.setdefault(id(parameter), name) if name in state else name
+        if twin != name and not same_values(state[twin], state[name]):
             return Fault(
-                f"{other} and {name} differ in the checkpoint, and are one tensor now, so loading "
+                f"{twin} and {name} differ in the checkpoint, and are one tensor now, so loading "
                 "overwrites the first with the second",
                 owner_of(model, name),
                 "the weights were tied after the checkpoint was saved.",
             )
-    return None
+    return Passed(f"{len(state)} entries", value=state, shares={"state": state})
+
+
+def _refusal(model: nn.Module, state: Mapping[str, Any], error: ModelError) -> Fault:
+    now = {name: t for name, t in model.state_dict().items() if not nn.parameter.is_lazy(t)}
+    resized = {
+        name: f"{name} is {_shape(value)} in the checkpoint and {_shape(now[name])} now"
+        for name, value in state.items()
+        if name in now and _shape(value) != _shape(now[name])
+    }
+    if not resized:
+        return crash(model, error, "loading", "a load hook, or extra state, that has changed.")
+    cause = "a size in the config changed, or a weight is now transposed or fused."
+    return Fault(listing(list(resized.values())), owner_of(model, next(iter(resized))), cause)
+
+
+def _shape(value: Any) -> tuple[int, ...] | None:
+    return tuple(value.shape) if isinstance(value, Tensor) else None
 
 
 @function_of("checkpoint_loads")
@@ -138,7 +122,7 @@ def old_outputs(subject: Subject, state: Mapping[str, Any], *, expected: Any = N
             return NotApplicable("no inputs are given")
         return NotChecked("give expected, the outputs of the old code for these inputs")
     if isinstance(expected, str | os.PathLike):
-        expected = read(expected, weights_only=True)
+        expected = _read(expected, weights_only=True)
     attempt(subject.model.load_state_dict, state, strict=False)
     subject.model.eval()
     if found := against_values(subject.anew(), leaves(expected), subject.rule):
@@ -152,7 +136,7 @@ def old_outputs(subject: Subject, state: Mapping[str, Any], *, expected: Any = N
     return Passed("the outputs, against those of the old code")
 
 
-def read(source: Source, weights_only: bool) -> Any:
+def _read(source: Source, weights_only: bool) -> Any:
     if isinstance(source, Mapping):
         return source
     Path(source).stat()  # A missing file is a FileNotFoundError.
@@ -171,7 +155,7 @@ def read(source: Source, weights_only: bool) -> Any:
         ) from error.error
 
 
-def weights_in(content: Any, key: str | None, model: nn.Module) -> Mapping[str, Any]:
+def _weights_in(content: Any, key: str | None, model: nn.Module) -> Mapping[str, Any]:
     if isinstance(content, Mapping) and key is not None:
         content = content[known_names(key, content, "key of the checkpoint")[0]]
     elif isinstance(content, Mapping) and not content.keys() & model.state_dict().keys():
@@ -187,51 +171,41 @@ def weights_in(content: Any, key: str | None, model: nn.Module) -> Mapping[str, 
     return content
 
 
-def with_new_names(
+def _with_new_names(
     state: Mapping[str, Any], prefix: str, rules: Mapping[str, str]
 ) -> Mapping[str, Any]:
     if not (prefix or rules):
         return state  # With the versions of its modules, which torch keeps in an attribute.
-    found, unused = {}, dict.fromkeys(rules)
-    for old, value in state.items():
-        name = old.removeprefix(prefix)
-        for pattern, replacement in rules.items():
-            if (new := renamed(name, pattern, replacement)) is not None:
-                name = new
-                unused.pop(pattern, None)
-                break
+    patterns = first_rules([key.removeprefix(prefix) for key in state], rules, "rename")
+    found = {}
+    for key, value in state.items():
+        name = key.removeprefix(prefix)
+        if name in patterns:
+            name = str(renamed(name, patterns[name], rules[patterns[name]]))
         if name in found:
-            raise OptionError(f"{old} and another key both become {name}. Narrow the rename.")
+            raise OptionError(f"{key} and another key both become {name}. Narrow the rename.")
         found[name] = value
-    for pattern in unused:
-        raise OptionError(f"the rule {pattern!r} in rename applies to no key. Remove it.")
     return found
 
 
-def suggested_renames(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, str]:
-    """Rules for `rename`, from the keys that only the checkpoint has and only the model has."""
-    moves = _moves(old, new)
+def _cause_of_gaps(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
+    """With rules for `rename`, from the keys that only the checkpoint has and only the model."""
+    moves: dict[str, str] = {}
+    free = {key: _shape(value) for key, value in new.items()}
+    for source, value in old.items():
+        if targets := [key for key, shape in free.items() if shape == _shape(value)]:
+            moves[source] = max(targets, key=partial(_likeness, source))
+            del free[moves[source]]
+    if not moves:
+        return "a layer was added or removed. If that was meant, give strict=False."
     rules: dict[str, str] = {}
     for source, target in moves.items():
         if not any(renamed(source, *rule) == target for rule in rules.items()):
-            rules |= dict([_widest(source, target, moves, old)])
-    return rules
-
-
-def _moves(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, str]:
-    """Pair keys of one shape: those with the most alike names first, and then in their order."""
-    shapes = {getattr(value, "shape", None) for value in old.values()}
-    moves: dict[str, str] = {}
-    for shape in shapes:
-        sources, targets = (
-            [key for key, value in side.items() if getattr(value, "shape", None) == shape]
-            for side in (old, new)
-        )
-        for source in sources:
-            if targets:
-                moves[source] = max(targets, key=partial(_likeness, source))
-                targets.remove(moves[source])
-    return {key: moves[key] for key in old if key in moves}
+            rules.update([_widest(source, target, moves, old)])
+    return (
+        f"keys have moved. By their shapes and names: rename={rules}. Test that guess with "
+        "expected=, and migrate your users' files in a load_state_dict pre-hook."
+    )
 
 
 def _likeness(source: str, target: str) -> tuple[bool, float]:

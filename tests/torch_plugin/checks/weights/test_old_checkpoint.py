@@ -160,5 +160,5 @@ def test_files_that_cannot_be_read(tmp_path):
 
 
 def test_a_stale_rule_is_refused(old):
-    with pytest.raises(OptionError, match="applies to no key"):
+    with pytest.raises(OptionError, match="applies to none of the keys"):
         assert_checkpoint_loads(regressor, old.state_dict(), rename={"fc.*": "0.*"})
