@@ -23,11 +23,11 @@ from pytest_torch._errors import require_torch as _require_torch
 if TYPE_CHECKING:
     from pytest_torch._checks.gradients.dead_gradients import assert_all_params_receive_grad
     from pytest_torch._checks.gradients.finite import assert_gradients_finite
-    from pytest_torch._checks.gradients.frozen import assert_frozen
     from pytest_torch._checks.gradients.learning import (
         assert_loss_decreases,
         assert_overfits_one_batch,
     )
+    from pytest_torch._checks.gradients.parameters import assert_frozen, assert_optimizer_coverage
     from pytest_torch._checks.graphs.compile import (
         assert_compile_parity,
         assert_no_graph_breaks,
@@ -51,7 +51,7 @@ if TYPE_CHECKING:
         assert_activation_checkpointing_equivalent,
     )
     from pytest_torch._checks.loops.ddp import assert_ddp_equivalent
-    from pytest_torch._checks.loops.optimizers import assert_optimizer_coverage, run_training
+    from pytest_torch._checks.loops.records import StepRecord, TrainingRun, run_training
     from pytest_torch._checks.loops.resume import ResumeReport, assert_resume_equivalent
     from pytest_torch._checks.relations import expect_same
     from pytest_torch._checks.report import CheckResult, ContractReport
@@ -71,7 +71,6 @@ if TYPE_CHECKING:
     from pytest_torch._probing.layout import Subject
     from pytest_torch._probing.samples import split_batch
     from pytest_torch._running.boundary import ModelError
-    from pytest_torch._running.loop.records import StepRecord, TrainingRun
     from pytest_torch._running.loop.saving import (
         load_training_state,
         save_training_state,

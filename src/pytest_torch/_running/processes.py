@@ -1,6 +1,6 @@
-"""Start the ranks, wait for their reports, and leave no process behind whatever happens.
+"""Run a function in the ranks of a process group, and leave no process behind whatever happens.
 
-They are new interpreters: a fork would inherit thread pools and a CUDA context that it cannot use.
+Ranks are new interpreters: a fork would inherit thread pools and a CUDA context that it cannot use.
 They talk over the loopback interface only. No other module starts or ends a process, and this one
 uses nothing that only POSIX has.
 """
@@ -9,82 +9,145 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+import traceback
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from importlib.machinery import PathFinder
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import cloudpickle
 import psutil
+import torch
+from torch import distributed
 
-from pytest_torch._errors import OptionError
+from pytest_torch._errors import Fault, OptionError, PytestTorchError
 from pytest_torch._running.boundary import ModelError, attempt, is_users
 from pytest_torch._running.locate import short_path, summary
-from pytest_torch._running.loop.ranks import Death, Hang, Job, Mailbox, Report
-from pytest_torch._running.store import write_pickle
+from pytest_torch._running.store import read_pickle, write_pickle
+
+Work = Callable[[int, Callable[[str], None]], Any]
+"""Gets its rank, and a function to which it tells its progress."""
 
 _START_SECONDS = 300
 """Importing torch and the user's libraries can take minutes on a busy machine. It is no hang."""
 _ANSWER_SECONDS = 5
 """A rank that holds the GIL for longer cannot say where it is."""
 _POLL_SECONDS = 0.02
-_MARK = "PYTEST_TORCH_JOB"
-_MAIN = (
-    "import sys; sys.path[:] = sys.argv[4:]; from pytest_torch._running.loop.ranks import main; "
-    "main(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))"
-)
+_LOG_LINES = 15
+"""Enough for the end of a traceback."""
+_FOLDER = "PYTEST_TORCH_JOB"
+_MAIN = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import main; main()"
 
 
-def train_in_ranks(job: Job, size: int, timeout: float) -> dict[int, Report]:
-    """Every rank's report, or only that of the first to fail: the others may be waiting for it."""
+def run_in_ranks(work: Work, size: int, timeout: float) -> list[Any]:
+    """Each rank's result. The first failure is raised at once: the others may be waiting for it."""
     with TemporaryDirectory(ignore_cleanup_errors=True) as name, ExitStack() as undo:
-        _write(job, Path(name, "job"))
-        boxes = [Mailbox(Path(name), rank) for rank in range(size)]
+        _write(work, Path(name, "work"))
         undo.callback(_end_descendants, name)
-        processes = [undo.enter_context(_started(box, size)) for box in boxes]
-        reports: dict[int, Report] = {}
-        seen: list[str | None] = [None] * size
-        since = time.monotonic()
-        while len(reports) < size:
-            for box, process in zip(boxes, processes, strict=True):
-                # First, because a death makes the other ranks raise.
-                if (status := process.poll()) is not None:
-                    output = box.file("log").read_text(encoding="utf-8", errors="replace")
-                    how = f"status {status}" if status >= 0 else signal.Signals(-status).name
-                    raise Death(box.rank, how, box.progress(), output)
-            if any(report.failed for report in reports.values()):
-                return {rank: report for rank, report in reports.items() if report.failed}
-            for box in boxes:
-                if box.rank not in reports and (report := box.get("report")):
-                    reports[box.rank] = report
-            if (progress := [box.progress() for box in boxes]) != seen:
+        ranks = [_Rank(name, number, size, undo) for number in range(size)]
+        seen, since = [""] * size, time.monotonic()
+        while not all(rank.result is not None for rank in ranks):
+            for rank in ranks:
+                rank.result = rank.result or rank.read("result")
+            time.sleep(_POLL_SECONDS)
+            for rank in ranks:  # First, because a death makes the other ranks raise.
+                rank.raise_if_dead()
+            for rank in ranks:
+                rank.raise_if_failed()
+            if (progress := [rank.progress() for rank in ranks]) != seen:
                 seen, since = progress, time.monotonic()
             if time.monotonic() - since > (timeout if all(seen) else _START_SECONDS):
-                raise Hang(
-                    [_place(b, p, b.rank in reports) for b, p in zip(boxes, processes, strict=True)]
+                raise Fault(
+                    "\n  ".join([f"no rank made progress for {timeout:g} s", *map(_place, ranks)]),
+                    None,
+                    "a collective call, or a forward or backward pass, that not every rank makes. "
+                    "If a step is only slow, raise timeout.",
                 )
-            time.sleep(_POLL_SECONDS)
-        return reports
+        return [rank.result for rank in ranks]
 
 
-def _write(job: Job, path: Path) -> None:
+class _Rank:
+    """The parent's side of one process. It answers in files that are named after its number."""
+
+    def __init__(self, folder: str, number: int, size: int, undo: ExitStack) -> None:
+        self.number, self._files = number, Path(folder, str(number))
+        self.result: Any = None
+        variables = {"RANK": number, "LOCAL_RANK": number, "WORLD_SIZE": size, _FOLDER: folder}
+        for name, addresses in psutil.net_if_addrs().items():
+            if any(each.address == "127.0.0.1" for each in addresses):
+                variables["GLOO_SOCKET_IFNAME"] = name
+        environment = {"OMP_NUM_THREADS": "1", **os.environ, "PYTHONIOENCODING": "utf-8"}
+        with self._files.with_suffix(".log").open("wb") as log:
+            self.process: Any = subprocess.Popen(
+                [sys.executable, "-X", "faulthandler", "-c", _MAIN, *map(str, sys.path)],
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                bufsize=0,
+                env=environment | {name: str(value) for name, value in variables.items()},
+            )
+        undo.enter_context(self.process)
+        undo.callback(self.process.kill)
+
+    def read(self, kind: str) -> Any:
+        path = self._files.with_suffix(f".{kind}")
+        return read_pickle(path) if path.exists() else None
+
+    def _last_lines(self, kind: str, count: int) -> list[str]:
+        path = self._files.with_suffix(f".{kind}")
+        text = path.read_text(encoding="utf-8", errors="replace") if path.exists() else ""
+        return text.splitlines()[-count:]
+
+    def progress(self) -> str:
+        return "".join(self._last_lines("progress", 1))
+
+    def raise_if_dead(self) -> None:
+        if (status := self.process.poll()) is None:
+            return
+        how = f"status {status}" if status >= 0 else signal.Signals(-status).name
+        what = f"rank {self.number} ended with {how} {self.progress() or 'while starting'}"
+        what = "\n    ".join([what, *self._last_lines("log", _LOG_LINES)])
+        if status == 1:  # An exception that no boundary took for the model's.
+            raise RuntimeError(what)
+        cause = "a crash, a lack of memory, or ranks that make different collective calls."
+        raise Fault(what, None, cause)
+
+    def raise_if_failed(self) -> None:
+        if isinstance(self.result, Fault):
+            self.result.what = f"on rank {self.number}, {self.result.what}"
+        if isinstance(self.result, Exception):
+            raise self.result
+
+
+def _place(rank: _Rank) -> str:
+    if rank.result is not None:
+        return f"rank {rank.number} has finished its last step"
+    rank.process.stdin.write(b"?")
+    deadline = time.monotonic() + _ANSWER_SECONDS
+    while not (place := rank.read("place")) and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+    when = rank.progress() or "while starting"
+    return f"rank {rank.number} waits {when}, {place or 'and does not answer'}"
+
+
+def _write(work: Work, path: Path) -> None:
     """Lambdas and local classes travel by value, and so do modules that a rank cannot import."""
+    registered = cloudpickle.list_registry_pickle_by_value()
     with ExitStack() as undo:
         for name, module in list(sys.modules.items()):
-            if (
-                _is_unreachable(name, module)
-                and name not in cloudpickle.list_registry_pickle_by_value()
-            ):
+            if name not in registered and _is_unreachable(name, module):
                 cloudpickle.register_pickle_by_value(module)
                 undo.callback(cloudpickle.unregister_pickle_by_value, module)
         try:
-            attempt(write_pickle, job, path, cloudpickle.Pickler)
+            attempt(write_pickle, work, path, cloudpickle.Pickler)
         except ModelError as error:
             raise OptionError(
                 f"make_setup, the step and the batches must go to other processes, and pickling "
-                f"them raised {summary(error.error)}. Create such objects inside make_setup."
+                f"them raised {summary(error)}. Create such objects inside make_setup."
             ) from error.error
 
 
@@ -103,52 +166,43 @@ def _is_unreachable(name: str, module: object) -> bool:
     return found is None or found.origin != spec.origin
 
 
-@contextmanager
-def _started(box: Mailbox, size: int) -> Iterator["subprocess.Popen[bytes]"]:
-    interfaces = psutil.net_if_addrs().items()
-    loopback = [name for name, found in interfaces if "127.0.0.1" in [a.address for a in found]]
-    variables = {"RANK": box.rank, "LOCAL_RANK": box.rank, "WORLD_SIZE": size, _MARK: box.folder}
-    variables |= {"GLOO_SOCKET_IFNAME": loopback[0]} if loopback else {}
-    environment = {"OMP_NUM_THREADS": "1", **os.environ, "PYTHONIOENCODING": "utf-8"}
-    arguments = map(str, (box.folder, box.rank, size, *sys.path))
-    with box.file("log").open("wb") as log:
-        process = subprocess.Popen(
-            [sys.executable, "-X", "faulthandler", "-c", _MAIN, *arguments],
-            stdin=subprocess.PIPE,
-            stdout=log,
-            stderr=log,
-            bufsize=0,
-            env=environment | {name: str(value) for name, value in variables.items()},
-        )
-    with process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
 def _end_descendants(folder: str) -> None:
-    """End what the ranks started, such as a loader's workers. They inherit the job's mark, which
-    still tells them from all other processes when their parent has died."""
+    """End what the ranks started, such as a loader's workers. They inherit the folder's name,
+    which still tells them from all other processes when their parent has died."""
     marked = []
     for process in psutil.process_iter():
         with suppress(psutil.Error):  # It has ended, or is another user's.
-            if process.environ().get(_MARK) == str(Path(folder)):
+            if process.environ().get(_FOLDER) == folder:
                 process.kill()
                 marked.append(process)
     psutil.wait_procs(marked, _ANSWER_SECONDS)
 
 
-def _place(box: Mailbox, process: "subprocess.Popen[bytes]", finished: bool) -> str:
-    if finished:
-        return f"rank {box.rank} has finished its last step"
-    start = f"rank {box.rank} waits {box.progress() or 'while starting'}"
-    assert process.stdin is not None
-    process.stdin.write(b"?")
-    deadline = time.monotonic() + _ANSWER_SECONDS
-    while (stack := box.get("stack")) is None and time.monotonic() < deadline:
-        time.sleep(_POLL_SECONDS)
-    if stack is None:
-        return f"{start}, and does not answer"
-    theirs = [f" at {short_path(file)}:{line}" for file, line, _ in stack if is_users(file)]
-    return f"{start}, in {stack[-1][2]}(){''.join(theirs[-1:])}"
+def main() -> None:
+    """One rank. It stays until the parent ends it or dies: if it closed its sockets, a peer that
+    waits for it in vain would raise an error about them instead of showing where it waits."""
+    folder, rank = Path(os.environ[_FOLDER]), int(os.environ["RANK"])
+    size = int(os.environ["WORLD_SIZE"])
+    listener = threading.Thread(target=_listen, args=(folder / f"{rank}.place",), daemon=True)
+    listener.start()
+    work: Work = read_pickle(folder / "work")
+    torch.optim.SGD([torch.zeros(1)])  # The first optimizer imports for seconds, which is no hang.
+    store = distributed.FileStore(str(folder / "store"), size)  # type: ignore[attr-defined]
+    distributed.init_process_group("gloo", store=store, rank=rank, world_size=size)
+    # It is appended to, as Windows cannot replace a file that the parent is reading.
+    with (folder / f"{rank}.progress").open("a", encoding="utf-8") as progress:
+        try:
+            result = work(rank, lambda text: print(text, file=progress, flush=True))
+        except (Fault, PytestTorchError) as error:
+            result = error
+    write_pickle(result, folder / f"{rank}.result")
+    listener.join()
+
+
+def _listen(path: Path) -> None:
+    """Say where the main thread is when asked. The input ends when the parent has gone."""
+    while os.read(0, 1):
+        stack = traceback.extract_stack(sys._current_frames()[threading.main_thread().ident or 0])
+        theirs = [f" at {short_path(f.filename)}:{f.lineno}" for f in stack if is_users(f.filename)]
+        write_pickle(f"in {stack[-1].name}(){''.join(theirs[-1:])}", path)
+    os._exit(1)

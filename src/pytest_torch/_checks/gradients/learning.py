@@ -20,12 +20,12 @@ from pytest_torch._checks.gradients.explaining import (
     output_maker,
 )
 from pytest_torch._checks.gradients.finite import finite_gradients, nonfinite_loss
+from pytest_torch._checks.loops.records import TrainingRun
 from pytest_torch._checks.runner import check
 from pytest_torch._context import note
 from pytest_torch._errors import Fault, OptionError, Passed, Result
 from pytest_torch._probing.layout import Subject
 from pytest_torch._probing.loss_floor import loss_floor
-from pytest_torch._running.loop.records import TrainingRun
 from pytest_torch._running.optimise import (
     Adam,
     LossFn,

@@ -2,21 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
-from pytest_torch._checks.loops.whole_batch import WholeBatch, token_counts
+from torch import Tensor
+
+from pytest_torch._checks.loops.whole_batch import Split, WholeBatch, habits_of, token_counts
 from pytest_torch._checks.registry import suite_training
 from pytest_torch._checks.runner import check, sub_check
 from pytest_torch._errors import NotApplicable, NotChecked, OptionError, Passed, Result
 from pytest_torch._probing.samples import batch_size, unbatched
-from pytest_torch._running.loop.plan import Plan, Split
+from pytest_torch._running.loop.plan import Plan
 from pytest_torch._running.loop.setup import BatchLoss, StepFn, standard_step
-from pytest_torch._running.loop.watching import habits_of
 from pytest_torch._values.tree import map_tensors
 
 _OTHER_CAUSES = (
     "gradients are zeroed or clipped after each micro-batch, or the loss ties the rows of a batch "
     "together, as a contrastive loss or class weights do."
 )
+_LATER_CAUSE = "the first batch agrees, so gradients or other state outlive a step."
 
 
 @check(
@@ -51,19 +54,16 @@ def assert_accumulation_equivalent(
     habits = habits_of(plan, step_for(1))
     quiet, batches = habits.random if disable_dropout else [], plan.first_batches(cycles)
     whole = WholeBatch(plan, step_for, batches, accumulation_steps, split, habits, quiet)
-
-    def in_parts(whole: WholeBatch) -> None:
-        for number, cycle in enumerate(whole.run(accumulation_steps, whole.cut, whole.cycles)):
-            if found := whole.mismatch(number, cycle):
-                when = f"with batch {number} in {accumulation_steps} micro-batches"
-                other = _OTHER_CAUSES
-                if number and found.key:
-                    other = "the first batch agrees, so gradients or other state outlive a step."
-                raise whole.explained(number, found, when, other)
-
-    in_parts(whole)
+    _in_micro_batches(whole)
     tried = f"{cycles} batches, whole and in {accumulation_steps} micro-batches"
-    return Passed(tried, shares={"whole": whole, "in_parts": in_parts})
+    return Passed(tried, shares={"whole": whole, "in_parts": _in_micro_batches})
+
+
+def _in_micro_batches(whole: WholeBatch) -> None:
+    for number, cycle in enumerate(whole.run(whole.cut, whole.cycles)):
+        when = f"with batch {number} in {whole.parts} micro-batches"
+        if fault := whole.fault(number, cycle, when, _LATER_CAUSE if number else _OTHER_CAUSES):
+            raise fault
 
 
 @sub_check(["accumulation_equivalent", "ddp_equivalent"], order=10)
@@ -72,25 +72,23 @@ def unequal_tokens(plan: Plan, whole: WholeBatch, in_parts: Callable[[WholeBatch
     for number in range(len(whole.batches)):
         if tokens := whole.tokens(number):
             return Passed(f"parts with {tokens}")
-    padded = False
+    layout, padded = plan.options.layout, False
     for batch in whole.batches:
-        size = batch_size(batch)
-        by_rows = not plan.options.layout.get("batch_axis") and not unbatched(
-            batch, plan.options.layout.get("unbatch")
-        )
-        for counts in token_counts(batch, size).values() if by_rows else ():
+        if layout.get("batch_axis") or unbatched(batch, layout.get("unbatch")):
+            continue
+        for counts in token_counts(batch, batch_size(batch)).values():
             padded = True
             if whole.split is None and counts.min() < counts.max():
                 # The user's own rows in another order: no padding is made up that cannot occur.
-                order = counts.argsort(stable=True)
-                ordered = map_tensors(
-                    lambda _, t: t[order.to(t.device)] if t.shape[:1] == (size,) else t,  # noqa: B023
-                    batch,
-                    "",
-                )
-                uneven = replace(whole, batches=[ordered])
-                in_parts(uneven)
+                in_parts(uneven := replace(whole, batches=[_sorted_rows(batch, counts)]))
                 return Passed(f"rows sorted by length, into parts with {uneven.tokens(0)}")
     if padded:
         return NotChecked("every part holds as many tokens as the others. Pad some of the rows")
     return NotApplicable("the batch has no mask and no padding")
+
+
+def _sorted_rows(batch: Any, lengths: Tensor) -> Any:
+    order = lengths.argsort(stable=True)
+    return map_tensors(
+        lambda _, t: t[order.to(t.device)] if t.shape[:1] == order.shape else t, batch, ""
+    )

@@ -3,32 +3,41 @@
 Each rank builds its model under another seed, so whatever DDP does not broadcast differs.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
+import torch
 from torch import distributed
+from torch.nn.parallel import DistributedDataParallel
 
-from pytest_torch._checks.loops.whole_batch import WholeBatch
+from pytest_torch._checks.loops.whole_batch import (
+    Cycle,
+    Split,
+    WholeBatch,
+    habits_of,
+    hold_in_eval_mode,
+    run_cycles,
+)
 from pytest_torch._checks.registry import suite_training
 from pytest_torch._checks.relations import real_device
 from pytest_torch._checks.runner import check
 from pytest_torch._context import note
 from pytest_torch._errors import Fault, NotChecked, OptionError, Passed, Result
 from pytest_torch._probing.noise import and_others, differing
-from pytest_torch._running.loop.plan import Plan, Split
-from pytest_torch._running.loop.ranks import Death, Hang, Job, Report
-from pytest_torch._running.loop.setup import BatchLoss, StepFn, chosen_step
-from pytest_torch._running.loop.watching import Cycle, habits_of
+from pytest_torch._running.boundary import ModelError, attempt
+from pytest_torch._running.locate import crash, locate, owner_of
+from pytest_torch._running.loop.plan import Plan
+from pytest_torch._running.loop.setup import BatchLoss, StepFn, chosen_step, unwrapped
+from pytest_torch._running.settings import plain_arithmetic
 from pytest_torch._values.compare import listing
 
 _OTHER_CAUSES = (
     "the loss ties the rows of a batch together, as a contrastive loss does, and the rows of the "
     "other ranks are not gathered with their gradients; or a random tensor is not a buffer."
 )
-_LOG_LINES = 15
-"""Enough for the end of a traceback."""
 
 
 @check(
@@ -78,75 +87,77 @@ def assert_ddp_equivalent(
 
 
 def _in_ranks(ddp_kwargs: dict[str, Any], timeout: float, whole: WholeBatch) -> None:
-    from pytest_torch._running.processes import train_in_ranks  # It needs the extra `ddp`.
+    from pytest_torch._running.processes import run_in_ranks  # It needs the extra `ddp`.
 
-    plan = whole.plan
-    job = Job(
-        plan.make_setup,
-        plan.device,
-        plan.seed,
-        whole.step_for(1),
-        whole.cut,
-        whole.cycles,
-        whole.quiet,
-        ddp_kwargs,
+    plan, dtype = whole.plan, torch.get_default_dtype()
+    # The user's data and split stay here, as they may not be picklable.
+    bare = partial(Plan, plan.make_setup, None, plan.device, plan.seed)
+    work = partial(
+        _train, bare, whole.step_for(1), whole.cut, whole.cycles, whole.quiet, ddp_kwargs, dtype
     )
     try:
-        reports = train_in_ranks(job, whole.parts, timeout)
-    except Hang as hang:
-        raise Fault(
-            "\n  ".join([f"no rank made progress for {timeout:g} s", *hang.places]),
-            whole.module(""),
-            "a collective call, or a forward or backward pass, that not every rank makes. If a "
-            "step is only slow, raise timeout.",
-        ) from None
-    except Death as death:
-        raise _died(death, whole) from None
-    for rank, report in sorted(reports.items()):
-        if report.failed:
-            raise _failed(rank, report, whole)
-    for number in range(len(whole.batches)):
-        cycles = [reports[rank].cycles[number] for rank in range(whole.parts)]
-        _expect_no_drift(number, cycles, whole)
+        ranks = run_in_ranks(work, whole.parts, timeout)
+    except Fault as fault:
+        fault.module = fault.module or plan.locate("")
+        raise
+    drift = None
+    for number, cycles in enumerate(zip(*ranks, strict=True)):
+        _expect_same_gradients(number, cycles, whole)
         for rank, cycle in enumerate(cycles):
-            if found := whole.mismatch(number, cycle):
-                when = f"in step {number} on rank {rank} of {whole.parts}"
-                if drift := _drifted_buffer(number, reports, whole):
-                    cause = (
-                        "each rank updates the buffer from its own rows, and DDP only copies "
-                        "rank 0's. Use all_reduce on the statistics first."
-                    )
-                    raise Fault(
-                        f"{when}, {found.what}\n  {drift[1]}", whole.module(drift[0]), cause
-                    )
-                raise whole.explained(number, found, when, _OTHER_CAUSES)
-    # Statistics that only eval mode reads may differ between ranks by design.
-    if drift := _drifted_buffer(len(whole.batches), reports, whole):
-        note("ddp_equivalent", f"{drift[1]}, without effect on the gradients")
+            when = f"in step {number} on rank {rank} of {whole.parts}"
+            if found := whole.fault(number, cycle, when, _OTHER_CAUSES):
+                raise replace(drift, what=f"{found.what}\n  {drift.what}") if drift else found
+        drift = drift or _drifted_buffer(number, cycles, whole)
+    if drift:  # Statistics that only eval mode reads may differ between ranks by design.
+        note("ddp_equivalent", f"{drift.what}, without effect on the gradients")
 
 
-def _died(death: Death, whole: WholeBatch) -> Exception:
-    lines = [f"rank {death.rank} ended with {death.how} {death.progress or 'while starting'}"]
-    what = "\n    ".join(lines + death.output.splitlines()[-_LOG_LINES:])
-    if death.how == "status 1":  # An exception that no boundary took for the model's.
-        return RuntimeError(what)
-    cause = "a crash, a lack of memory, or ranks that make different collective calls."
-    return Fault(what, whole.module(""), cause)
+def _train(
+    make_plan: Callable[[], Plan],
+    step: StepFn,
+    cut: list[list[Any]],
+    leaders: list[Cycle],
+    quiet: list[str],
+    ddp_kwargs: dict[str, Any],
+    dtype: torch.dtype,
+    rank: int,
+    tell: Callable[[str], None],
+) -> list[Cycle]:
+    """What one rank does, in its own process."""
+    torch.set_default_dtype(dtype)
+    tell("while building the setup")
+    plan = make_plan()
+    with plain_arithmetic(plan.device), plan.started(offset=rank) as setup:
+        hold_in_eval_mode(model := unwrapped(setup.model), quiet)
+        if setup.model is model:
+            try:
+                setup.model = attempt(DistributedDataParallel, model, **ddp_kwargs)
+            except ModelError as error:
+                cause = "the ranks build different models, or ddp_kwargs do not suit this one."
+                raise crash(model, error, "DistributedDataParallel", cause) from error
+        tolerant = setup.model.find_unused_parameters or setup.model.static_graph
+        synced, reached, cycles = [], set[str](), []
+        for name, parameter in model.named_parameters():
+            if parameter.requires_grad and name not in setup.model.parameters_to_ignore:
+                synced.append(name)
+                parameter.register_hook(lambda _, name=name: reached.add(name))
+        steps = run_cycles(plan, setup, step, [[parts[rank]] for parts in cut], leaders)
+        for number in range(len(cut)):
+            tell(f"in step {number}")
+            reached.clear()
+            cycles.append(next(steps))
+            if reached and not tolerant and (unused := [n for n in synced if n not in reached]):
+                raise Fault(
+                    f"step {number} gives no gradient to {listing(unused, 8)}, "
+                    "so DDP never averages their bucket",
+                    locate(model, owner_of(model, unused[0])),
+                    "a layer that the loss does not use, or uses only for some batches. Remove or "
+                    "freeze it, or train with find_unused_parameters=True, also in ddp_kwargs.",
+                )
+        return cycles
 
 
-def _failed(rank: int, report: Report, whole: WholeBatch) -> Exception:
-    if isinstance(error := report.error, Fault):
-        return Fault(f"on rank {rank}, {error.what}", error.module, error.cause)
-    return error or Fault(
-        f"in step {len(report.cycles) - 1}, rank {rank} gives no gradient to "
-        f"{listing(report.unused, 8)}, so DDP never averages their bucket",
-        whole.module(report.unused[0]),
-        "a layer that the loss does not use, or uses only for some batches. Remove or freeze it, "
-        "or train with find_unused_parameters=True and give that in ddp_kwargs.",
-    )
-
-
-def _expect_no_drift(number: int, cycles: list[Cycle], whole: WholeBatch) -> None:
+def _expect_same_gradients(number: int, cycles: tuple[Cycle, ...], whole: WholeBatch) -> None:
     for rank, cycle in enumerate(cycles[1:], 1):
         for ours, theirs in zip(cycle.updates, cycles[0].updates, strict=False):
             if found := dict(differing(ours.gradients, theirs.gradients, whole.rule)):
@@ -154,20 +165,20 @@ def _expect_no_drift(number: int, cycles: list[Cycle], whole: WholeBatch) -> Non
                 raise Fault(
                     f"in step {number}, rank {rank} drifts from rank 0: the gradient of "
                     f"{first.what}{and_others(found, ours.gradients)}",
-                    whole.module(key),
+                    whole.plan.locate(key),
                     "the gradients are not averaged: the step calls model.module, or stays in "
                     "no_sync(), or the parameter was frozen or absent when DDP wrapped the model.",
                     first.tolerance,
                 )
 
 
-def _drifted_buffer(
-    steps: int, reports: dict[int, Report], whole: WholeBatch
-) -> tuple[str, str] | None:
-    """The first buffer to differ between ranks in so many steps, and a line that says so."""
-    for number in range(steps):
-        first, *rest = (reports[rank].cycles[number] for rank in range(whole.parts))
-        for rank, cycle in enumerate(rest, 1):
-            for key, _ in differing(cycle.buffers, first.buffers, whole.rule):
-                return key, f"the buffer {key} of rank {rank} has drifted in step {number}"
+def _drifted_buffer(number: int, cycles: tuple[Cycle, ...], whole: WholeBatch) -> Fault | None:
+    for rank, cycle in enumerate(cycles[1:], 1):
+        for key, _ in differing(cycle.buffers, cycles[0].buffers, whole.rule):
+            return Fault(
+                f"the buffer {key} of rank {rank} has drifted in step {number}",
+                whole.plan.locate(key),
+                "each rank updates the buffer from its own rows, and DDP only copies rank 0's. "
+                "Use all_reduce on the statistics first.",
+            )
     return None

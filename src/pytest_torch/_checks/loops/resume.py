@@ -5,7 +5,7 @@ step and the state at the end, so a scheduler that was not restored fails before
 The state just after loading, against that when saving, then says what the checkpoint lacks.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -13,24 +13,20 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
+from torch import Tensor
 
+from pytest_torch._checks.loops.records import StepRecord, TrainingRun, recorded
 from pytest_torch._checks.registry import suite_training
 from pytest_torch._checks.runner import check
 from pytest_torch._context import note
-from pytest_torch._errors import Fault, Location, OptionError, Passed, Result
+from pytest_torch._errors import Fault, OptionError, Passed, Result
 from pytest_torch._running.boundary import ModelError, attempt
-from pytest_torch._running.locate import crash, locate, owner_of
+from pytest_torch._running.locate import crash
 from pytest_torch._running.loop.plan import Plan
-from pytest_torch._running.loop.records import TrainingRun
 from pytest_torch._running.loop.saving import (
-    GRADIENTS,
-    MODEL,
-    RANDOM,
-    UNSAVED,
-    Contents,
-    contents_of,
     load_training_state,
     save_training_state,
+    training_state,
 )
 from pytest_torch._running.loop.setup import (
     BatchLoss,
@@ -39,24 +35,31 @@ from pytest_torch._running.loop.setup import (
     chosen_step,
     unwrapped,
 )
-from pytest_torch._running.loop.watching import record_step
-from pytest_torch._values.compare import EXACT, Difference, Rule, compare, listing
-from pytest_torch._values.tree import Leaves
+from pytest_torch._running.state import own_attributes
+from pytest_torch._running.store import Kept, keep
+from pytest_torch._values.compare import EXACT, Difference, Rule, Samples, compare, listing
+from pytest_torch._values.tree import PLAIN, Leaves, leaves
 
 Transfer = Callable[[TrainingSetup, Path], Any]
+Contents = dict[tuple[str, str], Any]
+"""The values in a setup, by their part in `_CAUSES` and their name."""
 
 _CAUSES = {
-    MODEL: "the model's state_dict() is not saved, or not all of it is loaded.",
+    "model": "the model's state_dict() is not saved, or not all of it is loaded.",
     "optimizer": "an optimizer's state_dict() is not saved and loaded, or the load is undone, as "
     "by a scheduler that is built after it.",
     "scheduler": "a scheduler's state_dict() is not saved and loaded.",
     "scaler": "the GradScaler's state_dict() is not saved and loaded.",
     "state": "an entry of setup.state is not saved and loaded.",
-    RANDOM: "training draws from a generator whose state is not saved and loaded.",
-    UNSAVED: "the model keeps state outside of state_dict(). Make it a persistent buffer, or "
+    "random": "training draws from a generator whose state is not saved and loaded.",
+    "unsaved": "the model keeps state outside of state_dict(). Make it a persistent buffer, or "
     "return it from get_extra_state().",
-    GRADIENTS: "gradients were waiting for an optimizer step. Save just after one (resume_at=).",
+    "gradients": "gradients were waiting for an optimizer step. Save just after one (resume_at=).",
 }
+_ALL_RESTORED = (
+    "all of the setup was restored, so the step or the data keeps state of its own, such as a "
+    "counter or a generator, or saving disturbs the setup. Put it into setup.state."
+)
 _REPEATABLE = 1e-3
 """Two unbroken runs whose losses part by a larger share differ by more than kernels' rounding."""
 _NOISE_WEIGHT = 8.0
@@ -102,73 +105,64 @@ def assert_resume_equivalent(
     if (save is None) != (load is None):
         raise OptionError("give both save(setup, path) and load(setup, path), or neither.")
     take = chosen_step(step, loss_fn)
-    plan = plan.reading(steps)
-    rule = plan.rule(torch.float32)
+    plan, rule = plan.reading(steps), plan.rule(torch.float32)
 
     def unbroken() -> tuple[TrainingRun, Contents]:
         with plan.started() as setup:
-            return _trained(plan, setup, take, range(steps)), contents_of(setup)
+            return recorded(plan, setup, take, range(steps)), _contents(setup)
 
     continuous, end = unbroken()
-    stepped = [record.step + 1 for record in continuous.records if not record.skipped]
-    if not stepped:
-        cause = "the step calls no optimizer of the setup, or a scaler skipped every step."
-        return Fault(f"no optimizer stepped in {steps} steps", module_of(continuous, ""), cause)
-    # With accumulation, a checkpoint belongs just after an update.
-    at = resume_at or min(
-        [each for each in stepped if each < steps] or [1], key=lambda each: abs(each - steps // 2)
-    )
     if plan.holds_much():
         continuous.setup = None
+    if not (stepped := [record.step + 1 for record in continuous.records if not record.skipped]):
+        cause = "the step calls no optimizer of the setup, or a scaler skipped every step."
+        return Fault(f"no optimizer stepped in {steps} steps", plan.locate(""), cause)
+    # With accumulation, a checkpoint belongs just after an update.
+    at = resume_at or min(sorted({*stepped} - {steps}) or [1], key=lambda n: abs(n - steps // 2))
     with TemporaryDirectory() as folder:
         path = Path(folder, "checkpoint.pt")
         with plan.started() as setup:
-            _trained(plan, setup, take, range(at))
-            saved = contents_of(setup)
+            recorded(plan, setup, take, range(at))
+            saved = _contents(setup)
             _transfer("saving", save or save_training_state, setup, path)
         del setup
         with plan.started(offset=1) as setup:
-            _transfer(
-                "loading", load or partial(load_training_state, weights_only=False), setup, path
-            )
-            loaded = contents_of(setup)
-            resumed = _trained(plan, setup, take, range(at, steps))
-            resumed_end = contents_of(setup)
+            load = load or partial(load_training_state, weights_only=False)
+            _transfer("loading", load, setup, path)
+            loaded = _contents(setup)
+            resumed = recorded(plan, setup, take, range(at, steps))
+            resumed_end = _contents(setup)
 
-    entries = saved | loaded
-    idle = {name for name, e in saved.items() if e.part == RANDOM and e == end.get(name)}
-    lost = dict(differences(loaded, saved, Rule(rule.check, rule.precision, given=EXACT)))
-    found = first_parting(continuous, end, resumed, resumed_end, idle, rule, cache(unbroken))
-    if not continuous.records[at - 1].skipped:  # Its gradients wait only to be zeroed.
-        lost = {name: d for name, d in lost.items() if entries[name].part != GRADIENTS}
-    if found is None:
-        if unused := [name for name in lost if name not in idle]:
-            note("resume_equivalent", f"not restored, without effect so far: {listing(unused)}")
-        report = ResumeReport(at, continuous, resumed, [d.what for d in lost.values()], None)
-        return Passed(f"{steps} steps, resumed after {at}", report)
-    what, key, tolerance = found
-    parts: dict[str, list[str]] = {part: [] for part in _CAUSES}
-    for name in lost:
-        if name not in idle:
-            parts[entries[name].part].append(name)
-    lines = [f"not restored: {listing(names)}" for names in parts.values() if names]
-    part = next((part for part, names in parts.items() if names), None)
-    keys = [entries[name].key for name in parts.get(part or "", ())]
-    return Fault(
-        "\n  ".join([f"after a resume at step {at}, {what}", *lines]),
-        module_of(resumed, next(filter(None, [*keys, key]), "")),
-        _CAUSES.get(part or "")
-        or "all of the setup was restored, so the step or the data keeps state of its own, such "
-        "as a counter or a generator, or saving disturbs the setup. Put it into setup.state.",
-        tolerance,
-    )
+    lost = dict(_differences(loaded, saved, Rule(rule.check, rule.precision, given=EXACT)))
+    if at in stepped:  # Its gradients wait only to be zeroed.
+        lost = {key: found for key, found in lost.items() if key[0] != "gradients"}
+    idle = {key for key in saved if key[0] == "random" and saved[key] == end.get(key)}
+    missed = [key for key in lost if key not in idle]
 
+    @cache
+    def repeat() -> tuple[TrainingRun, Contents]:
+        run, contents = unbroken()
+        _require_repeatable(plan, run, continuous, rule)
+        return run, contents
 
-def _trained(plan: Plan, setup: TrainingSetup, step: StepFn, indexes: range) -> TrainingRun:
-    run = TrainingRun(setup=setup)
-    for index in indexes:
-        record_step(plan, run, step, index)
-    return run
+    for record in resumed.records:
+        expected = _observed(continuous.records[record.step])
+
+        def noise(step: int = record.step) -> Samples:
+            return [(_observed(repeat()[0].records[step]), _NOISE_WEIGHT)]
+
+        if found := compare(_observed(record), expected, rule, noise):
+            return _fault(plan, at, f"step {record.step} is the first to differ:", found, missed)
+    for key in end | resumed_end:
+        if key[0] in ("unsaved", "gradients") or key in idle:
+            end[key] = resumed_end[key] = None  # These count only through their effect.
+    for (_, name), found in _differences(resumed_end, end, rule, lambda: repeat()[1]):
+        return _fault(plan, at, "the steps agree so far, but at the end", found, missed, name)
+    if missed:
+        names = listing([name for _, name in missed])
+        note("resume_equivalent", f"not restored, without effect so far: {names}")
+    report = ResumeReport(at, continuous, resumed, [each.what for each in lost.values()], None)
+    return Passed(f"{steps} steps, resumed after {at}", report)
 
 
 def _transfer(doing: str, function: Transfer, setup: TrainingSetup, path: Path) -> None:
@@ -179,13 +173,30 @@ def _transfer(doing: str, function: Transfer, setup: TrainingSetup, path: Path) 
         raise crash(unwrapped(setup.model), error, f"{doing} the checkpoint", cause) from error
 
 
-def module_of(run: TrainingRun, key: str) -> Location | None:
-    model = unwrapped(run.setup.model)
-    return locate(model, owner_of(model, key))
+def _fault(
+    plan: Plan, at: int, when: str, found: Difference, lost: list[tuple[str, str]], name: str = ""
+) -> Fault:
+    lines = [f"after a resume at step {at}, {when} {found.what}"]
+    parts = [part for part in _CAUSES if part in dict(lost)]
+    names = [[each for its, each in lost if its == part] for part in parts]
+    lines += [f"not restored: {listing(each)}" for each in names]
+    cause, name = (_CAUSES[parts[0]], names[0][0]) if lost else (_ALL_RESTORED, name)
+    return Fault("\n  ".join(lines), plan.locate(name), cause, found.tolerance)
 
 
-def _observed(run: TrainingRun, step: int) -> Leaves:
-    record = next(record for record in run.records if record.step == step)
+def _require_repeatable(plan: Plan, run: TrainingRun, earlier: TrainingRun, rule: Rule) -> None:
+    for ours, theirs in zip(run.records, earlier.records, strict=True):
+        found = compare(_observed(ours), _observed(theirs), rule)
+        if found and found.relative > _REPEATABLE:
+            raise Fault(
+                f"two unbroken runs with one seed differ: at step {ours.step}, {found.what}",
+                plan.locate(""),
+                "a generator that is not seeded, such as numpy.random.default_rng(), or state "
+                "that the step or the data keeps between runs. Put it into setup.state.",
+            )
+
+
+def _observed(record: StepRecord) -> Leaves:
     rates = {
         f"the learning rate of {name}, group {group}": rate
         for name, rates in record.lrs.items()
@@ -196,60 +207,69 @@ def _observed(run: TrainingRun, step: int) -> Leaves:
     return rates | losses | counts | {"the loss scale": record.loss_scale}
 
 
-def differences(
-    actual: Contents, expected: Contents, rule: Rule, other: Callable[[], Contents] = dict
-) -> Iterator[tuple[str, Difference]]:
-    for name in {**expected, **actual}:
-        if name not in actual or name not in expected:
-            yield name, Difference(f"{name} is {'missing' if name in expected else 'new'}")
-        elif expected[name].part == RANDOM:
-            if actual[name] != expected[name]:
-                yield name, Difference(f"{name} differs")
-        elif not actual[name].is_filed_as(expected[name]):
+def _differences(
+    actual: Contents, expected: Contents, rule: Rule, repeat: Callable[[], Contents] = dict
+) -> Iterator[tuple[tuple[str, str], Difference]]:
+    def leaf(contents: Contents) -> Leaves:
+        value = contents.get(key)
+        return {name: value.load() if isinstance(value, Kept) else value}
 
-            def noise(name: str = name) -> list[tuple[Leaves, float]]:
-                return [({name: e.value}, _NOISE_WEIGHT) for e in [other().get(name)] if e]
+    for key in expected | actual:
+        (part, name), ours, theirs = key, actual.get(key), expected.get(key)
+        if key not in actual or key not in expected:
+            yield key, Difference(f"{name} is {'missing' if key in expected else 'new'}")
+        elif isinstance(ours, Kept) and isinstance(theirs, Kept) and ours.is_filed_as(theirs):
+            continue
+        elif found := compare(
+            leaf(actual), leaf(expected), rule, lambda: [(leaf(repeat()), _NOISE_WEIGHT)]
+        ):
+            yield key, Difference(f"{name} differs") if part == "random" else found
 
-            ours, theirs = ({name: each[name].value} for each in (actual, expected))
-            if found := compare(ours, theirs, rule, noise):
-                yield name, found
+
+def _contents(setup: TrainingSetup) -> Contents:
+    return {
+        (part, path): keep(leaf) if isinstance(leaf, Tensor) else leaf
+        for part, name, value in _entries(setup)
+        for path, leaf in leaves(value, name, copies=False).items()
+    }
 
 
-def first_parting(
-    continuous: TrainingRun,
-    end: Contents,
-    resumed: TrainingRun,
-    resumed_end: Contents,
-    idle: set[str],
-    rule: Rule,
-    repeat: Callable[[], tuple[TrainingRun, Contents]],
-) -> tuple[str, str | None, str | None] | None:
-    """What first differs between the two runs, its tensor in the model, and the tolerance."""
+def _entries(setup: TrainingSetup) -> Iterator[tuple[str, str, Any]]:
+    model, state = unwrapped(setup.model), training_state(setup)
+    names = {id(p): name for name, p in model.named_parameters()}
+    for name, value in state["model"].items():
+        yield "model", name, value
+    for name, optimizer in setup.optimizers.items():
+        for number, group in enumerate(optimizer.param_groups):
+            yield "optimizer", f"{name}.param_groups[{number}]", group | {"params": None}
+            for index, p in enumerate(group["params"]):
+                key = names.get(id(p), f"{number}.{index}")
+                yield "optimizer", f"{name}.state[{key}]", optimizer.state.get(p, {})
+    for name, saved in state["schedulers"].items():
+        yield "scheduler", name, _without_counters(saved)
+    yield "scaler", "scaler", state["scaler"]
+    yield "state", "state", state["state"]
+    for name, saved in state["rng"].items():
+        digest = hash(bytes(saved.tolist()) if isinstance(saved, Tensor) else repr(saved))
+        yield "random", f"the random state of {name}", digest
+    for name, parameter in model.named_parameters():
+        if parameter.grad is not None:
+            yield "gradients", f"{name}.grad", parameter.grad
+    for path, module in model.named_modules():
+        for name, value in (dict(module.named_buffers("", False)) | own_attributes(module)).items():
+            key = f"{path}.{name}".lstrip(".")
+            if isinstance(value, (*PLAIN, Tensor)) and key not in state["model"]:
+                yield "unsaved", key, value
 
-    def again() -> tuple[TrainingRun, Contents]:
-        run, contents = repeat()
-        for index in range(len(run.records)):
-            found = compare(_observed(run, index), _observed(continuous, index), rule)
-            if found and found.relative > _REPEATABLE:
-                raise Fault(
-                    f"two unbroken runs with one seed differ: at step {index}, {found.what}",
-                    module_of(run, ""),
-                    "a generator that is not seeded, such as numpy.random.default_rng(), or state "
-                    "that the step or the data keeps between runs. Put it into setup.state.",
-                )
-        return run, contents
 
-    for record in resumed.records:
-        step = record.step
-        ours, theirs = _observed(resumed, step), _observed(continuous, step)
-        noise = lambda step=step: [(_observed(again()[0], step), _NOISE_WEIGHT)]  # noqa: E731
-        if found := compare(ours, theirs, rule, noise):
-            return f"step {step} is the first to differ: {found.what}", None, found.tolerance
-    actual, expected = (
-        {n: e for n, e in each.items() if e.part not in (UNSAVED, GRADIENTS) and n not in idle}
-        for each in (resumed_end, end)
-    )
-    for name, found in differences(actual, expected, rule, lambda: again()[1]):
-        what = f"the steps agree so far, but at the end {found.what}"
-        return what, (expected | actual)[name].key, found.tolerance
-    return None
+def _without_counters(saved: Any) -> Any:
+    """A scheduler's state without its private counters, which `last_epoch=` rightly starts anew."""
+    if isinstance(saved, list):
+        return [_without_counters(each) for each in saved]
+    if not isinstance(saved, Mapping):
+        return saved
+    return {
+        key: _without_counters(value)
+        for key, value in saved.items()
+        if not (str(key).startswith("_") and isinstance(value, PLAIN))
+    }

@@ -22,9 +22,8 @@ from pytest_torch._probing.noise import Move
 from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.harness import Setting, materialise
 from pytest_torch._running.locate import crash
-from pytest_torch._running.loop.plan import MakeSetup, Plan
+from pytest_torch._running.loop.plan import MakeSetup, Plan, watching
 from pytest_torch._running.loop.setup import StepFn, TrainingSetup, unwrapped
-from pytest_torch._running.loop.watching import watching
 from pytest_torch._running.state import seeded
 from pytest_torch._running.trace import Call
 from pytest_torch._values.compare import ordinary

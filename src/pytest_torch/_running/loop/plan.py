@@ -3,8 +3,9 @@
 import gc
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from itertools import islice
 from numbers import Real
 from typing import Any
@@ -15,19 +16,20 @@ from torch import Tensor
 from torch.nn.parameter import is_lazy
 
 from pytest_torch._context import Options
-from pytest_torch._errors import OptionError
+from pytest_torch._errors import Location, OptionError
 from pytest_torch._running.boundary import ModelError, attempt
-from pytest_torch._running.locate import crash, summary
+from pytest_torch._running.locate import crash, locate, summary
 from pytest_torch._running.loop.setup import StepFn, TrainingSetup, unwrapped
 from pytest_torch._running.state import seeded
 from pytest_torch._values.compare import Rule
-from pytest_torch._values.tree import map_tensors
+from pytest_torch._values.tree import Tensors, map_tensors
 
 MakeSetup = Callable[..., Any]
+Before = Callable[[str, Tensors], Iterable[tuple[str, Tensor]] | None]
+"""Gets an optimizer's name and gradients, and may return gradients to step with instead."""
 
 _WORTH_COLLECTING = 2**24
 """Bytes of an earlier setup's weights from which a tenth of a second to free them is well spent."""
-Split = Callable[[Any, int], list[Any]]
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,15 @@ class Plan:
         setup.model.train()
         return setup
 
+    def locate(self, name: str) -> Location | None:
+        """The innermost module on a path, which may go on to a tensor. It builds a model anew."""
+        with self.started() as setup:
+            model = unwrapped(setup.model)
+        modules = dict(model.named_modules(remove_duplicate=False))
+        while name not in modules:
+            name = name.rpartition(".")[0]
+        return locate(model, modules[name])
+
     def rule(self, precision: torch.dtype) -> Rule:
         return Rule(self.options.key, precision, self.device.type, self.options.tolerance)
 
@@ -133,3 +144,53 @@ def fresh(batch: Any, device: torch.device) -> Any:
     return map_tensors(
         lambda _, t: t.detach().to(device, copy=True).requires_grad_(t.requires_grad), batch, ""
     )
+
+
+def learning_rates(optimizer: Any) -> list[float]:
+    return [float(group["lr"]) for group in optimizer.param_groups if group.get("lr") is not None]
+
+
+@contextmanager
+def watching(setup: TrainingSetup, before: Before) -> Iterator[None]:
+    """Tell `before` the name and the unscaled gradients of each optimizer that is about to step."""
+    names = {id(p): name for name, p in unwrapped(setup.model).named_parameters()}
+    stepping: list[str] = []
+
+    def report(name: str, optimizer: Any) -> None:
+        held = {
+            names.get(id(p), f"{name}.param_groups[{g}]['params'][{i}]"): p.grad
+            for g, group in enumerate(optimizer.param_groups)
+            for i, p in enumerate(group["params"])
+            if p.grad is not None
+        }
+        # A GradScaler leaves the scale in the gradients of a fused optimizer, and tells it so.
+        scale = getattr(optimizer, "grad_scale", None)
+        plain = held if scale is None else {key: grad / scale for key, grad in held.items()}
+        for key, new in before(name, plain) or ():
+            if key in held and held[key].shape == new.shape:
+                new = new.to(held[key].device)
+                held[key].detach().copy_(new if scale is None else new * scale)
+
+    def enter(name: str, optimizer: Any, args: Any, kwargs: Any) -> Any:
+        stepping.append(name)
+        if stepping.count(name) > 1:  # A subclass calls the `step` of its base.
+            return None
+        closure = kwargs.get("closure", args[1] if len(args) > 1 else None)
+        report_once = cache(lambda: report(name, optimizer))
+        if not callable(closure):
+            return report_once()
+
+        def reporting() -> Any:
+            loss = closure()
+            report_once()
+            return loss
+
+        if "closure" in kwargs:
+            return args, kwargs | {"closure": reporting}
+        return (args[0], reporting, *args[2:]), kwargs
+
+    with ExitStack() as undo:
+        for name, optimizer in setup.optimizers.items():
+            undo.enter_context(optimizer.register_step_pre_hook(partial(enter, name)))
+            undo.enter_context(optimizer.register_step_post_hook(lambda *_: stepping.pop()))
+        yield

@@ -86,7 +86,7 @@ def test_the_repaired_twins_pass(processes):
 
 
 def test_unused_parameters_are_named():
-    with fails("*in step 0, rank ? gives no gradient to 1.pooler.weight, 1.pooler.bias*"):
+    with fails("*on rank ?, step 0 gives no gradient to 1.pooler.weight, 1.pooler.bias*"):
         assert_ddp_equivalent(lambda: setup_of(regressor(Spare())), rows(), loss_fn=mse)
 
 

@@ -1,11 +1,18 @@
-"""What a training run did at each step, and what can be asserted of it."""
+"""Record what a training run does at each step, and assert things of it."""
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from pytest_torch._errors import CheckFailure, OptionError, known_names
+import torch
+from torch import Tensor
+
+from pytest_torch._checks.gradients.parameters import coverage_faults
+from pytest_torch._errors import CheckFailure, Fault, OptionError, known_names
+from pytest_torch._running.loop.plan import MakeSetup, Plan, learning_rates, watching
+from pytest_torch._running.loop.setup import BatchLoss, StepFn, TrainingSetup, chosen_step
+from pytest_torch._values.tree import Tensors
 
 
 @dataclass
@@ -128,10 +135,8 @@ class TrainingRun:
             (name,) = known_names(optimizer or next(iter(r.lrs)), r.lrs, "optimizer")
             if not callable(expected) and r.step >= len(expected):
                 return None
-            rate, wanted = (
-                r.lrs[name][group],
-                (expected if callable(expected) else expected.__getitem__)(r.step),
-            )
+            rate = r.lrs[name][group]
+            wanted = expected(r.step) if callable(expected) else expected[r.step]
             if math.isclose(rate, wanted, rel_tol=rtol):
                 return None
             return f"the learning rate of {name} is {rate:.7g} instead of {wanted:.7g}"
@@ -167,3 +172,63 @@ class TrainingRun:
         if min_relative_decrease is not None:
             self.assert_loss_decreases(min_relative_decrease)
         return self
+
+
+def run_training(
+    make_setup: MakeSetup,
+    data: Any,
+    step: StepFn | None = None,
+    *,
+    loss_fn: BatchLoss | None = None,
+    steps: int = 20,
+    device: Any = "cpu",
+    seed: int = 0,
+    track_updates: bool = True,
+) -> TrainingRun:
+    """Build a setup and train it. This judges nothing: call the result's `assert_` methods."""
+    if steps < 1:
+        raise OptionError(f"steps={steps} would train nothing. Give at least 1.")
+    take = chosen_step(step, loss_fn)
+    plan = Plan(make_setup, data, torch.device(device), seed).reading(steps)
+    with plan.started() as setup:
+        problems = [f"{f.what}: {f.cause}" for f in coverage_faults(setup.model, setup.optimizers)]
+        try:
+            run = recorded(plan, setup, take, range(steps), track_updates)
+        except Fault as fault:
+            raise CheckFailure(f"{fault.what}\n  module: {fault.module}") from fault.__cause__
+    return replace(run, coverage_problems=problems)
+
+
+def recorded(
+    plan: Plan, setup: TrainingSetup, step: StepFn, indexes: range, track_updates: bool = False
+) -> TrainingRun:
+    """Take these steps. Tracking the size of their updates costs a copy of the weights."""
+    records: list[StepRecord] = []
+    old: dict[str, list[tuple[Tensor, Tensor]]] = {}
+
+    def before(name: str, gradients: Tensors) -> None:
+        optimizer, record = setup.optimizers[name], records[-1]
+        if getattr(optimizer, "found_inf", 0):  # A scaler has a fused optimizer skip by itself.
+            return
+        norms = {key: _norm(gradient) for key, gradient in gradients.items()}
+        record.optimizer_steps[name] += 1
+        record.grad_norm[name] = math.hypot(*norms.values())
+        record.nonfinite_grads += [key for key, norm in norms.items() if not math.isfinite(norm)]
+        if track_updates:
+            weights = [p.detach() for group in optimizer.param_groups for p in group["params"]]
+            old[name] = [(weight, weight.clone()) for weight in weights]
+
+    for index in indexes:
+        rates = {name: learning_rates(each) for name, each in setup.optimizers.items()}
+        records.append(record := StepRecord(index, {}, dict.fromkeys(rates, 0), lrs=rates))
+        with watching(setup, before):
+            record.losses = plan.take(setup, step, index, plan.batch(index))
+        for name in list(old):
+            record.update_norm[name] = math.hypot(*(_norm(a - b) for a, b in old.pop(name)))
+        record.loss_scale = None if setup.scaler is None else setup.scaler.get_scale()
+    return TrainingRun([each.loss for each in records if each.loss is not None], records, setup)
+
+
+def _norm(tensor: Tensor) -> float:
+    values = tensor.detach().coalesce().values() if tensor.is_sparse else tensor.detach()
+    return float(values.to(torch.promote_types(values.dtype, torch.float32)).norm())
