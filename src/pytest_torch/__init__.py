@@ -34,8 +34,7 @@ if TYPE_CHECKING:
         assert_no_recompiles,
     )
     from pytest_torch._checks.graphs.export import assert_aoti_parity, assert_export_parity
-    from pytest_torch._checks.graphs.onnx import assert_onnx_parity
-    from pytest_torch._checks.graphs.torchscript import assert_torchscript_parity
+    from pytest_torch._checks.graphs.tracers import assert_onnx_parity, assert_torchscript_parity
     from pytest_torch._checks.inference.contract import check_inference_contract
     from pytest_torch._checks.inference.output_spec import (
         Probabilities,

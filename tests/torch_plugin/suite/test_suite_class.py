@@ -99,17 +99,21 @@ def test_overrides_run_in_subclasses_and_go_with_their_check(write, run, device)
     assert result.stdout.str().count("E       Failed: from the parent") == 2
 
 
-def test_dynamic_batch_needs_four_samples(write, run):
+def test_dynamic_batch_needs_two_samples(write, run):
     write("""
         class TestIt(Base):
             checks = ("export",)
             dynamic_batch = True
+            configs = [1, 2, 3]
 
             def make_inputs(self, make_tensor):
-                return make_tensor(3, 6)
+                return make_tensor(self.config, 6)
     """)
 
-    run().stdout.fnmatch_lines(["*batch of at least 4*gives 3."])
+    result = run()
+
+    result.assert_outcomes(passed=2, failed=1)
+    result.stdout.fnmatch_lines(["*dynamic_batch needs at least 2 samples*"])
 
 
 def test_the_options_hook_decides(write, run):

@@ -6,8 +6,9 @@ the arguments that it had in the eager run, and the search descends into the fir
 
 import time
 import warnings
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -23,7 +24,7 @@ from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.harness import Run, Setting
 from pytest_torch._running.locate import raiser, summary, visible_error
 from pytest_torch._running.trace import Call
-from pytest_torch._values.compare import Difference, compare
+from pytest_torch._values.compare import compare
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import Leaves, leaves, only_tensors, tensors
 
@@ -37,136 +38,125 @@ _SEARCH_SECONDS = 120
 """Naming the module is worth a wait, but each try may be a whole compilation."""
 
 
+def as_program(captured: Callable[..., Any]) -> Program:
+    return lambda inputs: leaves(attempt(inputs.call, captured))
+
+
+def grad_mode(subject: Subject) -> Setting:
+    """Tracers and compilers do not all work under inference mode."""
+    return torch.no_grad if subject.grad_mode is torch.inference_mode else subject.grad_mode
+
+
 class Flat(nn.Module):
     """A model that takes and returns only tensors, which is all that some exporters accept."""
 
-    def __init__(self, model: nn.Module, example: Inputs) -> None:
+    def __init__(self, subject: Subject, model: nn.Module, example: Inputs) -> None:
         super().__init__()
-        self.model = model
-        self.training = model.training
+        self.model, self.training = model, model.training
         self._paths = list(example.tensors)
         self._template = example.map(lambda path, _: torch.empty(0))
-        with torch.no_grad():
+        with subject.restoring(), torch.no_grad():
             self._outputs = list(tensors(attempt(example.copy().call, model)))
 
     def forward(self, *flat: Tensor) -> tuple[Tensor, ...]:
         inputs = self._template.replace(dict(zip(self._paths, flat, strict=True)))
         return tuple(tensors(inputs.call(self.model)).values())
 
-    def arguments(self, inputs: Inputs) -> tuple[Tensor, ...]:
-        return tuple(inputs.copy().tensors.values())
+    def as_program(self, captured: Callable[..., Any]) -> Program:
+        def program(inputs: Inputs) -> Leaves:
+            found = leaves(list(attempt(captured, *inputs.tensors.values())))
+            return dict(zip(self._outputs, found.values(), strict=False))
 
-    def named(self, outputs: Iterable[Any]) -> Leaves:
-        found = leaves(list(outputs)).values()
-        return dict(zip(self._outputs, found, strict=False))
+        return program
 
 
 @dataclass
-class GraphCheck:
+class Graph:
     subject: Subject
     name: str
-    """What to call the graph in a message."""
+    """What to call it in a message."""
     capture: Capture
     cause: str
-    tensors_only: bool = False
     variants: int = VARIANTS
 
-    program: Program = field(init=False)
-
-    @property
-    def grad_mode(self) -> Setting:
-        """Tracers and compilers do not all work under inference mode."""
-        mode = self.subject.grad_mode
-        return torch.no_grad if mode is torch.inference_mode else mode
-
-    def run(self, given: Sequence[tuple[str, Inputs]] = ()) -> Passed:
+    def check(self, given: Sequence[tuple[str, Inputs]] = ()) -> Passed:
         """Capture the model, and compare on the example and on `given` inputs."""
         input_tensors(subject := self.subject)
         cases = [("", subject.inputs, outputs(subject))]
-        cases += [(when, inputs, subject.run(Run(inputs))) for when, inputs in given]
+        cases += [(when, inputs, subject.outputs(Run(inputs))) for when, inputs in given]
         others = [inputs for _, inputs in given]
-        try:
-            self.program = self._captured(subject.model, subject.inputs, others)
-        except ModelError as error:
-            raise self._crash(error, f"making {self.name}", others) from error
+        with self._blaming(f"making {self.name}", others):
+            self._program = self._captured(subject.model, subject.inputs, others)
         for case in cases:
             self.compare(*case)
         tried = ", ".join([f"{self.name} on the example", *(w.rstrip(", ") for w, _ in given)])
         return Passed(tried, shares={"graphs": [self]})
+
+    def compare(self, when: str, inputs: Inputs, expected: Leaves) -> None:
+        subject, others = self.subject, [inputs] if when else []
+        with self._blaming(f"{when}{self.name}", others):
+            actual = self._outputs(self._program, inputs)
+        # Some graphs return only the tensors.
+        expected = {p: e for p, e in expected.items() if p in actual or isinstance(e, Tensor)}
+        samples = noise(subject, subject.rule, Run(inputs))
+        if not (found := compare(actual, expected, subject.rule, samples)):
+            return
+        cause = self.cause
+        if subject.baseline.random_outputs:
+            cause = "the model draws random numbers, and the graph draws others."
+        elif when:
+            cause = "a branch or a value from the example was baked into the graph."
+        module = self._search(others, visible_error(found.relative, subject.precision))
+        what = f"{when}{self.name}'s {found.what}".replace("'s the output's", "'s output")
+        raise Fault(what, module, cause, found.tolerance)
 
     def _captured(self, module: nn.Module, example: Inputs, others: Sequence[Inputs]) -> Program:
         # Tracers warn of what might be baked in. The second input shows what was.
         with self.subject.restoring(), warnings.catch_warnings(action="ignore"):
             return self.capture(module, example.copy(), others)
 
-    def _difference(
-        self, program: Program, inputs: Inputs, expected: Leaves, *, whole: bool
-    ) -> Difference | None:
-        subject = self.subject
-        with subject.restoring(), self.grad_mode():
-            actual = program(inputs.copy())
-        if self.tensors_only or not whole:
-            actual, expected = only_tensors(actual), only_tensors(expected)
-        samples = noise(subject, subject.rule, Run(inputs)) if whole else tuple
-        return compare(actual, expected, subject.rule, samples)
+    def _outputs(self, program: Program, inputs: Inputs) -> Leaves:
+        with self.subject.restoring(), grad_mode(self.subject)():
+            return program(inputs.copy())
 
-    def compare(self, when: str, inputs: Inputs, expected: Leaves) -> None:
-        others = [inputs] if when else []
+    @contextmanager
+    def _blaming(self, who: str, others: Sequence[Inputs]) -> Iterator[None]:
+        cause = "code that cannot be captured, such as a branch on a value or a fixed size."
         try:
-            found = self._difference(self.program, inputs, expected, whole=True)
+            yield
         except ModelError as error:
-            raise self._crash(error, f"{when}{self.name}", others) from error
-        if found:
-            cause = self.cause
-            if self.subject.baseline.random_outputs:
-                cause = "the model draws random numbers, and the graph draws others."
-            elif when:
-                cause = "a branch or a value from the example was baked into the graph."
-            module = self._search(others, visible_error(found.relative, self.subject.precision))
-            what = f"{when}{self.name}'s {found.what}".replace("'s the output's", "'s output")
-            raise Fault(what, module, cause, found.tolerance)
-
-    def _crash(self, error: Exception, who: str, others: Sequence[Inputs]) -> Fault:
-        model = self.subject.model
-        module = raiser(model, error)
-        named = module if module not in (None, model) else self._search(others)
-        cause = (
-            "code that cannot be captured, such as a branch on a tensor's value or a fixed size."
-        )
-        return Fault(f"{who} raised {summary(error)}", named, cause)
+            if (module := raiser(self.subject.model, error)) in (None, self.subject.model):
+                module = self._search(others)
+            raise Fault(f"{who} raised {summary(error)}", module, cause) from error
 
     def _search(self, others: Sequence[Inputs], above: float | None = None) -> nn.Module | None:
         """The innermost module that fails alone: by more than `above`, or else by raising."""
-        subject = self.subject
-        example = subject.trace().calls
-        second = [{c.key: c for c in subject.trace(Run(inputs)).calls} for inputs in others]
-        deadline = time.monotonic() + _SEARCH_SECONDS
+        subject, deadline = self.subject, time.monotonic() + _SEARCH_SECONDS
+        calls = subject.trace().calls
+        other_calls = [call for inputs in others for call in subject.trace(Run(inputs)).calls]
 
         def fails(call: Call) -> bool:
-            twins = [calls[call.key] for calls in second if call.key in calls]
+            twins = [other for other in other_calls if other.key == call.key]
             try:
                 program = self._captured(call.module, call.inputs, [t.inputs for t in twins])
                 found = [
-                    self._difference(program, each.inputs, each.output, whole=False)
-                    for each in (call, *twins)
+                    compare(only_tensors(self._outputs(program, c.inputs)), c.output, subject.rule)
+                    for c in (call, *twins)
                 ]
             except ModelError:
                 return above is None
-            return above is not None and any(d and d.relative > above for d in found)
+            return above is not None and any(each and each.relative > above for each in found)
 
-        current = example[-1] if example else None
-        while current:
-            children = [call for call in example if call.parent is current]
+        def innermost(parent: Call) -> nn.Module | None:
             # torch's own layers are rarely at fault, so they come last.
-            for child in sorted(children, key=_is_torch_layer):
+            for child in sorted((c for c in calls if c.parent is parent), key=_is_torch_layer):
                 if time.monotonic() > deadline:
                     return None
                 if fails(child):
-                    current = child
-                    break
-            else:
-                return current.module
-        return None
+                    return innermost(child)
+            return parent.module
+
+        return innermost(calls[-1]) if calls else None
 
 
 def _is_torch_layer(call: Call) -> bool:
@@ -174,7 +164,7 @@ def _is_torch_layer(call: Call) -> bool:
 
 
 @sub_check(["compile_parity", "export_parity", "torchscript_parity", "onnx_parity", "aoti_parity"])
-def second_input(subject: Subject, graphs: Sequence[GraphCheck]) -> Result:
+def second_input(subject: Subject, graphs: Sequence[Graph]) -> Result:
     """No branch or value of the example is baked into the graph."""
     tried = 0
     for graph in graphs:

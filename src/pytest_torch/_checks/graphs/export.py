@@ -1,24 +1,22 @@
 """A program from `torch.export`, and a package built from it, give what eager mode gives."""
 
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from itertools import count
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 
 import torch
 from torch import nn
 from torch.export import ExportedProgram
 
-from pytest_torch._checks.graphs.capturing import Flat, GraphCheck, Program
+from pytest_torch._checks.graphs.capturing import Capture, Flat, Graph, Program, as_program
 from pytest_torch._checks.graphs.compile import dynamo
 from pytest_torch._checks.inference.batches import batch_of, require_size
-from pytest_torch._checks.registry import Case
 from pytest_torch._checks.relations import outputs, real_device
-from pytest_torch._checks.runner import check, prepared
-from pytest_torch._context import Options, current, note
+from pytest_torch._checks.runner import check
+from pytest_torch._context import note
 from pytest_torch._errors import NotChecked, OptionError, Passed, Result
 from pytest_torch._probing.layout import Subject
 from pytest_torch._running.adapter import (
@@ -30,100 +28,62 @@ from pytest_torch._running.adapter import (
 from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.settings import plain_rnns
 from pytest_torch._values.inputs import Inputs
-from pytest_torch._values.tree import leaves
 
-_LEAST_BATCH = 4
-"""A suite also runs half its batch, and torch.export treats a size of 1 as fixed."""
+_CAUSE = "a branch on torch.compiler.is_exporting(), or Python state that export cannot see."
 
 
-@dataclass
-class Exporter:
+def _cases(
+    subject: Subject, more_inputs: Sequence[Any], dynamic_batch: bool, dynamic_shapes: Any
+) -> list[tuple[str, Inputs]]:
+    cases = [(f"on more_inputs[{n}], ", Inputs.of(more)) for n, more in enumerate(more_inputs)]
+    if not dynamic_batch:
+        return cases
+    if dynamic_shapes is not None:
+        raise OptionError("dynamic_batch and dynamic_shapes exclude each other. Give one.")
+    try:
+        batch = batch_of(subject)
+    except NotChecked as reason:
+        raise OptionError(f"dynamic_batch: {reason}.") from None
+    if batch.size < 2:
+        raise OptionError("dynamic_batch needs at least 2 samples: torch.export fixes a size of 1.")
+    half = tuple(range(batch.size // 2))
+    rows = half if len(half) > 1 else batch.probe
+    require_size(subject, batch, rows, "a reshape or a table spells out the batch size.")
+    return [(f"on a batch of {len(rows)}, ", batch.take(rows)), *cases]
+
+
+def _exporter(
+    subject: Subject,
+    load: Callable[[ExportedProgram], Any],
+    dynamic_batch: bool,
+    dynamic_shapes: Any,
+    **options: Any,
+) -> Capture:
     """Exports the model, or one of its submodules while a fault is being located."""
+    subject.enter(plain_rnns(subject.model))
 
-    subject: Subject
-    dynamic_batch: bool
-    dynamic_shapes: Any
-    strict: bool | None = None
-    program: ExportedProgram | None = None
-
-    def __post_init__(self) -> None:
-        self.subject.enter(plain_rnns(self.subject.model))
-
-    def cases(self, more_inputs: Sequence[Any]) -> list[tuple[str, Inputs]]:
-        cases = [(f"on more_inputs[{n}], ", Inputs.of(more)) for n, more in enumerate(more_inputs)]
-        if not self.dynamic_batch:
-            return cases
-        if self.dynamic_shapes is not None:
-            raise OptionError("dynamic_batch and dynamic_shapes exclude each other. Give one.")
-        subject = self.subject
-        try:
-            batch = batch_of(subject)
-        except NotChecked as reason:
-            raise OptionError(f"dynamic_batch: {reason}.") from None
-        if batch.size < 2:
-            raise OptionError(
-                "dynamic_batch needs a batch of at least 2, as torch.export fixes sizes of 1."
-            )
-        rows = tuple(range(batch.size // 2)) if batch.size >= _LEAST_BATCH else batch.probe
-        require_size(subject, batch, rows, "a reshape or a table spells out the batch size.")
-        return [(f"on a batch of {len(rows)}, ", batch.take(rows)), *cases]
-
-    def export(
-        self, module: nn.Module, example: Inputs, others: Sequence[Inputs]
-    ) -> tuple[ExportedProgram, Flat | None]:
-        whole = module is self.subject.model
-        shapes = self.dynamic_shapes if whole else None
-        if shapes is None and (self.dynamic_batch or self.dynamic_shapes is not None):
+    def capture(module: nn.Module, example: Inputs, others: Sequence[Inputs]) -> Program:
+        shapes = dynamic_shapes if module is subject.model else None
+        if shapes is None and (dynamic_batch or dynamic_shapes is not None):
             shapes = torch.export.ShapesCollection()
             for path, tensor in example.tensors.items():
                 sizes = [o.tensors[path].shape for o in others[:1] if path in o.tensors]
                 free = [a for s in sizes for a, n in enumerate(s) if n != tensor.shape[a]]
                 shapes[tensor] = dict.fromkeys(free, torch.export.Dim.DYNAMIC)
-        options: dict[str, Any] = {} if self.strict is None else {"strict": self.strict}
-        if whole:
+        export = partial(attempt, torch.export.export, dynamic_shapes=shapes, **options)
+        if module is subject.model:
             try:
-                self.program = attempt(
-                    torch.export.export,
-                    module,
-                    example.args,
-                    example.kwargs,
-                    dynamic_shapes=shapes,
-                    **options,
-                )
-                return self.program, None
+                return as_program(load(export(module, example.args, example.kwargs)))
             except ModelError as error:
-                if self.dynamic_shapes is not None or not refuses_class(error):
+                if dynamic_shapes is not None or not refuses_class(error):
                     raise
             reason = "torch.export does not know an input or output class, so it got their tensors"
             note("output_class", reason)
-            self.subject.snapshot.restore()
-        flat = Flat(module, example)
-        self.subject.snapshot.restore()
-        arguments = tuple(example.tensors.values())
-        program = attempt(torch.export.export, flat, arguments, dynamic_shapes=shapes, **options)
-        self.program = program if whole else self.program
-        return program, flat
+            subject.snapshot.restore()
+        flat = Flat(subject, module, example)
+        return flat.as_program(load(export(flat, tuple(example.tensors.values()))))
 
-
-def _dynamic_batch(case: Case) -> dict[str, Any]:
-    if case.suite.dynamic_batch:
-        example, options = (
-            Inputs.of(case.inputs),
-            Options(layout={**current().layout, **case.options}),
-        )
-        with prepared(case.model, example, options) as subject, suppress(NotChecked, ModelError):
-            if (size := subject.layout.batch.size) < _LEAST_BATCH:
-                raise OptionError(
-                    f"dynamic_batch needs an example batch of at least {_LEAST_BATCH}, so that "
-                    f"half of it is still a batch, and make_inputs gives {size}."
-                )
-    return {"dynamic_batch": case.suite.dynamic_batch}
-
-
-def as_program(loaded: Any, flat: Flat | None) -> Program:
-    if flat is None:
-        return lambda inputs: leaves(attempt(inputs.call, loaded))
-    return lambda inputs: flat.named(attempt(loaded, *flat.arguments(inputs)))
+    return capture
 
 
 @check(
@@ -131,7 +91,7 @@ def as_program(loaded: Any, flat: Flat | None) -> Program:
     group="export",
     order=30,
     needs=[dynamo, outputs],
-    wire=_dynamic_batch,
+    wire=lambda case: {"dynamic_batch": case.suite.dynamic_batch},
     reads=["dynamic_batch"],
     tolerance=True,
     reads_layout=True,
@@ -144,21 +104,17 @@ def assert_export_parity(
     strict: bool | None = None,
 ) -> Result:
     """A program from `torch.export` gives what eager mode gives. The function returns it."""
-    model = subject.model
-    exporter = Exporter(subject, dynamic_batch, dynamic_shapes, strict)
+    programs = []
 
-    def capture(module: nn.Module, example: Inputs, others: Sequence[Inputs]) -> Program:
-        program, flat = exporter.export(module, example, others)
-        graph.tensors_only |= flat is not None and module is model
-        return as_program(program.module(), flat)
+    def load(program: ExportedProgram) -> nn.Module:
+        programs.append(program)
+        return program.module()
 
-    graph = GraphCheck(
-        subject,
-        "the exported program",
-        capture,
-        "a branch on torch.compiler.is_exporting(), or Python state that export cannot see.",
-    )
-    return replace(graph.run(exporter.cases(more_inputs)), value=exporter.program)
+    options = {} if strict is None else {"strict": strict}
+    capture = _exporter(subject, load, dynamic_batch, dynamic_shapes, **options)
+    cases = _cases(subject, more_inputs, dynamic_batch, dynamic_shapes)
+    passed = Graph(subject, "the exported program", capture, _CAUSE).check(cases)
+    return replace(passed, value=programs[0])
 
 
 @check(
@@ -180,46 +136,37 @@ def assert_aoti_parity(
     if not has_cpp_compiler():
         return NotChecked("AOTInductor needs a C++ compiler; install one, or name it in CXX")
     folder = subject.enter(TemporaryDirectory())
-    exporter = Exporter(subject, dynamic_batch, dynamic_shapes)
-    numbers = count()
 
-    def exported(module: nn.Module, example: Inputs, others: Sequence[Inputs]) -> Program:
-        program, flat = exporter.export(module, example, others)
-        return as_program(program.module(), flat)
-
-    def compiled(module: nn.Module, example: Inputs, others: Sequence[Inputs]) -> Program:
-        program, flat = exporter.export(module, example, others)
-        path = Path(folder, f"model{next(numbers)}.pt2")
+    def build(program: ExportedProgram) -> Any:
         try:
-            return as_program(_built(program, str(path), inductor_configs), flat)
+            return _package(program, folder, inductor_configs or {})
         except ModelError:
             _require_toolchain(subject.device, folder)
             raise
 
-    cases = exporter.cases(more_inputs)
     # Most faults are in the export already, where each try takes a fraction of a build.
     graphs = [
-        GraphCheck(subject, name, capture, cause, tensors_only=True)
-        for name, capture, cause in (
-            ("the exported program", exported, "a branch on torch.compiler.is_exporting()."),
-            ("the AOTInductor package", compiled, "inductor's code, as the export is right."),
+        Graph(subject, name, _exporter(subject, load, dynamic_batch, dynamic_shapes), cause)
+        for name, load, cause in (
+            ("the exported program", ExportedProgram.module, _CAUSE),
+            ("the AOTInductor package", build, "inductor's code, as the export is right."),
         )
     ]
-    return Passed("; ".join(each.run(cases).tried for each in graphs), shares={"graphs": graphs})
+    cases = _cases(subject, more_inputs, dynamic_batch, dynamic_shapes)
+    return Passed("; ".join(each.check(cases).tried for each in graphs), shares={"graphs": graphs})
 
 
-def _built(program: Any, path: str, settings: dict[str, Any] | None) -> Any:
+def _package(program: ExportedProgram, folder: str, settings: dict[str, Any]) -> Any:
     build, load = aoti_entry_points()
-    return attempt(
-        load, attempt(build, program, package_path=path, inductor_configs=dict(settings or {}))
-    )
+    path = str(Path(mkdtemp(dir=folder), "model.pt2"))
+    attempt(build, program, package_path=path, inductor_configs=dict(settings))
+    return attempt(load, path)
 
 
 def _require_toolchain(device: torch.device, folder: str) -> None:
     """A build also needs headers such as cuda.h, libraries, and on a GPU Triton."""
-    program = torch.export.export(nn.ReLU(), (torch.ones(2, device=device),))
     try:
-        _built(program, str(Path(folder, "probe.pt2")), None)
+        _package(torch.export.export(nn.ReLU(), (torch.ones(2, device=device),)), folder, {})
     except ModelError as error:
         raise NotChecked(
             f"AOTInductor cannot build even a ReLU for {device.type} here. Install its "
