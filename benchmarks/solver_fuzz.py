@@ -22,7 +22,7 @@ from pathlib import Path
 from measure import Command, Cost, run
 
 from pytest_conda_solvers._solving.names import WELL_KNOWN
-from pytest_conda_solvers._solving.registry import get_backend
+from pytest_conda_solvers._solving.registry import Registry
 
 CASES = 2000
 SEEDS = (1, 2, 3, 4, 5)
@@ -33,7 +33,7 @@ def bare_loop(solver: str, start: str) -> None:
     from pytest_conda_solvers._judging.settings import RunSettings
     from pytest_conda_solvers._world.world import World
 
-    backend = get_backend(solver)
+    backend = Registry().get(solver)
     backend.prepare()
     worlds = pickle.loads(Path("worlds.pickle").read_bytes())
     with Harness(RunSettings()) as harness:
@@ -84,7 +84,7 @@ def worlds_of(folder: Path, solver: str, cases: int) -> list[object]:
 
     log = (folder / f"{solver}-{SEEDS[0]}-1.log").read_text()
     left_out = "".join(re.findall("no world had: (.*)", log)).split(", ")
-    able = get_backend(solver).capabilities - set(left_out)
+    able = Registry().get(solver).capabilities - set(left_out)
     worlds = []
     for index in range(cases):
         story = Story(SEEDS[0], index, able)

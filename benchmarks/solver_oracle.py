@@ -20,7 +20,7 @@ from pytest_conda_solvers._oracle.sat import find_state
 from pytest_conda_solvers._oracle.why import explain_conflict
 from pytest_conda_solvers._solving.names import WELL_KNOWN
 from pytest_conda_solvers._solving.outcome import Solved
-from pytest_conda_solvers._solving.registry import get_backend
+from pytest_conda_solvers._solving.registry import Registry
 from pytest_conda_solvers._world.world import World
 from pytest_conda_solvers.models import Package, TestInput
 
@@ -28,7 +28,7 @@ MOST = 0.15
 
 
 def added_share(name: str) -> float:
-    backend, added, answers = get_backend(name), 0.0, 0
+    backend, added, answers = Registry().get(name), 0.0, 0
     entries = [e for path in sorted(bundled_suite().glob("*.yaml")) for e in load_suite(path) or ()]
     # A case with limits may spend its time limit, which would hide the cost of the rules.
     specs = [e.spec for e in entries if not (e.spec.limits or e.spec.steps or e.skip_reason(name))]

@@ -11,12 +11,12 @@ import pytest_conda_solvers._integration.inside
 import pytest_conda_solvers._judging.report  # noqa: F401
 from pytest_conda_solvers._cli import main
 from pytest_conda_solvers._solving.names import WELL_KNOWN
-from pytest_conda_solvers._solving.registry import get_backend
+from pytest_conda_solvers._solving.registry import Registry
 
 # The server's thread would import these while pytester unloads them.
 uvicorn.Config(print, log_config=None, lifespan="off", ws="none").load()
 for name in WELL_KNOWN:
-    get_backend(name)
+    Registry().get(name)
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from dataclasses import replace
 import msgspec
 
 from pytest_conda_solvers._solving.outcome import Solved
-from pytest_conda_solvers._solving.registry import get_backend
+from pytest_conda_solvers._solving.registry import Registry
 from pytest_conda_solvers._specs import spec_of
 from pytest_conda_solvers._world.world import World
 from pytest_conda_solvers.models import TestInput, listed
@@ -24,7 +24,7 @@ class Misreading:
     is_adapted = False
 
     def __init__(self, harness, given, edit):
-        self._real = get_backend(WRAPPED)
+        self._real = Registry().get(WRAPPED)
         self._harness = harness
         fields = msgspec.to_builtins(given)
         edit(fields)

@@ -12,7 +12,7 @@ from pytest_conda_solvers._judging.harness import Harness
 from pytest_conda_solvers._judging.settings import RunSettings
 from pytest_conda_solvers._oracle.best import RULES
 from pytest_conda_solvers._solving.outcome import Solved
-from pytest_conda_solvers._solving.registry import get_backend
+from pytest_conda_solvers._solving.registry import Registry
 from pytest_conda_solvers._specs import spec_of
 
 
@@ -20,7 +20,7 @@ class Wrapper:
     """py-rattler, with its answer open to a change. A changed request that fails is dropped."""
 
     def __init__(self):
-        self._real = get_backend("py-rattler")
+        self._real = Registry().get("py-rattler")
 
     def __getattr__(self, name):
         return getattr(self._real, name)

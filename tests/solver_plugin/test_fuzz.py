@@ -15,7 +15,7 @@ from pytest_conda_solvers._fuzz import campaign
 from pytest_conda_solvers._fuzz.generate import Story
 from pytest_conda_solvers._fuzz.traits import traits_of
 from pytest_conda_solvers._solving.capabilities import FEATURES
-from pytest_conda_solvers._solving.registry import get_backend
+from pytest_conda_solvers._solving.registry import Registry
 from pytest_conda_solvers.models import Limits, listed
 
 PLAIN = ("--without", *FEATURES)
@@ -30,7 +30,7 @@ def seed_with(*sizes):
         small = not traits_of(given) and len(given.packages) < 9
         return len(listed(given.specs_to_add)) == size and (small or size < 2)
 
-    able = get_backend("libmamba").capabilities - FEATURES.keys()
+    able = Registry().get("libmamba").capabilities - FEATURES.keys()
     return next(
         seed
         for seed in count()

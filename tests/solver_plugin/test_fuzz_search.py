@@ -25,12 +25,12 @@ from pytest_conda_solvers._shrink.edits import EVERYTHING
 from pytest_conda_solvers._shrink.faults import observe, right_answer
 from pytest_conda_solvers._shrink.shrinker import Shrinker
 from pytest_conda_solvers._solving.outcome import Died, Raised, Solved
-from pytest_conda_solvers._solving.registry import Registry, get_backend
+from pytest_conda_solvers._solving.registry import Registry
 from pytest_conda_solvers._world.features import features_of
 from pytest_conda_solvers._world.world import World
 from pytest_conda_solvers.models import Package
 
-ABLE = get_backend("classic").capabilities - {"base-url"}
+ABLE = Registry().get("classic").capabilities - {"base-url"}
 REFUSED = Raised(classes=("UnsatisfiableError",), message="no", refusal=True)
 LIBS = [Package(name="lib", version="1"), Package(name="lib", version="2")]
 APP = Package(name="app", version="1", depends="lib 2")

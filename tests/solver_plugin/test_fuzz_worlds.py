@@ -20,7 +20,7 @@ from pytest_conda_solvers._shrink.faults import right_answer
 from pytest_conda_solvers._shrink.rewrite import SPELLINGS
 from pytest_conda_solvers._shrink.shrinker import Shrinker
 from pytest_conda_solvers._solving.capabilities import FEATURES, needs
-from pytest_conda_solvers._solving.registry import get_backend
+from pytest_conda_solvers._solving.registry import Registry
 from pytest_conda_solvers._specs import spec_of
 from pytest_conda_solvers._world.features import features_of
 
@@ -71,7 +71,7 @@ def test_worlds_use_all_that_a_case_can_say(worlds):
 
 @pytest.mark.parametrize("solver", ["micromamba", "pixi"])
 def test_a_backend_gets_only_worlds_that_it_can_be_asked(solver):
-    able = get_backend(solver).capabilities
+    able = Registry().get(solver).capabilities
 
     needed = set().union(*(needs(Story(0, index, able).world) for index in range(100)))
 

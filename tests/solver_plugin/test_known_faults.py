@@ -3,7 +3,7 @@
 import pytest
 from cases import case, suite
 
-from pytest_conda_solvers._solving.registry import get_backend
+from pytest_conda_solvers._solving.registry import Registry
 
 WRONG, RIGHT = {"includes": "lib 2"}, {"includes": "lib 1"}
 
@@ -48,7 +48,7 @@ def test_compare_counts_distinct_faults_beside_cases(write_suite, cli):
 def test_backends_without_a_standard_lack_it_alike(feature):
     names = ("classic", "libmamba", "micromamba", "rattler")
 
-    assert [feature in get_backend(name).capabilities for name in names] == [False] * 3 + [True]
+    assert [feature in Registry().get(name).capabilities for name in names] == [False] * 3 + [True]
 
 
 @pytest.mark.parametrize(("claims", "outcome"), [([], "skipped"), (["extras"], "failed")])

@@ -14,7 +14,7 @@ from cases import PACKAGES, case, conflict, suite
 from pytest_conda_solvers import models
 from pytest_conda_solvers._solving import capabilities, registry
 from pytest_conda_solvers._solving.names import WELL_KNOWN
-from pytest_conda_solvers._solving.registry import get_backend
+from pytest_conda_solvers._solving.registry import Registry
 from pytest_conda_solvers._world.world import World
 
 TOOLS = ["micromamba", "mamba", "pixi", "py-rattler"]
@@ -109,7 +109,7 @@ def test_every_input_is_given_to_all_backends_or_is_a_capability():
 
 @pytest.mark.parametrize("name", WELL_KNOWN)
 def test_a_backend_claims_only_known_capabilities(name):
-    assert get_backend(name).capabilities <= capabilities.CAPABILITIES.keys()
+    assert Registry().get(name).capabilities <= capabilities.CAPABILITIES.keys()
 
 
 def test_what_the_request_cannot_reach_needs_no_capability():

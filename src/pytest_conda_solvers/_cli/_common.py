@@ -14,7 +14,7 @@ from .._cases.paths import bundled_suite
 from .._cases.suite import Entry, load_suite, shown
 from .._errors import SolverTestsError, did_you_mean
 from .._judging.settings import RunSettings
-from .._options import declaration, settings_of
+from .._options import declaration, positive, settings_of
 from .._solving.registry import Registry
 from .._specs import Spec, SpecError, spec_of
 
@@ -35,6 +35,11 @@ def add_options(parser: argparse.ArgumentParser, *names: str, **changed: dict[st
         flag, keywords = declaration(name, **changed.get(name, {}))
         flags = ["--solver", flag] if name == "solver" else [flag]
         parser.add_argument(*flags, dest=f"conda_{name}", **keywords)
+
+
+def add_jobs_option(parser: argparse.ArgumentParser) -> None:
+    text = "worker processes (default: 1)"
+    parser.add_argument("--jobs", type=positive(int), metavar="N", default=1, help=text)
 
 
 def add_case_argument(parser: argparse.ArgumentParser) -> None:

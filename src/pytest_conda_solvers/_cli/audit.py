@@ -30,7 +30,15 @@ from .._reports.audit import audit_as_html, audit_as_markdown, audit_as_text
 from .._reports.paths import without_paths
 from .._reports.stored import as_json
 from .._world.records import Dist
-from ._common import BACKENDS, LIMITS, Progress, add_options, progress, run_settings
+from ._common import (
+    BACKENDS,
+    LIMITS,
+    Progress,
+    add_jobs_option,
+    add_options,
+    progress,
+    run_settings,
+)
 from ._reporting import AUDIT, Outputs, add_format_options
 from ._whole_channels import add_channel_options, opened_sources
 
@@ -47,7 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     change("--before", metavar="CHANNEL", help="report what changed since the channel was this one")
     change("--patch", metavar="PATH", type=Path, help="report what patch_instructions.json changes")
     add_format_options(parser)
-    add("--jobs", type=positive(int), metavar="N", default=1, help="worker processes (default: 1)")
+    add_jobs_option(parser)
     add("--sample", type=positive(int), metavar="N", help="put only so many questions to a backend")
     out = "the folder for reduced cases (default: %(default)s)"
     add("--out", type=Path, metavar="DIR", default=Path("audit-cases"), help=out)

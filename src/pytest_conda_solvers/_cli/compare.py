@@ -8,14 +8,13 @@ from pathlib import Path
 from .._cases.suite import Entry
 from .._judging.harness import Harness
 from .._judging.pool import WorkerPool
-from .._options import positive
 from .._reports.changes import changes_between
 from .._reports.stored import load_table, without_timings
 from .._reports.table import Cell
 from .._reports.text import as_text
 from .._solving.backend import describe_backend
 from ._choosing import choose
-from ._common import BACKENDS, LIMITS, add_options, progress, run_settings
+from ._common import BACKENDS, LIMITS, add_jobs_option, add_options, progress, run_settings
 from ._reporting import Outputs
 from ._results import add_table_options, cell_on, table_of
 
@@ -27,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--baseline", metavar="FILE", type=Path, help="fail only on what is worse than in this JSON"
     )
-    add("--jobs", type=positive(int), metavar="N", default=1, help="worker processes (default: 1)")
+    add_jobs_option(parser)
     add_options(
         parser,
         *(*BACKENDS, *LIMITS, "in_process"),

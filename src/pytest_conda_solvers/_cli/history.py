@@ -3,11 +3,10 @@
 import argparse
 
 from .._errors import SolverTestsError
-from .._options import positive
 from .._reports.history import history_as_text, turns_of
 from .._solving.releases import releases_of
 from ._choosing import choose
-from ._common import LIMITS, add_options, run_settings
+from ._common import LIMITS, add_jobs_option, add_options, run_settings
 from ._releases import ReleaseResults
 from ._reporting import Outputs
 from ._results import add_table_options, table_of
@@ -18,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_options(parser, *LIMITS, solver={"required": True, "help": "whose releases to run"})
     add("--since", metavar="VERSION", help="the first release (default: the oldest that fits)")
     add("--until", metavar="VERSION", help="the last release (default: the newest)")
-    add("--jobs", type=positive(int), metavar="N", default=1, help="worker processes (default: 1)")
+    add_jobs_option(parser)
     add_table_options(parser)
 
 

@@ -5,6 +5,7 @@ import pickle
 import sys
 import time
 from collections.abc import Iterator
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,7 @@ class CondaBackend:
     def family(self) -> str:
         return self.name
 
-    @property
+    @cached_property
     def capabilities(self) -> frozenset[str]:
         """Those of the solver that it derives from, and those that its class claims."""
         packages = {cls.__module__.partition(".")[0] for cls in self.solver.__mro__}
@@ -72,6 +73,7 @@ class CondaBackend:
             return _unpickled, (self.name, None)
 
     @staticmethod
+    @cache
     def prepare() -> None:
         conda_state.solver_plugins()
 

@@ -118,10 +118,6 @@ class Registry:
         )
 
 
-def get_backend(name: str) -> "Backend":
-    return Registry().get(name)
-
-
 def as_backend(name: str, solver: "type[Solver] | Backend") -> "Backend":
     """Take a solver class of conda wherever a backend is wanted."""
     if not isinstance(solver, type):
