@@ -140,7 +140,7 @@ def first_divergence(
     """The first module to return whose inputs agree in both runs and whose outputs do not.
 
     Errors are relative to each tensor's scale. `relative` is the error seen at the model's
-    output, so a fault that is small at its source still counts.
+    output, so a fault that is small at its source still counts. To raise is to disagree.
     """
     low = torch.finfo(precision).bits < 32
     threshold = visible_error(relative, precision)
@@ -160,6 +160,10 @@ def first_divergence(
             before = error(call.given, twin.given)
             if before <= threshold and after > _GROWTH * before:
                 return call.module
+    # A layer that refuses what its parent made of good inputs is not at fault.
+    for call in reversed(failing.open):
+        if (twin := twins.get(call.key)) and error(call.given, twin.given) <= threshold:
+            return call.module
     return failing.open[-1].module if failing.open else None
 
 
