@@ -1,10 +1,10 @@
 """The model behaves as it did when its trace was recorded."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,37 +14,27 @@ from torch import Tensor, nn
 from pytest_torch._checks.registry import Case
 from pytest_torch._checks.relations import outputs
 from pytest_torch._checks.runner import check, function_of, sub_check
-from pytest_torch._checks.trace.comparing import (
-    Renames,
-    changes,
-    distance,
-    first_cause,
-    rounding,
-    words,
-)
-from pytest_torch._checks.trace.inference import (
+from pytest_torch._checks.trace.comparing import Renames, changes, distance, first_cause, rounding
+from pytest_torch._checks.trace.inference import as_built, facts, records
+from pytest_torch._checks.trace.lines import (
     ENLARGED,
     EVAL,
     LAYOUT,
-    STATEFUL,
-    Record,
-    facts,
-    records,
-    run_lines,
-    weights,
-)
-from pytest_torch._checks.trace.lines import (
     NOT_FINITE,
+    STATEFUL,
+    TRAINED,
     WHOLE,
     Key,
     Line,
-    cell,
+    Record,
+    by_key,
     is_trace,
+    module_name,
     read_trace,
     write_trace,
 )
-from pytest_torch._checks.trace.training import TRAINED, Training, stand_in_loss, training_lines
-from pytest_torch._checks.weights.golden import GoldenFile
+from pytest_torch._checks.trace.training import Training, training_lines
+from pytest_torch._checks.weights.golden import UPDATE, GoldenFile
 from pytest_torch._context import current, note
 from pytest_torch._errors import (
     Fault,
@@ -64,26 +54,33 @@ from pytest_torch._running.loop.setup import StepFn, TrainingSetup, standard_ste
 from pytest_torch._running.optimise import LossFn
 from pytest_torch._running.state import seeded
 from pytest_torch._running.trace import has_own_code
-from pytest_torch._values.compare import listing
+from pytest_torch._values.compare import listing, ordinary
 from pytest_torch._values.inputs import Inputs
+from pytest_torch._values.tree import is_dense, tensors
 
-_UPDATE = "--torch-update-golden"
+_WRITTEN_WITH = LAYOUT, WHOLE, "written with"
 
 
 def _suite_training(case: Case) -> dict[str, Any]:
-    suite = case.suite
+    suite, batches = case.suite, [case.inputs, *case.more_inputs()]
     step = suite.make_step(1) if suite._own("loss") or suite._own("make_step") else _step(None)
     transfers = (suite.save_training, suite.load_training) if suite._own("save_training") else ()
-    return {
-        "training": Training(suite.make_setup, [case.inputs, *case.more_inputs()], step, *transfers)
-    }
+    return {"training": Training(suite.make_setup, batches, step, *transfers)}
 
 
 def _step(loss_fn: LossFn | None) -> StepFn:
-    def loss(model: nn.Module, batch: Any) -> Tensor:
-        return relay(loss_fn or stand_in_loss, Inputs.of(batch).call(model))
+    loss = loss_fn or _stand_in_loss
+    return standard_step(lambda model, batch: relay(loss, Inputs.of(batch).call(model)))
 
-    return standard_step(loss)
+
+def _stand_in_loss(output: Any) -> Tensor:
+    """For a suite that has none: the distance of every output from a fixed pattern."""
+    loss = torch.zeros((), device="cpu")
+    for tensor in filter(is_dense, tensors(output).values()):
+        if tensor.requires_grad and tensor.is_floating_point() and tensor.numel():
+            target = torch.arange(tensor.numel(), device="cpu").cos().view(tensor.shape).to(tensor)
+            loss = loss + (tensor.where(ordinary(tensor.detach()), 0) - target).square().mean()
+    return loss
 
 
 @function_of("trace")
@@ -101,9 +98,8 @@ def assert_trace(
 
     def make_setup() -> TrainingSetup:
         model = relay(make_model)
-        return TrainingSetup(
-            model, torch.optim.AdamW([p for p in model.parameters() if p.requires_grad])
-        )
+        weights = [parameter for parameter in model.parameters() if parameter.requires_grad]
+        return TrainingSetup(model, torch.optim.AdamW(weights))
 
     with seeded(current().seed or 0):
         model = make_model()
@@ -125,25 +121,18 @@ def _trace(
     if steps < 1:
         raise OptionError(f"steps={steps} would train nothing. Give at least 1.")
     path, name = golden_file.path, short_path(golden_file.path)
-    if not golden_file.update and not path.is_file():
-        return Fault(
-            f"{name} does not exist",
-            subject.model,
-            f"it is new. Run with {_UPDATE}, and commit it.",
-        )
-    exists = path.is_file() and (not golden_file.update or is_trace(path))
-    stored = read_trace(path) if exists else {}
-    first: list[Record] = [
-        partial(weights, subject),
-        partial(run_lines, EVAL, subject, subject.example),
-    ]
-    trains = any(parameter.requires_grad for parameter in subject.parameters)
-    last: list[Record] = [partial(training_lines, subject, training, steps)] if trains else []
-    recorded = ((each, each(unmoved)) for each in chain(first, records(subject, step), last))
+    later = records(subject, step)
+    if any(parameter.requires_grad for parameter in subject.parameters):
+        later = chain(later, [partial(training_lines, subject, training, steps)])
     if golden_file.update:
-        lines = _write(subject, path, [line for _, each in recorded for line in each], stored)
+        stored = read_trace(path) if path.is_file() and is_trace(path) else {}
+        lines = as_built(subject, unmoved) + [line for each in later for line in each(unmoved)]
+        _write(subject, path, lines, stored)
         return Passed(f"nothing, as {name} was written", shares={"lines": lines})
-    lines = _compare(subject, name, recorded, stored)
+    if not path.is_file():
+        cause = f"it is new. Run with {UPDATE}, and commit it."
+        return Fault(f"{name} does not exist", subject.model, cause)
+    lines = _compare(subject, path, later)
     phases = len({line.phase for line in lines})
     return Passed(f"{len(lines)} lines in {phases} phases against {name}", shares={"lines": lines})
 
@@ -151,109 +140,84 @@ def _trace(
 @sub_check("trace")
 def training_steps(subject: Subject, lines: list[Line]) -> Result:
     """The trace holds training steps and a reload, and not the error that ended them."""
-    phases = [line for line in lines if line.phase.startswith(("step", TRAINED))]
-    for line in phases:
+    if not (training := [line for line in lines if line.phase.startswith(("step", TRAINED))]):
+        return NotApplicable("no parameter is trainable")
+    for line in training:
         if line.fault:
             return NotChecked(f"{line.phase}: {line.fault.what}")
-    return (
-        Passed("its steps and a reload") if phases else NotApplicable("no parameter is trainable")
-    )
+    return Passed("its steps and a reload")
 
 
-def _write(subject: Subject, path: Path, lines: list[Line], stored: dict[Key, Line]) -> list[Line]:
-    for line in lines:
-        old = stored.get(line.key)
+def _write(subject: Subject, path: Path, lines: list[Line], stored: dict[Key, Line]) -> None:
+    setting = Line(*_WRITTEN_WITH, f"torch {torch.__version__}, seed {current().seed}")
+    kept = by_key([*lines, *facts(subject), setting])
+    for key, line in kept.items():
+        old = stored.get(key)
         serious = line.kind in ("loss", "gradients") or (line.kind == "result" and old)
         if serious and NOT_FINITE in line.details and not (old and NOT_FINITE in old.details):
             what = f"{line.phase}: {line.what} has NaN, so {short_path(path)} was not written"
-            raise Fault(
-                what, _module(subject, line.module), "a fault that the training check can find."
-            )
-    written_by = Line(
-        LAYOUT, WHOLE, "written with", f"torch {torch.__version__}, seed {current().seed}"
-    )
-    # Lines that only rounding has moved stay, so that a pull request shows what has changed.
-    kept = [
-        old if (old := stored.get(line.key)) and distance(line, old) <= rounding(line) else line
-        for line in [*lines, *facts(subject), written_by]
-    ]
-    write_trace(path, {line.key: line for line in kept}.values())
-    return lines
+            cause = "a fault that the training check can find."
+            raise Fault(what, _module(subject, line.module), cause)
+        # Lines that only rounding has moved stay, so that a pull request shows what has changed.
+        if old and distance(line, old) <= rounding(line):
+            kept[key] = old
+    write_trace(path, kept)
 
 
-def _compare(
-    subject: Subject,
-    name: str,
-    recorded: Iterator[tuple[Record, list[Line]]],
-    stored: dict[Key, Line],
-) -> list[Line]:
-    first = list(islice(recorded, 2))
-    renames = Renames.between(stored.values(), [line for _, lines in first for line in lines])
-    stored = renames.applied(stored.values())
-    everything: list[Line] = []
+def _compare(subject: Subject, path: Path, later: Iterable[Record]) -> list[Line]:
+    stored, everything = read_trace(path), list[Line]()
+    first: Record = partial(as_built, subject)
+    renames = Renames(stored.values(), built := first(unmoved))
+    stored, replaced = renames.applied(stored.values()), [*renames.gone, *renames.new]
+    if (STATEFUL, WHOLE, "inputs") not in stored:
+        # A model that left no state behind gave the example's outputs after any other input.
+        stored |= by_key(replace(x, phase=STATEFUL) for x in stored.values() if x.phase == EVAL)
 
     def fault(what: str, module: Any, tolerance: str | None = None) -> Fault:
-        then = stored.get((LAYOUT, WHOLE, "written with"))
-        before = f" (they were {then.details})" if then else ""
-        cause = f"the model changed, or torch or the seed did{before}."
-        lines = [
-            what,
-            *filter(None, [str(renames), _changed_fact(subject, stored)]),
-            f"against {name}",
-        ]
-        return Fault(
-            "\n  ".join(lines), module, f"{cause} If that was meant, run with {_UPDATE}.", tolerance
-        )
+        setting = f" (they were {then.details})" if (then := stored.get(_WRITTEN_WITH)) else ""
+        cause = f"the model changed, or torch or the seed did{setting}."
+        lines = [what, str(renames), _changed_fact(subject, stored), f"against {short_path(path)}"]
+        advice = f"If that was meant, run with {UPDATE}."
+        return Fault("\n  ".join(filter(None, lines)), module, f"{cause} {advice}", tolerance)
 
-    for record, lines in chain(first, recorded):
-        everything += lines
-        if lines[0].phase == STATEFUL and (STATEFUL, WHOLE, "inputs") not in stored:
-            # A model that left no state behind gave the example's outputs after any other input.
-            again = [
-                replace(line, phase=STATEFUL) for line in stored.values() if line.phase == EVAL
-            ]
-            stored |= {line.key: line for line in again}
-        if lines[0].phase == ENLARGED and (renames.gone or renames.new):
+    for record in chain([first], later):
+        everything += (lines := built if record is first else record(unmoved))
+        lines = [line for line in lines if line.module not in renames.new]
+        if lines[0].phase == ENLARGED and replaced:
             note("trace", f"{ENLARGED!r} was not compared, as other modules get other values")
-        elif found := changes(lines, stored, record, subject.rule, renames.new):
-            change, path = first_cause(found)
-            line, others = change.line, [*renames.gone, *renames.new]
-            path = _common_parent(others) if path == WHOLE and others else path
-            if line.what == "output gradient" and not has_own_code(_module(subject, path)):
-                path = line.callers[0]  # torch's own layers pass a gradient on as they should.
-            module = line.fault.module if line.fault else _module(subject, path)
-            share = change.allowed / line.numbers[0] if line.numbers and line.numbers[0] else 0
-            tolerance = f"{share:.2g} of the norm" if share and change.now and change.then else None
-            raise fault(f"{line.phase}: {words(change)}", module, tolerance)
-    if lost := sorted(
-        {key[0] for key in stored} - {line.phase for line in everything} - {LAYOUT, STATEFUL}
-    ):
+        elif found := changes(lines, stored, record, subject.rule):
+            change, blamed = first_cause(found)
+            line = change.line
+            if blamed == WHOLE and replaced:
+                blamed = ".".join(os.path.commonprefix([p.split(".")[:-1] for p in replaced]))
+            if line.what == "output gradient" and not has_own_code(_module(subject, blamed)):
+                blamed = line.callers[0]  # torch's own layers pass a gradient on as they should.
+            module = line.fault.module if line.fault else _module(subject, blamed)
+            measurable = line.norm and change.now and change.then
+            tolerance = f"{change.allowed / line.norm:.2g} of the norm" if measurable else None
+            raise fault(f"{line.phase}: {change}", module, tolerance)
+    ran = {LAYOUT, STATEFUL, *(line.phase for line in everything)}
+    if lost := sorted({line.phase for line in stored.values()} - ran):
         raise fault(f"these phases no longer run: {listing(lost)}", subject.model)
     if str(renames):
-        note("trace", f"the model computes the same, and {renames}. Run with {_UPDATE}")
+        note("trace", f"the model computes the same, and {renames}. Run with {UPDATE}")
     return everything
 
 
 def _changed_fact(subject: Subject, stored: dict[Key, Line]) -> str:
-    """Such as the first module that is no longer causal."""
+    """Such as the module that makes the model no longer causal."""
     found = facts(subject)
     subject.layout.guesses.clear()
     for line in found:
         if (then := stored.get(line.key)) and then.details != line.details:
-            whose = "" if line.what != "time" else f"{line.module} "
-            return f"now {whose}{line.details}, and before {whose}{then.details}"
+            return f"now {line.details}, and before {then.details}"
     return ""
-
-
-def _common_parent(paths: list[str]) -> str:
-    return ".".join(os.path.commonprefix([path.split(".")[:-1] for path in paths])) or WHOLE
 
 
 def _module(subject: Subject, path: str) -> nn.Module:
     """The module at a path, or the nearest that is left of it."""
-    modules: dict[str, nn.Module] = {
-        cell(each): module for each, module in subject.model.named_modules()
-    }
-    while path not in modules:
+    modules = {module_name(each): module for each, module in subject.model.named_modules()}
+    while module_name(path) not in modules:
         path = path.rpartition(".")[0]
-    return modules[path]
+    module: nn.Module = modules[module_name(path)]
+    return module

@@ -2,15 +2,13 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import cast
 
 import torch
 
-from pytest_torch._checks.trace.inference import BUILT, EVAL, Record
-from pytest_torch._checks.trace.lines import WHOLE, Key, Line
-from pytest_torch._checks.trace.training import TRAINED
+from pytest_torch._checks.trace.lines import BUILT, EVAL, TRAINED, WHOLE, Key, Line, Record, by_key
 from pytest_torch._context import note
 from pytest_torch._errors import Fault
 from pytest_torch._probing.noise import moves, unmoved
@@ -27,7 +25,11 @@ _LOCATING = ("input", "output", "output gradient")
 _RESULTS = ("result", "loss")
 _GROSS = 0.05
 """Of a result's norm. Rounding moves a sound model by far less."""
-_ZERO_IF_ABSENT = ("gradients", "weight updates", "buffer updates")
+_ZERO_IF_ABSENT = {
+    "gradients": "{} {} gets a gradient",
+    "weight updates": "the weights of {} {} move",
+    "buffer updates": "the buffers of {} {} move",
+}
 _ULPS = {"gradients": 1e3, "output gradient": 1e3, "weight updates": 1e4, "buffer updates": 1e3}
 _USUAL_ULPS = 100
 """In float32, of a line's norm. Within these, no noise is measured."""
@@ -37,22 +39,10 @@ _ROUNDS = 2
 """Of runs under other rounding. One near tie decides much, and each run flips it by chance."""
 
 
-@dataclass(frozen=True)
-class Change:
-    now: Line | None
-    then: Line | None
-    allowed: float = 0.0
-
-    @property
-    def line(self) -> Line:
-        return cast(Line, self.now or self.then)
-
-
 def distance(a: Line | None, b: Line | None) -> float:
     if a is None or b is None:
         line = cast(Line, a or b)
-        zero = line.kind in _ZERO_IF_ABSENT and not line.details
-        return line.numbers[0] if zero and line.numbers else math.inf
+        return line.norm if line.kind in _ZERO_IF_ABSENT and not line.details else math.inf
     if (a.details, len(a.numbers)) != (b.details, len(b.numbers)):
         return math.inf
     return max((abs(x - y) for x, y in zip(a.numbers, b.numbers, strict=True)), default=0)
@@ -64,50 +54,38 @@ def _follows_an_update(line: Line) -> bool:
 
 def rounding(line: Line) -> float:
     ulps = _ULPS.get(line.kind, _USUAL_ULPS) * (_AFTER_AN_UPDATE if _follows_an_update(line) else 1)
-    share = max(ulps * torch.finfo(torch.float32).eps, 2 * torch.finfo(line.dtype).eps)
-    return share * line.numbers[0] if line.numbers else 0
+    return line.norm * max(ulps * torch.finfo(torch.float32).eps, 2 * torch.finfo(line.dtype).eps)
 
 
-@dataclass
 class Renames:
-    """How the modules of the stored trace are called now."""
+    """How the stored modules are called now: by their weights and output, or else their path."""
 
-    new_names: dict[str, str]
-    gone: list[str]
-    new: list[str]
-
-    @classmethod
-    def between(cls, stored: Iterable[Line], recorded: Iterable[Line]) -> "Renames":
-        """A module is known by its weights and its output, or else by its path and shapes."""
+    def __init__(self, stored: Iterable[Line], recorded: Iterable[Line]) -> None:
         then, now = _signatures(stored), _signatures(recorded)
-        names = {path: path for path in then} if then.keys() == now.keys() else {}
 
-        def pair(alike: Callable[[Line, Line], bool], *, anywhere: bool) -> None:
-            free = [path for path in now if path not in names.values()]
-            for old in [path for path in then if path not in names]:
-                for path in free if anywhere else [old] if old in free else []:
-                    if then[old].keys() == now[path].keys() and all(
-                        alike(line, then[old][what]) for what, line in now[path].items()
-                    ):
-                        names[old] = path
-                        free.remove(path)
-                        break
+        def same_values(old: str, new: str) -> bool:
+            pairs = ((line, then[old].get(what)) for what, line in now[new].items())
+            close = all(distance(a, b) <= _AFTER_AN_UPDATE * rounding(a) for a, b in pairs)
+            return close and then[old].keys() == now[new].keys()
 
-        for anywhere in (False, True):
-            pair(lambda a, b: distance(a, b) <= _AFTER_AN_UPDATE * rounding(a), anywhere=anywhere)
-        pair(lambda a, b: a.what != "weights" or a.details == b.details, anywhere=False)
-        gone = [path for path in then if path not in names]
-        return cls(names, gone, [path for path in now if path not in names.values()])
+        def same_place(old: str, new: str) -> bool:
+            return old == new and _shapes(then[old]) == _shapes(now[new])
+
+        self._names = {path: path for path in then} if then.keys() == now.keys() else {}
+        self.gone, self.new = ([p for p in side if p not in self._names] for side in (then, now))
+        for tests in ((same_place, same_values), (same_values,), (same_place,)):
+            for old in list(self.gone):
+                if new := next((p for p in self.new if all(t(old, p) for t in tests)), None):
+                    self._names[old] = new
+                    self.gone.remove(old)
+                    self.new.remove(new)
 
     def applied(self, stored: Iterable[Line]) -> dict[Key, Line]:
         kept = (line for line in stored if line.module not in self.gone)
-        renamed = (
-            replace(line, module=self.new_names.get(line.module, line.module)) for line in kept
-        )
-        return {line.key: line for line in renamed}
+        return by_key(replace(x, module=self._names.get(x.module, x.module)) for x in kept)
 
     def __str__(self) -> str:
-        moved = [f"{old} is now {new}" for old, new in self.new_names.items() if old != new]
+        moved = [f"{old} is now {new}" for old, new in self._names.items() if old != new]
         parts = {"renamed": moved, "gone": self.gone, "new": self.new}
         return "; ".join(f"{word}: {listing(names)}" for word, names in parts.items() if names)
 
@@ -115,122 +93,121 @@ class Renames:
 def _signatures(lines: Iterable[Line]) -> dict[str, dict[str, Line]]:
     found: dict[str, dict[str, Line]] = defaultdict(dict)
     for line in lines:
-        if (line.phase, line.what) in (
-            (BUILT, "weights"),
-            (EVAL, "output"),
-        ) and line.module != WHOLE:
+        if line.phase in (BUILT, EVAL) and line.what in ("weights", "output"):
             found[line.module][line.what] = line
+    found.pop(WHOLE, None)
     return found
 
 
-def changes(
-    lines: list[Line], stored: dict[Key, Line], record: Record, rule: Rule, new: Container[str]
-) -> list[Change]:
+def _shapes(signature: dict[str, Line]) -> dict[str, str]:
+    return {what: line.details if what == "weights" else "" for what, line in signature.items()}
+
+
+@dataclass(eq=False)
+class Change:
+    """One line as it is now and as it was stored. Either may be absent."""
+
+    now: Line | None
+    then: Line | None
+    allowed: float = 0.0
+
+    @property
+    def line(self) -> Line:
+        return cast(Line, self.now or self.then)
+
+    @property
+    def differs(self) -> bool:
+        return distance(self.now, self.then) > self.allowed
+
+    @property
+    def decides(self) -> bool:
+        return self.line.kind not in _LOCATING and self.differs
+
+    @property
+    def is_gross(self) -> bool:
+        return (
+            self.line.kind in _RESULTS and distance(self.now, self.then) > _GROSS * self.line.norm
+        )
+
+    def __str__(self) -> str:
+        now, then, kind = self.now, self.then, self.line.kind
+        whose = "the model" if self.line.module == WHOLE else self.line.module
+        name = self.line.what.partition(": ")[2]
+        if kind == "inputs" and not then:
+            return "this phase is new"
+        if kind in ("raises", "fails"):
+            gone = f"{name} no longer fails" if name else "the model no longer raises"
+            return now.fault.what if now and now.fault else gone
+        if kind in _ZERO_IF_ABSENT and not (now and then):
+            return _ZERO_IF_ABSENT[kind].format(whose, "now" if now else "no longer")
+        noun = {"weights": "weights or buffers", "frozen": "frozen part"}.get(kind, kind)
+        named = {"result": name, "loss": f"the {name}", "group": f"group {name}"}
+        subject = named.get(kind, f"the {noun} of {whose}")
+        if not (now and then) or now.details != then.details:
+            usual = {"mode": "training", "frozen": "none"}.get(kind, "absent")
+            new, old = (each.details or "finite" if each else usual for each in (now, then))
+            return f"{subject}: {new} instead of {old}"
+        share = distance(now, then) / (max(then.norm, now.norm) or 1)
+        norms = f"{then.norm:.6g} before, {now.norm:.6g} now"
+        return f"{subject} changed by about {share:.2g} of the norm ({norms})"
+
+
+def changes(lines: list[Line], stored: dict[Key, Line], record: Record, rule: Rule) -> list[Change]:
     """Those of the first phase in which a line that decides has changed, in the order they ran."""
-    now = {line.key: line for line in lines if line.module not in new}
-    phases = list(dict.fromkeys(line.phase for line in lines))
-    keys = [*now, *(key for key in stored if key[0] in phases and key not in now)]
+    now, phases = by_key(lines), list(dict.fromkeys(line.phase for line in lines))
+    found = [Change(now.get(key), stored.get(key)) for key in now | stored if key[0] in phases]
     limits = rule.tolerance(rule.precision)
-
-    def allowed(line: Line) -> float:
-        if limits and line.numbers:
-            return (limits.atol or 0) + (limits.rtol or 0) * line.numbers[0]
-        return rounding(line)
-
-    found = [Change(now.get(key), stored.get(key)) for key in keys]
-    found = [replace(each, allowed=allowed(each.line)) for each in found]
-    precision = coarsest([torch.float32, *(line.dtype for line in lines)])
-    roundings = moves(replace(rule, precision=precision), 0 if limits else _ROUNDS)
-    if any(each.line.kind in _RESULTS for each in _beyond(found)):
-        _require_repeatable(lines, record)
-    while deciding := [each for each in _beyond(found) if each.line.kind not in _LOCATING]:
-        if not (moved := next(roundings, None)):
-            first = min(phases.index(each.line.phase) for each in deciding)
-            return [each for each in found if each.line.phase == phases[first]]
-        sample = {line.key: line for line in record(moved[0])}
-        found = [_with_noise(each, sample.get(each.line.key), moved[1]) for each in found]
     for each in found:
-        if (
-            each.line.kind in _RESULTS
-            and distance(each.now, each.then) > _GROSS * each.line.numbers[0]
-        ):
-            note("trace", f"{each.line.phase}: {words(each)}, and rounding alone does as much")
+        each.allowed = rounding(each.line)
+        if limits and each.line.numbers:
+            each.allowed = (limits.atol or 0) + (limits.rtol or 0) * each.line.norm
+    if any(each.differs and each.line.kind in _RESULTS for each in found):
+        _require_repeatable(lines, record)
+    precision = coarsest([torch.float32, *(line.dtype for line in lines)])
+    for move, weight in moves(replace(rule, precision=precision), 0 if limits else _ROUNDS):
+        if not any(each.decides for each in found):
             break
+        sample = by_key(record(move))
+        # A line whose very shape depends on rounding, as a detector's boxes may, decides nothing.
+        for each in [each for each in found if each.now or each.line.key in sample]:
+            each.allowed = max(each.allowed, weight * distance(each.now, sample.get(each.line.key)))
+    if changed := [each.line.phase for each in found if each.decides]:
+        first = min(changed, key=phases.index)
+        return [each for each in found if each.line.phase == first]
+    if gross := next((each for each in found if each.is_gross), None):
+        note("trace", f"{gross.line.phase}: {gross}, and rounding alone does as much")
     return []
 
 
 def _require_repeatable(lines: list[Line], record: Record) -> None:
     """Numbers from a generator without a seed would count as noise, and excuse any change."""
-    again = {line.key: line for line in record(unmoved)}
-    for line in [line for line in lines if line.kind in _RESULTS and not _follows_an_update(line)]:
-        if distance(line, again.get(line.key)) > _GROSS * line.numbers[0]:
-            what = f"between two runs with one seed, {words(Change(again.get(line.key), line))}"
+    again = by_key(record(unmoved))
+    for line in lines:
+        if (change := Change(again.get(line.key), line)).is_gross and not _follows_an_update(line):
             cause = "a generator without a seed, such as numpy.random.default_rng(), or a global."
-            raise Fault(f"{line.phase}: {what}", None, cause)
-
-
-def _with_noise(change: Change, sample: Line | None, weight: float) -> Change:
-    """A line whose very shape depends on rounding, as a detector's boxes may, decides nothing."""
-    if change.now is None and sample is None:
-        return change
-    return replace(change, allowed=max(change.allowed, weight * distance(change.now, sample)))
-
-
-def _beyond(found: Iterable[Change]) -> list[Change]:
-    return [each for each in found if distance(each.now, each.then) > each.allowed]
+            raise Fault(f"{line.phase}: between two runs with one seed, {change}", None, cause)
 
 
 def first_cause(found: list[Change]) -> tuple[Change, str]:
     """Of a phase's changes, the one that the others follow from, and the module behind it."""
-    differing = _beyond(found)
-    deciding = [each for each in differing if each.line.kind not in _LOCATING]
-    first = min(
-        deciding, key=lambda each: (_ORDER.index(each.line.kind), each.line.module == WHOLE)
-    )
-    both = [each for each in found if each.now and each.then]
+    deciding = [each for each in found if each.decides]
+    first = min(deciding, key=lambda c: (_ORDER.index(c.line.kind), c.line.module == WHOLE))
+
+    def of(what: str) -> dict[str, Change]:
+        return {c.line.module: c for c in found if c.line.what == what and c.now and c.then}
+
     if first.line.kind in _RESULTS:
-        outputs = [each for each in both if each.line.what == "output"]
-        agreeing = {each.line.module for each in outputs if each not in differing}
-        fed_otherwise = {each.line.module for each in differing if each.line.what == "input"}
-        for each in outputs:
-            line = each.line
-            if line.module not in agreeing and not agreeing.intersection(line.callers):
-                callers = [line.module, *line.callers]
+        agreeing = {module for module, each in of("output").items() if not each.differs}
+        fed_otherwise = {c.line.module for c in found if c.line.what == "input" and c.differs}
+        for module, each in of("output").items():
+            if agreeing.isdisjoint(callers := [module, *each.line.callers]):
                 return each, next((path for path in callers if path not in fed_otherwise), WHOLE)
-    if first.line.kind == "gradients":
+    own = of("output gradient").get(first.line.module)
+    if first.line.kind == "gradients" and own and own.differs:
         # The module that bent a gradient is the last to have received a right one.
-        arrivals = [each for each in both if each.line.what == "output gradient"]
-        own = next((each for each in arrivals if each.line.module == first.line.module), None)
-        if own in differing and (
-            at := min(arrivals.index(each) for each in arrivals if each in differing)
-        ):
+        arrivals = list(of("output gradient").values())
+        if at := next(index for index, each in enumerate(arrivals) if each.differs):
             wrong, right = arrivals[at].line, arrivals[at - 1].line
             beside = [path for path in (right.module, *right.callers) if path not in wrong.callers]
             return arrivals[at], beside[-1] if beside else wrong.callers[0]
     return first, first.line.module
-
-
-def words(change: Change) -> str:
-    now, then, line = change.now, change.then, change.line
-    whose = "the model" if line.module == WHOLE else line.module
-    name = line.what.partition(": ")[2]
-    if line.kind == "inputs" and not then:
-        return "this phase is new"
-    if line.kind in ("raises", "fails"):
-        gone = f"{name} no longer fails" if name else "the model no longer raises"
-        return now.fault.what if now and now.fault else gone
-    if line.kind in _ZERO_IF_ABSENT and not (now and then):
-        part = line.kind.split()[0].removesuffix("s") + "s"
-        if line.kind == "gradients":
-            return f"{whose} {'now gets' if now else 'no longer gets'} a gradient"
-        return f"the {part} of {whose} {'now move' if now else 'no longer move'}"
-    subject = {"result": name, "loss": f"the {name}", "group": f"group {name}"}.get(line.kind)
-    kind = {"weights": "weights or buffers", "frozen": "frozen part"}.get(line.kind, line.kind)
-    subject = subject or f"the {kind} of {whose}"
-    if not (now and then) or now.details != then.details:
-        usual = {"mode": "training", "frozen": "none"}.get(line.kind, "absent")
-        new, old = (each.details or "finite" if each else usual for each in (now, then))
-        return f"{subject}: {new} instead of {old}"
-    share = distance(now, then) / (max(then.numbers[0], now.numbers[0]) or 1)
-    norms = f"{then.numbers[0]:.6g} before, {now.numbers[0]:.6g} now"
-    return f"{subject} changed by about {share:.2g} of the norm ({norms})"

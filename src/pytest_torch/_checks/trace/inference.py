@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 from torch import Tensor, nn
@@ -17,7 +17,18 @@ from pytest_torch._checks.inference.parity import laid_out, transposed
 from pytest_torch._checks.inference.state import no_input_mutation, no_state_mutation
 from pytest_torch._checks.relations import verdict
 from pytest_torch._checks.sequences.streaming import streams_of
-from pytest_torch._checks.trace.lines import WHOLE, Line, cell, measured
+from pytest_torch._checks.trace.lines import (
+    BUILT,
+    ENLARGED,
+    EVAL,
+    LAYOUT,
+    STATEFUL,
+    WHOLE,
+    Line,
+    Record,
+    measured,
+    module_name,
+)
 from pytest_torch._errors import Fault, NotChecked
 from pytest_torch._probing.batch_axes import batch_or_none
 from pytest_torch._probing.batches import RaggedBatch
@@ -28,52 +39,67 @@ from pytest_torch._probing.padded import SIDES, padded_by
 from pytest_torch._probing.streams import Step, Stream, can_feed, last_piece
 from pytest_torch._running.boundary import ModelError
 from pytest_torch._running.harness import Run
-from pytest_torch._running.locate import crash, relative_error, visible_error
+from pytest_torch._running.locate import crash, locate
 from pytest_torch._running.trace import Call, Trace
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import Leaves, flatten, leaves, only_tensors, tensors
 
-BUILT, EVAL, ENLARGED, LAYOUT = "model", "eval", "eval with faint weights moved", "layout"
-STATEFUL = "after other inputs"
-MOST_CALLS = 48
-"""Of all phases but the main ones, only the outer modules are kept, to keep the file short."""
+_OUTER_MODULES = 48
+"""Of all phases but the main ones, only so many modules are kept, to keep the file short."""
 _OWN_LINES = 4
 """Outputs that get a line of their own. The rest, such as the layers of a cache, share one."""
 
-Record = Callable[[Move], list[Line]]
-"""Records phases, perhaps after the weights were moved by the size of a rounding error."""
-
 
 class Fingerprints(Trace):
-    """The first call of each module, as lines. An input that was just seen is left out."""
+    """The first call of each module, as lines, and any gradient that arrives at its output."""
 
-    def __init__(self, model: nn.Module, phase: str, most: int | None = None) -> None:
+    def __init__(self, model: nn.Module, phase: str) -> None:
         super().__init__(model)
+        self.phase = phase
+        self.lines: list[Line] = []
         depths = sorted(path.count(".") for path, _ in model.named_modules())
-        self._too_deep = max(1, depths[most]) if most and len(depths) > most else math.inf
-        self._phase, self.recorded, self._last = phase, list[Line](), tuple[float, ...]()
+        whole = phase in (EVAL, ENLARGED, "step 1") or len(depths) <= _OUTER_MODULES
+        self._too_deep = math.inf if whole else max(1, depths[_OUTER_MODULES])
 
     def started(self, call: Call) -> None:
         given = flatten((*call.inputs.args, *call.inputs.kwargs.values()))
-        if (
-            line := self.line(call, "input", filter(Tensor.is_floating_point, given))
-        ) and line.numbers != self._last:
-            self.recorded.append(line)
-            self._last = line.numbers
+        self._add(call, "input", *islice(filter(Tensor.is_floating_point, given), 1))
         call.inputs = Inputs((), {})
 
     def ended(self, call: Call, output: Any) -> None:
-        if line := self.line(call, "output", tensors(output).values()):
-            self.recorded.append(line)
-            self._last = line.numbers
+        found = list(tensors(output).values())
+        self._add(call, "output", *found[:2])
+        computed = next((tensor for tensor in found if tensor.grad_fn), None)
+        if computed is not None:
+            computed.register_hook(partial(self._add, call, "output gradient"))
 
-    def line(self, call: Call, what: str, found: Iterable[Tensor]) -> Line | None:
-        if call.turn or not call.path or call.path.count(".") >= self._too_deep:
-            return None
-        if not (first := list(islice(found, 2 if what == "output" else 1))):
-            return None
-        line = measured(self._phase, call.path, what, first, shapes=what == "output")
-        return replace(line, callers=tuple(cell(each.path) or WHOLE for each in call.callers))
+    def _add(self, call: Call, what: str, *found: Tensor | None) -> None:
+        given = [tensor for tensor in found if tensor is not None]
+        if not given or call.turn or not call.path or call.path.count(".") >= self._too_deep:
+            return
+        line = measured(self.phase, call.path, what, given, shapes=what == "output")
+        line.callers = tuple(module_name(each.path) for each in call.callers)
+        just_seen = what == "input" and self.lines and self.lines[-1].numbers == line.numbers
+        if not just_seen:
+            self.lines.append(line)
+
+    def of(self, call: Callable[[], Leaves]) -> list[Line]:
+        """The lines of one call. Its results decide, and the rest show where a change began."""
+        try:
+            results = list(only_tensors(call()).items())
+        except ModelError as error:
+            return [
+                Line(self.phase, WHOLE, "raises", fault=crash(self.model, error, "the model", ""))
+            ]
+        named = {f"result: {path}": [tensor] for path, tensor in results[:_OWN_LINES]}
+        if rest := [tensor for _, tensor in results[_OWN_LINES:]]:
+            named["result: the other outputs"] = rest
+        lines = [measured(self.phase, WHOLE, what, found) for what, found in named.items()]
+        floats = [line for line in self.lines if "float" in line.details]
+        # A class or a token hides all but the largest changes.
+        if floats and not any(tensor.is_floating_point() for _, tensor in results):
+            lines.append(replace(floats[-1], module=WHOLE, what="result: the last floats"))
+        return self.lines + lines
 
 
 def by_module(named: Iterable[tuple[str, Tensor]]) -> dict[str, list[Tensor]]:
@@ -83,66 +109,36 @@ def by_module(named: Iterable[tuple[str, Tensor]]) -> dict[str, list[Tensor]]:
     return found
 
 
-def weights(subject: Subject, move: Move) -> list[Line]:
-    model, found = subject.model, list(subject.inputs.tensors.values())
+def as_built(subject: Subject, move: Move) -> list[Line]:
+    """The weights and the example's run, by which a module is known under another name."""
+    model = subject.model
     with subject.restoring():
-        move(model)
         saved = model.state_dict().keys()  # Other buffers are caches, which may come and go.
-        buffers = [(name, buffer) for name, buffer in model.named_buffers() if name in saved]
-        held = by_module(chain(model.named_parameters(), buffers))
-        lines = [measured(BUILT, path, "weights", each) for path, each in held.items()]
-    for path, each in by_module(model.named_parameters()).items():
-        if frozen := sum(not parameter.requires_grad for parameter in each):
-            lines.append(
-                Line(BUILT, cell(path) or WHOLE, "frozen", f"{frozen} of {len(each)} parameters")
-            )
-    return [measured(BUILT, WHOLE, "inputs", found), *lines]
-
-
-def calls(
-    phase: str, model: nn.Module, call: Callable[[Fingerprints], Any], most: int | None = MOST_CALLS
-) -> list[Line]:
-    """The lines of one call. Only the results decide, and the others show where a change began."""
-    trace = Fingerprints(model, phase, most)
-    try:
-        results = only_tensors(call(trace))
-    except ModelError as error:
-        fault = crash(model, error, "the model", "")
-        return [Line(phase, WHOLE, "raises", fault=fault)]
-    found = list(results.items())
-    lines = [measured(phase, WHOLE, f"result: {path}", [t]) for path, t in found[:_OWN_LINES]]
-    if rest := [tensor for _, tensor in found[_OWN_LINES:]]:
-        lines.append(measured(phase, WHOLE, "result: the other outputs", rest))
-    if not any(tensor.is_floating_point() for tensor in results.values()):
-        # A class or a token hides all but the largest changes.
-        last = [
-            line for line in trace.recorded if line.what == "output" and "float" in line.details
-        ]
-        lines += [replace(line, module=WHOLE, what="result: the last floats") for line in last[-1:]]
-    return trace.recorded + lines
+    buffers = [(name, buffer) for name, buffer in model.named_buffers() if name in saved]
+    lines = [measured(BUILT, WHOLE, "inputs", list(subject.inputs.tensors.values()))]
+    for path, found in by_module([*model.named_parameters(), *buffers]).items():
+        lines.append(measured(BUILT, path, "weights", found))
+    for path, found in by_module(model.named_parameters()).items():
+        if frozen := sum(not parameter.requires_grad for parameter in found):
+            lines.append(Line(BUILT, path, "frozen", f"{frozen} of {len(found)} parameters"))
+    return lines + run_lines(EVAL, subject, subject.example, move)
 
 
 def run_lines(
-    phase: str,
-    subject: Subject,
-    run: Run,
-    move: Move,
-    kept: Callable[[Leaves], Leaves] = dict,
+    phase: str, subject: Subject, run: Run, move: Move, kept: Callable[[Leaves], Leaves] = dict
 ) -> list[Line]:
+    trace = Fingerprints(subject.model, phase)
+
     @contextmanager
     def moved() -> Iterator[None]:
         move(subject.model)
         yield
 
-    def call(trace: Fingerprints) -> Leaves:
-        return kept(subject.run(run, moved, trace.recording))
-
-    found = list(run.inputs.tensors.values())
-    most = None if phase in (EVAL, ENLARGED) else MOST_CALLS
-    return [measured(phase, WHOLE, "inputs", found), *calls(phase, subject.model, call, most)]
+    inputs = measured(phase, WHOLE, "inputs", list(run.inputs.tensors.values()))
+    return [inputs, *trace.of(lambda: kept(subject.run(run, moved, trace.recording)))]
 
 
-def contract(subject: Subject, _: Move) -> list[Line]:
+def _contract(subject: Subject, _: Move) -> list[Line]:
     """The sub-checks that cost at most two calls, and see what no output shows."""
     parameters = sum(each.numel() for each in subject.parameters)
     lines = [Line("contract", WHOLE, "parameters", str(parameters))]
@@ -153,10 +149,11 @@ def contract(subject: Subject, _: Move) -> list[Line]:
     return lines
 
 
-def other_runs(subject: Subject) -> Iterator[tuple[str, Run]]:
+def _other_runs(subject: Subject) -> Iterator[tuple[str, Run]]:
     """Runs that need no knowledge of the layout."""
-    inputs = subject.inputs
-    faint = faint_weights(subject)
+    inputs, faint = subject.inputs, faint_weights(subject)
+    varied = next(inputs.variants())
+    earlier = [*varied.shortened()[:1], varied] if subject.baseline.changes else []
 
     @contextmanager
     def enlarged() -> Iterator[None]:
@@ -164,23 +161,11 @@ def other_runs(subject: Subject) -> Iterator[tuple[str, Run]]:
             parameter.data = values.clone()
         yield
 
-    if faint:
-        yield ENLARGED, Run(inputs, enlarged)
-    for axis, size, group in islice(inputs.axes(), 3):
-        if size > 1:
-            yield f"one step on axis {axis}", Run(inputs.narrowed(axis, 1, group))
-    varied = next(inputs.variants())
-    earlier = [*varied.shortened()[:1], varied] if subject.baseline.changes else []
-
     @contextmanager
     def noting_state(longer: Inputs) -> Iterator[None]:
         yield
         if subject.snapshot.touched() and not any(each is longer for each in earlier):
             earlier.append(longer)
-
-    for axis, choices in enumerate(inputs.lengthened()):
-        if axis and choices:
-            yield f"longer on axis {axis}", Run(choices[-1], partial(noting_state, choices[-1]))
 
     @contextmanager
     def history() -> Iterator[None]:
@@ -189,6 +174,14 @@ def other_runs(subject: Subject) -> Iterator[tuple[str, Run]]:
                 subject.call(each)
         yield
 
+    if faint:
+        yield ENLARGED, Run(inputs, enlarged)
+    for axis, size, group in islice(inputs.axes(), 3):
+        if size > 1:
+            yield f"one step on axis {axis}", Run(inputs.narrowed(axis, 1, group))
+    for axis, choices in enumerate(inputs.lengthened()):
+        if axis and choices:
+            yield f"longer on axis {axis}", Run(choices[-1], partial(noting_state, choices[-1]))
     if earlier:  # The runs above have been made by now.
         yield STATEFUL, Run(inputs, history)
     if any(t.is_floating_point() and t.ndim > 1 for t in inputs.tensors.values()):
@@ -196,16 +189,16 @@ def other_runs(subject: Subject) -> Iterator[tuple[str, Run]]:
 
 
 def records(subject: Subject, step: Step | None) -> Iterator[Record]:
-    """Those after the first call. The layout is only probed once the others have agreed."""
-    yield partial(contract, subject)
-    for phase, run in other_runs(subject):
+    """Those after `as_built`. The layout is only probed once the others have agreed."""
+    yield partial(_contract, subject)
+    for phase, run in _other_runs(subject):
         yield partial(run_lines, phase, subject, run)
     if isinstance(batch := batch_or_none(subject), RaggedBatch):
         yield partial(run_lines, "the first sample alone", subject, Run(batch.take((0,))))
     for mask in subject.layout.masks.likeliest:
         for side in SIDES[: 1 if mask.form.counts else 2]:
             padded = padded_by(subject, mask, side)
-            phase = cell(f"padded on the {side} in {mask.name}")
+            phase = f"padded on the {side} in {mask.name}"
             yield partial(run_lines, phase, subject, padded.base, kept=padded.without_padding)
     streams = streams_of(subject, step)
     ways = [(s, s.mixed_cuts) for s in streams] + [(s, s.single_cuts) for s in streams]
@@ -214,11 +207,9 @@ def records(subject: Subject, step: Step | None) -> Iterator[Record]:
 
 
 def _streamed(subject: Subject, stream: Stream, cuts: tuple[int, ...], move: Move) -> list[Line]:
-    def call(trace: Fingerprints) -> Leaves:
-        move(subject.model)
-        return leaves(last_piece(subject, stream, cuts, trace))
-
-    return calls("fed in pieces", subject.model, call)
+    trace = Fingerprints(subject.model, "fed in pieces")
+    move(subject.model)  # last_piece puts the model back.
+    return trace.of(lambda: leaves(last_piece(subject, stream, cuts, trace)))
 
 
 def facts(subject: Subject) -> list[Line]:
@@ -227,26 +218,11 @@ def facts(subject: Subject) -> list[Line]:
     with suppress(NotChecked):
         layout.batch  # noqa: B018  (reading it notes the guess)
     layout.masks, layout.streams  # noqa: B018
-    for time in layout.timelines[:1]:
-        base = Run(layout.masks.unpadded(subject.inputs))
-        leak = time.leak(subject, base, time.length // 2)
-        before = {call.key: call.output for call in subject.trace(base).calls if not call.turn}
-        for call in subject.trace(leak.run).calls:
-            firsts = zip(call.output.values(), before.get(call.key, {}).values(), strict=False)
-            pairs = [
-                pair
-                for a, e in islice(firsts, 1)
-                for pair in time.up_to(time.length // 2).activations(a, e)
-            ]
-            if len(call.callers) < 4 and pairs:
-                ahead = relative_error(*pairs[0]) > visible_error(1, subject.precision)
-                lines.append(
-                    Line(
-                        LAYOUT,
-                        cell(call.path) or WHOLE,
-                        "time",
-                        "looks ahead" if ahead else "is causal",
-                    )
-                )
-    guesses = layout.guesses.items()
-    return lines + [Line(LAYOUT, WHOLE, option, cell(guess)) for option, guess in guesses]
+    with suppress(NotChecked, ModelError):
+        time, whole = layout.time, Run(layout.masks.unpadded(subject.inputs))
+        fact = "the model is causal"
+        if (leak := time.leak(subject, whole, time.length // 2)).difference:
+            first = locate(subject.model, leak.module())
+            fact = f"{(first and first.path) or 'the model'} looks ahead"
+        lines.append(Line(LAYOUT, WHOLE, "time", fact))
+    return lines + [Line(LAYOUT, WHOLE, option, guess) for option, guess in layout.guesses.items()]

@@ -1,16 +1,17 @@
 """The lines of a trace, the fingerprints in them, and their file."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from operator import attrgetter
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
+from pytest_torch._checks.weights.golden import chirps
 from pytest_torch._errors import Fault, OptionError
+from pytest_torch._probing.noise import Move
 from pytest_torch._running.files import replace_file
 from pytest_torch._running.locate import short_path
 from pytest_torch._values.compare import FILL, numbers, ordinary
@@ -20,17 +21,17 @@ from pytest_torch._values.tree import leaves
 FORMAT_VERSION = 1
 WHOLE = "."
 NOT_FINITE = "with NaN"
+BUILT, EVAL, ENLARGED, LAYOUT = "model", "eval", "eval with faint weights moved", "layout"
+STATEFUL, TRAINED, RELOADED = "after other inputs", "trained", "trained and reloaded"
 _HEADING = "# pytest-torch trace, format "
 _COLUMNS = "# phase | module | what | details | norm and two projections"
-_RATES = (0.37, 1.91)
-"""Of the two chirps on which values are projected. They are arbitrary, and files depend on them."""
 _SMALL = 2**14
 """Up to so many values are summed in float64. Of more, each row is first summed in float32."""
 
 Key = tuple[str, str, str]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Line:
     phase: str
     module: str
@@ -42,6 +43,10 @@ class Line:
     fault: Fault | None = None
     dtype: torch.dtype = torch.float32
 
+    def __post_init__(self) -> None:
+        self.phase, self.what, self.details = map(_cell, (self.phase, self.what, self.details))
+        self.module = module_name(self.module)
+
     @property
     def key(self) -> Key:
         return self.phase, self.module, self.what
@@ -50,58 +55,57 @@ class Line:
     def kind(self) -> str:
         return self.what.partition(":")[0]
 
+    @property
+    def norm(self) -> float:
+        return self.numbers[0] if self.numbers else 0.0
+
     def __str__(self) -> str:
         numbers = " ".join(f"{number:.7g}" for number in self.numbers)
         return " | ".join([*self.key, self.details, numbers]).rstrip(" |")
 
 
-def cell(text: str) -> str:
+Record = Callable[[Move], list[Line]]
+"""Records phases, perhaps after the weights were moved by the size of a rounding error."""
+
+
+def _cell(text: str) -> str:
     """Names are the user's, and may hold what parts cells or lines."""
     return " ".join(text.replace("|", "/").split())
+
+
+def module_name(path: str) -> str:
+    return _cell(path) or WHOLE
+
+
+def by_key(lines: Iterable[Line]) -> dict[Key, Line]:
+    return {line.key: line for line in lines}
 
 
 def measured(
     phase: str, module: str, what: str, found: Sequence[Tensor], *, shapes: bool = True
 ) -> Line:
     """A line with the norm of some tensors and two projections, which show a sign or an order."""
-    squares, projections, nans = 0.0, torch.zeros(2, dtype=torch.float64, device="cpu"), False
-    with torch.autocast("cpu", enabled=False):
-        for index, tensor in enumerate(found):
-            rows = _rows(tensor)
-            if not (norm := _norm(rows)) < FILL and not -FILL < rows.min() <= rows.max() < FILL:
-                nans |= bool(rows.isnan().any())
-                norm = _norm(rows := rows.where(ordinary(rows), 0).double())
-            across = rows @ _chirps(rows.shape[1], 1, rows.dtype)
-            projections += (
-                across.double() * _chirps(len(rows), 2 + 17 * index, torch.float64)
-            ).sum(0)
-            squares += norm**2
-    dtypes = [str(tensor.dtype).removeprefix("torch.") for tensor in found]
-    sizes = [
-        f"{dtype}{list(_dense_shape(t))}".replace(" ", "")
-        for dtype, t in zip(dtypes, found, strict=True)
-    ]
-    details = [*(sizes if len(sizes) < 5 else [f"{len(sizes)} tensors"])] if shapes else []
+    found = list(leaves(list(found), copies=False).values())
+    norms, projections, nans = [], torch.zeros(2, dtype=torch.float64, device="cpu"), False
+    for index, rows in enumerate(map(_rows, found)):
+        if not (norm := _norm(rows)) < FILL and not -FILL < rows.min() <= rows.max() < FILL:
+            nans |= bool(rows.isnan().any())
+            norm = _norm(rows := rows.where(ordinary(rows), 0).double())
+        norms.append(norm)
+        with torch.autocast("cpu", enabled=False):
+            across = _chirps(1, rows.shape[1], rows.dtype) @ rows.T
+        projections += (across * _chirps(2 + 17 * index, len(rows), torch.float64)).sum(1)
+    sizes = [f"{t.dtype}{list(t.shape)}".removeprefix("torch.").replace(" ", "") for t in found]
+    details = (sizes if len(sizes) < 5 else [f"{len(sizes)} tensors"]) if shapes else []
     details += [NOT_FINITE] if nans else []
-    numbers = (math.sqrt(squares), *projections.tolist())
-    return Line(
-        phase, cell(module) or WHOLE, cell(what), " ".join(details), numbers, dtype=coarsest(found)
-    )
+    figures = math.hypot(*norms), *projections.tolist()
+    return Line(phase, module, what, " ".join(details), figures, dtype=coarsest(found))
 
 
-def _dense_shape(tensor: Tensor) -> torch.Size:
-    return leaves(tensor)["output"].shape if tensor.is_nested else tensor.shape
-
-
-def _rows(tensor: Tensor) -> Tensor:
-    values: Tensor = leaves(tensor, copies=False)["output"]
+def _rows(values: Tensor) -> Tensor:
     if values.numel() <= _SMALL or values.dtype != torch.float32:
         values = numbers(values)
-    return (
-        values.reshape(-1, values.shape[-1])
-        if values.ndim and values.numel()
-        else values.reshape(-1, 1)
-    )
+    return values.reshape(-1, values.shape[-1] if values.ndim and values.numel() else 1)
 
 
 def _norm(rows: Tensor) -> float:
@@ -109,9 +113,8 @@ def _norm(rows: Tensor) -> float:
 
 
 @lru_cache(maxsize=64)
-def _chirps(length: int, start: int, dtype: torch.dtype) -> Tensor:
-    steps = torch.arange(start, start + length, dtype=torch.float64, device="cpu") ** 2
-    return torch.stack([(rate * steps).cos() for rate in _RATES], 1).to(dtype)
+def _chirps(start: int, length: int, dtype: torch.dtype) -> Tensor:
+    return chirps(start, length).to(dtype)
 
 
 def is_trace(path: Path) -> bool:
@@ -150,7 +153,7 @@ def _parsed(row: str) -> Line | None:
         return None
 
 
-def write_trace(path: Path, lines: Iterable[Line]) -> None:
-    rows = [str(line) for line in sorted(lines, key=attrgetter("key"))]
+def write_trace(path: Path, lines: dict[Key, Line]) -> None:
+    rows = [str(lines[key]) for key in sorted(lines)]
     text = "\n".join([f"{_HEADING}{FORMAT_VERSION}", _COLUMNS, *rows, ""])
     replace_file(path, lambda file: file.write(text.encode()), "trace", is_trace)

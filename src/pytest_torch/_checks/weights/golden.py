@@ -199,13 +199,13 @@ def _mark(value: Any) -> list[float]:
     found = map(numbers, only_tensors(leaves(value)).values())
     parts = [tensor.where(ordinary(tensor), 0).flatten() for tensor in found]
     values = torch.cat([torch.zeros(1, dtype=torch.float64, device="cpu"), *parts])
-    return [float(values.norm()), *(values @ chirps(0, len(values))).tolist()]
+    return [float(values.norm()), *(chirps(0, len(values)) @ values).tolist()]
 
 
 def chirps(start: int, length: int) -> Tensor:
-    """Two columns on which values are projected, so that their signs and their order show."""
+    """Two rows on which values are projected, so that their signs and their order show."""
     steps = torch.arange(start, start + length, dtype=torch.float64, device="cpu") ** 2
-    return torch.stack([(rate * steps).cos() for rate in _RATES], 1)
+    return torch.stack([(rate * steps).cos() for rate in _RATES])
 
 
 def _first_changed(

@@ -78,6 +78,13 @@ def test_each_planted_fault_of_the_contract_is_a_change(trace, fault):
         trace(make(bug=True))
 
 
+def test_a_failure_names_the_module_that_now_looks_ahead(trace):
+    trace(function(lambda h: h.cumsum(1)), update=True)
+
+    with pytest.raises(pt.CheckFailure, match="now middle looks ahead, and before the model is"):
+        trace(function(lambda h: h.flip(1).cumsum(1)))
+
+
 def test_a_change_behind_a_weight_of_zero_is_found(trace):
     def gated(activation):
         return around(
