@@ -1,234 +1,184 @@
-"""Compare a backward pass with finite differences, and tell whether it is untrue on purpose.
+"""Measure a module's slope along a random direction, by its backward pass and by differences."""
 
-Straight-through estimators, gradient reversal, hooks, running statistics and stop-gradients
-between layers are design. A tensor that is scaled or centred by a detached function of itself is
-not, unless that very tensor is then rounded. Custom Functions are judged alone, elsewhere.
-"""
-
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from itertools import count
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 from torch.autograd.graph import get_gradient_edge
 from torch.overrides import TorchFunctionMode
 
-from pytest_torch._running.adapter import inside_custom_function
 from pytest_torch._running.boundary import attempt, relay
-from pytest_torch._running.store import Kept, is_large
+from pytest_torch._running.precision import float64
+from pytest_torch._running.state import Snapshot
+from pytest_torch._running.store import is_large, keep
 from pytest_torch._values.compare import numbers, ordinary
-from pytest_torch._values.tree import Tensors, flatten, is_dense, tensors
+from pytest_torch._values.inputs import Inputs
+from pytest_torch._values.tree import Tensors, is_dense, map_tensors, tensors
 
 RTOL = 1e-4
 """Central differences in float64 are good to about 1e-7, and a wrong term is rarely below 1e-2."""
 STEPS = (1e-6, 1e-7, 1e-8)
 """The first balances rounding against curvature. The others get past a kink close by."""
-ROUNDING = 1e-8
+_ROUNDING = 1e-8
 """Of the size of the terms: what float64's 1e-16 becomes when divided by the smallest step."""
-
-Moved = list[tuple[Tensor, Tensor | Kept]]
-"""Each tensor that was moved, with its direction."""
-Along = Callable[[float], tuple[Tensors, Moved]]
-"""A function's outputs at a step along a direction."""
-_STEP_FUNCTIONS = ("round", "sign", "floor", "ceil", "trunc", "fake_quant")
-_SCALING = ("mul", "div", "truediv", "rmul", "rdiv", "rtruediv")
-_SHIFTING = ("sub", "add", "rsub", "radd")
-_NUMBERS = ("item", "float", "tolist")
 
 
 @dataclass(frozen=True)
-class Slopes:
+class Mismatch:
     backward: float
-    measured: list[float]
-    rounding: float
-
-    def _close(self, a: float, b: float) -> bool:
-        return abs(a - b) <= RTOL * max(abs(a), abs(b)) + self.rounding
-
-    @property
-    def agree(self) -> bool:
-        return any(self._close(self.backward, slope) for slope in self.measured)
-
-    @property
-    def settled(self) -> bool:
-        """Whether smaller steps give the same slope. Across a kink or a jump they do not."""
-        return any(map(self._close, self.measured, self.measured[1:]))
+    measured: float
+    smooth: bool
+    """Whether smaller steps give the same slope. Across a kink or a jump they do not."""
 
     def words(self, direction: str) -> str:
         return (
             f"a slope of {self.backward:.6g} along {direction}, "
-            f"and finite differences give {self.measured[0]:.6g}"
+            f"and finite differences give {self.measured:.6g}"
         )
 
 
-def random_direction(tensor: Tensor, generator: torch.Generator) -> Tensor:
-    size = tensor.detach().abs().nan_to_num(0, 0).mean().nan_to_num().clamp(0, 1)
+class Line:
+    """A module on fixed inputs, as a function of one step along a random direction, in float64.
+
+    Its weights and inputs move, or `only` the input with that path. The caller restores the dtype.
+    """
+
+    def __init__(
+        self,
+        module: nn.Module,
+        inputs: Inputs,
+        device: torch.device,
+        bridged: Sequence[nn.Module] = (),
+        only: str | None = None,
+    ) -> None:
+        with float64(module):
+            self.inputs = inputs.cast(torch.float64).copy()
+        self.module, self.state = module, Snapshot(module, device)
+        self._bridged, self._replay = bridged, Replay()
+        self._parameters: Tensors = dict(module.named_parameters())
+        self._leaves = self._parameters | self.inputs.tensors
+        generator = torch.Generator().manual_seed(0)
+        self._directions = {
+            name: keep(_direction(tensor.detach(), generator))
+            for name, tensor in self._leaves.items()
+            if tensor.requires_grad and is_dense(tensor) and only in (None, name)
+        }
+
+    def at(self, step: float, observer: TorchFunctionMode | None = None) -> Tensors:
+        """The outputs that have a gradient."""
+        self.state.restore()
+        inputs = self.inputs.copy()
+        self._leaves = self._parameters | inputs.tensors
+        for name, direction in self._directions.items():
+            self._leaves[name].grad = None
+            # In place, as a second copy of the weights in float64 may not fit.
+            for piece, values in direction.beside(self._leaves[name].detach()) if step else ():
+                piece.add_(values.to(piece.device), alpha=step)
+        inputs = inputs.map(lambda _, tensor: tensor.clone())  # A leaf may not be changed in place.
+        with float64(self.module), self._replay.again(), ExitStack() as undo:
+            for each in self._bridged:
+                undo.enter_context(each.register_forward_hook(self._bridge, with_kwargs=True))
+            undo.enter_context(observer or nullcontext())
+            found = tensors(attempt(inputs.call, self.module))
+        return {path: t for path, t in found.items() if t.requires_grad and is_dense(t)}
+
+    def _bridge(self, module: nn.Module, args: Any, kwargs: Any, output: Any) -> Any:
+        """A module's outputs as they first were, plus the mean change of its inputs.
+
+        That is smooth, and keeps the gradient of all that comes before the module alive.
+        """
+        live = [t for t in tensors((args, kwargs)).values() if t.requires_grad and is_dense(t)]
+        level = sum((t.real.nan_to_num(0, 0, 0).mean() for t in live if t.numel()), torch.zeros(()))
+        first = self._replay.as_first
+        change = level - first(level)
+        return map_tensors(lambda _, t: first(t) + change if t.requires_grad else t, output, "")
+
+    def backward_slope(self, total: Tensor) -> float:
+        """Large gradients are used up as they arrive, since all of them in float64 may not fit."""
+        parts: list[float] = []
+
+        def use_up(name: str, leaf: Tensor) -> None:
+            if leaf.grad is not None:
+                pairs = self._directions[name].beside(leaf.grad.to_dense().conj())
+                parts.extend(float((a * b.to(a.device)).sum().real) for a, b in pairs)
+                leaf.grad = None
+
+        with float64(self.module), ExitStack() as undo:
+            for name in self._directions:
+                if is_large(leaf := self._leaves[name]):
+                    hook = partial(use_up, name)
+                    undo.enter_context(leaf.register_post_accumulate_grad_hook(hook))
+            # Given a tensor, backward leaves the function modes, which a checkpoint needs to run
+            # again. Given a gradient, it imports sympy.
+            attempt(torch.autograd.backward, [get_gradient_edge(total)])
+        for name in self._directions:
+            use_up(name, self._leaves[name])
+        return sum(parts)
+
+    def mismatch(self) -> Mismatch | None:
+        """How the two slopes of a random mix of the outputs differ, if they do."""
+        generator, weights = torch.Generator().manual_seed(1), {}
+        for path, output in (outputs := self.at(0)).items():
+            values = numbers(output.detach())
+            mix = torch.randn(values.shape, generator=generator, dtype=torch.float32, device="cpu")
+            weights[path] = mix.to(values) * ordinary(values)
+        if not weights:
+            return None
+
+        def terms(found: Tensors) -> Tensor:
+            pairs = [(numbers(found[path]), each) for path, each in weights.items()]
+            return torch.cat([(values.where(w != 0, 0) * w).flatten() for values, w in pairs])
+
+        def close(a: float, b: float) -> bool:
+            return abs(a - b) <= RTOL * max(abs(a), abs(b)) + _ROUNDING * float(here.norm())
+
+        backward = self.backward_slope((here := terms(outputs)).sum())
+        here, measured = here.detach(), []
+        for step in STEPS:
+            up = terms(self.at(step)).detach()
+            if close(backward, float((up - here).sum()) / step):  # One side mostly suffices.
+                return None
+            measured.append(float((up - terms(self.at(-step)).detach()).sum()) / (2 * step))
+            if close(backward, measured[-1]):
+                return None
+        return Mismatch(backward, measured[0], any(map(close, measured, measured[1:])))
+
+
+def _direction(tensor: Tensor, generator: torch.Generator) -> Tensor:
+    size = tensor.abs().nan_to_num(0, 0).mean().nan_to_num().clamp(0, 1)
     noise = torch.randn(tensor.shape, dtype=torch.float32, generator=generator, device="cpu")
     return noise.to(tensor) * (float(size) or 1)
 
 
-def _dot(grad: Tensor, direction: Tensor | Kept) -> float:
-    pairs = direction.beside(grad) if isinstance(direction, Kept) else [(grad, direction)]
-    return sum(float((a * b.to(a.device)).sum().real) for a, b in pairs)
+class Replay(TorchFunctionMode):
+    """Each run gets the `argmax`, `argmin` and `topk` indices of the first."""
 
-
-def _by_backward(total: Tensor, moved: Moved) -> float:
-    """Large gradients are used up as they arrive, since all of them in float64 may not fit."""
-    parts = []
-
-    def use_up(direction: Tensor | Kept, tensor: Tensor) -> None:
-        if tensor.grad is not None:
-            parts.append(_dot(tensor.grad.to_dense().conj(), direction))
-            tensor.grad = None
-
-    with ExitStack() as undo:
-        for tensor, direction in moved:
-            if is_large(tensor):
-                hook = partial(use_up, direction)
-                undo.enter_context(tensor.register_post_accumulate_grad_hook(hook))
-        # Given a tensor, backward leaves the function modes, which a checkpoint needs to run again.
-        # Given a gradient, it imports sympy.
-        attempt(torch.autograd.backward, [get_gradient_edge(total)])
-    for tensor, direction in moved:
-        use_up(direction, tensor)
-    return sum(parts)
-
-
-def slopes(along: Along, scale: float = 1) -> Slopes:
-    """The slopes of a random mix of the outputs, times `scale`."""
-    outputs, moved = along(0)
-    generator, weights = torch.Generator().manual_seed(1), {}
-    for path, output in outputs.items():
-        if output.requires_grad and is_dense(output):
-            values = numbers(output.detach())
-            mix = torch.randn(values.shape, generator=generator, device="cpu").to(values)
-            weights[path] = scale * mix * ordinary(values)
-    if not weights:
-        return Slopes(0, [0], 0)
-
-    def terms(found: Tensors) -> Tensor:
-        pairs = [(numbers(found[path]), each) for path, each in weights.items()]
-        return torch.cat([(values.where(w != 0, 0) * w).flatten() for values, w in pairs])
-
-    here = terms(outputs)
-    del outputs
-    found = Slopes(_by_backward(here.sum(), moved), [], ROUNDING * float(here.detach().norm()))
-    for step in STEPS:
-        up, down = (terms(along(each)[0]).detach() for each in (step, -step))
-        found.measured.append(float((up - down).sum()) / (2 * step))
-        if found.agree:
-            break
-    return found
-
-
-@dataclass(frozen=True)
-class Intent:
-    what: str
-    deliberate: bool
-
-
-@dataclass(frozen=True)
-class _Roots:
-    """The inputs, weights and layer outputs behind a tensor, with a gradient and without."""
-
-    live: frozenset[int] = frozenset()
-    stopped: frozenset[int] = frozenset()
-
-
-class _Watch(TorchFunctionMode):
     def __init__(self) -> None:
         super().__init__()
-        self.reset()
+        self._first: dict[int, Tensor] = {}
 
-    def reset(self, *_: Any) -> None:
-        self.seen: dict[int, Tensor] = {}
-        self._roots: dict[int, _Roots] = {}
-        self.stops = False
-        self.rescaled: set[int] = set()
-        """The rescalings that no step function has followed."""
-        self._numbers: list[tuple[Any, int]] = []
-        self._scales: set[int] = set()
-        self._rounded: set[int] = set()
-        """The tensors whose whole gradient passes a step function, so that nothing can bend it."""
-        self._after: dict[int, set[int]] = {}
+    def again(self) -> Self:
+        self._turns = count()
+        return self
 
-    def new_layer_output(self, module: nn.Module, args: Any, output: Any) -> None:
-        for tensor in tensors(output).values():
-            self.seen[id(tensor)] = tensor
-            if self._roots.pop(id(tensor), _Roots()).stopped:
-                self._roots[id(tensor)] = _Roots(stopped=frozenset([-1]))
-
-    def _of(self, tensor: Tensor) -> _Roots:
-        return self._roots.get(id(tensor), _Roots(frozenset([id(tensor)] * tensor.requires_grad)))
+    def as_first(self, value: Tensor) -> Tensor:
+        """The value that was given at this turn of the first run."""
+        first = self._first.setdefault(next(self._turns), value.detach().clone())
+        return first if (first.shape, first.dtype) == (value.shape, value.dtype) else value.detach()
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         result = relay(func, *args, **(kwargs or {}))
-        name = getattr(func, "__name__", "").strip("_")
-        given = list(flatten((args, tuple((kwargs or {}).values()))))
-        self.seen |= {id(tensor): tensor for tensor in given}
-        after = set[int]().union(*(self._after.get(id(tensor), ()) for tensor in given))
-        if name.startswith(_STEP_FUNCTIONS):
-            self.rescaled -= after
-        self.seen |= {id(tensor): tensor for tensor in flatten(result)}
-        self._after |= {id(tensor): set(after) for tensor in flatten(result)}
-        if (
-            name.startswith(_STEP_FUNCTIONS)
-            or {id(t) for t in given if t.requires_grad} <= self._rounded
-        ):
-            self._rounded |= {id(tensor) for tensor in flatten(result) if tensor.requires_grad}
-        if inside_custom_function() or name.endswith("_like") or name.startswith("new_"):
+        name = getattr(func, "__name__", "")
+        if name in ("argmax", "argmin"):
+            return self.as_first(result).clone()
+        if name != "topk" or torch.equal(first := self.as_first(result[1]), result[1]):
             return result
-        roots = [self._of(tensor) for tensor in given]
-        live = frozenset[int]().union(*(each.live for each in roots))
-        stopped = frozenset[int]().union(*(each.stopped for each in roots))
-        tracked = any(tensor.requires_grad for tensor in given)
-        if tracked and name in _NUMBERS and not isinstance(result, Tensor):
-            self.stops = True
-            self.rescaled.add(id(given[0]))
-            self._numbers.append((result, id(given[0])))
-        # A number has no identity, so a rescaling by one is known by its value.
-        for number, source in self._numbers:
-            if any(isinstance(each, float) and each == number for each in args):
-                for tensor in flatten(result):
-                    self._after[id(tensor)].add(source)
-        for tensor in [t for t in flatten(result) if t.is_floating_point()]:
-            if not tensor.requires_grad:
-                self._roots[id(tensor)] = _Roots(stopped=stopped | live)
-                continue
-            self._roots[id(tensor)] = _Roots(live)
-            self.stops |= bool(stopped)
-            for other, its in zip(given, roots, strict=True):
-                centres = name in _SHIFTING and other.numel() < tensor.numel()
-                if (
-                    its.stopped & live
-                    and (name in _SCALING or centres)
-                    and id(tensor) not in self._rounded
-                ):
-                    # The way back from a quantiser uses the same scale again.
-                    if id(other) not in self._scales:
-                        self.rescaled.add(id(other))
-                    self._scales.add(id(other))
-                    self._after[id(tensor)].add(id(other))
-        return result
-
-
-def read_intent(module: nn.Module, run: Callable[[float], Any], *, stateful: bool) -> Intent:
-    """`run(step)` calls the module with its inputs and parameters moved by `step`."""
-    watch = _Watch()
-    with ExitStack() as undo:
-        for each in module.modules():
-            undo.enter_context(each.register_forward_hook(watch.new_layer_output))
-        undo.enter_context(module.register_forward_pre_hook(watch.reset))
-        with watch:
-            run(0)
-    if watch.stops and stateful:
-        return Intent("uses a running statistic", deliberate=True)
-    if watch.rescaled:
-        what = "scales or centres a tensor by a detached function of that tensor"
-        return Intent(what, deliberate=False)
-    return Intent("stops a gradient" if watch.stops else "replaces a gradient", deliberate=True)
+        named = dict(zip(("input", "k", "dim"), args, strict=False)) | (kwargs or {})
+        return type(result)((named["input"].gather(named.get("dim", -1), first), first.clone()))

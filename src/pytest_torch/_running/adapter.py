@@ -124,34 +124,6 @@ def inside_custom_function() -> bool:
     return not torch._C._is_fwd_grad_enabled()
 
 
-def adamw_step(
-    parameters: list[Tensor],
-    grads: list[Tensor],
-    state: list[list[Tensor]],
-    lr: float,
-    decay: float,
-) -> None:
-    """The kernel of `AdamW(fused=True)`. Building any torch optimizer imports dynamo, which takes
-    longer than training a small model."""
-    means, squares, steps = map(list, zip(*state, strict=True))
-    torch._foreach_add_(steps, 1)
-    torch._fused_adamw_(
-        parameters,
-        grads,
-        means,
-        squares,
-        [],
-        steps,
-        lr=lr,
-        beta1=0.9,
-        beta2=0.999,
-        weight_decay=decay,
-        eps=1e-8,
-        amsgrad=False,
-        maximize=False,
-    )
-
-
 def is_machine_failure(error: BaseException) -> bool:
     """Out of memory, or a device that has failed. The CPU's allocator raises a plain error."""
     kinds = (MemoryError, torch.OutOfMemoryError, getattr(torch, "AcceleratorError", MemoryError))

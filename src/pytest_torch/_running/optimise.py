@@ -1,54 +1,55 @@
 """One training step: the loss, its gradients, and the optimizer."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import Any, Protocol
+from contextlib import suppress
+from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
-from pytest_torch._errors import Fault, OptionError
-from pytest_torch._running.adapter import adamw_step
+from pytest_torch._errors import IN_THE_LOSS, Fault, OptionError
 from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.harness import Harness
 from pytest_torch._running.locate import summary
 from pytest_torch._running.state import Holdings
-from pytest_torch._running.trace import Call, GraphTrace
+from pytest_torch._running.trace import GraphTrace
 from pytest_torch._values.inputs import Inputs
+from pytest_torch._values.tree import is_finite
 
 LossFn = Callable[[Any], Tensor]
+MakeOptimizer = Callable[[list[nn.Parameter]], Any]
 
-
-class Optimizer(Protocol):
-    def step(self) -> Any: ...
-
-
-MakeOptimizer = Callable[[list[nn.Parameter]], Optimizer]
+_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8}
+_ADAM |= {"fused": True, "amsgrad": False, "maximize": False}
 
 
 class Adam:
-    """AdamW that also takes sparse gradients."""
+    """AdamW that also takes sparse gradients.
+
+    Building any optimizer of torch imports dynamo, which takes longer than training a small model.
+    """
 
     def __init__(self, parameters: Iterable[Tensor], lr: float, decay: float = 0.0) -> None:
         self._parameters, self.lr, self._decay = list(parameters), lr, decay
-        self._state: dict[int, list[Tensor]] = {}
+        self._state: dict[Tensor, tuple[Tensor, Tensor, Tensor]] = {}
 
     @torch.no_grad()
     def step(self) -> None:
-        groups = defaultdict(list)
-        for index, parameter in enumerate(self._parameters):
-            if parameter.grad is None:
-                continue
-            value, grad = _real(parameter), _real(parameter.grad.to_dense())
-            if grad.stride() != value.stride():
-                grad = torch.empty_like(value).copy_(grad)
-            if index not in self._state:
-                steps = torch.zeros((), dtype=torch.float32, device=value.device)
-                self._state[index] = [torch.zeros_like(value), torch.zeros_like(value), steps]
-            groups[value.device, value.dtype].append((value, grad, self._state[index]))
-        for group in groups.values():
-            values, grads, state = map(list, zip(*group, strict=True))
-            adamw_step(values, grads, state, self.lr, self._decay)
+        rows = [self._row(each, each.grad) for each in self._parameters if each.grad is not None]
+        values, grads, means, squares, steps = ([row[n] for row in rows] for n in range(5))
+        settings = _ADAM | {"lr": self.lr, "weight_decay": self._decay}
+        adamw(values, grads, means, squares, [], steps, **settings)
+
+    def _row(self, parameter: Tensor, grad: Tensor) -> tuple[Tensor, ...]:
+        value, grad = _real(parameter), _real(grad.to_dense())
+        if grad.stride() != value.stride():  # The fused kernel walks all in the same way.
+            grad = torch.empty_like(value).copy_(grad)
+        if parameter not in self._state:
+            steps = torch.zeros((), dtype=torch.float32, device=value.device)
+            self._state[parameter] = torch.zeros_like(value), torch.zeros_like(value), steps
+        return value, grad, *self._state[parameter]
 
 
 def _real(tensor: Tensor) -> Tensor:
@@ -89,9 +90,11 @@ def backward(subject: Harness, loss_fn: LossFn, loss: Tensor) -> None:
     try:
         attempt(loss.backward)
     except ModelError as error:
+        held = Holdings(subject.model).found
+        kept = [place.module for place, t in held if t.grad_fn and place.kind != "parameter"]
         raise Fault(
             f"the backward pass raised {summary(error)}",
-            _failing_backward(subject, loss_fn),
+            kept[0] if kept else failing_node(subject, loss_fn)[1],
             "an in-place change to a tensor that autograd saved, or a tensor kept from the "
             "step before without detach().",
         ) from error
@@ -106,20 +109,24 @@ def traced_loss(subject: Harness, loss_fn: LossFn) -> tuple[GraphTrace, Tensor]:
     return trace, loss
 
 
-def _failing_backward(subject: Harness, loss_fn: LossFn) -> nn.Module | None:
-    if kept := [
-        p.module for p, t in Holdings(subject.model).found if t.grad_fn and p.kind != "parameter"
-    ]:
-        return kept[0]
-    running: list[Call | None] = [None]
-    try:
+def failing_node(subject: Harness, loss_fn: LossFn) -> tuple[str, nn.Module | str | None]:
+    """The first node of the backward pass to raise or to give no finite result, and its module."""
+    suspects: list[Any] = []
+
+    def acquit(node: Any, made: Any, _: Any) -> None:
+        if all(grad is None or is_finite(grad) for grad in made):
+            suspects.remove(node)
+
+    with suppress(ModelError):
         trace, loss = traced_loss(subject, loss_fn)
-        for node, owner in trace.owners.items():
-            node.register_prehook(lambda _, owner=owner: running.append(owner))
+        for node in trace.owners:
+            node.register_prehook(lambda _, node=node: suspects.append(node))
+            node.register_hook(partial(acquit, node))
         attempt(loss.backward)
-    except ModelError:
-        return running[-1].module if running[-1] else None
-    return None
+    if not suspects:
+        return "an unknown operation", None
+    call = trace.owners[suspects[0]]
+    return suspects[0].name(), call.module if call else IN_THE_LOSS
 
 
 def scalar(loss: Any) -> Tensor:

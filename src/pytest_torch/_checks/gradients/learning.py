@@ -5,40 +5,41 @@ dropout can neither fake progress nor hide it. Training stops as soon as the ver
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from torch import Tensor, nn
 
-from pytest_torch._checks.gradients.dead_gradients import dead_gradient
-from pytest_torch._checks.gradients.explaining import (
-    collapse,
-    double_squash,
-    normalised_layers,
-    output_maker,
-)
+from pytest_torch._checks.gradients.dead_gradients import Search, before_views
 from pytest_torch._checks.gradients.finite import finite_gradients, nonfinite_loss
 from pytest_torch._checks.loops.records import TrainingRun
 from pytest_torch._checks.runner import check
 from pytest_torch._context import note
-from pytest_torch._errors import Fault, OptionError, Passed, Result
+from pytest_torch._errors import IN_THE_LOSS, Fault, Location, OptionError, Passed, Result
 from pytest_torch._probing.layout import Subject
-from pytest_torch._probing.loss_floor import loss_floor
+from pytest_torch._probing.loss_floor import last_layer_floor, loss_floor
+from pytest_torch._running.harness import Run
 from pytest_torch._running.optimise import (
     Adam,
     LossFn,
     MakeOptimizer,
-    Optimizer,
     backward,
     forward,
+    traced_loss,
     trainable,
 )
+from pytest_torch._values.tree import Tensors, same_values
+
+Explanation = tuple[nn.Module | Location | str | None, str]
 
 _FALLS_STEPS, _FALLS_RATES = 20, (3e-3, 3e-2, 1e-4, 0.3)
 _OVERFITS_STEPS, _OVERFITS_RATES = 200, (1e-2, 1e-3, 0.1, 2e-4)
 """The rate that suits most small models first, then those for deep and for badly scaled ones."""
+_GROWTH = 1.25
+"""Of the rate in each step of a first, quick attempt, which ends when the loss rises."""
 _OVERTIME = 5
 """A run that is on course may take this many times its usual steps."""
 _WINDOW = 40
@@ -49,6 +50,15 @@ _COOL_AFTER, _COOLING = 200, 0.996
 """At a fixed rate, an L1 loss jitters above its minimum. This halves it every 170 steps."""
 _LOSS_ROUNDING = 1e-6
 """A floor within this share of the first loss is that loss, in float32."""
+_RIGHT_ANGLE = 1e-5
+"""A cosine that rounding can give, and chance hardly does."""
+_TAKES_LOGITS = {
+    "LogSoftmaxBackward0": ("softmax", "sigmoid", "normalize"),
+    "BinaryCrossEntropyWithLogitsBackward0": ("softmax", "sigmoid", "normalize"),
+    "SoftmaxBackward0": ("softmax", "normalize"),
+    "SigmoidBackward0": ("sigmoid", "normalize"),
+}
+"""For each such node of the graph, the functions whose result is too narrow for it."""
 
 
 @check("loss_decreases", group="training", order=150)
@@ -64,8 +74,8 @@ def assert_loss_decreases(
     """Training takes the loss a share of the way to its floor."""
     if not 0 <= min_relative_decrease <= 1:
         raise OptionError(f"min_relative_decrease={min_relative_decrease} is not from 0 to 1.")
-    training = _Training(subject, loss_fn, 1 - min_relative_decrease, None, steps, _FALLS_STEPS)
-    return _judged(training, _optimizers(optimizer, lr, _FALLS_RATES))
+    goal, rates = _Goal(1 - min_relative_decrease), _FALLS_RATES if lr is None else [lr]
+    return _Training(subject, loss_fn, goal, steps, _FALLS_STEPS, rates, optimizer).judge()
 
 
 @check("overfits_one_batch", group="training", order=160)
@@ -82,84 +92,19 @@ def assert_overfits_one_batch(
     """Training leaves little of the loss on one batch above its floor."""
     if not 0 <= max_final_ratio < 1:
         raise OptionError(f"max_final_ratio={max_final_ratio} would ask for nothing. Give 0 to 1.")
-    training = _Training(subject, loss_fn, max_final_ratio, target_loss, steps, _OVERFITS_STEPS)
-    return _judged(training, _optimizers(optimizer, lr, _OVERFITS_RATES))
-
-
-def _judged(training: "_Training", optimizers: list[MakeOptimizer]) -> Result:
-    result = training.judge(optimizers)
-    if training.may_be_bounded and training.target is None:
-        return _within_its_bounds(training, optimizers) or result
-    return result
-
-
-def _within_its_bounds(bounded: "_Training", optimizers: list[MakeOptimizer]) -> Passed | None:
-    """Frozen and normalised weights limit what a correct model can memorise.
-
-    Such a model passes if its loss falls, and reaches the goal once those limits are lifted.
-    """
-    subject, best = bounded.subject, bounded.best
-    subject.snapshot.restore(thorough=True)
-    frozen = [p for p in subject.parameters if p.is_floating_point() and not p.requires_grad]
-    normalised = normalised_layers(subject, bounded.loss_fn)
-    falls = best.initial - min(best.losses) > _STALLED * abs(best.initial)
-    if not (falls and (frozen or normalised)):
-        return None
-    with subject.restoring(), ExitStack() as undo:
-        for parameter in frozen:
-            parameter.requires_grad_()
-        for layer in normalised:
-            layer.log_gain = nn.Parameter(next(layer.parameters()).new_zeros(()))
-            undo.enter_context(layer.register_forward_hook(_amplified))
-        if not isinstance(replace(bounded, subject=subject.anew()).judge(optimizers), Passed):
-            return None
-    limits = "frozen" if frozen else "normalised"
-    note("training", f"the loss falls only as far as the {limits} weights allow")
-    return Passed(f"the example, with the losses {best.summary(2)}", best)
-
-
-def _amplified(layer: Any, _: Any, output: Tensor) -> Any:
-    return output * layer.log_gain.exp()
-
-
-def _optimizers(
-    given: MakeOptimizer | None, lr: float | None, rates: Sequence[float]
-) -> list[MakeOptimizer]:
-    """No one rate suits every model, so unless the user chose, several are tried."""
-
-    def adam(rate: float) -> Callable[[list[nn.Parameter]], Optimizer]:
-        return lambda parameters: Adam(parameters, rate)
-
-    return [given] if given else [adam(rate) for rate in (rates if lr is None else [lr])]
+    goal, rates = _Goal(max_final_ratio, target_loss), _OVERFITS_RATES if lr is None else [lr]
+    return _Training(subject, loss_fn, goal, steps, _OVERFITS_STEPS, rates, optimizer).judge()
 
 
 @dataclass
-class _Training:
-    subject: Subject
-    loss_fn: LossFn
+class _Goal:
     ratio: float
-    target: float | None
-    steps: int | None
-    usual_steps: int
+    """The share of the way from the first loss to the floor that may be left."""
+    target: float | None = None
     floor: float | None = None
-    best: TrainingRun = field(default_factory=TrainingRun)
-    may_be_bounded: bool = False
-    """Whether it failed with finite losses, live gradients, and outputs that follow the inputs."""
+    """Until it has been measured, it is taken for zero."""
 
-    def judge(self, optimizers: list[MakeOptimizer]) -> Result:
-        if self.steps is not None and self.steps < 1:
-            raise OptionError(f"steps={self.steps} would train nothing. Give at least 1.")
-        runs: list[TrainingRun] = []
-        for make in optimizers:
-            self.subject.snapshot.restore(thorough=bool(runs))
-            runs.append(run := self._attempt(make))
-            if not self._reached_goal(run) and self.target is None and math.isfinite(run.final):
-                self._measure_floor(run)
-            if self._reached_goal(run):
-                return Passed(f"the example, with the losses {run.summary(2)}", run)
-        return self._fault(runs)
-
-    def _goal(self, run: TrainingRun) -> float:
+    def loss(self, run: TrainingRun) -> float:
         if self.target is not None:
             return self.target
         if self.floor is None:
@@ -168,23 +113,66 @@ class _Training:
             return run.initial - (1 - self.ratio) * min(abs(run.initial), 1)
         return self.floor + self.ratio * (run.initial - self.floor)
 
-    def _reached_goal(self, run: TrainingRun) -> bool:
+    def is_reached(self, run: TrainingRun) -> bool:
         fell = self.target is not None or min(run.losses) < run.initial
-        return fell and math.isfinite(run.final) and min(run.losses) <= self._goal(run)
+        return fell and math.isfinite(run.final) and min(run.losses) <= self.loss(run)
 
-    def _attempt(self, make: MakeOptimizer) -> TrainingRun:
+    def describe(self, run: TrainingRun) -> str:
+        floor = round(self.floor or 0.0, 4)
+        why = f"which is {1 - self.ratio:.0%} of the way to its floor of {floor:.4g}"
+        if self.target is not None or floor == -math.inf:
+            why = "as the loss has no floor" if self.target is None else "from the options"
+        return f"a loss of {self.loss(run):.4g}, {why}"
+
+
+@dataclass
+class _Training:
+    subject: Subject
+    loss_fn: LossFn
+    goal: _Goal
+    steps: int | None
+    usual_steps: int
+    rates: Sequence[float]
+    optimizer: MakeOptimizer | None
+
+    def judge(self) -> Result:
+        if self.steps is not None and self.steps < 1:
+            raise OptionError(f"steps={self.steps} would train nothing. Give at least 1.")
+        runs = []
+        for run in self._attempts():
+            if self.goal.is_reached(run):
+                return Passed(f"the example, with the losses {run.summary(2)}", run)
+            runs.append(run)
+        return self._explained(runs)
+
+    def _attempts(self) -> Iterator[TrainingRun]:
+        """No one rate suits every model, so unless the user chose, several are tried."""
+        adams = [partial(Adam, lr=rate) for rate in self.rates]
+        if not self.optimizer and len(adams) > 1:
+            yield self._attempt(adams[0], quick=True)
+        for make in [self.optimizer] if self.optimizer else adams:
+            self.subject.snapshot.restore(thorough=True)
+            run = self._attempt(make)
+            if self.goal.target is None and math.isfinite(run.final):
+                self._measure_floor(run)
+            yield run
+
+    def _attempt(self, make: MakeOptimizer, *, quick: bool = False) -> TrainingRun:
         subject, run = self.subject, TrainingRun()
         subject.model.train()
         optimizer = make(list(trainable(subject.model).values()))
         while True:
             subject.snapshot.random.restore()
-            loss = forward(subject, self.loss_fn)
-            run.losses.append(loss.item())
-            if not math.isfinite(run.final) or self._reached_goal(run) or self._is_over(run):
+            run.losses.append((loss := forward(subject, self.loss_fn)).item())
+            if not math.isfinite(run.final) or self.goal.is_reached(run) or self._is_over(run):
+                return run
+            if quick and run.final >= min(run.losses[:-1], default=math.inf):
                 return run
             backward(subject, self.loss_fn, loss)
             optimizer.step()
-            if isinstance(optimizer, Adam) and self.steps is None and len(run.losses) > _COOL_AFTER:
+            if quick:
+                optimizer.lr *= _GROWTH
+            elif not self.optimizer and self.steps is None and len(run.losses) > _COOL_AFTER:
                 optimizer.lr *= _COOLING
 
     def _is_over(self, run: TrainingRun) -> bool:
@@ -196,50 +184,133 @@ class _Training:
         if done < 2 * window:
             return False
         best = min(run.losses)
-        gain, left = min(run.losses[:-window]) - best, best - self._goal(run)
+        gain, left = min(run.losses[:-window]) - best, best - self.goal.loss(run)
         if done < self.usual_steps:
             return gain <= _STALLED * (run.initial - best)
         return gain / window * (_OVERTIME * self.usual_steps - done) < left
 
     def _measure_floor(self, run: TrainingRun) -> None:
         # The floor of a softmax of a softmax is the fault itself.
-        if double_squash(self.subject, self.loss_fn):
+        if self.goal.is_reached(run) or _squashed_logits(self.subject, self.loss_fn):
             return
         floor = loss_floor(self.subject, self.loss_fn, signed=min(run.losses) <= 0)
         if floor is None and run.initial <= 0:
             floor = -math.inf
         if floor is not None and floor < run.initial - _LOSS_ROUNDING * abs(run.initial):
-            self.floor = floor if self.floor is None else min(floor, self.floor)
+            self.goal.floor = floor if self.goal.floor is None else min(floor, self.goal.floor)
 
-    def _fault(self, runs: list[TrainingRun]) -> Fault:
-        subject, loss_fn = self.subject, self.loss_fn
-        self.best = best = min(
-            runs, key=lambda run: (not math.isfinite(run.final), min(run.losses))
-        )
-        what = f"the loss did not fall far enough ({best.summary(4)})"
+    def _explained(self, runs: list[TrainingRun]) -> Result:
+        """A fault with its cause, unless the model's design limits what it can learn."""
+        loss_fn, diverged = self.loss_fn, None
+        best = min(runs, key=lambda run: (not math.isfinite(run.final), min(run.losses)))
         if not math.isfinite(best.final):
             what = f"the loss became {best.final} after {len(runs[-1].losses) - 1} steps"
-            diverged = nonfinite_loss(subject, loss_fn, what)
-        subject.snapshot.restore(thorough=True)
-        subject.model.train()
-        training = subject.anew()
-        with training.restoring():
-            finite_gradients(training, loss_fn)
-        if not math.isfinite(best.final):
+            diverged = nonfinite_loss(self.subject, loss_fn, what)
+        self.subject.snapshot.restore(thorough=True)
+        self.subject.model.train()
+        subject = self.subject.anew()
+        with subject.restoring():
+            finite_gradients(subject, loss_fn)
+        if diverged:
             return diverged
-        explained = double_squash(training, loss_fn) or collapse(training)
-        training.snapshot.restore()
-        if not explained and (dead := dead_gradient(training, loss_fn)):
-            explained = dead.module, f"{dead.what}."
-        module, cause = explained or output_maker(training, loss_fn, self._goal(best))
-        self.may_be_bounded = not explained
-        return Fault(what, module, cause, self._describe_goal(best, len(runs)))
+        with subject.restoring():
+            found = _squashed_logits(subject, loss_fn)
+        found = found or _ignored_input(subject)
+        if not found and (dead := Search(subject, loss_fn).fault()):
+            found = dead.module, f"{dead.what}."
+        if not found and (limits := self._limits(subject, best)):
+            note("training", f"the loss falls only as far as the {limits} weights allow")
+            return Passed(f"the example, with the losses {best.summary(2)}", best)
+        module, cause = found or _bounded_output(subject, loss_fn, self.goal.loss(best))
+        rates = f", at any of {len(self.rates)} learning rates" if len(runs) > 1 else ""
+        what = f"the loss did not fall far enough ({best.summary(4)})"
+        return Fault(what, module, cause, self.goal.describe(best) + rates)
 
-    def _describe_goal(self, run: TrainingRun, tries: int) -> str:
-        rates = f", at any of {tries} learning rates" if tries > 1 else ""
-        if self.target is not None:
-            return f"a loss of {self.target:.4g}, from the options{rates}"
-        if (floor := self.floor or 0.0) == -math.inf:
-            return f"a loss of {self._goal(run):.4g}, as the loss has no floor{rates}"
-        way = f"{1 - self.ratio:.0%} of the way to its floor of {round(floor, 4):.4g}"
-        return f"a loss of {self._goal(run):.4g}, which is {way}{rates}"
+    def _limits(self, subject: Subject, best: TrainingRun) -> str | None:
+        """The kind of weights that hold back a falling loss, if it reaches the goal without."""
+        falls = best.initial - min(best.losses) > _STALLED * abs(best.initial)
+        frozen = [p for p in subject.parameters if p.is_floating_point() and not p.requires_grad]
+        normalised = _normalised_layers(subject, self.loss_fn)
+        if self.goal.target is not None or not (falls and (frozen or normalised)):
+            return None
+        with subject.restoring(), ExitStack() as undo:
+            for parameter in frozen:
+                parameter.requires_grad_()
+            for layer in normalised:
+                layer.log_gain = nn.Parameter(next(layer.parameters()).new_zeros(()))
+                undo.enter_context(layer.register_forward_hook(_amplified))
+            freed = replace(self, subject=subject.anew(), goal=replace(self.goal))
+            if any(map(freed.goal.is_reached, freed._attempts())):
+                return "frozen" if frozen else "normalised"
+        return None
+
+
+def _amplified(layer: Any, _: Any, output: Tensor) -> Any:
+    return output * layer.log_gain.exp()
+
+
+def _normalised_layers(subject: Subject, loss_fn: LossFn) -> list[nn.Module]:
+    """Those that ignore the scale of a matrix, which is then at right angles to its gradient."""
+
+    def is_normalised(weight: Tensor) -> bool:
+        if weight.ndim < 2 or weight.grad is None:
+            return False
+        values, grad = weight.detach(), weight.grad.to_dense()
+        return bool((values * grad).sum().abs() < _RIGHT_ANGLE * values.norm() * grad.norm())
+
+    with subject.restoring():
+        trace, loss = traced_loss(subject, loss_fn)
+        backward(subject, loss_fn, loss)
+        layers = [c.module for c in trace.calls if not c.turn and list(c.output) == ["output"]]
+        return [each for each in layers if any(map(is_normalised, each.parameters(recurse=False)))]
+
+
+def _squashed_logits(subject: Subject, loss_fn: LossFn) -> Explanation | None:
+    """Probabilities or unit vectors that are used as logits."""
+    trace, _ = traced_loss(subject, loss_fn)
+    for node in [node for node in trace.owners if node.name() in _TAKES_LOGITS]:
+        sources = before_views(node.next_functions[0][0])
+        names = [_function_name(source) for source in sources]
+        if names and set(names) <= set(_TAKES_LOGITS[node.name()]):
+            maker = trace.owners[sources[0]]
+            cause = f"the result of a {names[0]} is used as logits. Drop the {names[0]}."
+            return maker.module if maker else IN_THE_LOSS, cause
+    return None
+
+
+def _function_name(node: Any) -> str:
+    name: str = node.name().removesuffix("Backward0").lower()
+    divisors = before_views(node.next_functions[1][0]) if name == "div" else []
+    return "normalize" if any("Norm" in each.name() for each in divisors) else name
+
+
+def _ignored_input(subject: Subject) -> Explanation | None:
+    """A module that gives the same result for other inputs, so that the model's is the same too."""
+
+    def same(a: Tensors, b: Tensors) -> bool:
+        return all(path in b and same_values(a[path], b[path]) for path in a)
+
+    calls = subject.trace().calls
+    twins = {c.key: c for c in subject.trace(Run(next(subject.inputs.variants()))).calls}
+    constant = [c for c in calls if c.key in twins and same(c.output, twins[c.key].output)]
+    blind = [c for c in constant if not same(c.inputs.tensors, twins[c.key].inputs.tensors)]
+    if not blind or blind[-1] is not calls[-1]:
+        return None
+    # A table of positions ignores its input too, but is not what the next module receives.
+    fed = [c for c in blind if any(t.is_floating_point() for t in c.inputs.tensors.values())]
+    return (fed or blind)[0].module, "its output ignores its input."
+
+
+def _bounded_output(subject: Subject, loss_fn: LossFn, goal: float) -> Explanation:
+    """The module that makes the output, if no result of the last layer would reach the goal."""
+    calls, floor = subject.trace().calls, last_layer_floor(subject, loss_fn)
+    if floor is None or floor <= goal or not calls:
+        return None, (
+            "the model is too small or too slow to memorise this batch. "
+            "Use fewer samples, or set the steps, lr or target_loss option."
+        )
+    final = [tensor for tensor in calls[-1].output.values() if tensor.is_floating_point()]
+    makers = (
+        c.module for c in calls for t in c.output.values() for f in final if same_values(t, f)
+    )
+    return next(makers, None), "its last activation cannot reach the targets."

@@ -6,11 +6,10 @@ meant in a ranking loss, so the targets are handed to other samples, which must 
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from pytest_torch._checks.runner import sub_check
@@ -21,15 +20,8 @@ from pytest_torch._running.boundary import relay
 from pytest_torch._running.optimise import LossFn, forward, traced_loss
 from pytest_torch._values.tree import graph_nodes, is_dense
 
-SAME_LOSS_ULPS = 16
+_SAME_LOSS_ULPS = 16
 """The same terms, summed in another order, differ by a few units in the last place."""
-
-
-@dataclass(frozen=True)
-class _Broadcast:
-    operation: str
-    prediction: Tensor
-    target: Tensor
 
 
 class _Broadcasts(TorchFunctionMode):
@@ -38,7 +30,8 @@ class _Broadcasts(TorchFunctionMode):
     def __init__(self, rotated: int | None = None) -> None:
         super().__init__()
         self._rotated = rotated
-        self.found: list[_Broadcast] = []
+        self.found: list[tuple[str, Tensor]] = []
+        """Each in words, with its predictions."""
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
@@ -50,7 +43,9 @@ class _Broadcasts(TorchFunctionMode):
         target, prediction = sorted(pair, key=lambda tensor: tensor.requires_grad)
         if not _crossed(prediction, target, result):
             return result
-        self.found.append(_Broadcast(getattr(func, "__name__", "").strip("_"), prediction, target))
+        name = getattr(func, "__name__", "").strip("_")
+        words = f"{name} broadcasts {tuple(prediction.shape)} against {tuple(target.shape)}"
+        self.found.append((words, prediction))
         if len(self.found) - 1 != self._rotated:
             return result
         axis = next(axis for axis, size in enumerate(target.shape) if size > 1)
@@ -82,36 +77,23 @@ def pairing(subject: Subject, loss_fn: LossFn) -> Result:
             return forward(each, loss_fn).item()
 
     loss(subject, seen := _Broadcasts())
-    for number, crossed in enumerate(seen.found):
+    for number in range(len(seen.found)):
         # Where all predictions start alike, no pairing matters.
         with generic(subject).applied() as moved:
             before, after = loss(moved, _Broadcasts()), loss(moved, _Broadcasts(number))
-        slack = SAME_LOSS_ULPS * torch.finfo(subject.precision).eps
-        if math.isclose(before, after, rel_tol=slack) and _reaches_loss(subject, loss_fn, number):
-            shapes = f"{tuple(crossed.prediction.shape)} against {tuple(crossed.target.shape)}"
+        slack = _SAME_LOSS_ULPS * torch.finfo(subject.precision).eps
+        if not math.isclose(before, after, rel_tol=slack):
+            continue
+        with subject.restoring(), _Broadcasts() as again:
+            trace, total = traced_loss(subject, loss_fn)
+        words, prediction = again.found[number]
+        if prediction.grad_fn in set(graph_nodes([total])):
+            # The outermost module below the model that returns the predictions as they are.
+            makers = [c for c in trace.calls if c.parent and prediction in set(c.output.values())]
+            call = makers[-1] if makers else trace.owners.get(prediction.grad_fn)
             return Fault(
-                f"{crossed.operation} broadcasts {shapes}, and the loss stays {before:.6g} "
-                "when the samples get each other's targets",
-                _maker(subject, loss_fn, number),
+                f"{words}, and the loss stays {before:.6g} when the samples swap their targets",
+                call.module if call else IN_THE_LOSS,
                 "each prediction is compared with every target. Give both the same shape.",
             )
     return Passed(f"the loss, with {len(seen.found)} broadcasts of a prediction against a target")
-
-
-def _reaches_loss(subject: Subject, loss_fn: LossFn, number: int) -> bool:
-    with subject.restoring():
-        with _Broadcasts() as seen:
-            loss = forward(subject, loss_fn)
-        return seen.found[number].prediction.grad_fn in set(graph_nodes([loss]))
-
-
-def _maker(subject: Subject, loss_fn: LossFn, number: int) -> nn.Module | str:
-    """The outermost module below the model that returns the predictions as they are crossed."""
-    with _Broadcasts() as seen:
-        trace, _ = traced_loss(subject, loss_fn)
-    prediction = seen.found[number].prediction
-    makers = [
-        c for c in trace.calls if c.parent and any(t is prediction for t in c.output.values())
-    ]
-    call = makers[-1] if makers else trace.owners.get(prediction.grad_fn)
-    return call.module if call else IN_THE_LOSS

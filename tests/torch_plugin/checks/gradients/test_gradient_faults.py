@@ -8,7 +8,7 @@ from torch.utils.checkpoint import checkpoint
 from verdicts import layer, verdict
 
 from pytest_torch import CheckFailure, assert_all_params_receive_grad, assert_overfits_one_batch
-from pytest_torch._checks.gradients.finite_differences import HeldChoices
+from pytest_torch._probing.slopes import Replay
 
 pytestmark = pytest.mark.usefixtures("torch_seed")
 
@@ -124,7 +124,7 @@ def test_an_excused_module_does_not_excuse_the_one_around_it():
 
 
 def test_choices_are_held_as_they_first_were():
-    held, first, second = HeldChoices(), torch.tensor([[1.0, 2, 0]]), torch.tensor([[5.0, 4, 6]])
+    held, first, second = Replay(), torch.tensor([[1.0, 2, 0]]), torch.tensor([[5.0, 4, 6]])
     with held.again():
         first.topk(2), first.argmax(1)
 
