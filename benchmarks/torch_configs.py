@@ -8,9 +8,14 @@ from tempfile import TemporaryDirectory
 from measure import PYTEST, Command, compare, peer_env
 
 FLOOR = """
+from pytest_torch import CheckResult, ContractReport
 from pytest_torch._suite import model_suite
 
-model_suite._run = lambda suite, check, device, make_tensor: suite._build(device, make_tensor)
+def build(suite, check, device, make_tensor, request):
+    suite._build(device, make_tensor)
+    return ContractReport([CheckResult(check.name, "pass")])
+
+model_suite._run = build
 """
 """A plugin under which every test builds its model and inputs, and checks nothing."""
 TORCH_OPTIM = """

@@ -65,7 +65,7 @@ if TYPE_CHECKING:
     from pytest_torch._checks.weights.golden import assert_golden
     from pytest_torch._checks.weights.old_checkpoint import assert_checkpoint_loads
     from pytest_torch._checks.weights.reference import assert_matches_reference, localize_divergence
-    from pytest_torch._integration.sources import library_inputs, library_model
+    from pytest_torch._integration.libraries import library_inputs, library_model
     from pytest_torch._probing.layer_diffs import DivergenceReport, LayerDiff
     from pytest_torch._probing.layout import Subject
     from pytest_torch._probing.samples import split_batch
@@ -151,7 +151,7 @@ def __getattr__(name: str) -> Any:
     if name in __all__ or name.startswith("assert_"):
         _require_torch()
         import_module("._suite.lightning", __name__)  # Loads ModelSuite, and it every check.
-        import_module("._integration.sources", __name__)
+        import_module("._integration.libraries", __name__)
         for home in [each for each in sys.modules if each.startswith(f"{__name__}.")]:
             value = vars(sys.modules[home]).get(name)
             if getattr(value, "__module__", None) == home:

@@ -10,7 +10,6 @@ from pytest_torch._errors import CheckFailure, OptionError, PytestTorchError, re
 from pytest_torch._integration import fixtures as _fixtures
 from pytest_torch._integration import markers as _markers
 from pytest_torch._integration import summary as _summary
-from pytest_torch._integration.model_flag import ModelFlag
 from pytest_torch._values import tolerances as _tolerances
 
 _CONTEXT = pytest.StashKey[Context]()
@@ -60,16 +59,12 @@ def pytest_configure(config: pytest.Config) -> None:
     try:
         config.stash[_TOLERANCES] = _tolerances.from_pyproject(config.rootpath / "pyproject.toml")
         _tolerances.require_known(config.stash[_TOLERANCES], _tolerance_keys)
-        if any(n.startswith("standin") for n in option.torch_device + option.torch_require_device):
-            _register_standin()
-        for name in option.torch_require_device:
-            _require_device(name)
-        if option.torch_model:
-            config.pluginmanager.register(ModelFlag(config))
-        elif option.torch_model_inputs or option.torch_model_checks or option.torch_model_print:
-            raise OptionError(
-                "the --torch-model-* flags need --torch-model=package.module:factory."
-            )
+        standin = any(name.startswith("standin") for name in option.torch_device)
+        if standin or option.torch_require_device or option.torch_model:
+            _prepare_torch(config)
+        flags = option.torch_model_inputs, option.torch_model_checks, option.torch_model_print
+        if any(flags) and not option.torch_model:
+            raise OptionError("the --torch-model-* flags need --torch-model=module:factory.")
     except PytestTorchError as error:
         raise pytest.UsageError(str(error)) from None
 
@@ -91,22 +86,24 @@ def _tolerance_keys() -> list[str]:
     return tolerance_keys()
 
 
-def _register_standin() -> None:
+def _prepare_torch(config: pytest.Config) -> None:
+    """Act on the flags that cannot do without torch."""
     require_torch()
+    from pytest_torch._integration.model_flag import ModelFlag
     from pytest_torch._running.standin import register_standin
-
-    register_standin()
-
-
-def _require_device(name: str) -> None:
-    require_torch()
     from pytest_torch._values.tensors import is_available
 
-    if not is_available(name):
-        raise OptionError(
-            f"{name} is required, and torch finds no such device. "
-            "Run on a machine that has it, with its driver and a torch built for it."
-        )
+    required = config.option.torch_require_device
+    if any(name.startswith("standin") for name in config.option.torch_device + required):
+        register_standin()
+    for name in required:
+        if not is_available(name):
+            raise OptionError(
+                f"{name} is required, and torch finds no such device. "
+                "Run on a machine that has it, with its driver and a torch built for it."
+            )
+    if config.option.torch_model:
+        config.pluginmanager.register(ModelFlag(config))
 
 
 @pytest.hookimpl(tryfirst=True)

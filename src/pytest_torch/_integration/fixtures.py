@@ -160,6 +160,6 @@ def model_config(request: pytest.FixtureRequest) -> Any:
 def golden(request: pytest.FixtureRequest) -> "GoldenFile":
     """golden.check(value) compares a value with `__golden__/<test name>.pt`."""
     require_torch()
-    from pytest_torch._suite.golden_files import golden_file
+    from pytest_torch._suite.model_suite import golden_file
 
-    return golden_file(request, request.node.originalname)
+    return golden_file(request, request.node.originalname, ".pt")

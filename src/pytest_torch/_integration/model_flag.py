@@ -1,17 +1,18 @@
 """Write the suite that `--torch-model` describes, and collect it as if it were a test file."""
 
-import importlib
 import keyword
+import pkgutil
 import re
 import sys
 from collections.abc import Generator, Sequence
-from functools import cached_property, reduce
+from functools import cached_property
 from types import ModuleType
 
 import pytest
 
-from pytest_torch._errors import OptionError, known_names, require_torch
-from pytest_torch._integration.sources import find_source, is_library_name
+from pytest_torch._checks.registry import self_sufficient_groups
+from pytest_torch._errors import OptionError, known_names
+from pytest_torch._integration import libraries
 
 _NAME = "torch-model"
 _FLOATS = ("float", "float32", "float64", "float16", "bfloat16", "double", "half", "complex64")
@@ -24,23 +25,17 @@ _INPUT = re.compile(
 _EXAMPLE = "4x3x32x32, or input_ids=long:4x16:1000,attention_mask=mask:4x16"
 
 
-def _require(factory: str) -> None:
-    if is_library_name(factory):
-        find_source(factory)
-    else:
-        module, name = split_factory(factory)
-        reduce(getattr, name.split("."), importlib.import_module(module))
-
-
 class _Generated(pytest.Module):
     source: str
 
     @cached_property
     def obj(self) -> ModuleType:
-        require_torch()
         for factory in self.config.getoption("torch_model"):
             try:
-                _require(factory)
+                if libraries.is_library_name(factory):
+                    libraries.factories(factory)
+                else:
+                    pkgutil.resolve_name(":".join(split_factory(factory)))
             except (ImportError, AttributeError, OptionError) as error:
                 reason = str(error).removesuffix(".")
                 raise self.CollectError(f"--torch-model={factory}: {reason}.") from None
@@ -81,17 +76,14 @@ class ModelFlag:
 
 def suite_source(factories: Sequence[str], inputs: str | None, checks: str | None) -> str:
     """A test file with one class for each `package.module:factory` or library model."""
-    if not inputs and not all(map(is_library_name, factories)):
+    if not inputs and not all(map(libraries.is_library_name, factories)):
         raise OptionError(f"--torch-model needs --torch-model-inputs, such as {_EXAMPLE}.")
     names = [name.strip() for name in (checks or "contract,compile,export").split(",")]
-    require_torch()
-    from pytest_torch._checks.registry import self_sufficient_groups
-
     chosen = tuple(known_names(names, self_sufficient_groups(), "--torch-model-checks entry"))
     imports = dict.fromkeys(["import torch", "from pytest_torch import ModelSuite"])
     classes: dict[str, str] = {}
     for factory in dict.fromkeys(factories):
-        if is_library_name(factory):
+        if libraries.is_library_name(factory):
             name, model = factory.partition(":")[2], f"library_model({factory!r})"
             imports["from pytest_torch import library_inputs, library_model"] = None
         else:

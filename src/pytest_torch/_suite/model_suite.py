@@ -1,8 +1,10 @@
 """ModelSuite: the class that users subclass, and the tests that it hands down."""
 
+import hashlib
 import inspect
+import re
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -14,14 +16,15 @@ from pytest_torch._checks import registry
 from pytest_torch._checks.registry import Case, Check
 from pytest_torch._checks.report import ContractReport, conclude
 from pytest_torch._checks.runner import report_of, run_check, size_of
-from pytest_torch._context import current, threads_for
+from pytest_torch._checks.weights.golden import GoldenFile
+from pytest_torch._context import current, note, threads_for
 from pytest_torch._errors import CheckFailure, NotChecked, SuiteError, as_list
 from pytest_torch._running.boundary import relay
 from pytest_torch._running.calling import called, original_of, reset_state
+from pytest_torch._running.locate import short_path
 from pytest_torch._running.loop.saving import load_training_state, save_training_state
 from pytest_torch._running.loop.setup import StepFn, TrainingSetup, standard_step
 from pytest_torch._suite import configs as _configs
-from pytest_torch._suite.golden_files import suite_file
 from pytest_torch._suite.rules import check_definition
 from pytest_torch._values.inputs import Inputs
 
@@ -37,69 +40,54 @@ _MORE_INPUTS = 2
 def generated(check: Check) -> Callable[..., None]:
     """A check's test method."""
 
-    def plain(
+    def test(
         self: "ModelSuite",
         torch_seed: int,
         torch_device: str,
         make_tensor: MakeTensor,
         model_config: Any,
+        request: pytest.FixtureRequest | None = None,
     ) -> None:
-        _run(self, check, torch_device, make_tensor)
+        try:
+            report = _run(self, check, torch_device, make_tensor, request)
+        except NotChecked as reason:
+            report = report_of(check, {check: reason}, self.options(check.name), "")
+        device = torch.device(torch_device).type
+        conclude(_without_expected_failures(report, self.expected_failures, device))
 
-    def with_file(
-        self: "ModelSuite",
-        torch_seed: int,
-        torch_device: str,
-        make_tensor: MakeTensor,
-        model_config: Any,
-        request: pytest.FixtureRequest,
-    ) -> None:
-        _run(
-            self,
-            check,
-            torch_device,
-            make_tensor,
-            golden_file=suite_file(request, self, check.name),
-        )
-
-    method: Callable[..., None] = with_file if "golden_file" in check.supplied else plain
-    method.__name__ = method.__qualname__ = f"test_{check.name}"
-    method.__doc__ = check.purpose
-    return method
+    if "golden_file" in check.supplied:
+        test.__defaults__ = None  # pytest fills only a parameter that has no default.
+    test.__name__ = test.__qualname__ = f"test_{check.name}"
+    test.__doc__ = check.purpose
+    return test
 
 
 def _run(
-    suite: "ModelSuite", check: Check, device: str, make_tensor: MakeTensor, **offered: Any
-) -> None:
-    try:
-        report = _report(suite, check, device, make_tensor, offered)
-    except NotChecked as reason:
-        report = report_of(check, {check: reason}, suite.options(check.name), "")
-    conclude(without_expected_failures(report, suite.expected_failures, torch.device(device).type))
-
-
-def _report(
-    suite: "ModelSuite", check: Check, device: str, make_tensor: MakeTensor, offered: dict[str, Any]
+    suite: "ModelSuite", check: Check, device: str, make_tensor: MakeTensor, request: Any
 ) -> ContractReport:
     model, inputs = suite._build(device, make_tensor)
-    options, more = suite.options(check.name), partial(_more, suite, make_tensor)
+    options = suite.options(check.name)
     current().layout = {**suite.input_layout, **_own_hook(suite, "unbatch", 1)}
-    offered |= {"make_model": suite._model, "loss_fn": partial(_loss, suite, inputs)}
-    arguments = {name: offered[name] for name in check.supplied if name in offered}
-    if "loss_fn" in arguments:
+    arguments = _own_hook(suite, "step", 3) if "step" in check.options else {}
+    if "make_model" in check.supplied:
+        arguments["make_model"] = suite._model
+    if "golden_file" in check.supplied:
+        arguments["golden_file"] = _suite_file(request, suite, check)
+    if "loss_fn" in check.supplied or ("loss_fn" in check.options and suite._own("loss")):
+        arguments["loss_fn"] = lambda output: relay(suite.loss, output, inputs)
+    if "loss_fn" in check.supplied:
         model.train()
-    hooks = _own_hook(suite, "step", 3) | (
-        {"loss_fn": offered["loss_fn"]} if suite._own("loss") else {}
-    )
-    arguments |= {name: hook for name, hook in hooks.items() if name in check.options}
+
+    def more_inputs() -> list[Any]:
+        return [suite._inputs(make_tensor) for _ in range(_MORE_INPUTS)]
+
     if check.wire:
-        arguments |= check.wire(Case(suite, model, inputs, options, device, more))
+        arguments |= check.wire(Case(suite, model, inputs, options, device, more_inputs))
     with threads_for(size_of(model, Inputs.of(inputs))):
-        first: tuple[Any, Any] = (
-            (suite.make_setup, [inputs, *more()]) if check.builds_setups else (model, inputs)
-        )
+        if not check.builds_setups:
+            return run_check(check, model, inputs, **arguments | options)
         del model  # Beside the models that such a check builds, this one may not fit.
-        return run_check(check, *first, **arguments | options)
+        return run_check(check, suite.make_setup, [inputs, *more_inputs()], **arguments | options)
 
 
 def _own_hook(suite: "ModelSuite", name: str, parameters: int) -> dict[str, Any]:
@@ -109,7 +97,7 @@ def _own_hook(suite: "ModelSuite", name: str, parameters: int) -> dict[str, Any]
     return {name: hook} if fits else {}
 
 
-def without_expected_failures(
+def _without_expected_failures(
     report: ContractReport, expected: Mapping[str, str], device: str
 ) -> ContractReport:
     """End the test as an xfail if all that failed was expected to. Passing instead is a failure."""
@@ -128,16 +116,39 @@ def without_expected_failures(
     return report
 
 
-def _more(suite: "ModelSuite", make_tensor: MakeTensor) -> list[Any]:
-    return [suite._inputs(make_tensor) for _ in range(_MORE_INPUTS)]
+def _suite_file(request: pytest.FixtureRequest, suite: "ModelSuite", check: Check) -> GoldenFile:
+    """The file of a suite's current config. Those whose config is gone are reported."""
+    name, suffix = type(suite).__name__, ".pt"
+    if check.name == "trace":  # Dropout draws other numbers on each kind of device.
+        kind = torch.device(request.getfixturevalue("torch_device")).type
+        suffix = ".trace" if kind == "cpu" else f".{kind}.trace"
+    if not suite.configs:
+        return golden_file(request, name, suffix)
+    used = [_golden_path(request, f"{name}[{suite.config_id(c)}]{suffix}") for c in suite.configs]
+    for path in sorted(set(used[0].parent.glob(f"{name}[[]*]{suffix}")) - set(used)):
+        note(short_path(path), "no config has this ID, so delete the file")
+    config = suite.config_id(request.node.callspec.params["model_config"])
+    return golden_file(request, name, f"[{config}]{suffix}")
 
 
-def _batch_loss(suite: "ModelSuite", model: nn.Module, batch: Any) -> Tensor:
-    return _loss(suite, batch, Inputs.of(batch).call(model))
+def golden_file(request: pytest.FixtureRequest, name: str, suffix: str) -> GoldenFile:
+    """A test's file. When several tests share one, the first writes it and the others compare."""
+    if marker := request.node.get_closest_marker("torch_golden"):
+        name = str(*marker.args, *marker.kwargs.values())
+    update = request.config.getoption("torch_update_golden")
+    file = GoldenFile(_golden_path(request, name + suffix), update)
+    if "torch_device" in request.fixturenames:
+        file.device = torch.device(request.getfixturevalue("torch_device")).type
+    if update:
+        own: Path = request.getfixturevalue("tmp_path_factory").getbasetemp()
+        # xdist gives each worker a folder inside that of the run.
+        shared = own.parent if hasattr(request.config, "workerinput") else own
+        file.first_version = shared / hashlib.sha256(bytes(file.path)).hexdigest()
+    return file
 
 
-def _loss(suite: "ModelSuite", inputs: Any, output: Any) -> Tensor:
-    return relay(suite.loss, output, inputs)
+def _golden_path(request: pytest.FixtureRequest, name: str) -> Path:
+    return request.path.parent / "__golden__" / re.sub(r'[<>:"/\\|?*]', "_", name)
 
 
 class ModelSuite:
@@ -223,7 +234,7 @@ class ModelSuite:
 
     def make_step(self, accumulation_steps: int) -> StepFn:
         """A function `step(setup, batch)` that updates the model on every so many calls."""
-        return standard_step(partial(_batch_loss, self), accumulation_steps=accumulation_steps)
+        return standard_step(self._batch_loss, accumulation_steps=accumulation_steps)
 
     def save_training(self, setup: TrainingSetup, path: Path) -> None:
         """Write the checkpoint from which training resumes."""
@@ -255,6 +266,9 @@ class ModelSuite:
         """The keyword arguments for the function behind a test, named without `test_`."""
         defaults = check.defaults if (check := registry.checks().get(test)) else {}
         return {**defaults, **self.check_options.get(test, {})}
+
+    def _batch_loss(self, model: nn.Module, batch: Any) -> Tensor:
+        return relay(self.loss, Inputs.of(batch).call(model), batch)
 
     def _own(self, hook: str) -> Any:
         """The method, if the suite has its own."""

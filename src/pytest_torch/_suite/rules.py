@@ -14,6 +14,7 @@ from typing import Any
 import pytest
 
 from pytest_torch._checks import registry
+from pytest_torch._checks.registry import Check
 from pytest_torch._errors import (
     ConfigError,
     OptionError,
@@ -39,58 +40,73 @@ def _naming(suite: type) -> Iterator[None]:
 
 def check_definition(suite: Any, base: Any) -> None:
     with _naming(suite):
-        checks = known_names(suite.checks, registry.groups(), "check")
+        known_names(suite.checks, registry.groups(), "check")
         _check_spelling(suite, base)
-        _check_tables(suite)
         if suite.__name__.startswith("Test") and getattr(suite, "__test__", True):
             _check_requirements(suite, base)
-        if isinstance(suite.check_options, property):
-            return
-        for test, options in suite.check_options.items():
+        for test, options in _table(suite, "check_options").items():
             _check_options(suite, test, options)
-        own = vars(suite)
-        if "check_options" in own and ("checks" in own or suite.__name__.startswith("Test")):
-            _require_listed(suite.check_options, checks)
 
 
 def check_collected(suite: Any, base: Any) -> None:
     with _naming(suite):
-        checks = as_list(suite.checks)
         _check_requirements(suite, base)
         if not any(callable(getattr(suite, n)) for n in dir(suite) if n.startswith("test")):
-            raise OptionError(
-                f"there is no test to run. List checks from: {', '.join(registry.groups())}."
-            )
+            groups = ", ".join(registry.groups())
+            raise OptionError(f"there is no test to run. List checks from: {groups}.")
         tests = [getattr(suite, f"test_{name}", None) for name in registry.checks()]
         generated = any(test and test.__module__ == base.__module__ for test in tests)
         for name, more in (("make_model", ""), ("make_inputs", ", make_tensor")):
             if generated and getattr(suite, name) is getattr(base, name):
                 raise OptionError(f"it needs a method {name}(self{more}).")
-        if isinstance(suite.check_options, Mapping):
-            # A base class may hold options for the checks of all its subclasses.
-            holder = next(each for each in suite.__mro__ if "check_options" in vars(each))
-            _require_listed(suite.check_options, list(_listed_below(holder)))
-        if isinstance(suite.expected_failures, Mapping):
-            holder = next(each for each in suite.__mro__ if "expected_failures" in vars(each))
-            listed = [
-                c for c in registry.checks().values() if c.group in set(_listed_below(holder))
-            ]
-            names = [each.name for check in listed for each in (check, *check.sub_checks)]
-            keys = [key.rpartition(".")[2] for key in suite.expected_failures]
-            known_names(keys, names, "test or sub-check of the listed checks in expected_failures:")
-        if suite.config_overrides and not suite.configs:
-            raise OptionError("config_overrides has nothing to apply to. Set configs as well.")
+        _check_tables(suite)
         _check_configs(suite)
-    readers = registry.checks().values()
-    read = {name for check in readers if check.group in checks for name in check.reads}
-    for name, group in {name: check.group for check in readers for name in check.reads}.items():
+    read = {name for check in _listed(suite) for name in check.reads}
+    for name, group in {n: c.group for c in registry.checks().values() for n in c.reads}.items():
         if vars(suite).get(name) and name not in read:
             message = f"{suite.__name__} sets {name}, which has no effect. Add {group!r} to checks."
             warnings.warn(pytest.PytestCollectionWarning(message), stacklevel=1)
 
 
+def _listed(suite: type) -> list[Check]:
+    groups = as_list(getattr(suite, "checks", ()))
+    return [check for check in registry.checks().values() if check.group in groups]
+
+
+def _served_by(suite: type, table: str) -> set[Check]:
+    """A base class may hold a table for the checks of all its subclasses."""
+    family = [next(each for each in suite.__mro__ if table in vars(each))]
+    for member in family:
+        family += member.__subclasses__()
+    return {check for member in family for check in _listed(member)}
+
+
+def _table(suite: type, name: str) -> Mapping[str, Any]:
+    if isinstance(table := getattr(suite, name), property):
+        return {}  # Only an instance can read it.
+    if not isinstance(table, Mapping):
+        raise OptionError(f"{name} is {table!r}. Give a dict.")
+    return table
+
+
+def _check_tables(suite: type) -> None:
+    known_names(_table(suite, "input_layout"), LAYOUT_OPTIONS, "key of input_layout:")
+    for test in _table(suite, "check_options"):
+        if (check := registry.checks()[test]) not in _served_by(suite, "check_options"):
+            raise OptionError(
+                f"check_options has {test!r}, but its check is not listed. "
+                f"Add {check.group!r} to checks, or remove the options."
+            )
+    for key in _table(suite, "expected_failures"):
+        device, dot, name = str(key).rpartition(".")
+        known_names(device if dot else (), DEVICES, "device in expected_failures:")
+        checks = _served_by(suite, "expected_failures")
+        names = {each.name for check in checks for each in (check, *check.sub_checks)}
+        known_names(name, names, "test or sub-check of the listed checks in expected_failures:")
+
+
 def _check_requirements(suite: Any, base: Any) -> None:
-    for check in [c for c in registry.checks().values() if c.group in as_list(suite.checks)]:
+    for check in _listed(suite):
         for name, *others in (names.split(" or ") for names in check.required):
             if all(getattr(suite, n, None) is getattr(base, n, None) for n in [name, *others]):
                 unset = getattr(base, name, None)
@@ -104,21 +120,6 @@ def _check_requirements(suite: Any, base: Any) -> None:
             check.more_options(suite)  # Refuses a malformed setting.
 
 
-def _listed_below(suite: type) -> Iterator[str]:
-    yield from as_list(getattr(suite, "checks", ()))
-    for subclass in suite.__subclasses__():
-        yield from _listed_below(subclass)
-
-
-def _require_listed(options: Mapping[str, Any], checks: list[str]) -> None:
-    for test in options:
-        if (check := registry.checks()[test].group) not in checks:
-            raise OptionError(
-                f"check_options has {test!r}, but its check is not listed. "
-                f"Add {check!r} to checks, or remove the options."
-            )
-
-
 def _check_spelling(suite: type, base: type) -> None:
     known = [name for name in inspect.get_annotations(base) if not name.startswith("_")]
     own = vars(suite)
@@ -126,21 +127,6 @@ def _check_spelling(suite: type, base: type) -> None:
         close = difflib.get_close_matches(name, known, 1, 0.9)
         if close and close[0] not in own and not name.startswith("_") and not callable(own[name]):
             raise OptionError(f"{name!r} is not a setting. Did you mean {close[0]!r}?")
-
-
-def _check_tables(suite: Any) -> None:
-    names = {each.name for each in registry.declared()}
-    known = {"input_layout": LAYOUT_OPTIONS, "expected_failures": names}
-    for name, keys in known.items():
-        if isinstance(table := getattr(suite, name), property):
-            continue
-        if not isinstance(table, Mapping):
-            raise OptionError(f"{name} is {table!r}. Give a dict.")
-        for device, dot, key in (str(each).rpartition(".") for each in table):
-            known_names(key, keys, f"key of {name}:")
-            known_names(
-                device if dot else (), DEVICES if keys is names else (), f"device in {name}:"
-            )
 
 
 def _check_options(suite: Any, test: str, options: Any) -> None:
@@ -157,6 +143,8 @@ def _check_options(suite: Any, test: str, options: Any) -> None:
 
 
 def _check_configs(suite: Any) -> None:
+    if suite.config_overrides and not suite.configs:
+        raise OptionError("config_overrides has nothing to apply to. Set configs as well.")
     seen: dict[str, Any] = {}
     for source in suite.configs or ():
         if (name := suite.config_id(source)) in seen:
