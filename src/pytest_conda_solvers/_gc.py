@@ -26,5 +26,10 @@ def freeze() -> Callable[[], None]:
     A leak among them goes unreported, so this is not for a run that holds a user's own tests.
     """
     gc.freeze()
-    atexit.register(gc.freeze)
+    skip_collection_at_exit()
     return gc.unfreeze
+
+
+def skip_collection_at_exit() -> None:
+    """The system takes back a channel's records at once. Python would need seconds to free them."""
+    atexit.register(gc.freeze)

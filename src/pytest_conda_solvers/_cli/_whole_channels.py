@@ -11,7 +11,7 @@ from typing import Any
 from .._channels.large import channel_of
 from .._channels.sources import ChannelFinder
 from .._errors import did_you_mean
-from .._gc import rare_collections
+from .._gc import rare_collections, skip_collection_at_exit
 from .._specs import KNOWN_SUBDIRS
 from .._world.virtual import STANDARD_NAMES
 
@@ -54,6 +54,7 @@ def _virtual(text: str) -> tuple[str, str | None]:
 
 @contextmanager
 def opened_sources() -> Iterator[ChannelFinder]:
+    skip_collection_at_exit()
     with tempfile.TemporaryDirectory(prefix="channels-") as scratch, rare_collections():
         try:
             yield ChannelFinder(Path(scratch))
