@@ -78,9 +78,10 @@ def unequal_tokens(plan: Plan, whole: WholeBatch, in_parts: Callable[[WholeBatch
             continue
         for counts in token_counts(batch, batch_size(batch)).values():
             padded = True
-            if whole.split is None and counts.min() < counts.max():
+            if not whole.split_by_user and counts.min() < counts.max():
                 # The user's own rows in another order: no padding is made up that cannot occur.
-                in_parts(uneven := replace(whole, batches=[_sorted_rows(batch, counts)]))
+                uneven = replace(whole, batches=[_sorted_rows(batch, counts)], split=None)
+                in_parts(uneven)
                 return Passed(f"rows sorted by length, into parts with {uneven.tokens(0)}")
     if padded:
         return NotChecked("every part holds as many tokens as the others. Pad some of the rows")

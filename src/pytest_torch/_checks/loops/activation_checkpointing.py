@@ -4,7 +4,7 @@ Both runs draw the same random numbers, so dropout stays on: replaying it is par
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import partial
@@ -20,7 +20,6 @@ from pytest_torch._probing.layout import Subject
 from pytest_torch._probing.noise import (
     GradientNoise,
     Gradients,
-    Move,
     and_others,
     dense,
     differing,
@@ -32,7 +31,7 @@ from pytest_torch._running.boundary import ModelError, attempt, relay
 from pytest_torch._running.locate import crash, owner_of
 from pytest_torch._running.optimise import LossFn, forward, trainable
 from pytest_torch._running.trace import Call, Trace, hooked
-from pytest_torch._values.compare import Rule, compare
+from pytest_torch._values.compare import compare
 from pytest_torch._values.tree import leaves
 
 Enable = Callable[[nn.Module], object]
@@ -47,7 +46,9 @@ _REPLAY = (
 class _Pass:
     gradients: Gradients
     recomputed: bool
-    """Whether torch's checkpoint was called, or a module ran during the backward pass."""
+    """Whether a module ran during the backward pass."""
+    bypassed: bool
+    """Whether torch's checkpoint would have been called."""
 
 
 @check("activation_checkpointing", order=230, tolerance=True)
@@ -62,38 +63,31 @@ def assert_activation_checkpointing_equivalent(
     """Activation checkpointing changes no gradient."""
     model, rule = subject.model, subject.rule
     trainable(model)
+    if modules and enable:
+        raise OptionError("give enable or modules, and not both.")
     if modules:
-        if enable:
-            raise OptionError("give enable or modules, and not both.")
-        enable = partial(_wrap, _matching(model, as_list(modules)), use_reentrant)
-
-    def plain(move: Move = unmoved) -> tuple[_Pass, bool]:
-        with checkpoints_bypassed(relay) as calls, _training(subject, move):
-            return _one_pass(subject, loss_fn), bool(calls)
-
-    expected, built_in = plain()
+        enable = partial(_wrap, as_list(modules), use_reentrant)
+    expected = _one_pass(subject, loss_fn, unmoved)
     if expected.recomputed:
         cause = "a checkpoint function of its own. Build the model with it off, and give enable=."
         return Fault("the model cannot be run without checkpointing", model, cause)
     if not any(dense(gradient).any() for gradient in expected.gradients.values()):
         cause = "the loss does not depend on the parameters."
         return Fault("no parameter has a gradient, so nothing can be compared", model, cause)
-    enable = enable or (unmoved if built_in else _own_switch)
+    enable = enable or (unmoved if expected.bypassed else _own_switch)
     try:
-        with _training(subject, enable):
-            actual = _one_pass(subject, loss_fn)
-        with checkpoints_bypassed(relay) as calls, _training(subject, enable):
-            forward(subject, loss_fn)
+        actual = _one_pass(subject, loss_fn, enable, bypass=False)
+        is_on = actual.recomputed or _one_pass(subject, loss_fn, enable).bypassed
     except ModelError as error:
         raise crash(model, error, "with checkpointing, the model", _REPLAY) from error.error
-    if not (calls or actual.recomputed):
+    if not is_on:
         return Fault(
             "nothing was checkpointed, so the model would be compared with itself",
             model,
             "it is off. Give enable=, a function that turns it on in the model, or modules=, "
             "patterns of the modules to checkpoint.",
         )
-    noise = GradientNoise(rule, lambda move: plain(move)[0].gradients)
+    noise = GradientNoise(rule, lambda move: _one_pass(subject, loss_fn, move).gradients)
     if not (found := dict(differing(actual.gradients, expected.gradients, rule, noise))):
         return Passed(f"{len(expected.gradients)} gradients, with and without checkpointing")
     # The backward pass reaches the last parameter first.
@@ -106,30 +100,25 @@ def assert_activation_checkpointing_equivalent(
             "requires one, as after frozen embeddings. Use use_reentrant=False."
         )
         return Fault(what, owner_of(model, key), cause)
-    call = _first_not_replayed(subject, loss_fn, enable, rule)
+    call = _first_not_replayed(subject, loss_fn, enable)
     return Fault(what, call.module if call else owner_of(model, key), _REPLAY, first.tolerance)
 
 
-def _matching(model: nn.Module, patterns: list[str]) -> list[nn.Module]:
+def _wrap(patterns: list[str], use_reentrant: bool, model: nn.Module) -> None:
     """`*` stands for one step of a path, so that `blocks.*` means the blocks themselves."""
-    named = dict(model.named_modules())
-    found: dict[str, nn.Module] = {}
-    for pattern in patterns:
-        paths = [p for p in named if fnmatchcase(p, pattern) and p.count(".") == pattern.count(".")]
-        if not (paths := [path for path in paths if path]):
-            raise OptionError(
-                f"modules={pattern!r} matches nothing. {did_you_mean(pattern, named)}"
-            )
-        found |= {path: named[path] for path in paths}
-    return list(found.values())
 
-
-def _wrap(modules: list[nn.Module], use_reentrant: bool, _: nn.Module) -> None:
     def checkpointed(inner: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         return relay(checkpoint, partial(inner, **kwargs), *args, use_reentrant=use_reentrant)
 
-    for module in modules:
-        module.forward = partial(checkpointed, module.forward)
+    named, chosen = dict(model.named_modules()), set()
+    for pattern in patterns:
+        paths = {p for p in named if fnmatchcase(p, pattern) and p.count(".") == pattern.count(".")}
+        if not paths - {""}:
+            hint = did_you_mean(pattern, named)
+            raise OptionError(f"modules={pattern!r} matches nothing. {hint}")
+        chosen |= paths - {""}
+    for path in chosen:
+        named[path].forward = partial(checkpointed, named[path].forward)
 
 
 def _own_switch(model: nn.Module) -> None:
@@ -149,20 +138,19 @@ def _training(subject: Subject, prepare: Enable) -> Iterator[None]:
         yield
 
 
-def _one_pass(subject: Subject, loss_fn: LossFn) -> _Pass:
-    loss = forward(subject, loss_fn)
+def _one_pass(subject: Subject, loss_fn: LossFn, prepare: Enable, *, bypass: bool = True) -> _Pass:
     again: list[str] = []
-    if loss.requires_grad:
-        with hooked(subject.model, lambda path, *_: again.append(path), lambda _: None):
-            attempt(loss.backward)
-    return _Pass(gradients_of(subject.model), bool(again))
+    setting: Any = checkpoints_bypassed(relay) if bypass else nullcontext([])
+    with setting as calls, _training(subject, prepare):
+        if (loss := forward(subject, loss_fn)).requires_grad:
+            with hooked(subject.model, lambda path, *_: again.append(path), lambda _: None):
+                attempt(loss.backward)
+        return _Pass(gradients_of(subject.model), bool(again), bool(calls))
 
 
-def _first_not_replayed(
-    subject: Subject, loss_fn: LossFn, enable: Enable, rule: Rule
-) -> Call | None:
+def _first_not_replayed(subject: Subject, loss_fn: LossFn, enable: Enable) -> Call | None:
     """The first call of the backward pass whose output no call of the forward pass had."""
-    first, second = Trace(subject.model), Trace(subject.model)
+    first, second, rule = Trace(subject.model), Trace(subject.model), subject.rule
     with suppress(ModelError), _training(subject, enable), set_checkpoint_early_stop(False):
         with first.recording():
             loss = forward(subject, loss_fn)

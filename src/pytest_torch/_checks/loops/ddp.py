@@ -89,16 +89,11 @@ def assert_ddp_equivalent(
 def _in_ranks(ddp_kwargs: dict[str, Any], timeout: float, whole: WholeBatch) -> None:
     from pytest_torch._running.processes import run_in_ranks  # It needs the extra `ddp`.
 
-    plan, dtype = whole.plan, torch.get_default_dtype()
-    # The user's data and split stay here, as they may not be picklable.
-    bare = partial(Plan, plan.make_setup, None, plan.device, plan.seed)
-    work = partial(
-        _train, bare, whole.step_for(1), whole.cut, whole.cycles, whole.quiet, ddp_kwargs, dtype
-    )
+    work = partial(_train, whole, ddp_kwargs, torch.get_default_dtype())
     try:
         ranks = run_in_ranks(work, whole.parts, timeout)
     except Fault as fault:
-        fault.module = fault.module or plan.locate("")
+        fault.module = fault.module or whole.plan.locate("")
         raise
     drift = None
     for number, cycles in enumerate(zip(*ranks, strict=True)):
@@ -113,11 +108,7 @@ def _in_ranks(ddp_kwargs: dict[str, Any], timeout: float, whole: WholeBatch) -> 
 
 
 def _train(
-    make_plan: Callable[[], Plan],
-    step: StepFn,
-    cut: list[list[Any]],
-    leaders: list[Cycle],
-    quiet: list[str],
+    whole: WholeBatch,
     ddp_kwargs: dict[str, Any],
     dtype: torch.dtype,
     rank: int,
@@ -126,9 +117,9 @@ def _train(
     """What one rank does, in its own process."""
     torch.set_default_dtype(dtype)
     tell("while building the setup")
-    plan = make_plan()
+    plan, batches = whole.plan, [[parts[rank]] for parts in whole.cut]
     with plain_arithmetic(plan.device), plan.started(offset=rank) as setup:
-        hold_in_eval_mode(model := unwrapped(setup.model), quiet)
+        hold_in_eval_mode(model := unwrapped(setup.model), whole.quiet)
         if setup.model is model:
             try:
                 setup.model = attempt(DistributedDataParallel, model, **ddp_kwargs)
@@ -141,8 +132,8 @@ def _train(
             if parameter.requires_grad and name not in setup.model.parameters_to_ignore:
                 synced.append(name)
                 parameter.register_hook(lambda _, name=name: reached.add(name))
-        steps = run_cycles(plan, setup, step, [[parts[rank]] for parts in cut], leaders)
-        for number in range(len(cut)):
+        steps = run_cycles(plan, setup, whole.step_for(1), batches, whole.cycles)
+        for number in range(len(batches)):
             tell(f"in step {number}")
             reached.clear()
             cycles.append(next(steps))

@@ -6,7 +6,7 @@ The state just after loading, against that when saving, then says what the check
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -41,8 +41,9 @@ from pytest_torch._values.compare import EXACT, Difference, Rule, Samples, compa
 from pytest_torch._values.tree import PLAIN, Leaves, leaves
 
 Transfer = Callable[[TrainingSetup, Path], Any]
-Contents = dict[tuple[str, str], Any]
-"""The values in a setup, by their part in `_CAUSES` and their name."""
+Key = tuple[str, str]
+"""Of a value in a setup: its part in `_CAUSES`, and its name."""
+Contents = dict[Key, Any]
 
 _CAUSES = {
     "model": "the model's state_dict() is not saved, or not all of it is loaded.",
@@ -133,9 +134,9 @@ def assert_resume_equivalent(
             resumed = recorded(plan, setup, take, range(at, steps))
             resumed_end = _contents(setup)
 
-    lost = dict(_differences(loaded, saved, Rule(rule.check, rule.precision, given=EXACT)))
-    if at in stepped:  # Its gradients wait only to be zeroed.
-        lost = {key: found for key, found in lost.items() if key[0] != "gradients"}
+    # After an update, gradients wait only to be zeroed.
+    keys = [key for key in saved | loaded if key[0] != "gradients" or at not in stepped]
+    lost = dict(_differences(keys, loaded, saved, replace(rule, given=EXACT)))
     idle = {key for key in saved if key[0] == "random" and saved[key] == end.get(key)}
     missed = [key for key in lost if key not in idle]
 
@@ -153,10 +154,9 @@ def assert_resume_equivalent(
 
         if found := compare(_observed(record), expected, rule, noise):
             return _fault(plan, at, f"step {record.step} is the first to differ:", found, missed)
-    for key in end | resumed_end:
-        if key[0] in ("unsaved", "gradients") or key in idle:
-            end[key] = resumed_end[key] = None  # These count only through their effect.
-    for (_, name), found in _differences(resumed_end, end, rule, lambda: repeat()[1]):
+    # What no checkpoint holds counts only through its effect.
+    keys = [k for k in end | resumed_end if k[0] not in ("unsaved", "gradients") and k not in idle]
+    for (_, name), found in _differences(keys, resumed_end, end, rule, lambda: repeat()[1]):
         return _fault(plan, at, "the steps agree so far, but at the end", found, missed, name)
     if missed:
         names = listing([name for _, name in missed])
@@ -174,7 +174,7 @@ def _transfer(doing: str, function: Transfer, setup: TrainingSetup, path: Path) 
 
 
 def _fault(
-    plan: Plan, at: int, when: str, found: Difference, lost: list[tuple[str, str]], name: str = ""
+    plan: Plan, at: int, when: str, found: Difference, lost: list[Key], name: str = ""
 ) -> Fault:
     lines = [f"after a resume at step {at}, {when} {found.what}"]
     parts = [part for part in _CAUSES if part in dict(lost)]
@@ -208,13 +208,17 @@ def _observed(record: StepRecord) -> Leaves:
 
 
 def _differences(
-    actual: Contents, expected: Contents, rule: Rule, repeat: Callable[[], Contents] = dict
-) -> Iterator[tuple[tuple[str, str], Difference]]:
+    keys: list[Key],
+    actual: Contents,
+    expected: Contents,
+    rule: Rule,
+    repeat: Callable[[], Contents] = dict,
+) -> Iterator[tuple[Key, Difference]]:
     def leaf(contents: Contents) -> Leaves:
         value = contents.get(key)
         return {name: value.load() if isinstance(value, Kept) else value}
 
-    for key in expected | actual:
+    for key in keys:
         (part, name), ours, theirs = key, actual.get(key), expected.get(key)
         if key not in actual or key not in expected:
             yield key, Difference(f"{name} is {'missing' if key in expected else 'new'}")

@@ -7,7 +7,7 @@ later gradient, and the weights themselves, can be compared tightly.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
 from typing import Any
 
 import torch
@@ -156,13 +156,14 @@ class WholeBatch:
     """Makes a new step that takes a batch in so many calls."""
     batches: Sequence[Any]
     parts: int
-    split: Split | None
+    split: InitVar[Split | None]
     habits: Habits
     quiet: list[str]
     """The modules that are held in eval mode in every run."""
 
-    def __post_init__(self) -> None:
-        self.cut = [self._parts_of(batch) for batch in self.batches]
+    def __post_init__(self, split: Split | None) -> None:
+        self.cut = [self._parts_of(batch, split) for batch in self.batches]
+        self.split_by_user = split is not None
         self.rule = self.plan.rule(self.habits.precision)
         self._noise = GradientNoise(self.rule, self._moved)
         self.cycles = self.run([[batch] for batch in self.batches])
@@ -174,10 +175,10 @@ class WholeBatch:
                 "another model, or a scaler skipped every step (lower its init_scale).",
             )
 
-    def _parts_of(self, batch: Any) -> list[Any]:
-        if self.split is None:
+    def _parts_of(self, batch: Any, split: Split | None) -> list[Any]:
+        if split is None:
             return equal_parts(batch, self.parts, self.plan.options.layout, self.habits.input_names)
-        if len(found := list(attempt(self.split, batch, self.parts))) != self.parts:
+        if len(found := list(attempt(split, batch, self.parts))) != self.parts:
             raise OptionError(f"split made {len(found)} parts of a batch. Return {self.parts}.")
         return found
 

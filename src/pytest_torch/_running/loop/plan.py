@@ -48,6 +48,10 @@ class Plan:
                 "builds a new TrainingSetup: each run needs its own."
             )
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process is handed its batches, as the user's data may not be picklable."""
+        return Plan, (self.make_setup, None, self.device, self.seed)
+
     @contextmanager
     def started(self, offset: int = 0) -> Iterator[TrainingSetup]:
         """A new setup. With an offset it stands for another process, which has another seed."""

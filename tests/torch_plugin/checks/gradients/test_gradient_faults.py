@@ -7,7 +7,12 @@ from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 from verdicts import layer, verdict
 
-from pytest_torch import CheckFailure, assert_all_params_receive_grad, assert_overfits_one_batch
+from pytest_torch import (
+    CheckFailure,
+    assert_all_params_receive_grad,
+    assert_gradients_finite,
+    assert_overfits_one_batch,
+)
 from pytest_torch._probing.slopes import Replay
 
 pytestmark = pytest.mark.usefixtures("torch_seed")
@@ -95,6 +100,10 @@ def fake_quantised(h):
     return (scaled + (scaled.round() - scaled).detach()) * scale
 
 
+def straight_through(h):
+    return h + (h.round() - h).detach()
+
+
 def detached_norm(h):
     return h / h.norm(dim=-1, keepdim=True).detach()
 
@@ -103,6 +112,12 @@ def detached_norm(h):
     ("function", "expected"),
     [
         (fake_quantised, "passed"),
+        (lambda h: straight_through(h / h.abs().max().item()), "passed"),
+        (lambda h: h / (h.abs().max().item() + 1e-6), "failed"),
+        (
+            lambda h: detached_norm(torch.fake_quantize_per_tensor_affine(h, 0.1, 0, -9, 9)),
+            "failed",
+        ),
         (lambda h: detached_norm(h) + F.one_hot(h.argmax(-1), 6), "failed"),
         (lambda h: detached_norm(h) * h.sign(), "failed"),
     ],
@@ -114,7 +129,7 @@ def test_only_rounding_the_rescaled_tensor_excuses_a_detached_scale(function, ex
 
 
 def test_an_excused_module_does_not_excuse_the_one_around_it():
-    inner = layer(lambda _, h: h + (h.round() - h).detach())
+    inner = layer(lambda _, h: straight_through(h))
     outer = layer(lambda m, h: detached_norm(m.inner(h) + 0.3), inner=inner)
     model = nn.Sequential(nn.Linear(4, 6), outer, nn.Linear(6, 2))
 
@@ -278,3 +293,26 @@ def test_the_gradient_of_a_large_weight_is_counted_whole(last, outcome):
 
     found = verdict("finite_differences", Twice(600, 600), torch.randn(4, 600), squares)
     assert found[0] == outcome
+
+
+def test_a_growing_rate_saves_steps_and_is_not_used_beside_a_stated_one():
+    arguments = around(torch.tanh), torch.randn(5, 4), lambda y: squares(y - 3)
+
+    quick, fixed = (assert_overfits_one_batch(*arguments, lr=lr).losses for lr in (None, 1e-2))
+
+    assert quick[:2] == fixed[:2]
+    assert len(quick) < len(fixed) / 2
+
+
+@pytest.mark.parametrize(
+    ("loss", "message"),
+    [
+        (lambda y: squares(y.detach()), "has no gradient"),
+        (lambda y: squares(y) / 0, "the loss is inf"),
+        (lambda y: (y * 0).sum().sqrt(), "not finite, first in SqrtBackward0"),
+        (lambda y: y.exp().add_(1).sum(), "the backward pass raised"),
+    ],
+)
+def test_a_fault_of_the_loss_is_not_blamed_on_a_module(loss, message):
+    with pytest.raises(CheckFailure, match=f"{message}.*\n  module: none, it is in the loss"):
+        assert_gradients_finite(around(torch.tanh), torch.randn(5, 4), loss)
