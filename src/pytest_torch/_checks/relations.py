@@ -2,14 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import wraps
+from typing import Any
 
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from pytest_torch._errors import Fault, NotApplicable, NotChecked, Passed, Result
-from pytest_torch._probing.conditions import ignores_inputs
+from pytest_torch._probing.conditions import generic, ignores_inputs
 from pytest_torch._probing.difference import Comparison, Keep
 from pytest_torch._probing.layout import Subject
-from pytest_torch._running.boundary import ModelError
+from pytest_torch._running.boundary import ModelError, relay
 from pytest_torch._running.harness import Run, fact
 from pytest_torch._running.locate import crash, first_nonfinite
 from pytest_torch._running.loop.plan import Plan
@@ -17,19 +20,21 @@ from pytest_torch._values.compare import Rule, all_nan, has_value, listing
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import Leaves
 
+UNRESPONSIVE = (
+    "the outputs hardly depend on the inputs, even at other weights. "
+    "Load trained weights in make_model"
+)
+"""Such a model would pass any relation."""
+
 
 @fact
 def outputs(subject: Subject) -> Leaves:
     """The outputs for the example, which must be worth comparing."""
-    if all(leaf is None for leaf in subject.expected.values()):
+    if not (found := [leaf for leaf in subject.expected.values() if leaf is not None]):
         cause = "forward has no return statement, or returns an empty container."
         raise Fault("the model returned nothing", subject.model, cause)
-    if not any(
-        isinstance(leaf, Tensor) or has_value(leaf)
-        for leaf in subject.expected.values()
-        if leaf is not None
-    ):
-        kinds = listing([type(leaf).__name__ for leaf in subject.expected.values()])
+    if not any(isinstance(leaf, Tensor) or has_value(leaf) for leaf in found):
+        kinds = listing([type(leaf).__name__ for leaf in found])
         cause = "its tensors sit in a closure or a generator. Return them from call_model."
         raise Fault(f"the output ({kinds}) holds no tensor to compare", subject.model, cause)
     for path, leaf in subject.expected.items():
@@ -42,6 +47,12 @@ def input_tensors(subject: Subject) -> None:
     """A check that varies or watches the inputs must see them."""
     if (subject.inputs.args or subject.inputs.kwargs) and not subject.inputs.tensors:
         raise NotChecked("the inputs hold no tensor. Give tensors, and wrap them in call_model")
+
+
+def real_device(subject: Subject | Plan) -> None:
+    """Tracers, compilers of kernels and other processes know nothing of the stand-in."""
+    if subject.device.type == "standin":
+        raise NotApplicable("this needs a real device")
 
 
 def nonfinite(subject: Subject, what: str) -> Fault:
@@ -78,29 +89,6 @@ def fault_of(comparison: Comparison, when: str, cause: str) -> Fault:
     return Fault(f"{when}, {found.what}", comparison.module(), cause, found.tolerance)
 
 
-def under_each(conditions: list[Subject], judge: Callable[[Subject], Result]) -> Result:
-    """The first fault, or else the first condition's found."""
-    verdicts: list[Result] = []
-    for each in conditions:
-        with each.applied():
-            found = verdict(judge, each)
-            verdicts.append((isinstance(found, Passed) and unresponsive(each)) or found)
-        if isinstance(found, Fault):
-            # A fault is easier to reproduce on the model as it was given.
-            if each.origin and isinstance(plain := verdict(judge, each.origin), Fault):
-                return plain
-            found.what = f"with {each.label}, {found.what}" if each.label else found.what
-            return found
-    if not isinstance(first := verdicts[0], Passed):
-        return first
-    ways = [
-        f"{'with' if isinstance(found, Passed) else 'not with'} {each.label}"
-        for each, found in zip(conditions, verdicts, strict=True)
-        if each.label
-    ]
-    return replace(first, tried="; ".join([first.tried, *ways]))
-
-
 def verdict(judge: Callable[[Subject], Result], subject: Subject) -> Result:
     try:
         return judge(subject)
@@ -108,17 +96,46 @@ def verdict(judge: Callable[[Subject], Result], subject: Subject) -> Result:
         return raised
 
 
-def unresponsive(subject: Subject) -> NotChecked | None:
-    """A model whose outputs ignore its inputs would pass any relation."""
-    if not ignores_inputs(subject):
-        return None
-    return NotChecked(
-        "the outputs hardly depend on the inputs, even at other weights. "
-        "Load trained weights in make_model"
-    )
+def under_each(conditions: list[Subject], judge: Callable[[Subject], Result]) -> Result:
+    """The first fault, or else the result under the first condition."""
+    results, ways = [], []
+    for each in conditions:
+        with each.applied():
+            result = verdict(judge, each)
+            if isinstance(result, Passed) and ignores_inputs(each):
+                result = NotChecked(UNRESPONSIVE)
+        if isinstance(result, Fault):
+            # A fault is easier to reproduce on the model as it was given.
+            if each.origin and isinstance(plain := verdict(judge, each.origin), Fault):
+                return plain
+            result.what = f"with {each.label}, {result.what}" if each.label else result.what
+            return result
+        results.append(result)
+        if each.label:
+            ways.append(f"{'with' if isinstance(result, Passed) else 'not with'} {each.label}")
+    if not isinstance(first := results[0], Passed):
+        return first
+    return replace(first, tried="; ".join([first.tried, *ways]))
 
 
-def real_device(subject: Subject | Plan) -> None:
-    """Tracers, compilers of kernels and other processes know nothing of the stand-in."""
-    if subject.device.type == "standin":
-        raise NotApplicable("this needs a real device")
+def at_generic_point(body: Callable[..., Result]) -> Callable[..., Result]:
+    """Have a check judge the model at weights that hide nothing."""
+
+    @wraps(body)
+    def moved(subject: Subject, **options: Any) -> Result:
+        return under_each([generic(subject)], lambda each: body(each, **options))
+
+    return moved
+
+
+class AfterEachOperation(TorchFunctionMode):
+    """Calls `hook(function, args, kwargs, result)`, and does not watch what the hook does."""
+
+    def __init__(self, hook: Callable[[Any, Any, Any, Any], None]) -> None:
+        super().__init__()
+        self._hook = hook
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = relay(func, *args, **(kwargs or {}))
+        self._hook(func, args, kwargs or {}, result)
+        return result

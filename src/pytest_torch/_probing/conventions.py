@@ -19,7 +19,7 @@ LIKELY_MASK = re.compile(
     r"(?:(src|tgt|input|token|seq|valid|attn|text|memory|context|key|kv|enc|encoder)_)?masks?"
     r"|valid|keep|is_pad(?:ding)?|padded"
 )
-OWNED_MASK = re.compile(r"(.+)_masks?")
+_OWNED_MASK = re.compile(r"(.+)_masks?")
 LENGTHS = re.compile(r"(?:(.*)_)?(?:i|seq)?(?:lens?|lengths?)")
 PADDING_HINT = re.compile(r"mask|pad|(^|_)len")
 POSITION_IDS = "position_ids"
@@ -41,10 +41,16 @@ def value_at_real_positions(name: str) -> bool | None:
     """What a mask of this name holds where there is no padding, if the name tells."""
     if "key_padding" in name:
         return False
-    return "attention_mask" in name if SURE_MASK.fullmatch(name) and "attention" in name else None
+    return True if SURE_MASK.fullmatch(name) and "attention_mask" in name else None
 
 
-def declared_pad_ids(model: nn.Module) -> list[int]:
+def owner_in_name(name: str) -> str | None:
+    """How the name of the input starts that a mask or a length of this name belongs to."""
+    match = SURE_MASK.fullmatch(name) or LENGTHS.fullmatch(name) or _OWNED_MASK.fullmatch(name)
+    return match[1] if match else None
+
+
+def pad_ids(model: nn.Module) -> list[int]:
     configs = (getattr(module, "config", None) for module in model.modules())
     declared = [getattr(config, "pad_token_id", None) for config in configs]
     declared += [m.padding_idx for m in model.modules() if isinstance(m, nn.Embedding)]

@@ -10,7 +10,7 @@ from pytest_torch._errors import NotChecked
 from pytest_torch._probing.noise import noise
 from pytest_torch._running.harness import Harness, Run
 from pytest_torch._running.locate import Align, first_divergence, same_shape
-from pytest_torch._values.compare import Difference, Rule, compare
+from pytest_torch._values.compare import Difference, Rule, compare, numbers
 from pytest_torch._values.tree import Leaves
 
 ALL_RANDOM = "every output depends on random numbers, which other sizes change"
@@ -73,8 +73,23 @@ def differs(
     return compare(kept, {path: expected[path] for path in kept}, rule, noise(subject, rule, base))
 
 
-def written(part: Tensor, whole: Tensor, starts: Iterable[int]) -> Tensor:
-    """A copy of `whole` that has `part` at these offsets of its axes."""
+def fits_into(part: Tensor, whole: Tensor) -> bool:
+    return part.ndim == whole.ndim and all(map(int.__le__, part.shape, whole.shape))
+
+
+def corner(sizes: Iterable[int], *, last: bool = False) -> tuple[slice, ...]:
+    """The index of the first, or the last, so many entries of each axis."""
+    return tuple(slice(-size, None) if last and size else slice(size) for size in sizes)
+
+
+def written(part: Tensor, whole: Tensor, *, last: bool = False) -> Tensor:
+    """A copy of `whole` that has `part` in its first or last corner."""
     whole = whole.to(part.dtype, copy=True)
-    whole[tuple(slice(at, at + n) for at, n in zip(starts, part.shape, strict=True))] = part
+    whole[corner(part.shape, last=last)] = part
     return whole
+
+
+def closest(readings: list[Tensor], target: Tensor) -> Tensor:
+    if len(readings) == 1:
+        return readings[0]
+    return min(readings, key=lambda each: float((numbers(each) - numbers(target)).abs().nansum()))

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from pytest_torch._errors import CheckFailure, known_names
+from pytest_torch._probing.difference import closest
 from pytest_torch._running.trace import Call, Trace
 from pytest_torch._values.compare import Rule, Samples, compare, largest, numbers, ordinary
 from pytest_torch._values.inputs import Inputs
@@ -209,13 +210,8 @@ def _aligned(ours: Tensors, theirs: Tensors) -> Iterator[tuple[str, Tensor, Tens
             continue
         if a.shape != e.shape:
             orders = permutations(range(a.ndim)) if a.ndim <= _MAX_PERMUTED_DIMS else ()
-            readings = [
-                a.reshape(e.shape),
-                *(b for o in orders if (b := a.permute(o)).shape == e.shape),
-            ]
-            a = min(
-                readings, key=lambda b: float((numbers(b) - numbers(e)).abs().nan_to_num().sum())
-            )
+            permuted = [each for order in orders if (each := a.permute(order)).shape == e.shape]
+            a = closest([a.reshape(e.shape), *permuted], e)
         if a.is_floating_point() == e.is_floating_point():
             yield path, a if a.is_floating_point() else a.to(e.dtype), e
 

@@ -1,10 +1,10 @@
 """What a check receives: a model that can be run, and what each axis of its inputs means."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from pytest_torch._errors import NotApplicable
-from pytest_torch._probing.batch_axes import find_batch
-from pytest_torch._probing.batches import Batch
+from pytest_torch._probing.batches import Batch, find_batch
 from pytest_torch._probing.masks import Masks, read_masks
 from pytest_torch._probing.streams import Stream, own_streams, state_outputs
 from pytest_torch._probing.time_axes import TimeAxis, timelines
@@ -21,36 +21,27 @@ class Layout:
         self.guesses: dict[str, str] = subject.facts.setdefault(Layout, {})
         """What has been read and was not stated, by the option that would state it."""
 
-    def _note(self, option: str, *found: str) -> None:
-        stated = self._subject.options.layout
-        if (
-            found
-            and stated.get(option) is None
-            and not (option == "batch_axis" and stated.get("unbatch"))
-        ):
-            self.guesses[option] = ", ".join(found)
+    def _note(self, option: str, found: Sequence[object]) -> None:
+        if found and self._subject.options.layout.get(option) is None:
+            self.guesses[option] = ", ".join(map(str, found))
 
     @property
     def batch(self) -> Batch:
         """Raises `NotChecked` if the inputs seem to be no batch."""
         batch = find_batch(self._subject)
-        self._note("batch_axis", f"the batch is {batch}")
+        if not self._subject.options.layout.get("unbatch"):
+            self._note("batch_axis", [f"the batch is {batch}"])
         return batch
 
     @property
     def masks(self) -> Masks:
-        masks = read_masks(self._subject)
-        marks = (
-            f"{m.name} marks padding on axis {m.time_axis} of {m.content}" for m in masks.likeliest
-        )
-        self._note("padding_mask", *marks)
-        return masks
+        self._note("padding_mask", read_masks(self._subject).likeliest)
+        return read_masks(self._subject)
 
     @property
     def timelines(self) -> list[TimeAxis]:
         """Each axis that could be time, with the outputs that follow it and are not state."""
-        found = timelines(self._subject)
-        self._note("time_axis", *(f"axis {each.axis} of {each.lead} is time" for each in found))
+        self._note("time_axis", found := timelines(self._subject))
         state = state_outputs(self._subject) if found else set()
         return [
             replace(each, outputs={p: axes for p, axes in each.outputs.items() if p not in state})
@@ -66,11 +57,9 @@ class Layout:
     @property
     def streams(self) -> list[Stream]:
         """The ways in which `forward` takes an output back as state."""
-        found = own_streams(self._subject)
-        self._note(
-            "time_axis", *(f"axis {s.time.axis} of {s.time.lead} is time" for s in found[:1])
-        )
-        self._note("state", *(f"{each.name} takes the state" for each in found[:1]))
+        if found := own_streams(self._subject):
+            self._note("time_axis", [found[0].time])
+            self._note("state", [f"{found[0].name} takes the state"])
         return found
 
 

@@ -1,10 +1,12 @@
 """Measure how far rounding alone moves outputs and gradients. Nothing runs until it is needed."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from copy import copy
 from functools import partial
 from itertools import product, tee
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +16,7 @@ from pytest_torch._running.harness import Harness, Run, Setting
 from pytest_torch._running.precision import Jitter, float64
 from pytest_torch._running.store import Kept, is_large, keep, pieces
 from pytest_torch._values.compare import Difference, Rule, Samples, compare, listing
+from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tensors import has_float64
 from pytest_torch._values.tree import Leaves, is_dense, only_tensors
 
@@ -27,6 +30,7 @@ _JITTER_SIZES = {False: (4, 4, 8, 8, 16, 16, 32, 32), True: (1, 1, *[2] * 6, *[3
 """In half units of the last place. The larger sizes find the near ties that rounding may flip."""
 _LARGE_INPUT = 16
 """Inputs from here on may be times or counts, which autocast need not round."""
+T = TypeVar("T")
 Move = Callable[[nn.Module], None]
 Gradients = dict[str, Kept]
 
@@ -38,13 +42,15 @@ flip. In 16 bits an ulp is near 1%, so larger moves would excuse real faults."""
 
 def noise(subject: Harness, rule: Rule, run: Run | None = None) -> Callable[[], Samples]:
     """The outputs of a run under other rounding, for `compare` to draw on as it needs."""
-    run, kind = (
-        run or subject.example,
-        (rule.precision, rule.same_dtype, rule.check != "autocast_parity"),
-    )
-    if (key := (id(subject), *kind)) not in run.noise:
-        run.noise[key] = tee(_samples(subject, run, *kind), 1)[0]
-    return partial(copy, run.noise[key])  # A copy of a tee starts from the first sample.
+    run, everything = run or subject.example, rule.check != "autocast_parity"
+    key = (id(subject), rule.precision, rule.same_dtype, everything)
+    samples: dict[object, Callable[[], Samples]] = run.noise
+    return samples.setdefault(key, _replayable(_samples(subject, run, rule, everything)))
+
+
+def _replayable(samples: Iterable[T]) -> Callable[[], Iterator[T]]:
+    """Each sample is made when it is first needed, and once."""
+    return partial(copy, tee(samples, 1)[0])  # A copy of a tee starts from the first sample.
 
 
 def against_stored(
@@ -68,30 +74,23 @@ def against_stored(
     return compare(actual, stored, rule, samples)
 
 
-def _samples(
-    subject: Harness, run: Run, dtype: torch.dtype, same_dtype: bool, everything: bool
-) -> Samples:
-    info = torch.finfo(dtype)
-    low = info.bits < 32
-    plans: list[tuple[Run, Setting, float]] = []
+def _samples(subject: Harness, run: Run, rule: Rule, everything: bool) -> Samples:
+    plans: list[tuple[Inputs, Setting, float]] = []
     # A float64 run would draw other random numbers, and their effect is not noise.
-    widens = same_dtype and has_float64(subject.device) and not subject.baseline.random_outputs
+    widens = rule.same_dtype and has_float64(subject.device) and not subject.baseline.random_outputs
     if widens and subject.precision != torch.float64:
-        wide = Run(run.inputs.cast(torch.float64), run.setting)
-        plans.append((wide, partial(float64, subject.model, lean=True), _WEIGHT_OF_FLOAT64[low]))
-    observer: Setting
-    for seed, size in enumerate(_JITTER_SIZES[low]):
-        jitter = Jitter(size * info.eps / 2, seed)
+        wide = partial(float64, subject.model, lean=True)
+        plans.append((run.inputs.cast(torch.float64), wide, _WEIGHT_OF_FLOAT64[rule.low]))
+    for seed, size in enumerate(_JITTER_SIZES[rule.low]):
+        jitter = Jitter(size * torch.finfo(rule.precision).eps / 2, seed)
         inputs = run.inputs.map(partial(_jitter_input, jitter, everything))
-        observer = partial(jitter.applied, subject.model, everything=everything)
-        plans.append((Run(inputs, run.setting), observer, _WEIGHT_OF_JITTER[low] / size))
-    for each, observer, weight in plans:
-        try:
+        jittered = partial(jitter.applied, subject.model, everything=everything)
+        plans.append((inputs, jittered, _WEIGHT_OF_JITTER[rule.low] / size))
+    for inputs, setting, weight in plans:
+        with suppress(ModelError):  # Fewer samples only make the tolerance tighter.
             with subject.at_rest(), warnings.catch_warnings(action="ignore"):
-                sample = subject.run(each, observer)
-        except ModelError:
-            continue  # Fewer samples only make the tolerance tighter.
-        yield sample, weight
+                sample = subject.run(Run(inputs, run.setting), setting)
+            yield sample, weight
 
 
 def _jitter_input(jitter: Jitter, everything: bool, path: str, tensor: Tensor) -> Tensor:
@@ -102,18 +101,13 @@ def _jitter_input(jitter: Jitter, everything: bool, path: str, tensor: Tensor) -
 
 
 class GradientNoise:
-    """Runs under other rounding. Each is made when it is first needed, and once."""
+    """The gradients that `run` gives after each of the moves."""
 
     def __init__(self, rule: Rule, run: Callable[[Move], Gradients]) -> None:
-        self._rule, self._run = rule, run
-        self._runs: dict[int, Gradients] = {}
+        self._runs = _replayable((run(move), weight) for move, weight in moves(rule))
 
     def samples(self, key: str, label: str) -> Samples:
-        for index, (move, weight) in enumerate(moves(self._rule)):
-            if index not in self._runs:
-                self._runs[index] = self._run(move)
-            if key in self._runs[index]:
-                yield {label: dense(self._runs[index][key])}, weight
+        return (({label: dense(run[key])}, weight) for run, weight in self._runs() if key in run)
 
 
 def unmoved(model: nn.Module) -> None:
@@ -123,10 +117,8 @@ def unmoved(model: nn.Module) -> None:
 def moves(rule: Rule, rounds: int = 1) -> Iterator[tuple[Move, float]]:
     """Ways to move a model's weights, each with the factor by which its effect counts as noise."""
     for turn, (size, weight) in product(range(rounds), _MOVES[rule.low]):
-        yield (
-            partial(_move, Jitter(size * torch.finfo(rule.precision).eps / 2, size + turn)),
-            weight,
-        )
+        jitter = Jitter(size * torch.finfo(rule.precision).eps / 2, size + turn)
+        yield partial(_move, jitter), weight
 
 
 def _move(jitter: Jitter, model: nn.Module) -> None:

@@ -12,13 +12,11 @@ from torch import Tensor
 from pytest_torch._errors import NotChecked, OptionError
 from pytest_torch._probing.conventions import graphs_of
 from pytest_torch._running.boundary import attempt
-from pytest_torch._values.compare import listing
 from pytest_torch._values.inputs import Inputs, path_of
 from pytest_torch._values.tree import is_dense, map_tensors, tensors
 
-Take = Callable[[Sequence[int]], Any]
-"""From the numbers of samples to a batch, or an entry of it, that holds only those."""
 Entries = dict[Any, Any]
+"""The arguments of a call, by position or keyword."""
 Unbatch = Callable[[Any], tuple[Sequence[Any], Callable[[list[Any]], Any]]]
 
 
@@ -29,7 +27,8 @@ class NoBatch(NotChecked):
 @dataclass(frozen=True)
 class Unbatched:
     size: int
-    take: Take
+    take: Callable[[Sequence[int]], Any]
+    """From the numbers of samples to a batch that holds only those."""
     words: str
     sure: bool = True
     """A list may also hold views or scales of the same samples."""
@@ -37,21 +36,15 @@ class Unbatched:
 
 def unbatched(batch: Any, hook: Unbatch | None = None) -> Unbatched | None:
     if hook:
-        found = attempt(hook, Inputs.of(batch).packed)
-        if not (isinstance(found, tuple) and len(found) == 2 and callable(found[1])):
-            raise OptionError(
-                "unbatch must return a list of samples, and a function to batch some."
-            )
-        return Unbatched(
-            len(found[0]), partial(_collated, *found), "the samples that unbatch gives"
-        )
+        match attempt(hook, Inputs.of(batch).packed):
+            case (samples, collate) if callable(collate):
+                words = "the samples that unbatch gives"
+                return Unbatched(len(samples), partial(_collated, samples, collate), words)
+        raise OptionError("unbatch must return a list of samples, and a function to batch some.")
+    entries: Entries = {None: batch}
     if isinstance(batch, Mapping | list | tuple):
         entries = dict(batch.items() if isinstance(batch, Mapping) else enumerate(batch))
-    else:
-        entries = {None: batch}
-    held = {
-        key: each for key, each in entries.items() if any(t.ndim for t in tensors(each).values())
-    }
+    held = {key: v for key, v in entries.items() if any(t.ndim for t in tensors(v).values())}
     if not (split := _graph_objects(held) or _lists(held) or _nodes_and_edges(held)):
         return None
 
@@ -76,10 +69,10 @@ def _graph_objects(entries: Entries) -> Unbatched | None:
     columns: Entries = {key: found for key, each in entries.items() if (found := graphs_of(each))}
     if not columns:
         return None
-    size = len(next(iter(columns.values()))[0])
     for key, (graphs, collate) in columns.items():
-        if lost := sorted(tensors(entries[key], "").keys() - tensors(attempt(collate, graphs), "")):
-            raise NoBatch(f"batching the graphs again loses {listing(lost, 1)}. Give unbatch")
+        if lost := tensors(entries[key], "").keys() - tensors(attempt(collate, graphs), ""):
+            raise NoBatch(f"batching the graphs again loses {min(lost)}. Give unbatch")
+    size = len(graphs)
     for key in entries.keys() - columns.keys():
         if not isinstance(entries[key], Tensor) or len(entries[key]) != size:
             return None
@@ -99,33 +92,30 @@ def _nodes_and_edges(entries: Entries) -> Unbatched | None:
     """Pairs of nodes, and a rising vector that gives each node a graph which no pair leaves."""
     if not all(isinstance(each, Tensor) and is_dense(each) for each in entries.values()):
         return None
-    whole = {key: t for key, t in entries.items() if t.dtype == torch.long and t.numel()}
-    for (pairs, edges), (numbers, graph) in permutations(whole.items(), 2):
-        if edges.ndim != 2 or len(edges) != 2 or graph.ndim != 1 or edges.min() < 0:
+    indexes = {key: t for key, t in entries.items() if t.dtype == torch.long and t.numel()}
+    for (pairs, edges), (numbers, graph) in permutations(indexes.items(), 2):
+        if edges.shape[:-1] != (2,) or graph.ndim != 1 or edges.min() < 0:
             continue
-        size = int(graph[-1]) + 1
-        rises = graph.unique_consecutive().tolist() == list(range(min(size, len(graph) + 1)))
+        graphs = graph.unique_consecutive()
+        rises = graphs.tolist() == list(range(size := len(graphs)))
         if size < 2 or not rises or edges.max() >= len(graph) or not torch.equal(*graph[edges]):
             continue
-        owners = [graph, graph[edges[0]], torch.arange(size, device=graph.device)]
-        owner = {pairs: owners[1], numbers: graph}
-        for key in entries.keys() - owner.keys():
-            fits = [each for each in owners if len(each) == len(entries[key])]
+        owners = {numbers: graph, pairs: graph[edges[0]]}
+        for key in entries.keys() - owners.keys():
+            fits = [of for of in (graph, owners[pairs], graphs) if len(of) == len(entries[key])]
             if not fits or not all(torch.equal(fits[0], each) for each in fits):
                 return None
-            owner[key] = fits[0]
-        return Unbatched(
-            size, partial(_subgraphs, entries, owner, pairs, numbers), f"{size} graphs"
-        )
+            owners[key] = fits[0]
+        take = partial(_subgraphs, entries, owners, pairs, numbers)
+        return Unbatched(size, take, f"{size} graphs")
     return None
 
 
 def _subgraphs(
-    entries: Entries, owner: Entries, pairs: Any, numbers: Any, rows: Sequence[int]
+    entries: Entries, owners: Entries, pairs: Any, numbers: Any, rows: Sequence[int]
 ) -> Entries:
-    kept = {
-        key: torch.cat([(of == row).nonzero()[:, 0] for row in rows]) for key, of in owner.items()
-    }
+    """`owners` holds, for each entry, the graph to which each of its rows belongs."""
+    kept = {k: torch.cat([(of == row).nonzero()[:, 0] for row in rows]) for k, of in owners.items()}
     taken = {key: entries[key].index_select(int(key == pairs), kept[key]) for key in entries}
     new_node = torch.zeros_like(entries[numbers])
     new_node[kept[numbers]] = torch.arange(len(kept[numbers]), device=new_node.device)
@@ -148,13 +138,10 @@ def equal_parts(
 ) -> list[Any]:
     """A tensor that has not as many rows as the first is repeated in each part."""
     found, size = unbatched(batch, layout.get("unbatch")), batch_size(batch)
+    along = {id(t): 0 for t in tensors(batch).values() if t.shape[:1] == (size,)}
     if (stated := layout.get("batch_axis")) is not None:
-        inputs = Inputs.of(batch)
-        axes = stated_axes(inputs, names, stated)
-        size = next(inputs.tensors[path].shape[axis] for path, axis in axes.items())
+        size, axes = stated_axes(inputs := Inputs.of(batch), names, stated)
         along = {id(inputs.tensors[path]): axis for path, axis in axes.items()}
-    else:
-        along = {id(t): 0 for t in tensors(batch).values() if t.shape[:1] == (size,)}
     if found and not found.sure and parts and not size % parts:
         found = None if len(along) == len(tensors(batch)) else found  # Views of the same rows.
     if not (size := found.size if found else size):
@@ -164,34 +151,31 @@ def equal_parts(
             f"a batch of {size} rows does not make {parts} equal parts. "
             "Change either number, or give split=."
         )
+    each = size // parts
+    if found:
+        return [found.take(range(start, start + each)) for start in range(0, size, each)]
 
-    def part(index: int) -> Any:
-        if found:
-            return found.take(range(index * size // parts, (index + 1) * size // parts))
-        return map_tensors(
-            lambda _, t: t.chunk(parts, along[id(t)])[index] if id(t) in along else t, batch, ""
-        )
+    def cut(start: int, _: str, tensor: Tensor) -> Tensor:
+        return tensor.narrow(along[id(tensor)], start, each) if id(tensor) in along else tensor
 
-    return [part(index) for index in range(parts)]
+    return [map_tensors(partial(cut, start), batch, "") for start in range(0, size, each)]
 
 
 def stated_axes(
     inputs: Inputs, names: dict[str, str], stated: int | Mapping[str, int | None]
-) -> dict[str, int]:
-    """The batch axis of each input, from the batch_axis option."""
+) -> tuple[int, dict[str, int]]:
+    """The batch size, and the batch axis of each input, from the batch_axis option."""
     found = inputs.tensors
     if isinstance(stated, int):
         sizes = {p: t.shape[stated] for p, t in found.items() if -t.ndim <= stated < t.ndim}
         axes = {path: stated for path in sizes if sizes[path] == next(iter(sizes.values()))}
     else:
-        axes = {
-            path_of(name, names, "batch_axis"): a for name, a in stated.items() if a is not None
-        }
+        axes = {path_of(n, names, "batch_axis"): a for n, a in stated.items() if a is not None}
     fits = all(-found[path].ndim <= axis < found[path].ndim for path, axis in axes.items())
-    if not fits or len({found[path].shape[axis] for path, axis in axes.items()}) != 1:
+    if not fits or len(size := {found[path].shape[axis] for path, axis in axes.items()}) != 1:
         shapes = ", ".join(f"{names[path] or path} {tuple(t.shape)}" for path, t in found.items())
         raise OptionError(
             f"batch_axis={stated!r} does not give one batch size for the inputs: {shapes}. "
             "Name each batched input with its axis, as in {'x': 1, 'mask': 0}."
         )
-    return {path: axis % found[path].ndim for path, axis in axes.items()}
+    return size.pop(), {path: axis % found[path].ndim for path, axis in axes.items()}

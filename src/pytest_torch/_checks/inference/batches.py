@@ -1,27 +1,22 @@
 """A sample's result does not depend on the batch that it came in, or on its size."""
 
-from functools import partial
-from itertools import chain
-
 import torch
 from torch import Tensor, nn
 
-from pytest_torch._checks.relations import fault_of, outputs, under_each
+from pytest_torch._checks.relations import at_generic_point, fault_of, outputs
 from pytest_torch._checks.runner import sub_check
 from pytest_torch._errors import Fault, NotApplicable, NotChecked, Passed, Result
-from pytest_torch._probing.batch_axes import leads
-from pytest_torch._probing.batches import Batch, RaggedBatch, Rows
+from pytest_torch._probing.batches import Batch, RaggedBatch, Rows, with_rows
 from pytest_torch._probing.conditions import generic
 from pytest_torch._probing.difference import ALL_RANDOM
 from pytest_torch._probing.layout import Subject
 from pytest_torch._probing.samples import NoBatch
 from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.harness import Run
-from pytest_torch._running.locate import crash
+from pytest_torch._running.locate import crash, first_divergence
 from pytest_torch._running.optimise import LossFn
-from pytest_torch._running.trace import Call
 from pytest_torch._values.compare import listing
-from pytest_torch._values.tree import Leaves, Tensors, is_dense, map_tensors, tensors
+from pytest_torch._values.tree import Leaves, is_dense, map_tensors, tensors
 
 _FIXED_SIZE = (
     "a reshape, a table or a saved state spells out the batch size. "
@@ -35,12 +30,9 @@ _SQUEEZE = "squeeze() without a dim also removes a batch of one."
 
 
 @sub_check("inference_contract", order=40, needs=[outputs])
+@at_generic_point
 def batch_invariance(subject: Subject, *, loss_fn: LossFn | None = None) -> Result:
     """Samples do not influence each other or depend on their row, and the batch size is free."""
-    return under_each([generic(subject)], partial(_independent, loss_fn))
-
-
-def _independent(loss_fn: LossFn | None, subject: Subject) -> Result:
     batch = batch_of(subject)
     if batch.rival:
         if not (told := loss_fn and _batch_of_loss(subject, loss_fn, [batch.rival, batch])):
@@ -56,17 +48,15 @@ def _independent(loss_fn: LossFn | None, subject: Subject) -> Result:
     if not batch.outputs:
         reason = "every output reduces over the batch"
         return NotApplicable(reason) if batch.inputs else NotChecked(f"no output follows {batch}")
-    if rows := batch.mixing(subject):
+    if rows := next((rows for rows in batch.selections if batch.differs(subject, rows)), None):
         if isinstance(batch, RaggedBatch) and not batch.samples.sure:
             # Items are often padded to the largest of the list, and so depend on its size.
-            if not (leak := batch.leak(subject)).difference:
-                return NotChecked(
-                    f"results depend on the other sizes in {batch}, not on their values"
-                )
+            if not (leak := batch.beside_other_values(subject)).difference:
+                return NotChecked(f"results depend on the sizes in {batch}, not on their values")
             return fault_of(leak, "when only the other samples change", _MIXING)
         who = f"sample {rows[0]} alone" if len(rows) == 1 else f"a batch of samples {list(rows)}"
         return fault_of(batch.compared(subject, rows), f"for {who}", _MIXING)
-    ran = [rows for rows in batch.selections() if subject.accepts(batch.take(rows)) is not None]
+    ran = [rows for rows in batch.selections if subject.accepts(batch.take(rows)) is not None]
     if not (judged := [p for p in batch.outputs if p not in subject.baseline.random_outputs]):
         return NotChecked(ALL_RANDOM)
     return Passed(f"{listing(judged)} for the samples {', '.join(str(list(rows)) for rows in ran)}")
@@ -78,7 +68,7 @@ def batch_of(subject: Subject) -> Batch:
     try:
         return subject.layout.batch
     except NotChecked as reason:
-        if isinstance(reason, NoBatch) or not found or len(leads(subject.inputs)) < len(found):
+        if isinstance(reason, NoBatch) or not found or len(with_rows(subject.inputs)) < len(found):
             raise
         first, *others = found.values()
         size = len(first)
@@ -137,31 +127,17 @@ def require_size(subject: Subject, batch: Batch, rows: Rows, cause: str) -> Leav
 
 def _first_misshapen(subject: Subject, batch: Batch, rows: Rows) -> nn.Module | None:
     """The first module whose outputs' shapes did not follow the batch, though its inputs' did."""
+
+    def misshapen(part: Tensor, whole: Tensor) -> list[tuple[Tensor, Tensor]]:
+        sizes = list(zip(part.shape, whole.shape, strict=False))
+        follows = all(m == n or m * batch.size == n * len(rows) for m, n in sizes)
+        # A hard-coded `view(8, -1)` keeps the first axis and shrinks the last.
+        fixed = sizes[:1] == [(batch.size, batch.size)] and part.shape[-1] != whole.shape[-1]
+        return [] if follows and part.ndim == whole.ndim and not fixed else [(part, whole)]
+
     if isinstance(batch, RaggedBatch):
         return None
-    part = subject.trace(Run(batch.take(rows)))
-    twins = {call.key: call for call in subject.trace().calls}
-
-    def follows(small: Tensors, large: Tensors) -> bool:
-        pairs = [(small[path], large[path]) for path in small.keys() & large.keys()]
-        return all(_follows(a.shape, b.shape, len(rows), batch.size) for a, b in pairs)
-
-    def fed_well(call: Call) -> bool:
-        return call.key in twins and follows(call.inputs.tensors, twins[call.key].inputs.tensors)
-
-    broke = (c for c in part.calls if fed_well(c) and not follows(c.output, twins[c.key].output))
-    raised = (call for call in reversed(part.open) if fed_well(call))
-    return next((call.module for call in chain(broke, raised)), None)
-
-
-def _follows(small: torch.Size, large: torch.Size, rows: int, size: int) -> bool:
-    if len(small) != len(large):
-        return False
-    # A hard-coded `view(8, -1)` keeps the first axis and shrinks the last.
-    kept_batch = len(large) > 1 and small[0] == large[0] == size and small[-1] != large[-1]
-    return not kept_batch and all(
-        a == b or a * size == b * rows for a, b in zip(small, large, strict=True)
-    )
+    return first_divergence(subject.trace(Run(batch.take(rows))), subject.trace(), align=misshapen)
 
 
 def _batch_of_loss(subject: Subject, loss_fn: LossFn, readings: list[Batch]) -> Batch | None:

@@ -10,8 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from pytest_torch._checks.inference.state import after_calls
-from pytest_torch._checks.relations import expect_same, nonfinite, outputs
+from pytest_torch._checks.relations import nonfinite, outputs
 from pytest_torch._checks.runner import check, sub_check
 from pytest_torch._errors import Fault, Passed, Result
 from pytest_torch._probing.layout import Subject
@@ -19,9 +18,9 @@ from pytest_torch._running.boundary import ModelError, relay
 from pytest_torch._running.locate import qualified
 from pytest_torch._running.state import contents, own_attributes
 from pytest_torch._running.trace import GraphTrace
-from pytest_torch._values.compare import EXACT, Rule, listing
+from pytest_torch._values.compare import listing
 from pytest_torch._values.inputs import is_binary
-from pytest_torch._values.tree import graph_nodes, leaves, only_tensors, tensors
+from pytest_torch._values.tree import graph_nodes, is_finite, leaves, only_tensors, tensors
 
 
 @check(
@@ -50,12 +49,9 @@ def eval_mode(subject: Subject) -> Result:
     above = [model.get_submodule(".".join(steps[:n])) for n in range(len(steps), -1, -1)]
     override = next((m for m in above if type(m).train is not nn.Module.train), None)
     if model.training:
-        raise Fault("the model is in training mode", model, "no model.eval().")
-    raise Fault(
-        f"still in training mode: {listing(training)}",
-        override or above[0],
-        "an overridden train() does not call super().train(mode).",
-    )
+        return Fault("the model is in training mode", model, "no model.eval().")
+    cause = "an overridden train() does not call super().train(mode)."
+    return Fault(f"still in training mode: {listing(training)}", override or above[0], cause)
 
 
 class _Overflow(TorchFunctionMode):
@@ -84,34 +80,18 @@ def _infinite(value: object) -> bool:
 @sub_check("inference_contract", order=20, needs=[outputs])
 def finite_outputs(subject: Subject) -> Result:
     """Outputs hold no NaN and no overflow. An infinity that the model writes itself passes."""
+    overflow = _Overflow()
     for path, output in only_tensors(subject.expected).items():
-        if output.isfinite().all():
+        if is_finite(output):
             continue
         nans, infinities = int(output.isnan().sum()), int(output.isinf().sum())
         if not nans and infinities < output.numel():
-            overflow = _Overflow()
-            subject.run(subject.example, lambda mode=overflow: mode)  # type: ignore[misc]
+            subject.run(subject.example, lambda: overflow)
             if not overflow.happened:
                 continue
         count = f"{nans} NaN" if nans else f"{infinities} infinite"
         raise nonfinite(subject, f"{path} has {count} values of {output.numel()}")
     return Passed("the example")
-
-
-@sub_check("inference_contract", order=30, needs=[outputs])
-def deterministic(subject: Subject) -> Result:
-    """A second call gives the same outputs: no dropout or noise in eval mode."""
-    random = subject.baseline.random_outputs
-    # Some kernels of accelerators have no deterministic version, and differ by rounding.
-    exact = subject.device.type == "cpu" or random
-    rule = Rule("deterministic", subject.precision, given=EXACT if exact else None)
-    cause = "state that the first call changed."
-    if random:
-        cause = "random numbers in eval mode, such as F.dropout without training=self.training."
-    # Where the first call left nothing to put back, any later one is a second call.
-    earlier = [] if subject.baseline.left_no_state else [subject.inputs]
-    expect_same(subject, after_calls(subject, *earlier), "on a second call", cause, rule=rule)
-    return Passed("the example, twice")
 
 
 @sub_check("inference_contract", order=100)

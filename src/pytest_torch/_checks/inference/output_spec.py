@@ -1,6 +1,6 @@
 """Outputs have the shapes, dtypes and ranges that a spec states."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from types import EllipsisType
 from typing import Any
@@ -12,8 +12,9 @@ from pytest_torch._checks.relations import nonfinite, outputs
 from pytest_torch._checks.report import seed_line
 from pytest_torch._checks.runner import check
 from pytest_torch._errors import CheckFailure, Fault, NotChecked, OptionError, Passed, Result
-from pytest_torch._probing.batch_axes import leads
+from pytest_torch._probing.batches import with_rows
 from pytest_torch._probing.layout import Subject
+from pytest_torch._probing.samples import batch_size
 from pytest_torch._values.tree import same_values
 
 Shape = tuple[int | str | EllipsisType | None, ...]
@@ -93,11 +94,6 @@ def _fits(shape: Shape, actual: torch.Size, dims: dict[str, int]) -> bool:
     )
 
 
-class _Mismatch(Exception):
-    def __init__(self, what: str, value: object = None) -> None:
-        self.what, self.value = what, value
-
-
 def symbols(spec: Any) -> set[str]:
     """The names in a spec's shapes. Refuses a spec that is malformed or states nothing."""
     found = _specs(spec, "output_spec")
@@ -117,37 +113,38 @@ def _specs(spec: Any, path: str) -> list[TensorSpec]:
     return [each for key, inner in items for each in _specs(inner, f"{path}[{key!r}]")]
 
 
-def _match(value: Any, spec: Any, path: str, dims: dict[str, int]) -> None:
+def _mismatches(
+    value: Any, spec: Any, path: str, dims: dict[str, int]
+) -> Iterator[tuple[str, Any]]:
+    """What is wrong, each with the value at fault."""
+    kind = type(value).__name__
     if isinstance(spec, TensorSpec):
         if not isinstance(value, Tensor):
-            raise _Mismatch(f"{path} is a {type(value).__name__} instead of a tensor")
-        if problem := spec._problem(value.detach().cpu(), dims):
-            raise _Mismatch(f"{path} {problem}", value)
+            yield f"{path} is a {kind} instead of a tensor", value
+        elif problem := spec._problem(value.detach().cpu(), dims):
+            yield f"{path} {problem}", value
     elif isinstance(spec, Mapping):
         for key, inner in spec.items():
             if isinstance(value, Mapping) and key in value:
-                _match(value[key], inner, f"{path}[{key!r}]", dims)
+                yield from _mismatches(value[key], inner, f"{path}[{key!r}]", dims)
             elif not isinstance(value, Tensor | dict) and hasattr(value, str(key)):
-                _match(getattr(value, key), inner, f"{path}.{key}", dims)
+                yield from _mismatches(getattr(value, key), inner, f"{path}.{key}", dims)
             elif inner is not None:
-                has = f"keys {list(value)}" if isinstance(value, Mapping) else type(value).__name__
-                raise _Mismatch(f"{path} has no {key!r} (found: {has})")
+                has = f"keys {list(value)}" if isinstance(value, Mapping) else kind
+                yield f"{path} has no {key!r} (found: {has})", None
+    elif spec is not None and isinstance(value, list | tuple) and len(value) == len(spec):
+        for index, inner in enumerate(spec):
+            yield from _mismatches(value[index], inner, f"{path}[{index}]", dims)
     elif spec is not None:
-        if not isinstance(value, list | tuple) or len(value) != len(spec):
-            size = f" of {len(value)}" if isinstance(value, list | tuple) else ""
-            kind = type(value).__name__
-            raise _Mismatch(f"{path} is a {kind}{size} instead of a sequence of {len(spec)}")
-        for index, (item, inner) in enumerate(zip(value, spec, strict=True)):
-            _match(item, inner, f"{path}[{index}]", dims)
+        size = f" of {len(value)}" if isinstance(value, list | tuple) else ""
+        yield f"{path} is a {kind}{size} instead of a sequence of {len(spec)}", None
 
 
 def assert_output_spec(output: Any, spec: Any, **dims: int) -> dict[str, int]:
     """Check an output against a spec of the same structure, and return the symbols' sizes."""
     symbols(spec)
-    try:
-        _match(output, spec, "output", dims)
-    except _Mismatch as mismatch:
-        raise CheckFailure(f"output_spec: {mismatch.what}\n{seed_line()}") from None
+    if mismatch := next(_mismatches(output, spec, "output", dims), None):
+        raise CheckFailure(f"output_spec: {mismatch[0]}\n{seed_line()}")
     return dims
 
 
@@ -169,32 +166,23 @@ def _symbols_of(suite: Any) -> set[str] | None:
 def meets_spec(subject: Subject, /, spec: Any, **dims: int) -> Result:
     """Outputs have the shapes, dtypes and ranges that the suite's `output_spec` states."""
     if "B" in symbols(spec) and "B" not in dims:
-        dims |= _batch_size(subject)
+        try:
+            dims["B"] = subject.layout.batch.size
+        except NotChecked:
+            dims |= {"B": size} if (size := batch_size(with_rows(subject.inputs))) else {}
     with subject.restoring(), subject.grad_mode():
         output = subject.forward()
-    try:
-        _match(output, spec, "output", dims)
-    except _Mismatch as mismatch:
-        return _located(subject, mismatch)
+    if mismatch := next(_mismatches(output, spec, "output", dims), None):
+        return _located(subject, *mismatch)
     return Passed(", ".join(["the example", *(f"{name}={size}" for name, size in dims.items())]))
 
 
-def _batch_size(subject: Subject) -> dict[str, int]:
-    try:
-        return {"B": subject.layout.batch.size}
-    except NotChecked:
-        found = leads(subject.inputs)
-        return {"B": len(subject.inputs.tensors[found[0]])} if found else {}
-
-
-def _located(subject: Subject, mismatch: _Mismatch) -> Fault:
-    if isinstance(mismatch.value, Tensor) and mismatch.value.isnan().any():
-        return nonfinite(subject, mismatch.what)
-    calls = subject.trace().calls
-    maker = calls[-1] if calls else None
-    if isinstance(mismatch.value, Tensor):
-        value = mismatch.value.detach().cpu()
-        makers = (c for c in calls if any(same_values(t, value) for t in c.output.values()))
-        maker = next(makers, maker)
+def _located(subject: Subject, what: str, value: Any) -> Fault:
     cause = "the last step of this module, such as the dim of a softmax, or an outdated spec."
-    return Fault(mismatch.what, maker.module if maker else None, cause)
+    if not isinstance(value, Tensor):
+        return Fault(what, subject.model, cause)
+    if value.isnan().any():
+        return nonfinite(subject, what)
+    calls, value = subject.trace().calls, value.detach().cpu()
+    makers = (c.module for c in calls if any(same_values(t, value) for t in c.output.values()))
+    return Fault(what, next(makers, subject.model), cause)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from pytest_torch._checks.relations import expect_same, outputs
 from pytest_torch._checks.runner import check, sub_check
@@ -40,19 +40,21 @@ from pytest_torch._values.tensors import (
 from pytest_torch._values.tree import is_dense, only_tensors
 
 
-def _without_noise(subject: Subject) -> Keep | None:
+def _expect_same_without_noise(
+    subject: Subject, run: Run, when: str, cause: str, rule: Rule
+) -> None:
     """Another device or dtype draws other random numbers from the same seed."""
-    if not (random := subject.baseline.random_outputs):
-        return None
-    if not (fixed := [path for path in subject.expected if path not in random]):
+    random = subject.baseline.random_outputs
+    if not (fixed := [path for path in outputs(subject) if path not in random]):
         raise NotChecked("every output depends on random numbers")
-    return Keep(lambda actual, _: {path: actual.get(path) for path in fixed})
+    keep = Keep(lambda actual, _: {path: actual.get(path) for path in fixed}) if random else None
+    expect_same(subject, run, when, cause, keep=keep, rule=rule)
 
 
 @contextmanager
-def _moved(model: nn.Module, device: torch.device) -> Iterator[None]:
-    with plain_arithmetic(device):
-        attempt(model.to, device)
+def _moved(subject: Subject, to: torch.device | torch.dtype) -> Iterator[None]:
+    with plain_arithmetic(to if isinstance(to, torch.device) else subject.device):
+        attempt(subject.model.to, to)
         yield
 
 
@@ -70,27 +72,14 @@ def device_parity(
         devices = [name for name in available_devices() if name != subject.device.type]
     if not (devices := as_list(devices)):
         return NotApplicable("no other device is available")
-    for name in filter(is_available, devices):
-        device = torch.device(name)
-        run = Run(subject.inputs.to(device), partial(_moved, subject.model, device))
-        cause = "a tensor that stays on one device, or a branch on the device."
-        expect_same(
-            subject,
-            run,
-            f"on {name}",
-            cause,
-            keep=_without_noise(subject),
-            rule=replace(rule, device=device.type),
-        )
+    cause = "a tensor that stays on one device, or a branch on the device."
+    for device in map(torch.device, filter(is_available, devices)):
+        run = Run(subject.inputs.to(device), partial(_moved, subject, device))
+        its_rule = replace(rule, device=device.type)
+        _expect_same_without_noise(subject, run, f"on {device}", cause, its_rule)
     if missing := [str(name) for name in devices if not is_available(name)]:
         return NotChecked(f"not available: {', '.join(missing)}")
     return Passed(f"the example on {', '.join(map(str, devices))}")
-
-
-@contextmanager
-def _in_dtype(model: nn.Module, dtype: torch.dtype) -> Iterator[None]:
-    attempt(model.to, dtype)
-    yield
 
 
 @sub_check("inference_contract", order=60, declared_by=["dtypes"], tolerance="dtype_parity")
@@ -111,29 +100,20 @@ def dtype_parity(
         if dtype == torch.float64 and not has_float64(subject.device):
             return NotChecked(f"{subject.device.type} has no float64")
         # A signal that fades at fresh weights underflows, which says nothing about the code.
-        with (generic(subject) if _underflows(subject, dtype) else subject).applied() as each:
+        floats = [t for t in only_tensors(outputs(subject)).values() if t.is_floating_point()]
+        fades = any(t.any() and t.abs().max() < torch.finfo(dtype).tiny for t in floats)
+        with (generic(subject) if fades else subject).applied() as each:
             _one_dtype(each, dtype, subject.rule_for("dtype_parity", dtype_rtol, dtype_atol))
     return Passed(f"the example in {', '.join(map(str, dtypes))}")
 
 
-def _underflows(subject: Subject, dtype: torch.dtype) -> bool:
-    floats = [t for t in only_tensors(outputs(subject)).values() if t.is_floating_point()]
-    return any(t.any() and t.abs().max() < torch.finfo(dtype).tiny for t in floats)
-
-
 def _one_dtype(subject: Subject, dtype: torch.dtype, rule: Rule) -> None:
     rule = replace(rule, precision=coarsest([dtype, subject.precision]), same_dtype=False)
-    run = Run(subject.inputs.cast(dtype), partial(_in_dtype, subject.model, dtype))
+    run = Run(subject.inputs.cast(dtype), partial(_moved, subject, dtype))
     cause = "a tensor with a fixed dtype, an overflow, or a step that needs float32."
     try:
-        expect_same(
-            subject,
-            run,
-            f"in {str(dtype).removeprefix('torch.')}",
-            cause,
-            keep=_without_noise(subject),
-            rule=rule,
-        )
+        when = f"in {str(dtype).removeprefix('torch.')}"
+        _expect_same_without_noise(subject, run, when, cause, rule)
     except Fault as fault:
         # The layer that raises is often just the first to receive a tensor of the old dtype.
         if fault.__cause__:
@@ -144,11 +124,7 @@ def _one_dtype(subject: Subject, dtype: torch.dtype, rule: Rule) -> None:
 
 
 @check("autocast_parity", group="autocast", order=70, tolerance=True)
-def assert_autocast_parity(
-    subject: Subject,
-    *,
-    dtype: torch.dtype = torch.bfloat16,
-) -> Result:
+def assert_autocast_parity(subject: Subject, *, dtype: torch.dtype = torch.bfloat16) -> Result:
     """Under `torch.autocast` the outputs move no more than rounding the weights would move them."""
     dtype = parse_dtype(dtype)
     if dtype not in (torch.bfloat16, torch.float16):
@@ -159,16 +135,13 @@ def assert_autocast_parity(
     if device == "cuda" and dtype == torch.bfloat16 and not torch.cuda.is_bf16_supported():
         return NotChecked("this GPU has no bfloat16; set the dtype option to torch.float16")
     name = str(dtype).removeprefix("torch.")
-    judge = partial(
-        expect_same,
-        subject,
-        Run(subject.inputs, partial(torch.autocast, device, dtype)),
-        f"under {name} autocast",
+    run = Run(subject.inputs, partial(torch.autocast, device, dtype))
+    cause = (
         "a step that needs float32, such as positions in a matmul. "
-        "Put it under torch.autocast(device_type, enabled=False).",
-        keep=_without_noise(subject),
-        rule=replace(subject.rule, precision=dtype, same_dtype=False),
+        "Put it under torch.autocast(device_type, enabled=False)."
     )
+    rule = replace(subject.rule, precision=dtype, same_dtype=False)
+    judge = partial(_expect_same_without_noise, subject, run, f"under {name} autocast", cause, rule)
     try:
         judge()
     except Fault as fault:
@@ -193,10 +166,7 @@ def transposed(tensor: Tensor) -> Tensor:
 
 
 def _channels_last(tensor: Tensor) -> Tensor:
-    formats = {4: torch.channels_last, 5: torch.channels_last_3d}
-    return (
-        tensor.contiguous(memory_format=formats[tensor.ndim]) if tensor.ndim in formats else tensor
-    )
+    return tensor.movedim(1, -1).contiguous().movedim(-1, 1) if tensor.ndim in (4, 5) else tensor
 
 
 LAYOUTS: dict[str, tuple[Callable[[Tensor], Tensor], ...]] = {
@@ -224,9 +194,7 @@ def laid_out(arrange: Callable[[Tensor], Tensor], inputs: Inputs) -> Inputs:
     tolerance=True,
 )
 def assert_layout_invariant(
-    subject: Subject,
-    *,
-    layouts: Sequence[str] = ("noncontiguous", "channels_last"),
+    subject: Subject, *, layouts: Sequence[str] = ("noncontiguous", "channels_last")
 ) -> Result:
     """The same input values in other memory layouts give the same outputs."""
     if not (names := as_list(layouts)):

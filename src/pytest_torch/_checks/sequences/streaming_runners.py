@@ -18,13 +18,13 @@ from pytest_torch._values.inputs import perturbed
 from pytest_torch._values.tensors import coarsest
 from pytest_torch._values.tree import Leaves, leaves, map_tensors, only_tensors, tensors
 
-CHUNK_SIZES = (1, 7, 32)
-CHECKS = ("chunked", "reset", "isolation")
+_CHUNK_SIZES = (1, 7, 32)
 _CAUSES = {
     "chunked": "a state that keeps the wrong steps, or positions that restart with each chunk.",
     "reset": "reset or init_state leaves a part of the state as it was.",
     "isolation": "state that is shared between streams, such as a buffer or a default argument.",
 }
+_CHECKS = tuple(_CAUSES)
 
 
 @dataclass(frozen=True)
@@ -40,42 +40,6 @@ class StreamingEquivalence:
     """At the start of the stream."""
 
 
-Equivalences = StreamingEquivalence | Mapping[Any, StreamingEquivalence] | None
-
-
-def _without_skipped(
-    parts: list[Tensor], whole: Tensor, axis: int, allowed: StreamingEquivalence
-) -> Tensor | None:
-    """The chunks as one tensor that has the full call's values in all skipped frames.
-
-    None if no frame is left to compare. Chunks that do not add up are returned as they are.
-    """
-    pooled = len(parts) > 1 and all(part.shape == whole.shape for part in parts)
-    if pooled or not all(-each.ndim <= axis < each.ndim for each in (whole, *parts)):
-        return parts[-1]
-    streamed, length = torch.cat(parts, axis), whole.shape[axis]
-    if streamed.movedim(axis, 0).shape[1:] != whole.movedim(axis, 0).shape[1:]:
-        return streamed
-    first, last, sizes = allowed.skip_first, allowed.skip_last, [p.shape[axis] for p in parts]
-    missing = length - sum(sizes)
-    if missing == 0 or missing == allowed.skip_warmup:
-        frames = torch.arange(missing, length, device="cpu")
-        inside = torch.cat([torch.arange(n, device="cpu") for n in sizes])
-        counts = torch.tensor(sizes, device="cpu")
-        judged = (inside >= first) & (inside < counts.repeat_interleave(counts) - last)
-    elif missing == len(parts) * (first + last):
-        chunk = torch.repeat_interleave(torch.tensor(sizes, device="cpu"))
-        frames = torch.arange(sum(sizes), device="cpu") + chunk * (first + last) + first
-        judged = torch.ones_like(frames, dtype=torch.bool)
-    else:
-        return streamed
-    judged &= frames >= allowed.skip_warmup
-    if not judged.any():
-        return None
-    kept = streamed.index_select(axis, judged.nonzero()[:, 0])
-    return whole.to(streamed.dtype).index_copy(axis, frames[judged], kept)
-
-
 class StreamingReport(ContractReport):
     def __init__(self, checks: list[CheckResult]) -> None:
         super().__init__(checks)
@@ -87,24 +51,22 @@ def assert_streaming_equivalent(
     streaming_runner: Any,
     inputs: Any = None,
     *,
-    chunk_sizes: Sequence[int] = CHUNK_SIZES,
+    chunk_sizes: Sequence[int] = _CHUNK_SIZES,
     reset: Callable[[], Any] | None = None,
     init_state: Callable[[], Any] | None = None,
-    equivalence: Equivalences = None,
+    equivalence: StreamingEquivalence | Mapping[Any, StreamingEquivalence] | None = None,
     seq_dim: int = 1,
     combine: Callable[[list[Any]], Any] | None = None,
     other_inputs: Any = None,
-    checks: Sequence[str] = CHECKS,
+    checks: Sequence[str] = _CHECKS,
     raise_on_failure: bool = True,
     **model_options: Any,
 ) -> StreamingReport | None:
     """Compare two runners on some inputs, or call it as `(model, inputs, **model_options)`."""
-    own = (chunk_sizes, reset, init_state, equivalence, seq_dim, combine, checks, raise_on_failure)
     if inputs is None:
-        if (
-            own != (CHUNK_SIZES, None, None, None, 1, None, CHECKS, True)
-            or other_inputs is not None
-        ):
+        plain = (chunk_sizes, seq_dim, checks) == (_CHUNK_SIZES, 1, _CHECKS)
+        more = reset or init_state or equivalence or combine or other_inputs is not None
+        if more or not (plain and raise_on_failure):
             raise OptionError(
                 "these options are for two runners. For a model, give step or pieces."
             )
@@ -117,118 +79,120 @@ def assert_streaming_equivalent(
             "a stream needs a known start. Give reset if the runner keeps its state, "
             "or init_state if it takes and returns one."
         )
-    if (
-        not chunk_sizes
-        or min(chunk_sizes) < 1
-        or not known_names(checks, CHECKS, "streaming check")
-    ):
+    checks = known_names(checks, _CHECKS, "streaming check")
+    if not checks or min(chunk_sizes, default=0) < 1:
         raise OptionError("give at least one check, and chunk sizes of 1 or more.")
-    runner = _Runner(streaming_runner, reset, init_state, seq_dim)
-    others = map_tensors(_changed, inputs, "") if other_inputs is None else other_inputs
-    found: dict[str, str | None] = {}
+    if other_inputs is None:
+        other_inputs = map_tensors(lambda _, t: perturbed(t) if t.ndim > 1 else t, inputs, "")
+    restart, results = reset or (lambda: None), list[CheckResult]()
+
+    def streamed(size: int, *each: Any) -> list[Any]:
+        """The outputs of the first stream's chunks. Several streams take turns."""
+        restart()
+        running = [_chunks(streaming_runner, init_state, one, seq_dim, size) for one in each]
+        return [first for first, *_ in zip_longest(*running, fillvalue=...) if first is not ...]
+
+    def judge(name: str, size: int, chunks: list[Any], expected: Leaves) -> None:
+        allowed = _equivalence_for(size, equivalence)
+        cause = _CAUSES[name]
+        if name == "chunked":
+            name, joined = f"chunked[{size}]", [combine(chunks)] if combine else chunks
+            pieces = [leaves(each) for each in joined if each is not None]
+            what = _unlike_whole(pieces, expected, seq_dim, allowed)
+        else:
+            what = _unlike(leaves(chunks), expected, allowed)
+        results.append(
+            CheckResult(name, "fail", what, cause) if what else CheckResult(name, "pass")
+        )
+
     with torch.no_grad():
         if "chunked" in checks:
-            runner.start()
+            restart()
             whole = leaves(full_runner(_copied(inputs)))
             for size in chunk_sizes:
-                chunks, allowed = runner.streamed(size, inputs), _for(equivalence, size)
-                found[f"chunked[{size}]"] = _unlike_whole(chunks, whole, seq_dim, combine, allowed)
-        size = min(chunk_sizes)
-        allowed, first = _for(equivalence, size), leaves(runner.streamed(size, inputs))
+                judge("chunked", size, streamed(size, inputs), whole)
+        first = leaves(streamed(size := min(chunk_sizes), inputs))
         if "reset" in checks:
-            found["reset"] = _unlike(leaves(runner.streamed(size, inputs)), first, allowed)
+            judge("reset", size, streamed(size, inputs), first)
         if "isolation" in checks:
-            runner.streamed(size, others)
-            beside = [others] if init_state else []
-            again = runner.streamed(size, inputs, *beside)
-            found["isolation"] = _unlike(leaves(again), first, allowed)
-    report = StreamingReport([_line(name, what) for name, what in found.items()])
+            streamed(size, other_inputs)
+            beside = [other_inputs] if init_state else []
+            judge("isolation", size, streamed(size, inputs, *beside), first)
+    report = StreamingReport(results)
     if raise_on_failure:
         report.raise_if_failed()
     return report
 
 
-def _line(name: str, what: str | None) -> CheckResult:
-    if what is None:
-        return CheckResult(name, "pass")
-    return CheckResult(name, "fail", what, _CAUSES[name.partition("[")[0]])
-
-
-def _for(equivalence: Equivalences, size: int) -> StreamingEquivalence:
-    if isinstance(equivalence, Mapping):
-        equivalence = equivalence.get(size, equivalence.get("default"))
-    return equivalence or StreamingEquivalence()
-
-
-def _changed(_: str, tensor: Tensor) -> Tensor:
-    return perturbed(tensor) if tensor.ndim > 1 else tensor
+def _equivalence_for(size: int, given: Any) -> StreamingEquivalence:
+    if isinstance(given, Mapping):
+        given = given.get(size, given.get("default"))
+    return given or StreamingEquivalence()
 
 
 def _copied(value: Any) -> Any:
     return map_tensors(lambda _, tensor: tensor.clone(), value, "")
 
 
-@dataclass(frozen=True)
-class _Runner:
-    run: Callable[..., Any]
-    reset: Callable[[], Any] | None
-    init_state: Callable[[], Any] | None
-    axis: int
+def _chunks(runner: Any, init_state: Any, inputs: Any, axis: int, size: int) -> Iterator[Any]:
+    found = {path: t for path, t in tensors(inputs, "").items() if -t.ndim <= axis < t.ndim}
+    if not found:
+        raise OptionError(f"no input has an axis {axis}. Set seq_dim to the axis of time.")
+    if size >= (length := next(iter(found.values())).shape[axis]):
+        note(f"chunked[{size}]", f"the input has {length} steps, so this is one chunk")
+    found = {path: t for path, t in found.items() if t.shape[axis] == length}
 
-    def start(self) -> None:
-        if self.reset:
-            self.reset()
+    def step(start: int, stop: int, state: Any) -> tuple[Any, Any]:
+        cut = {path: t.narrow(axis, start, stop - start) for path, t in found.items()}
+        chunk = _copied(map_tensors(lambda path, t: cut.get(path, t), inputs, ""))
+        output, state = runner(chunk, state) if init_state else (runner(chunk), None)
+        return _copied(output), state
 
-    def _stream(self, inputs: Any, size: int) -> Iterator[Any]:
-        found = tensors(inputs, "")
-        lengths = {p: t.shape[self.axis] for p, t in found.items() if -t.ndim <= self.axis < t.ndim}
-        if not lengths:
-            raise OptionError(f"no input has an axis {self.axis}. Set seq_dim to the axis of time.")
-        if size >= (length := next(iter(lengths.values()))):
-            note(f"chunked[{size}]", f"the input has {length} steps, so this is one chunk")
-
-        def step(start: int, stop: int, state: Any) -> tuple[list[Any], Any]:
-            cut = {
-                p: found[p].narrow(self.axis, start, stop - start)
-                for p in lengths
-                if lengths[p] == length
-            }
-            chunk = _copied(map_tensors(cut.get, inputs, ""))
-            output, state = self.run(chunk, state) if self.init_state else (self.run(chunk), None)
-            return [_copied(output)], state
-
-        return feed(step, [*range(0, length, size), length], self.init_state and self.init_state())
-
-    def streamed(self, size: int, *inputs: Any) -> list[Any]:
-        """The outputs of the first stream's chunks. Several streams take turns."""
-        self.start()
-        turns = zip_longest(*(self._stream(each, size) for each in inputs), fillvalue=[])
-        return [output for first, *_ in turns for output in first]
+    return feed(step, [*range(0, length, size), length], init_state and init_state())
 
 
 def _unlike_whole(
-    chunks: list[Any],
-    whole: Leaves,
-    axis: int,
-    combine: Callable[[list[Any]], Any] | None,
-    allowed: StreamingEquivalence,
+    chunks: list[Leaves], whole: Leaves, axis: int, allowed: StreamingEquivalence
 ) -> str | None:
-    pieces = [
-        leaves(each) for each in ([combine(chunks)] if combine else chunks) if each is not None
-    ]
-    actual = dict(pieces[-1]) if pieces else {}
+    actual = dict(chunks[-1]) if chunks else {}
     for path, tensor in only_tensors(whole).items():
-        if parts := [piece[path] for piece in pieces if isinstance(piece.get(path), Tensor)]:
+        parts = [chunk[path] for chunk in chunks if isinstance(chunk.get(path), Tensor)]
+        pooled = len(parts) != 1 and all(part.shape == tensor.shape for part in parts)
+        if not pooled and all(-each.ndim <= axis < each.ndim for each in (tensor, *parts)):
             actual[path] = _without_skipped(parts, tensor, axis, allowed)
             if actual[path] is None:
                 return f"the skipped frames leave nothing of {path} to compare"
     return _unlike(actual, whole, allowed)
 
 
+def _without_skipped(
+    parts: list[Tensor], whole: Tensor, axis: int, allowed: StreamingEquivalence
+) -> Tensor | None:
+    """The chunks as one tensor that has the full call's values in all skipped frames.
+
+    None if no frame is left to compare. Chunks that do not add up are returned as they are.
+    """
+    streamed, first, last = torch.cat(parts, axis), allowed.skip_first, allowed.skip_last
+    missing = whole.shape[axis] - streamed.shape[axis]
+    drops_edges = missing not in (0, allowed.skip_warmup)
+    alike = streamed.movedim(axis, 0).shape[1:] == whole.movedim(axis, 0).shape[1:]
+    if not alike or (drops_edges and missing != len(parts) * (first + last)):
+        return streamed
+    result, start, compared = whole.to(streamed.dtype, copy=True), 0 if drops_edges else missing, 0
+    for part in parts:
+        offset = start + first if drops_edges else start  # The frame of the chunk's first value.
+        stop = offset + part.shape[axis] + (last if drops_edges else 0)
+        for frame in range(max(start + first, allowed.skip_warmup), stop - last):
+            result.select(axis, frame).copy_(part.select(axis, frame - offset))
+            compared += 1
+        start = stop
+    return result if compared else None
+
+
 def _unlike(actual: Leaves, expected: Leaves, allowed: StreamingEquivalence) -> str | None:
     limits = given_tolerance(allowed.rtol, allowed.atol)
-    rule = Rule(
-        "batch_invariance", coarsest(only_tensors(expected).values()), given=limits, lenient=True
+    precision = coarsest(only_tensors(expected).values())
+    found = compare(
+        actual, expected, Rule("batch_invariance", precision, given=limits, lenient=True)
     )
-    found = compare(actual, expected, rule)
     return "\n  tolerance: ".join(filter(None, (found.what, found.tolerance))) if found else None

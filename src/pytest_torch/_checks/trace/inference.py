@@ -16,6 +16,8 @@ from pytest_torch._checks.inference.default_device import default_device
 from pytest_torch._checks.inference.parity import laid_out, transposed
 from pytest_torch._checks.inference.state import no_input_mutation, no_state_mutation
 from pytest_torch._checks.relations import verdict
+from pytest_torch._checks.sequences.causality import Flow
+from pytest_torch._checks.sequences.padding import SIDES, Padded
 from pytest_torch._checks.sequences.streaming import streams_of
 from pytest_torch._checks.trace.lines import (
     BUILT,
@@ -30,12 +32,10 @@ from pytest_torch._checks.trace.lines import (
     module_name,
 )
 from pytest_torch._errors import Fault, NotChecked
-from pytest_torch._probing.batch_axes import batch_or_none
-from pytest_torch._probing.batches import RaggedBatch
+from pytest_torch._probing.batches import RaggedBatch, batch_or_none
 from pytest_torch._probing.conditions import faint_weights
 from pytest_torch._probing.layout import Subject
 from pytest_torch._probing.noise import Move
-from pytest_torch._probing.padded import SIDES, padded_by
 from pytest_torch._probing.streams import Step, Stream, can_feed, last_piece
 from pytest_torch._running.boundary import ModelError
 from pytest_torch._running.harness import Run
@@ -197,7 +197,7 @@ def records(subject: Subject, step: Step | None) -> Iterator[Record]:
         yield partial(run_lines, "the first sample alone", subject, Run(batch.take((0,))))
     for mask in subject.layout.masks.likeliest:
         for side in SIDES[: 1 if mask.form.counts else 2]:
-            padded = padded_by(subject, mask, side)
+            padded = Padded(subject, mask, side)
             phase = f"padded on the {side} in {mask.name}"
             yield partial(run_lines, phase, subject, padded.base, kept=padded.without_padding)
     streams = streams_of(subject, step)
@@ -221,7 +221,7 @@ def facts(subject: Subject) -> list[Line]:
     with suppress(NotChecked, ModelError):
         time, whole = layout.time, Run(layout.masks.unpadded(subject.inputs))
         fact = "the model is causal"
-        if (leak := time.leak(subject, whole, time.length // 2)).difference:
+        if (leak := Flow(subject, time, whole).keeping(time.before(time.length // 2))).difference:
             first = locate(subject.model, leak.module())
             fact = f"{(first and first.path) or 'the model'} looks ahead"
         lines.append(Line(LAYOUT, WHOLE, "time", fact))
