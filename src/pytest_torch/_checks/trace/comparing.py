@@ -8,7 +8,18 @@ from typing import cast
 
 import torch
 
-from pytest_torch._checks.trace.lines import BUILT, EVAL, TRAINED, WHOLE, Key, Line, Record, by_key
+from pytest_torch._checks.trace.lines import (
+    AUTOCAST,
+    BFLOAT16,
+    BUILT,
+    EVAL,
+    TRAINED,
+    WHOLE,
+    Key,
+    Line,
+    Record,
+    by_key,
+)
 from pytest_torch._context import note
 from pytest_torch._errors import Fault
 from pytest_torch._probing.noise import moves, unmoved
@@ -157,14 +168,15 @@ def changes(lines: list[Line], stored: dict[Key, Line], record: Record, rule: Ru
     now, phases = by_key(lines), list(dict.fromkeys(line.phase for line in lines))
     found = [Change(now.get(key), stored.get(key)) for key in now | stored if key[0] in phases]
     limits = rule.tolerance(rule.precision)
-    for each in found:
-        each.allowed = rounding(each.line)
-        if limits and each.line.numbers:
-            each.allowed = (limits.atol or 0) + (limits.rtol or 0) * each.line.norm
+    # The user's tolerance is for the model's own dtype, so it can only loosen a run in 16 bits.
+    measures = limits is None or phases[0] in (AUTOCAST, BFLOAT16)
+    for each in [each for each in found if each.line.numbers]:
+        given = (limits.atol or 0) + (limits.rtol or 0) * each.line.norm if limits else 0
+        each.allowed = max(given, rounding(each.line) if measures else 0)
     if any(each.differs and each.line.kind in _RESULTS for each in found):
         _require_repeatable(lines, record)
     precision = coarsest([torch.float32, *(line.dtype for line in lines)])
-    for move, weight in moves(replace(rule, precision=precision), 0 if limits else _ROUNDS):
+    for move, weight in moves(replace(rule, precision=precision), _ROUNDS if measures else 0):
         if not any(each.decides for each in found):
             break
         sample = by_key(record(move))

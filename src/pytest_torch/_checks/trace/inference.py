@@ -9,6 +9,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from pytest_torch._checks.inference.contract import eval_mode, registration
@@ -16,10 +17,13 @@ from pytest_torch._checks.inference.default_device import default_device
 from pytest_torch._checks.inference.parity import laid_out, transposed
 from pytest_torch._checks.inference.state import no_input_mutation, no_state_mutation
 from pytest_torch._checks.relations import verdict
+from pytest_torch._checks.runner import size_of
 from pytest_torch._checks.sequences.causality import Flow
 from pytest_torch._checks.sequences.padding import SIDES, Padded
 from pytest_torch._checks.sequences.streaming import streams_of
 from pytest_torch._checks.trace.lines import (
+    AUTOCAST,
+    BFLOAT16,
     BUILT,
     ENLARGED,
     EVAL,
@@ -31,15 +35,17 @@ from pytest_torch._checks.trace.lines import (
     measured,
     module_name,
 )
+from pytest_torch._context import note
 from pytest_torch._errors import Fault, NotChecked
 from pytest_torch._probing.batches import RaggedBatch, batch_or_none
 from pytest_torch._probing.conditions import faint_weights
 from pytest_torch._probing.layout import Subject
 from pytest_torch._probing.noise import Move
 from pytest_torch._probing.streams import Step, Stream, can_feed, last_piece
-from pytest_torch._running.boundary import ModelError
+from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.harness import Run
 from pytest_torch._running.locate import crash, locate
+from pytest_torch._running.settings import changed
 from pytest_torch._running.trace import Call, Trace
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import Leaves, flatten, leaves, only_tensors, tensors
@@ -48,6 +54,9 @@ _OUTER_MODULES = 48
 """Of all phases but the main ones, only so many modules are kept, to keep the file short."""
 _OWN_LINES = 4
 """Outputs that get a line of their own. The rest, such as the layers of a cache, share one."""
+
+_MOST_VALUES_IN_16_BITS = 2**18
+"""Weights and input values. Without kernels for it, bfloat16 takes 40 times as long as float32."""
 
 
 class Fingerprints(Trace):
@@ -188,11 +197,37 @@ def _other_runs(subject: Subject) -> Iterator[tuple[str, Run]]:
         yield "with other strides", Run(inputs, prepare=partial(laid_out, transposed))
 
 
+def _in_16_bits(subject: Subject) -> Iterator[Record]:
+    if subject.device.type != "cpu" or subject.precision != torch.float32:
+        return
+    if size_of(subject.model, subject.inputs) > _MOST_VALUES_IN_16_BITS:
+        note("trace", "the model is too large for its runs in bfloat16 to be recorded")
+        return
+
+    @contextmanager
+    def lowered(phase: str) -> Iterator[None]:
+        if phase == BFLOAT16:
+            attempt(subject.model.to, torch.bfloat16)
+        # Which kernels oneDNN has in 16 bits depends on the processor.
+        without_onednn = changed(torch.backends.mkldnn, "enabled", False)
+        with without_onednn, torch.autocast("cpu", torch.bfloat16, enabled=phase == AUTOCAST):
+            yield
+
+    def floats(found: Leaves) -> Leaves:
+        """In 16 bits, too many classes and tokens are near ties."""
+        return {path: t for path, t in only_tensors(found).items() if t.is_floating_point()}
+
+    cast = subject.inputs.cast(torch.bfloat16)
+    for phase, inputs in ((AUTOCAST, subject.inputs), (BFLOAT16, cast)):
+        yield partial(run_lines, phase, subject, Run(inputs, partial(lowered, phase)), kept=floats)
+
+
 def records(subject: Subject, step: Step | None) -> Iterator[Record]:
     """Those after `as_built`. The layout is only probed once the others have agreed."""
     yield partial(_contract, subject)
     for phase, run in _other_runs(subject):
         yield partial(run_lines, phase, subject, run)
+    yield from _in_16_bits(subject)
     if isinstance(batch := batch_or_none(subject), RaggedBatch):
         yield partial(run_lines, "the first sample alone", subject, Run(batch.take((0,))))
     for mask in subject.layout.masks.likeliest:

@@ -23,6 +23,7 @@ WHOLE = "."
 NOT_FINITE = "with NaN"
 BUILT, EVAL, ENLARGED, LAYOUT = "model", "eval", "eval with faint weights moved", "layout"
 STATEFUL, TRAINED, RELOADED = "after other inputs", "trained", "trained and reloaded"
+AUTOCAST, BFLOAT16 = "under autocast", "in bfloat16"
 _HEADING = "# pytest-torch trace, format "
 _COLUMNS = "# phase | module | what | details | norm and two projections"
 _SMALL = 2**14

@@ -85,6 +85,36 @@ def test_a_failure_names_the_module_that_now_looks_ahead(trace):
         trace(function(lambda h: h.flip(1).cumsum(1)))
 
 
+def positions(h):
+    return torch.arange(1001, 1001 + TIME, device=h.device)[:, None].float()
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "message"),
+    [
+        (
+            lambda h: h + positions(h).cos().to(h.dtype),
+            lambda h: h + positions(h).cos(),
+            "in bfloat16: the model raised",
+        ),
+        (
+            lambda h: h * (positions(h) * 1).cos().to(h.dtype),
+            lambda h: h * (positions(h) @ torch.ones(1, 1, device=h.device)).cos().to(h.dtype),
+            "under autocast: the output of middle changed",
+        ),
+    ],
+)
+@pytest.mark.parametrize("options", [{}, {"rtol": 1e-3}])
+def test_a_change_that_shows_only_in_16_bits(trace, torch_device, right, wrong, message, options):
+    if torch_device != "cpu":
+        pytest.skip("these runs are recorded on the CPU")
+    trace(function(right), update=True)
+    trace(function(lambda h: right(h * 3 / 3)), **options)
+
+    with pytest.raises(pt.CheckFailure, match=message):
+        trace(function(wrong), **options)
+
+
 def test_a_change_behind_a_weight_of_zero_is_found(trace):
     def gated(activation):
         return around(
