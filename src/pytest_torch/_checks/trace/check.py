@@ -17,15 +17,11 @@ from pytest_torch._checks.runner import check, function_of, sub_check
 from pytest_torch._checks.trace.comparing import Renames, changes, distance, first_cause, rounding
 from pytest_torch._checks.trace.inference import as_built, facts, records
 from pytest_torch._checks.trace.lines import (
-    ENLARGED,
-    EVAL,
-    LAYOUT,
     NOT_FINITE,
-    STATEFUL,
-    TRAINED,
     WHOLE,
     Key,
     Line,
+    Phase,
     Record,
     by_key,
     is_trace,
@@ -58,7 +54,7 @@ from pytest_torch._values.compare import listing, ordinary
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import is_dense, tensors
 
-_WRITTEN_WITH = LAYOUT, WHOLE, "written with"
+_WRITTEN_WITH = Phase.LAYOUT, WHOLE, "written with"
 
 
 def _suite_training(case: Case) -> dict[str, Any]:
@@ -140,7 +136,7 @@ def _trace(
 @sub_check("trace")
 def training_steps(subject: Subject, lines: list[Line]) -> Result:
     """The trace holds training steps and a reload, and not the error that ended them."""
-    if not (training := [line for line in lines if line.phase.startswith(("step", TRAINED))]):
+    if not (training := [line for line in lines if line.is_of_training]):
         return NotApplicable("no parameter is trainable")
     for line in training:
         if line.fault:
@@ -169,9 +165,11 @@ def _compare(subject: Subject, path: Path, later: Iterable[Record]) -> list[Line
     first: Record = partial(as_built, subject)
     renames = Renames(stored.values(), built := first(unmoved))
     stored, replaced = renames.applied(stored.values()), [*renames.gone, *renames.new]
-    if (STATEFUL, WHOLE, "inputs") not in stored:
+    if (Phase.STATEFUL, WHOLE, "inputs") not in stored:
         # A model that left no state behind gave the example's outputs after any other input.
-        stored |= by_key(replace(x, phase=STATEFUL) for x in stored.values() if x.phase == EVAL)
+        stored |= by_key(
+            replace(x, phase=Phase.STATEFUL) for x in stored.values() if x.phase == Phase.EVAL
+        )
 
     def fault(what: str, module: Any, tolerance: str | None = None) -> Fault:
         setting = f" (they were {then.details})" if (then := stored.get(_WRITTEN_WITH)) else ""
@@ -183,8 +181,8 @@ def _compare(subject: Subject, path: Path, later: Iterable[Record]) -> list[Line
     for record in chain([first], later):
         everything += (lines := built if record is first else record(unmoved))
         lines = [line for line in lines if line.module not in renames.new]
-        if lines[0].phase == ENLARGED and replaced:
-            note("trace", f"{ENLARGED!r} was not compared, as other modules get other values")
+        if lines[0].phase == Phase.ENLARGED and replaced:
+            note("trace", f"'{Phase.ENLARGED}' was not compared, as other modules get other values")
         elif found := changes(lines, stored, record, subject.rule):
             change, blamed = first_cause(found)
             line = change.line
@@ -196,7 +194,7 @@ def _compare(subject: Subject, path: Path, later: Iterable[Record]) -> list[Line
             measurable = line.norm and change.now and change.then
             tolerance = f"{change.allowed / line.norm:.2g} of the norm" if measurable else None
             raise fault(f"{line.phase}: {change}", module, tolerance)
-    ran = {LAYOUT, STATEFUL, *(line.phase for line in everything)}
+    ran = {Phase.LAYOUT, Phase.STATEFUL, *(line.phase for line in everything)}
     if lost := sorted({line.phase for line in stored.values()} - ran):
         raise fault(f"these phases no longer run: {listing(lost)}", subject.model)
     if str(renames):

@@ -8,18 +8,7 @@ from typing import cast
 
 import torch
 
-from pytest_torch._checks.trace.lines import (
-    AUTOCAST,
-    BFLOAT16,
-    BUILT,
-    EVAL,
-    TRAINED,
-    WHOLE,
-    Key,
-    Line,
-    Record,
-    by_key,
-)
+from pytest_torch._checks.trace.lines import WHOLE, Key, Line, Phase, Record, by_key
 from pytest_torch._context import note
 from pytest_torch._errors import Fault
 from pytest_torch._probing.noise import moves, unmoved
@@ -60,7 +49,7 @@ def distance(a: Line | None, b: Line | None) -> float:
 
 
 def _follows_an_update(line: Line) -> bool:
-    return line.phase.startswith(("step", TRAINED)) and line.phase != "step 1"
+    return line.is_of_training and line.phase != "step 1"
 
 
 def rounding(line: Line) -> float:
@@ -104,7 +93,7 @@ class Renames:
 def _signatures(lines: Iterable[Line]) -> dict[str, dict[str, Line]]:
     found: dict[str, dict[str, Line]] = defaultdict(dict)
     for line in lines:
-        if line.phase in (BUILT, EVAL) and line.what in ("weights", "output"):
+        if line.phase in (Phase.BUILT, Phase.EVAL) and line.what in ("weights", "output"):
             found[line.module][line.what] = line
     found.pop(WHOLE, None)
     return found
@@ -169,7 +158,7 @@ def changes(lines: list[Line], stored: dict[Key, Line], record: Record, rule: Ru
     found = [Change(now.get(key), stored.get(key)) for key in now | stored if key[0] in phases]
     limits = rule.tolerance(rule.precision)
     # The user's tolerance is for the model's own dtype, so it can only loosen a run in 16 bits.
-    measures = limits is None or phases[0] in (AUTOCAST, BFLOAT16)
+    measures = limits is None or phases[0] in (Phase.AUTOCAST, Phase.BFLOAT16)
     for each in [each for each in found if each.line.numbers]:
         given = (limits.atol or 0) + (limits.rtol or 0) * each.line.norm if limits else 0
         each.allowed = max(given, rounding(each.line) if measures else 0)

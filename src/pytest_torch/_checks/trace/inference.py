@@ -21,20 +21,7 @@ from pytest_torch._checks.runner import size_of
 from pytest_torch._checks.sequences.causality import Flow
 from pytest_torch._checks.sequences.padding import SIDES, Padded
 from pytest_torch._checks.sequences.streaming import streams_of
-from pytest_torch._checks.trace.lines import (
-    AUTOCAST,
-    BFLOAT16,
-    BUILT,
-    ENLARGED,
-    EVAL,
-    LAYOUT,
-    STATEFUL,
-    WHOLE,
-    Line,
-    Record,
-    measured,
-    module_name,
-)
+from pytest_torch._checks.trace.lines import WHOLE, Line, Phase, Record, measured, module_name
 from pytest_torch._context import note
 from pytest_torch._errors import Fault, NotChecked
 from pytest_torch._probing.batches import RaggedBatch, batch_or_none
@@ -67,7 +54,7 @@ class Fingerprints(Trace):
         self.phase = phase
         self.lines: list[Line] = []
         depths = sorted(path.count(".") for path, _ in model.named_modules())
-        whole = phase in (EVAL, ENLARGED, "step 1") or len(depths) <= _OUTER_MODULES
+        whole = phase in (Phase.EVAL, Phase.ENLARGED, "step 1") or len(depths) <= _OUTER_MODULES
         self._too_deep = math.inf if whole else max(1, depths[_OUTER_MODULES])
 
     def started(self, call: Call) -> None:
@@ -124,13 +111,13 @@ def as_built(subject: Subject, move: Move) -> list[Line]:
     with subject.restoring():
         saved = model.state_dict().keys()  # Other buffers are caches, which may come and go.
     buffers = [(name, buffer) for name, buffer in model.named_buffers() if name in saved]
-    lines = [measured(BUILT, WHOLE, "inputs", list(subject.inputs.tensors.values()))]
+    lines = [measured(Phase.BUILT, WHOLE, "inputs", list(subject.inputs.tensors.values()))]
     for path, found in by_module([*model.named_parameters(), *buffers]).items():
-        lines.append(measured(BUILT, path, "weights", found))
+        lines.append(measured(Phase.BUILT, path, "weights", found))
     for path, found in by_module(model.named_parameters()).items():
         if frozen := sum(not parameter.requires_grad for parameter in found):
-            lines.append(Line(BUILT, path, "frozen", f"{frozen} of {len(found)} parameters"))
-    return lines + run_lines(EVAL, subject, subject.example, move)
+            lines.append(Line(Phase.BUILT, path, "frozen", f"{frozen} of {len(found)} parameters"))
+    return lines + run_lines(Phase.EVAL, subject, subject.example, move)
 
 
 def run_lines(
@@ -184,7 +171,7 @@ def _other_runs(subject: Subject) -> Iterator[tuple[str, Run]]:
         yield
 
     if faint:
-        yield ENLARGED, Run(inputs, enlarged)
+        yield Phase.ENLARGED, Run(inputs, enlarged)
     for axis, size, group in islice(inputs.axes(), 3):
         if size > 1:
             yield f"one step on axis {axis}", Run(inputs.narrowed(axis, 1, group))
@@ -192,7 +179,7 @@ def _other_runs(subject: Subject) -> Iterator[tuple[str, Run]]:
         if axis and choices:
             yield f"longer on axis {axis}", Run(choices[-1], partial(noting_state, choices[-1]))
     if earlier:  # The runs above have been made by now.
-        yield STATEFUL, Run(inputs, history)
+        yield Phase.STATEFUL, Run(inputs, history)
     if any(t.is_floating_point() and t.ndim > 1 for t in inputs.tensors.values()):
         yield "with other strides", Run(inputs, prepare=partial(laid_out, transposed))
 
@@ -206,11 +193,11 @@ def _in_16_bits(subject: Subject) -> Iterator[Record]:
 
     @contextmanager
     def lowered(phase: str) -> Iterator[None]:
-        if phase == BFLOAT16:
+        if phase == Phase.BFLOAT16:
             attempt(subject.model.to, torch.bfloat16)
         # Which kernels oneDNN has in 16 bits depends on the processor.
         without_onednn = changed(torch.backends.mkldnn, "enabled", False)
-        with without_onednn, torch.autocast("cpu", torch.bfloat16, enabled=phase == AUTOCAST):
+        with without_onednn, torch.autocast("cpu", torch.bfloat16, enabled=phase == Phase.AUTOCAST):
             yield
 
     def floats(found: Leaves) -> Leaves:
@@ -218,7 +205,7 @@ def _in_16_bits(subject: Subject) -> Iterator[Record]:
         return {path: t for path, t in only_tensors(found).items() if t.is_floating_point()}
 
     cast = subject.inputs.cast(torch.bfloat16)
-    for phase, inputs in ((AUTOCAST, subject.inputs), (BFLOAT16, cast)):
+    for phase, inputs in ((Phase.AUTOCAST, subject.inputs), (Phase.BFLOAT16, cast)):
         yield partial(run_lines, phase, subject, Run(inputs, partial(lowered, phase)), kept=floats)
 
 
@@ -259,5 +246,7 @@ def facts(subject: Subject) -> list[Line]:
         if (leak := Flow(subject, time, whole).keeping(time.before(time.length // 2))).difference:
             first = locate(subject.model, leak.module())
             fact = f"{(first and first.path) or 'the model'} looks ahead"
-        lines.append(Line(LAYOUT, WHOLE, "time", fact))
-    return lines + [Line(LAYOUT, WHOLE, option, guess) for option, guess in layout.guesses.items()]
+        lines.append(Line(Phase.LAYOUT, WHOLE, "time", fact))
+    return lines + [
+        Line(Phase.LAYOUT, WHOLE, option, guess) for option, guess in layout.guesses.items()
+    ]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import lru_cache
 from pathlib import Path
 
@@ -21,15 +22,26 @@ from pytest_torch._values.tree import leaves
 FORMAT_VERSION = 1
 WHOLE = "."
 NOT_FINITE = "with NaN"
-BUILT, EVAL, ENLARGED, LAYOUT = "model", "eval", "eval with faint weights moved", "layout"
-STATEFUL, TRAINED, RELOADED = "after other inputs", "trained", "trained and reloaded"
-AUTOCAST, BFLOAT16 = "under autocast", "in bfloat16"
 _HEADING = "# pytest-torch trace, format "
 _COLUMNS = "# phase | module | what | details | norm and two projections"
 _SMALL = 2**14
 """Up to so many values are summed in float64. Of more, each row is first summed in float32."""
 
 Key = tuple[str, str, str]
+
+
+class Phase(StrEnum):
+    """Those that the code tells apart. Others are named as they are recorded, such as "step 2"."""
+
+    BUILT = "model"
+    EVAL = "eval"
+    ENLARGED = "eval with faint weights moved"
+    STATEFUL = "after other inputs"
+    AUTOCAST = "under autocast"
+    BFLOAT16 = "in bfloat16"
+    TRAINED = "trained"
+    RELOADED = "trained and reloaded"
+    LAYOUT = "layout"
 
 
 @dataclass
@@ -59,6 +71,10 @@ class Line:
     @property
     def norm(self) -> float:
         return self.numbers[0] if self.numbers else 0.0
+
+    @property
+    def is_of_training(self) -> bool:
+        return self.phase.startswith(("step", Phase.TRAINED))
 
     def __str__(self) -> str:
         numbers = " ".join(f"{number:.7g}" for number in self.numbers)

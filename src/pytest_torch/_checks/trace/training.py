@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from pytest_torch._checks.trace.inference import Fingerprints, by_module
-from pytest_torch._checks.trace.lines import RELOADED, TRAINED, WHOLE, Line, measured
+from pytest_torch._checks.trace.lines import WHOLE, Line, Phase, measured
 from pytest_torch._context import current
 from pytest_torch._errors import Fault
 from pytest_torch._probing.layout import Subject
@@ -59,12 +59,12 @@ def training_lines(subject: Subject, training: Training, steps: int, move: Move)
                     lines += _step(phase, plan, setup, training.step, index)
                     lines += updates.lines(phase)
                 del updates
-                lines += _evaluated(phase := TRAINED, subject, model)
+                lines += _evaluated(phase := Phase.TRAINED, subject, model)
                 save = partial(training.save, setup, path) if training.save else model.state_dict
                 saved = attempt(save)
             del setup, model, save
             with plan.started(offset=1) as setup:
-                model, phase = unwrapped(setup.model), RELOADED
+                model, phase = unwrapped(setup.model), Phase.RELOADED
                 materialise(model, subject.inputs)
                 if training.load:
                     attempt(training.load, setup, path)
