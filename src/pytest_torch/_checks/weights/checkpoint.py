@@ -1,5 +1,6 @@
 """A new model that loads the checkpoint is the model that saved it."""
 
+import copy
 import gc
 import io
 import os
@@ -49,14 +50,16 @@ MakeModel = Callable[[], nn.Module]
 def _through_torch(model: nn.Module, other: nn.Module) -> Any:
     """A plain tensor comes back bit for bit, so only the other entries are read back."""
     with open(os.devnull, "wb") as nowhere:
-        attempt(torch.save, state := attempt(model.state_dict), nowhere)
-    for key, value in state.items():
-        if type(value) is not Tensor:
-            attempt(torch.save, value, file := io.BytesIO())
-            file.seek(0)
-            state[key] = attempt(torch.load, file, map_location="cpu", weights_only=True)
-        elif not is_large(value):  # A third copy of the large ones may not fit.
-            state[key] = value.to("cpu", copy=True)
+        attempt(torch.save, saved := attempt(model.state_dict), nowhere)
+    plain = {key: value for key, value in saved.items() if type(value) is Tensor}
+    rest = copy.copy(saved)
+    rest.update(dict.fromkeys(plain))
+    attempt(torch.save, rest, file := io.BytesIO())
+    file.seek(0)
+    state = attempt(torch.load, file, map_location="cpu", weights_only=True)
+    small = {key: tensor.detach() for key, tensor in plain.items() if not is_large(tensor)}
+    # A load hook may write to what it gets. But a third copy of the large tensors may not fit.
+    state.update(plain | copy.deepcopy(small))
     return attempt(other.load_state_dict, state, strict=False)
 
 

@@ -1,4 +1,4 @@
-"""A checkpoint gives one model, whichever mode the saver and the loader were in."""
+"""A checkpoint gives one model, whichever way it is saved and loaded."""
 
 import pytest
 import torch
@@ -38,3 +38,38 @@ def test_an_adapter_that_is_merged_twice_is_found(ran):
 
     with pytest.raises(pt.CheckFailure, match=r"\(modes\): saved in eval mode .*\n  module: 1 "):
         roundtrip(saves_its_flag=False)
+
+
+class Assigning(nn.Sequential):
+    def __init__(self):
+        super().__init__(nn.Linear(5, 5), nn.Linear(5, 5))
+        self[1].weight = self[0].weight
+
+    def load_state_dict(self, state, strict=True):
+        return super().load_state_dict(state, strict, assign=True)
+
+
+class Doubling(nn.Linear):
+    def load_state_dict(self, state, strict=True):
+        state["bias"].mul_(2)
+        return super().load_state_dict(state, strict)
+
+
+class WithExtraState(nn.Linear):
+    extra = range(3)
+
+    def get_extra_state(self):
+        return self.extra
+
+    def set_extra_state(self, state):
+        self.extra = state
+
+
+def test_the_loader_gets_what_a_file_would_give():
+    x = torch.randn(4, 5)
+
+    pt.assert_checkpoint_roundtrip(Assigning, x)
+    with pytest.raises(pt.CheckFailure, match="after a reload, output differs"):
+        pt.assert_checkpoint_roundtrip(lambda: Doubling(5, 5), x)
+    with pytest.raises(pt.CheckFailure, match="saving and loading raised Unpickling"):
+        pt.assert_checkpoint_roundtrip(lambda: WithExtraState(5, 5), x)
