@@ -17,8 +17,7 @@ from torch.nn import functional as F
 from pytest_torch._errors import OptionError
 from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.harness import Harness
-from pytest_torch._running.optimise import Adam, LossFn, forward, loss_of
-from pytest_torch._running.trace import LiveTrace
+from pytest_torch._running.optimise import Adam, LossFn, forward, loss_of, traced_loss
 from pytest_torch._values.compare import numbers
 from pytest_torch._values.tree import is_dense, map_tensors, tensors
 
@@ -44,9 +43,7 @@ def loss_floor(subject: Harness, loss_fn: LossFn, *, signed: bool) -> float | No
     # Frozen layers at the end, as behind an adapter, may bound the outputs for good.
     if _ends_frozen(subject) and (floor := last_layer_floor(subject, loss_fn)) is not None:
         return floor if signed else max(floor, 0)
-    with suppress(
-        ModelError, OptionError
-    ):  # Free outputs may leave the range that the loss accepts.
+    with suppress(ModelError, OptionError):  # The loss may refuse free outputs.
         subject.snapshot.random.restore()
         if (floor := _over_outputs(subject, loss_fn)) is not None and floor > -_ZERO:
             return floor
@@ -80,31 +77,22 @@ def _over_outputs(subject: Harness, loss_fn: LossFn) -> float | None:
 
 def last_layer_floor(subject: Harness, loss_fn: LossFn) -> float | None:
     """The lowest loss over all results of the last layer that learns."""
-    trace = LiveTrace(subject.model)
-    try:
-        with trace.recording():
-            forward(subject, loss_fn)
-        layers = [
-            c
-            for c in trace.calls
-            if any(p.ndim > 1 and p.requires_grad for p in c.module.parameters(False))
-        ]
-        if not (layers := [call for call in layers if call.turn == 0 and "output" in call.output]):
-            return None
-        last = layers[-1]
-        free = _Free(last.output["output"], subject)
 
-        def replace(module: Any, args: Any, output: Tensor) -> Tensor:
-            return free.value() if output.shape == free.shape else output
+    def loss() -> Tensor:
+        subject.snapshot.random.restore()
+        return forward(subject, loss_fn)
 
-        def loss() -> Tensor:
-            subject.snapshot.random.restore()
-            return forward(subject, loss_fn)
+    def replace(module: Any, args: Any, output: Tensor) -> Tensor:
+        return free.value() if output.shape == free.shape else output
 
-        with last.module.register_forward_hook(replace):
-            return _minimum(loss, [free.variable])
-    except (ModelError, OptionError):
-        return None
+    with suppress(ModelError, OptionError):
+        for call in reversed(traced_loss(subject, loss_fn)[0].calls):
+            learns = any(p.ndim > 1 and p.requires_grad for p in call.module.parameters(False))
+            if learns and call.turn == 0 and "output" in call.output:
+                free = _Free(call.output["output"], subject)
+                with call.module.register_forward_hook(replace):
+                    return _minimum(loss, [free.variable])
+    return None
 
 
 class _Free:
@@ -160,7 +148,7 @@ def _histories(subject: Harness, output: Tensor, rows: int) -> Tensor | None:
 
 @torch.enable_grad()
 def _minimum(loss: Callable[[], Tensor], variables: list[Tensor]) -> float | None:
-    """Descend in steps that double while they help. A loss that keeps falling has no minimum."""
+    """Descend in steps that grow while they help. A loss that keeps falling has no minimum."""
     optimizer, losses = Adam(variables, _FIRST_RATE), [math.inf]
     for _ in range(_STEPS):
         value = loss()

@@ -26,6 +26,8 @@ STEPS = (1e-6, 1e-7, 1e-8)
 """The first balances rounding against curvature. The others get past a kink close by."""
 _ROUNDING = 1e-8
 """Of the size of the terms: what float64's 1e-16 becomes when divided by the smallest step."""
+_in_float64 = partial(float64, nn.Identity())
+"""For a module that has been converted. Our own work is several times faster outside of it."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ class Line:
             for piece, values in direction.beside(self._leaves[name].detach()) if step else ():
                 piece.add_(values.to(piece.device), alpha=step)
         inputs = inputs.map(lambda _, tensor: tensor.clone())  # A leaf may not be changed in place.
-        with float64(self.module), self._replay.again(), ExitStack() as undo:
+        with _in_float64(), self._replay.again(), ExitStack() as undo:
             for each in self._bridged:
                 undo.enter_context(each.register_forward_hook(self._bridge, with_kwargs=True))
             undo.enter_context(observer or nullcontext())
@@ -108,7 +110,7 @@ class Line:
                 parts.extend(float((a * b.to(a.device)).sum().real) for a, b in pairs)
                 leaf.grad = None
 
-        with float64(self.module), ExitStack() as undo:
+        with _in_float64(), ExitStack() as undo:
             for name in self._directions:
                 if is_large(leaf := self._leaves[name]):
                     hook = partial(use_up, name)
@@ -137,8 +139,8 @@ class Line:
         def close(a: float, b: float) -> bool:
             return abs(a - b) <= RTOL * max(abs(a), abs(b)) + _ROUNDING * float(here.norm())
 
-        backward = self.backward_slope((here := terms(outputs)).sum())
-        here, measured = here.detach(), []
+        here = terms(outputs)
+        backward, here, measured = self.backward_slope(here.sum()), here.detach(), []
         for step in STEPS:
             up = terms(self.at(step)).detach()
             if close(backward, float((up - here).sum()) / step):  # One side mostly suffices.

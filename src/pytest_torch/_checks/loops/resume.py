@@ -147,12 +147,7 @@ def assert_resume_equivalent(
         return run, contents
 
     for record in resumed.records:
-        expected = _observed(continuous.records[record.step])
-
-        def noise(step: int = record.step) -> Samples:
-            return [(_observed(repeat()[0].records[step]), _NOISE_WEIGHT)]
-
-        if found := compare(_observed(record), expected, rule, noise):
+        if found := _step_difference(record, continuous, rule, lambda: [repeat()[0]]):
             return _fault(plan, at, f"step {record.step} is the first to differ:", found, missed)
     # What no checkpoint holds counts only through its effect.
     keys = [k for k in end | resumed_end if k[0] not in ("unsaved", "gradients") and k not in idle]
@@ -185,15 +180,23 @@ def _fault(
 
 
 def _require_repeatable(plan: Plan, run: TrainingRun, earlier: TrainingRun, rule: Rule) -> None:
-    for ours, theirs in zip(run.records, earlier.records, strict=True):
-        found = compare(_observed(ours), _observed(theirs), rule)
-        if found and found.relative > _REPEATABLE:
+    for record in run.records:
+        if (found := _step_difference(record, earlier, rule)) and found.relative > _REPEATABLE:
             raise Fault(
-                f"two unbroken runs with one seed differ: at step {ours.step}, {found.what}",
+                f"two unbroken runs with one seed differ: at step {record.step}, {found.what}",
                 plan.locate(""),
                 "a generator that is not seeded, such as numpy.random.default_rng(), or state "
                 "that the step or the data keeps between runs. Put it into setup.state.",
             )
+
+
+def _step_difference(
+    record: StepRecord, run: TrainingRun, rule: Rule, again: Callable[[], list[TrainingRun]] = list
+) -> Difference | None:
+    def noise() -> Samples:
+        return [(_observed(each.records[record.step]), _NOISE_WEIGHT) for each in again()]
+
+    return compare(_observed(record), _observed(run.records[record.step]), rule, noise)
 
 
 def _observed(record: StepRecord) -> Leaves:

@@ -8,6 +8,7 @@ later gradient, and the weights themselves, can be compared tightly.
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import InitVar, dataclass, field
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -165,7 +166,6 @@ class WholeBatch:
         self.cut = [self._parts_of(batch, split) for batch in self.batches]
         self.split_by_user = split is not None
         self.rule = self.plan.rule(self.habits.precision)
-        self._noise = GradientNoise(self.rule, self._moved)
         self.cycles = self.run([[batch] for batch in self.batches])
         if not any(dense(gradient).any() for gradient in _gradients(self.cycles).values()):
             raise Fault(
@@ -191,8 +191,10 @@ class WholeBatch:
             step = self.step_for(len(batches[0]))
             return list(run_cycles(self.plan, setup, step, batches, leaders))
 
-    def _moved(self, move: Move) -> Gradients:
-        return _gradients(self.run([[batch] for batch in self.batches], self.cycles, move))
+    @cached_property
+    def _noise(self) -> GradientNoise:
+        whole = [[batch] for batch in self.batches]
+        return GradientNoise(self.rule, lambda move: _gradients(self.run(whole, self.cycles, move)))
 
     def fault(self, number: int, actual: Cycle, when: str, otherwise: str) -> Fault | None:
         """The first way in which a cycle on parts differs from that on the whole batch."""
