@@ -158,12 +158,12 @@ def custom_functions(subject: Subject, loss_fn: LossFn, *, skip: Sequence[str] =
     """The backward of each custom autograd Function is the derivative of its forward."""
     if "finite_differences" in as_list(skip):
         return NotApplicable("finite_differences is listed in skip")
-    if not (uses := _uses(subject, loss_fn)):
+    if not _uses(subject, loss_fn):
         return NotApplicable("the model calls no custom autograd Function")
     if not has_float64(subject.device):
         return NotChecked(f"{subject.device.type} has no float64")
     verdicts, unchecked = [], []
-    for function, inputs, module in uses:
+    for function, inputs, module in _uses(generic(subject), loss_fn):
         name = function.__name__
         try:
             with generic(subject).applied(), torch.enable_grad():
@@ -214,7 +214,7 @@ def _moving(args: Sequence[Any]) -> list[int]:
 
 
 def _uses(subject: Subject, loss_fn: LossFn) -> list[tuple[Any, Inputs, nn.Module | None]]:
-    """The calls of custom Functions at a generic point, each with the module that made it."""
+    """The calls of custom Functions in one pass, each with the module that made it."""
     found: list[tuple[Any, Inputs, nn.Module | None]] = []
 
     def recorded(function: type, original: Callable[..., Any]) -> Callable[..., Any]:
@@ -228,7 +228,7 @@ def _uses(subject: Subject, loss_fn: LossFn) -> list[tuple[Any, Inputs, nn.Modul
         return record
 
     if functions := set(_own_functions(Function)):
-        with generic(subject).applied(), ExitStack() as undo:
+        with subject.applied(), ExitStack() as undo:
             # torch looks `forward` up on every call, while a model may have bound `apply` long ago.
             for function in functions:
                 undo.callback(setattr, function, "forward", vars(function)["forward"])

@@ -316,3 +316,13 @@ def test_a_growing_rate_saves_steps_and_is_not_used_beside_a_stated_one():
 def test_a_fault_of_the_loss_is_not_blamed_on_a_module(loss, message):
     with pytest.raises(CheckFailure, match=f"{message}.*\n  module: none, it is in the loss"):
         assert_gradients_finite(around(torch.tanh), torch.randn(5, 4), loss)
+
+
+def test_the_loss_of_a_model_without_custom_functions_sees_only_its_own_weights():
+    model = nn.Linear(4, 2)
+    nn.init.zeros_(model.weight), nn.init.constant_(model.bias, 0.5)
+
+    def loss(probabilities):
+        return F.binary_cross_entropy(probabilities, torch.ones_like(probabilities))
+
+    assert verdict("custom_functions", model, 9 * torch.randn(5, 4), loss)[0] == "not applicable"
