@@ -32,6 +32,8 @@ _NEGLIGIBLE_ULPS = 1024
 """A response within this many roundings leaves no room between a fault and the tolerance."""
 _LINEAR = {kind.forward for kind in (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d)}
 
+Weights = list[tuple[nn.Parameter, Tensor]]
+
 
 @fact
 def generic(subject: H) -> H:
@@ -42,14 +44,14 @@ def generic(subject: H) -> H:
             return subject
         for parameter, values in faint:
             parameter.data = values
-        levelled = _levelled(subject)
+        levelled, outputs = _levelled(subject)
         subject.snapshot.restore()  # Undoes whatever else that call has changed.
-        for parameter, values in levelled:
-            parameter.data = values
-        moved = subject.anew()
-        moved.origin, moved.label = subject, "faint weights moved to a generic point"
-        after, before = (_count(lambda t: ~t.isfinite(), s.expected) for s in (moved, subject))
-        return moved if after <= before else subject
+        if _count(_is_nonfinite, outputs) <= _count(_is_nonfinite, subject.expected):
+            for parameter, values in levelled:
+                parameter.data = values
+            moved = subject.anew()
+            moved.origin, moved.label = subject, "faint weights moved to a generic point"
+            return moved
     return subject
 
 
@@ -79,6 +81,10 @@ def _count(test: Callable[[Tensor], Tensor], outputs: Leaves) -> int:
     return sum(int(test(tensor).sum()) for tensor in only_tensors(outputs).values())
 
 
+def _is_nonfinite(tensor: Tensor) -> Tensor:
+    return ~tensor.isfinite()
+
+
 @fact
 def _response(subject: Harness) -> float:
     """The largest share by which other inputs move an output. Infinite if it takes no others."""
@@ -102,7 +108,7 @@ def _movable(subject: Harness) -> list[nn.Parameter]:
     return [p for p in found if p.is_floating_point() and is_dense(p) and p.numel()]
 
 
-def faint_weights(subject: Harness) -> list[tuple[nn.Parameter, Tensor]]:
+def faint_weights(subject: Harness) -> Weights:
     """The parameters that start near zero, each with larger values."""
     generator, found = torch.Generator().manual_seed(0), []
     for parameter in _movable(subject):
@@ -122,8 +128,8 @@ def _rms(tensor: Tensor) -> float:
     return float(torch.linalg.vector_norm(tensor.detach(), dtype=wide)) / math.sqrt(tensor.numel())
 
 
-def _levelled(subject: Harness) -> list[tuple[nn.Parameter, Tensor]]:
-    """The weights, scaled so that no linear layer has a faint result. One run finds the factors."""
+def _levelled(subject: Harness) -> tuple[Weights, Leaves]:
+    """The weights, scaled so that no linear layer has a faint result, and what they give."""
     movable = {id(parameter): parameter for parameter in _movable(subject)}
     factors: dict[int, float] = {}
 
@@ -141,8 +147,6 @@ def _levelled(subject: Harness) -> list[tuple[nn.Parameter, Tensor]]:
         for layer in subject.model.modules():
             if type(layer).forward in _LINEAR:
                 undo.enter_context(layer.register_forward_hook(level))
-        subject.call(subject.inputs)
-    return [
-        (p, p.data if factors.get(key, 1) == 1 else p.data * factors[key])
-        for key, p in movable.items()
-    ]
+        outputs = subject.call(subject.inputs)
+    scaled = {key: movable[key].data * factor for key, factor in factors.items() if factor != 1}
+    return [(each, scaled.get(key, each.data)) for key, each in movable.items()], outputs

@@ -95,7 +95,7 @@ class TimeAxis:
 
     def redraw_but(self, steps: Tensor, inputs: Inputs) -> Inputs:
         leads = {path: inputs.tensors[path] for path in (self.lead, *self.twins)}
-        redrawn = {path: self.where(steps, self.lead, t, perturbed(t)) for path, t in leads.items()}
+        redrawn = {path: self.where(steps, path, t, perturbed(t)) for path, t in leads.items()}
         return inputs.replace(redrawn)
 
     def only(self, steps: Tensor) -> Keep:

@@ -34,7 +34,7 @@ from pytest_torch._probing.conventions import CAUSAL_FLAGS, KEYS_AND_VALUES, dec
 from pytest_torch._probing.difference import Comparison
 from pytest_torch._probing.layout import Subject
 from pytest_torch._probing.masks import is_mask_like
-from pytest_torch._probing.time_axes import Cut, TimeAxis
+from pytest_torch._probing.time_axes import Axes, Cut, TimeAxis
 from pytest_torch._running.boundary import ModelError
 from pytest_torch._running.harness import Run
 from pytest_torch._running.locate import summary
@@ -64,6 +64,11 @@ class Flow:
     def __str__(self) -> str:
         return " and ".join(filter(None, (self.subject.label, self.masking))) or "the example"
 
+    @property
+    def changed(self) -> str:
+        names = self.time.example.names(self.subject.model)
+        return " and ".join(names[path] or path for path in (self.time.lead, *self.time.twins))
+
     def keeping(self, steps: Tensor, base: Run | None = None) -> Comparison:
         """The outputs at some steps, when all the others change."""
         run = Run(self.time.redraw_but(steps, self.base.inputs))
@@ -91,17 +96,17 @@ class Flow:
     def _by_sample(self, cuts: list[int]) -> list[Cut]:
         """All the cuts in as few runs as can hold them, with another in each sample."""
         found, rows = self.base.inputs.tensors | self.subject.expected, self.time.batch_axes
-        paths = [self.time.lead, *self.time.outputs]
+        paths = [self.time.lead, *self.time.twins, *self.time.outputs]
         sizes = {found[path].shape[rows[path]] if path in rows else 0 for path in paths}
         if len(sizes) > 1 or not (size := sizes.pop()):
             return list(cuts)
         turns = cycle(cuts)
         return [list(islice(turns, size)) for _ in range(0, len(cuts), size)]
 
-    def fault(self, name: str, cause: str) -> Fault:
+    def fault(self, cause: str) -> Fault:
         assert self.leak is not None
         cut, comparison = self.leak
-        when = f"when {name} changes from step {cut} on (axis {self.time.axis}), before it"
+        when = f"when {self.changed} changed from step {cut} on (axis {self.time.axis}), before it"
         when = f"with {self}, {when}" if self.subject.label or self.masking else when
         with self.subject.applied():
             fault = fault_of(comparison, when, cause)
@@ -125,29 +130,38 @@ def causality(subject: Subject, *, causal: bool | None = None) -> Result:
 
 
 def _whole_model(subject: Subject, *, declared: bool) -> Result:
-    names, tried = subject.inputs.names(subject.model), []
     if not (timelines := subject.layout.timelines):
         reason = "no output has an entry for each step of an input"
         return NotChecked(reason) if declared else NotApplicable(reason)
-    for lead in dict.fromkeys(time.lead for time in timelines):
+    leads, tried = list(dict.fromkeys(time.lead for time in timelines)), []
+    # Inputs that share their steps are changed together, and one by one only after a leak.
+    if len(leads) > 1 and all(time.inputs == timelines[0].inputs for time in timelines):
+        causal, ways = _ways(subject, replace(timelines[0], twins=tuple(leads[1:])))
+        if causal and not any(way.leak for way in ways):
+            leads, tried = [], [_tried(ways)]
+    for lead in leads:
         # Of several axes the best counts. One along which nothing is mixed excuses no leak.
         causal, ways = max(
             (_ways(subject, time) for time in timelines if time.lead == lead),
             key=lambda each: (bool(each[0]), any(way.leak for way in each[1])),
         )
-        if not (causal or (declared and ways)):
-            continue
-        name = names[lead] or lead
-        if leaking := next((way for way in ways if way.leak), None):
-            cause = f"the model is causal with {causal}, so the two paths build different masks."
-            return leaking.fault(name, cause if causal else _CAUSE)
-        listed = "; ".join(map(str, ways))
-        tried.append(f"later steps of {name} on axis {ways[0].time.axis}, with {listed}")
+        if causal or (declared and ways):
+            if leaking := next((way for way in ways if way.leak), None):
+                cause = (
+                    f"the model is causal with {causal}, so the two paths build different masks."
+                )
+                return leaking.fault(cause if causal else _CAUSE)
+            tried.append(_tried(ways))
     if not tried:
         return NotApplicable("the model is not causal as a whole. If it should be, set causal=True")
-    return (
-        NotChecked(UNRESPONSIVE) if ignores_inputs(generic(subject)) else Passed(". ".join(tried))
-    )
+    if ignores_inputs(generic(subject)):
+        return NotChecked(UNRESPONSIVE)
+    return Passed(". ".join(tried))
+
+
+def _tried(ways: list[Flow]) -> str:
+    listed = "; ".join(map(str, ways))
+    return f"later steps of {ways[0].changed} on axis {ways[0].time.axis}, with {listed}"
 
 
 def _ways(subject: Subject, time: TimeAxis) -> tuple[Flow | None, list[Flow]]:
@@ -245,7 +259,8 @@ def _flows(subject: Subject, call: Call) -> Iterator[Flow]:
     for axis, size in sorted(enumerate(_shape(call)), key=lambda each: each[0] != 1):
         fits = [path for path, t in call.output.items() if t.shape[axis : axis + 1] == (size,)]
         if size > 1 and fits:
-            time = TimeAxis(call.inputs, lead, size, {lead: (axis,)}, {fits[0]: (axis,)})
+            axes: Axes = dict.fromkeys([lead, *twins], (axis,))
+            time = TimeAxis(call.inputs, lead, size, axes, {fits[0]: (axis,)})
             yield Flow(alone, replace(time, twins=tuple(twins)), alone.example)
 
 
@@ -262,7 +277,7 @@ def _judge_declared(subject: Subject, call: Call) -> bool:
     if leaking and not (unmixed > 1 and all(_mixes_features(f, len(shape)) for f in leaking)):
         sizes = {n for tensor in subject.inputs.tensors.values() for n in tensor.shape[:2]}
         likeliest = min(leaking, key=lambda flow: flow.time.length not in sizes)
-        raise likeliest.fault("the input of a causal module", _CAUSE)
+        raise likeliest.fault(_CAUSE)
     return bool(flows)
 
 
@@ -288,7 +303,6 @@ def _judge_triangular(subject: Subject, call: Call) -> bool:
         for flow in flows:
             if flow.leak and flow.leak[1].module() is call.module:
                 raise flow.fault(
-                    "the input of a causal module",
                     "its attention is triangular, and a reshape of the heads lacks a transpose. "
                     "If that is meant, set causal=False.",
                 )
