@@ -75,7 +75,8 @@ class Batch:
 
     def resizes(self, subject: Harness) -> bool:
         """Whether the model takes another size. Notes which outputs follow it."""
-        pieces, whole = subject.accepts(self.take(self.probe)), only_tensors(subject.expected)
+        pieces = subject.accepts(self.take(self.probe))
+        whole = only_tensors(subject.expected)
         for path, piece in only_tensors(pieces or {}).items():
             if path in whole and (axis := self._axis(self.probe, piece, whole[path])) is not None:
                 self.outputs[path] = axis
@@ -108,7 +109,8 @@ class Batch:
 
     def _axis(self, rows: Rows, part: Tensor, whole: Tensor) -> int | None:
         """The one axis whose length is in proportion to the batch size."""
-        size, pairs = self.size, enumerate(zip(part.shape, whole.shape, strict=False))
+        size = self.size
+        pairs = enumerate(zip(part.shape, whole.shape, strict=False))
         axes = [a for a, (m, n) in pairs if n and n % size == 0 and n * len(rows) == m * size]
         return axes[0] if len(axes) == 1 and part.ndim == whole.ndim else None
 
@@ -176,7 +178,8 @@ class RaggedBatch(Batch):
             axes = {self._axis(self.probe, half, whole[path]) for half in halves}
             if name := next((name for name in lists if path.startswith(f"{name}[")), None):
                 row, _, tail = path.removeprefix(f"{name}[").partition("]")
-                self._items[path], self.outputs[path] = (name, int(row), tail), -1
+                self._items[path] = (name, int(row), tail)
+                self.outputs[path] = -1
             elif len(halves) == 2 and len(axes) == 1 and (axis := axes.pop()) is not None:
                 adds_up = sum(half.shape[axis] for half in halves) == whole[path].shape[axis]
                 self.outputs |= {path: axis} if adds_up else {}
@@ -185,7 +188,8 @@ class RaggedBatch(Batch):
     def beside_other_values(self, subject: Harness) -> Comparison:
         """The first sample beside others of the same sizes, with other values."""
         first = self.take((0,))
-        alone, own = only_tensors(subject.outputs(Run(first))), set(map(id, first.tensors.values()))
+        alone = only_tensors(subject.outputs(Run(first)))
+        own = set(map(id, first.tensors.values()))
         varied = self.example.map(
             lambda _, t: perturbed(t) * 2 if t.is_floating_point() and id(t) not in own else t
         )
@@ -287,7 +291,8 @@ def _along_an_axis(subject: Harness) -> Batch:
 
 def _readings(inputs: Inputs, lead: str, axis: int) -> Iterator[Batch]:
     """Each way in which the other inputs could share the lead's axis, the likeliest first."""
-    size, choices = inputs.tensors[lead].shape[axis], {}
+    size = inputs.tensors[lead].shape[axis]
+    choices = {}
     for path, tensor in with_rows(inputs).items():
         axes = sorted((a for a, n in enumerate(tensor.shape) if n == size), key=lambda a: a != axis)
         choices[path] = [axis] if path == lead else [*axes, -1]

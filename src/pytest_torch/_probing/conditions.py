@@ -20,7 +20,7 @@ from pytest_torch._running.boundary import ModelError
 from pytest_torch._running.harness import H, Harness, fact
 from pytest_torch._running.locate import relative_error
 from pytest_torch._values.inputs import Inputs
-from pytest_torch._values.tree import Leaves, is_dense, only_tensors
+from pytest_torch._values.tree import Leaves, is_dense, leaves, only_tensors
 
 _FAINT = 0.2
 """A factor below this hides a fault within a few layers. torch's own layers start at 0.58."""
@@ -46,7 +46,8 @@ def generic(subject: H) -> H:
             parameter.data = values
         levelled, outputs = _levelled(subject)
         subject.snapshot.restore()  # Undoes whatever else that call has changed.
-        if _count(_is_nonfinite, outputs) <= _count(_is_nonfinite, subject.expected):
+        nonfinite = _count(_is_nonfinite, outputs)
+        if not nonfinite or nonfinite <= _count(_is_nonfinite, subject.expected):
             for parameter, values in levelled:
                 parameter.data = values
             moved = subject.anew()
@@ -88,7 +89,8 @@ def _is_nonfinite(tensor: Tensor) -> Tensor:
 @fact
 def _response(subject: Harness) -> float:
     """The largest share by which other inputs move an output. Infinite if it takes no others."""
-    old, shares = only_tensors(subject.expected), []
+    old = only_tensors(subject.expected)
+    shares = []
     for _, outputs in other_inputs(subject, 2):
         new = only_tensors(outputs)
         errors = (relative_error(new[path], old[path]) if path in old else 1 for path in new)
@@ -110,7 +112,8 @@ def _movable(subject: Harness) -> list[nn.Parameter]:
 
 def faint_weights(subject: Harness) -> Weights:
     """The parameters that start near zero, each with larger values."""
-    generator, found = torch.Generator().manual_seed(0), []
+    generator = torch.Generator().manual_seed(0)
+    found = []
     for parameter in _movable(subject):
         values, size = parameter.detach(), _rms(parameter)
         fan_in = values[0].numel() if values.numel() > max(values.shape, default=1) else 1
@@ -147,6 +150,10 @@ def _levelled(subject: Harness) -> tuple[Weights, Leaves]:
         for layer in subject.model.modules():
             if type(layer).forward in _LINEAR:
                 undo.enter_context(layer.register_forward_hook(level))
-        outputs = subject.call(subject.inputs)
+        try:
+            with torch.no_grad():  # Asking for the model's own grad mode would cost a run.
+                outputs = leaves(subject.forward())
+        except ModelError:
+            outputs = subject.call(subject.inputs)
     scaled = {key: movable[key].data * factor for key, factor in factors.items() if factor != 1}
     return [(each, scaled.get(key, each.data)) for key, each in movable.items()], outputs

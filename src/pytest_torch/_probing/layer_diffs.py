@@ -79,18 +79,21 @@ def table(layers: list[LayerDiff], marked: LayerDiff | None, rows: int = 8) -> s
     at = next((index for index, layer in enumerate(layers) if layer is marked), 0)
     start = max(0, min(at - rows // 2, len(layers) - rows))
     shown = layers[start : start + rows]
-    names = [f"{x.name}{f' #{x.call_index}' * bool(x.call_index)} ({x.module_type})" for x in shown]
+    calls = [f"{x.name} #{x.call_index}" if x.call_index else x.name for x in shown]
+    names = [f"{call} ({x.module_type})" for call, x in zip(calls, shown, strict=True)]
     width = max(map(len, ["layer", *names]))
     lines = [f"    {'layer':<{width}}  {'error':<8}  relative"]
-    lines += [f"    ({start} earlier layers)"] * bool(start)
+    if start:
+        lines.append(f"    ({start} earlier layers)")
     for name, x in zip(names, shown, strict=True):
-        remarks = ["differs"] * x.diverged + ["as do its inputs"] * x.inputs_diverged
+        remarks = {"differs": x.diverged, "as do its inputs": x.inputs_diverged, x.note: x.note}
         lines.append(
             f"  {'>' if x is marked else ' '} {name:<{width}}  {x.max_abs:<8.2g}  {x.max_rel:<8.2g}"
-            f"  {', '.join(filter(None, [*remarks, x.note]))}".rstrip()
+            f"  {', '.join(text for text, holds in remarks.items() if holds)}".rstrip()
         )
-    later = len(layers) - start - len(shown)
-    return "\n".join(lines + [f"    ({later} later layers)"] * bool(later))
+    if later := len(layers) - start - len(shown):
+        lines.append(f"    ({later} later layers)")
+    return "\n".join(lines)
 
 
 class BackwardTrace(Trace):
@@ -193,7 +196,8 @@ class Layers:
 
     def listed(self, *, leaf_only: bool) -> list[LayerDiff]:
         """A module with children is always listed if it is where the two part."""
-        parents, culprit = {call.parent for call in self.rows}, self.culprit()
+        parents = {call.parent for call in self.rows}
+        culprit = self.culprit()
         return [
             row for c, row in self.rows.items() if not leaf_only or c not in parents or c is culprit
         ]
@@ -259,7 +263,8 @@ def paired(ours: Modules, theirs: Modules, given: Mapping[str, str]) -> dict[str
     def neighbours(side: int, path: str) -> Hashable:
         """For a layer that was swapped for another class, such as an activation."""
         modules = (ours, theirs)[side]
-        order, names = list(modules), {pair[side]: pair[0] for pair in pairs.items()}
+        order = list(modules)
+        names = {pair[side]: pair[0] for pair in pairs.items()}
         around = [names.get(each) for each in order[order.index(path) - 1 :][:3:2]]
         idle = isinstance(modules[path], nn.Dropout | nn.Identity)
         return None if idle or len(around) < 2 or None in around else tuple(around)

@@ -57,9 +57,21 @@ class Mask:
     def over_content(self, inputs: Inputs, keep: Tensor) -> Tensor:
         return spread(keep, inputs.tensors[self.content], self.batch_axis, self.time_axis)
 
+    def lengths_to_try(self) -> list[int]:
+        """Falling, as packed sequences need, of both parities, and down to less than half."""
+        size, length = self.form.keep.shape
+        short = max(1, length // 3)
+        middle = max(short, min(length - 1, 2 * length // 3 + 1 - (2 * length // 3 - short) % 2))
+        wanted = [length, *[middle] * (size - 2), short] if size > 1 else [middle]
+        return [
+            own if own < length and row < size - 1 else min(own, wanted[row])
+            for row, own in enumerate(self.form.keep.sum(1).clamp(min=1).tolist())
+        ]
+
     def pad_token(self, subject: Harness) -> int | None:
         """The one that the model declares, if the content is tokens."""
-        shown, known = self.under_padding(subject.inputs), conventions.pad_ids(subject.model)
+        shown = self.under_padding(subject.inputs)
+        known = conventions.pad_ids(subject.model)
         if shown.is_floating_point() or shown.is_complex() or not known:
             return None
         return next((each for each in known if [each] == shown.unique().tolist()), known[0])
@@ -107,7 +119,8 @@ def could_mark_padding(tensor: Tensor) -> bool:
 
 @layout_fact
 def read_masks(subject: Harness) -> Masks:
-    stated, names = subject.options.layout.get("padding_mask"), subject.inputs.names(subject.model)
+    stated = subject.options.layout.get("padding_mask")
+    names = subject.inputs.names(subject.model)
     if isinstance(stated, str):
         path = path_of(stated.removeprefix("~"), names, "padding_mask")
         if found := _readings(subject, names, path, real=not stated.startswith("~"), sure=True):
@@ -129,7 +142,9 @@ def _readings(
     subject: Harness, names: dict[str, str], path: str, *, real: bool | None, sure: bool
 ) -> list[Mask]:
     """The name, or else the example's own padding, tells whose positions an input marks."""
-    inputs, name, rows = subject.inputs, names[path] or path, batch_axes(subject)
+    inputs = subject.inputs
+    name = names[path] or path
+    rows = batch_axes(subject)
     found = [
         Mask(path, name, form, content, rows[content], axis)
         for content, tensor in inputs.tensors.items()
@@ -160,7 +175,8 @@ def _forms(
     marks: Tensor, its_rows: int, content: Tensor, rows: int, real: bool | None, sure: bool
 ) -> Iterator[tuple[int, Form]]:
     """Each axis of the content that `marks` may be about, and what it then says."""
-    size, sizes = content.shape[rows], {a: n for a, n in enumerate(content.shape) if a != rows}
+    size = content.shape[rows]
+    sizes = {a: n for a, n in enumerate(content.shape) if a != rows}
     sizes = {axis: n for axis, n in sizes.items() if n > 1}
     if marks.numel() != size or marks.dtype not in (torch.int64, torch.int32, torch.int16):
         for form in _mask_forms(marks, its_rows, real, sure=sure):
@@ -182,7 +198,8 @@ def _mask_forms(mask: Tensor, batch_axis: int, real: bool | None, *, sure: bool)
     wide = [axis for axis in range(1, moved.ndim) if moved.shape[axis] > 1]
     if not wide or not is_mask_like(mask) or (len(wide) > 1 and wide[-1] != moved.ndim - 1):
         return
-    time, square = wide[-1], len(wide) > 1 and moved.shape[-1] == moved.shape[-2]
+    time = wide[-1]
+    square = len(wide) > 1 and moved.shape[-1] == moved.shape[-2]
     ones = (moved != 0).cpu().reshape(len(moved), -1, moved.shape[time])
     if not is_binary(mask):
         real, fills = False, [float(mask.min())]
@@ -195,11 +212,13 @@ def _mask_forms(mask: Tensor, batch_axis: int, real: bool | None, *, sure: bool)
     pattern = (ones == real).reshape(-1, *moved.shape[-2:]).any(0) if square else None
 
     def write(fill: float, new: Tensor) -> Tensor:
-        shape, (size, length) = list(moved.shape), new.shape
+        shape = list(moved.shape)
+        size, length = new.shape
         shape[time] = length
         shown = new.reshape([size, *[1] * (time - 1), length, *shape[time + 1 :]])
         if pattern is not None:
-            shape[-2], shown = length, shown & pattern[:length, :length]
+            shape[-2] = length
+            shown = shown & pattern[:length, :length]
             # A padded query sees itself, so that no row of the scores is empty.
             shown |= torch.eye(length, dtype=torch.bool, device="cpu") & ~shown.any(-1, True)
         values = torch.tensor([fill, real], dtype=torch.float64, device="cpu").to(mask.dtype)

@@ -42,7 +42,8 @@ flip. In 16 bits an ulp is near 1%, so larger moves would excuse real faults."""
 
 def noise(subject: Harness, rule: Rule, run: Run | None = None) -> Callable[[], Samples]:
     """The outputs of a run under other rounding, for `compare` to draw on as it needs."""
-    run, everything = run or subject.example, rule.check != "autocast_parity"
+    run = run or subject.example
+    everything = rule.check != "autocast_parity"
     key = (id(subject), rule.precision, rule.same_dtype, everything)
     samples: dict[object, Callable[[], Samples]] = run.noise
     return samples.setdefault(key, _replayable(_samples(subject, run, rule, everything)))

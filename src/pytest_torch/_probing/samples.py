@@ -137,7 +137,8 @@ def equal_parts(
     batch: Any, parts: int, layout: Mapping[str, Any], names: dict[str, str]
 ) -> list[Any]:
     """A tensor that has not as many rows as the first is repeated in each part."""
-    found, size = unbatched(batch, layout.get("unbatch")), batch_size(batch)
+    found = unbatched(batch, layout.get("unbatch"))
+    size = batch_size(batch)
     along = {id(t): 0 for t in tensors(batch).values() if t.shape[:1] == (size,)}
     if (stated := layout.get("batch_axis")) is not None:
         size, axes = stated_axes(inputs := Inputs.of(batch), names, stated)

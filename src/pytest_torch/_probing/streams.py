@@ -139,7 +139,8 @@ def state_outputs(subject: Harness) -> set[str]:
 @layout_fact
 def state_candidates(subject: Harness) -> list[tuple[str, str]]:
     """Each parameter that could take state, with the place in the output that could hold it."""
-    named, stated = _named(subject), subject.options.layout.get("state")
+    named = _named(subject)
+    stated = subject.options.layout.get("state")
     given = dict(zip(named, subject.inputs.args, strict=False)) | subject.inputs.kwargs
     optional = [name for name, each in named.items() if given.get(name, each.default) is None]
     takes_any = len(named) < len(parameters_of(subject.model))

@@ -14,7 +14,7 @@ from pytest_torch._probing.masks import Mask, is_content, is_mask_like, read_mas
 from pytest_torch._running.harness import Harness, layout_fact
 from pytest_torch._values.compare import all_nan
 from pytest_torch._values.inputs import Inputs, path_of, perturbed
-from pytest_torch._values.tree import Leaves, is_dense, only_tensors
+from pytest_torch._values.tree import Leaves, Tensors, is_dense, only_tensors
 
 SHORTEST = 3
 """A sequence needs a past, a present and a future before anything can be told from it."""
@@ -121,7 +121,8 @@ def main_output(outputs: Leaves) -> str | None:
 
 def _axes_of_length(subject: Harness, length: int) -> Axes:
     """Those of each input and output, but for its batch axis."""
-    rows, found = _batch_axes(subject), subject.inputs.tensors | only_tensors(subject.expected)
+    rows = _batch_axes(subject)
+    found = subject.inputs.tensors | only_tensors(subject.expected)
     axes = {
         path: tuple(a for a, n in enumerate(tensor.shape) if n == length and a != rows.get(path))
         for path, tensor in found.items()
@@ -138,7 +139,9 @@ def _batch_axes(subject: Harness) -> dict[str, int]:
 @layout_fact
 def time_along(subject: Harness, lead: str, axis: int) -> TimeAxis:
     """Cut the lead with as few other inputs as the model allows."""
-    inputs, whole, masks = subject.inputs, only_tensors(subject.expected), read_masks(subject)
+    inputs = subject.inputs
+    whole = only_tensors(subject.expected)
+    masks = read_masks(subject)
     length = inputs.tensors[lead].shape[axis]
     sized = _axes_of_length(subject, length)
     fitting = ([m for m in ms if (m.content, m.time_axis) == (lead, axis)] for ms in masks.readings)
@@ -157,12 +160,16 @@ def time_along(subject: Harness, lead: str, axis: int) -> TimeAxis:
         together = time.inputs | {path: others[path] for path in group}
         cut = replace(time, inputs=together, masks=time.masks + shared)
         if (shorter := subject.accepts(cut.window(0, length - 1))) is not None:
-            for path, part in only_tensors(shorter).items():
-                if path in sized and path in whole and whole[path].ndim == part.ndim:
-                    following = tuple(a for a in sized[path] if part.shape[a] == length - 1)
-                    cut.outputs.update({path: following} if following else {})
-            return cut
+            return replace(cut, outputs=_following(whole, only_tensors(shorter), length))
     return replace(time, outputs={p: sized[p][:1] for p in whole if p in sized}, can_be_cut=False)
+
+
+def _following(whole: Tensors, shorter: Tensors, length: int) -> Axes:
+    found = {}
+    for path in [p for p in shorter if p in whole and shorter[p].ndim == whole[p].ndim]:
+        sizes = enumerate(zip(whole[path].shape, shorter[path].shape, strict=True))
+        found[path] = tuple(axis for axis, pair in sizes if pair == (length, length - 1))
+    return {path: axes for path, axes in found.items() if axes}
 
 
 def candidate_axes(subject: Harness) -> list[tuple[str, int]]:

@@ -89,7 +89,8 @@ def _is_one_sample(subject: Subject, batch: Batch) -> bool:
     trace = subject.trace(Run(fewer))
     if not trace.open or any(list(call.module.parameters()) for call in trace.calls):
         return False
-    refusing, shapes = trace.open[-1], [fewer.tensors[path].shape for path in batch.inputs]
+    refusing = trace.open[-1]
+    shapes = [fewer.tensors[path].shape for path in batch.inputs]
     given = any(tensor.shape in shapes for tensor in refusing.inputs.tensors.values())
     return given and type(refusing.module).forward.__module__.startswith("torch.nn.")
 

@@ -149,7 +149,9 @@ def default_device(subject: Subject) -> Result:
 
 
 def _check(subject: Subject) -> None:
-    model, sides, inputs = subject.model, _Sides(subject.model), subject.inputs.copy()
+    model = subject.model
+    sides = _Sides(subject.model)
+    inputs = subject.inputs.copy()
     sides.origins.update((tensor, None) for tensor in inputs.tensors.values())
     for place, tensor in subject.snapshot.found:
         sides.origins[tensor] = None

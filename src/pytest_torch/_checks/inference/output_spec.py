@@ -183,6 +183,7 @@ def _located(subject: Subject, what: str, value: Any) -> Fault:
         return Fault(what, subject.model, cause)
     if value.isnan().any():
         return nonfinite(subject, what)
-    calls, value = subject.trace().calls, value.detach().cpu()
+    calls = subject.trace().calls
+    value = value.detach().cpu()
     makers = (c.module for c in calls if any(same_values(t, value) for t in c.output.values()))
     return Fault(what, next(makers, subject.model), cause)

@@ -199,7 +199,8 @@ def assert_layout_invariant(
     """The same input values in other memory layouts give the same outputs."""
     if not (names := as_list(layouts)):
         raise OptionError(f"layouts is empty. Choose from: {', '.join(LAYOUTS)}.")
-    ran, cause = set(), ".view() where .reshape() is needed, or code that assumes the strides."
+    ran = set()
+    cause = ".view() where .reshape() is needed, or code that assumes the strides."
     subject.enter(plain_rnns(subject.model))
     for name in names:
         for arrange in LAYOUTS[name]:

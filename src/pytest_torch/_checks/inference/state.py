@@ -1,6 +1,6 @@
 """A call in eval mode leaves nothing behind: in its inputs, in the model, or for training."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -12,35 +12,37 @@ from pytest_torch._checks.relations import (
     AfterEachOperation,
     at_generic_point,
     expect_same,
-    fault_of,
     input_tensors,
     outputs,
 )
 from pytest_torch._checks.runner import sub_check
 from pytest_torch._errors import Fault, NotApplicable, NotChecked, Passed, Result
 from pytest_torch._probing.conditions import other_inputs
-from pytest_torch._probing.difference import Comparison
 from pytest_torch._probing.layout import Subject
 from pytest_torch._running.adapter import is_persistent, refuses_inference_tensor
 from pytest_torch._running.boundary import ModelError
 from pytest_torch._running.harness import Run
-from pytest_torch._running.locate import qualified, raiser, running_module, summary
+from pytest_torch._running.locate import (
+    first_divergence,
+    qualified,
+    raiser,
+    running_module,
+    summary,
+)
 from pytest_torch._running.state import Holdings, Place, Snapshot
-from pytest_torch._running.trace import has_own_code
-from pytest_torch._values.compare import EXACT, Rule, compare, listing
+from pytest_torch._running.trace import Trace, has_own_code
+from pytest_torch._values.compare import EXACT, Difference, Rule, compare, listing
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import graph_nodes, leaves, same_values, tensors
 
 
-def _after(subject: Subject, *earlier: Inputs, reseed: bool = True, train: bool = False) -> Run:
+def _after(subject: Subject, *earlier: Inputs, reseed: bool = True) -> Run:
     """The example after other calls, by default with the random numbers of a first call."""
 
     @contextmanager
     def history() -> Iterator[None]:
         for inputs in earlier:
             subject.call(inputs)
-        if train:
-            subject.model.train()
         if reseed:
             subject.snapshot.random.restore()
         yield
@@ -115,7 +117,8 @@ def no_input_mutation(subject: Subject) -> Result:
 
 
 def _writer(subject: Subject, path: str) -> torch.nn.Module | None:
-    given, writers = subject.inputs.copy(), list[torch.nn.Module | None]()
+    given = subject.inputs.copy()
+    writers: list[torch.nn.Module | None] = []
 
     def watch(*_: Any) -> None:
         if not writers and not same_values(given.tensors[path], subject.inputs.tensors[path]):
@@ -187,26 +190,43 @@ def trains_after_inference(subject: Subject) -> Result:
     return Passed("the example in training mode, after a call under inference mode")
 
 
+def _train_once(subject: Subject) -> Any:
+    subject.model.train()
+    return subject.forward()
+
+
 def _trained_parameters(subject: Subject) -> set[str]:
     """Autograd refuses an inference tensor when it saves it, so no backward pass is needed."""
     with subject.restoring(), torch.enable_grad():
-        subject.model.train()
-        results = tensors(subject.forward()).values()
+        results = tensors(_train_once(subject)).values()
     reached = {id(getattr(node, "variable", None)) for node in graph_nodes(results)}
     return {name for name, each in subject.model.named_parameters() if id(each) in reached}
 
 
 def _require_same_training(subject: Subject) -> None:
     """With the same random numbers, a call in training mode gives what it would have given."""
-    after_eval = _after(subject, subject.inputs, train=True)
-    first = Comparison(subject, after_eval, _after(subject, train=True))
-    with suppress(ModelError), subject.restoring():  # Training may need gradients.
-        if not first.difference:
-            return
-        # A model may finish building itself in its first call, in whichever mode.
-        subject.model.train()
-        second = subject.run(after_eval)
-        if compare(subject.outputs(after_eval), second, subject.rule):
-            names = _names(subject, subject.baseline.changes)
-            cause = f"the call in eval mode overwrote {names}, such as a dropout rate."
-            raise fault_of(first, "after a call in eval mode, in training mode", cause)
+
+    def training_after(earlier: Callable[[], object]) -> Trace:
+        trace = Trace(subject.model)
+        with subject.restoring(), torch.enable_grad():
+            earlier()
+            subject.model.train()
+            subject.snapshot.random.restore()
+            with trace.recording():
+                subject.forward()
+        return trace
+
+    def differs(other: Trace) -> Difference | None:
+        return compare(after_eval.calls[-1].output, other.calls[-1].output, subject.rule)
+
+    after_eval = training_after(partial(subject.call, subject.inputs))
+    fresh = training_after(lambda: None)
+    # A model may finish building itself in its first call, in whichever mode.
+    if (found := differs(fresh)) and differs(training_after(partial(_train_once, subject))):
+        names = _names(subject, subject.baseline.changes)
+        raise Fault(
+            f"after a call in eval mode, in training mode {found.what}",
+            first_divergence(after_eval, fresh, relative=found.relative),
+            f"the call in eval mode overwrote {names}, such as a dropout rate.",
+            found.tolerance,
+        )

@@ -95,7 +95,8 @@ class Flow:
 
     def _by_sample(self, cuts: list[int]) -> list[Cut]:
         """All the cuts in as few runs as can hold them, with another in each sample."""
-        found, rows = self.base.inputs.tensors | self.subject.expected, self.time.batch_axes
+        found = self.base.inputs.tensors | self.subject.expected
+        rows = self.time.batch_axes
         paths = [self.time.lead, *self.time.twins, *self.time.outputs]
         sizes = {found[path].shape[rows[path]] if path in rows else 0 for path in paths}
         if len(sizes) > 1 or not (size := sizes.pop()):
@@ -133,7 +134,8 @@ def _whole_model(subject: Subject, *, declared: bool) -> Result:
     if not (timelines := subject.layout.timelines):
         reason = "no output has an entry for each step of an input"
         return NotChecked(reason) if declared else NotApplicable(reason)
-    leads, tried = list(dict.fromkeys(time.lead for time in timelines)), []
+    leads = list(dict.fromkeys(time.lead for time in timelines))
+    tried = []
     # Inputs that share their steps are changed together, and one by one only after a leak.
     if len(leads) > 1 and all(time.inputs == timelines[0].inputs for time in timelines):
         causal, ways = _ways(subject, replace(timelines[0], twins=tuple(leads[1:])))
@@ -190,7 +192,8 @@ def _maskings(subject: Subject, time: TimeAxis, inputs: Inputs) -> Iterator[tupl
 
 
 def _modules(subject: Subject) -> Result:
-    trace, triangular = Trace(subject.model), defaultdict[Call, list[bool]](list)
+    trace = Trace(subject.model)
+    triangular: dict[Call, list[bool]] = defaultdict(list)
 
     def note_attention(function: Any, args: Any, kwargs: Any, result: Any) -> None:
         if function in SOFTMAXES and is_dense(result):
@@ -244,7 +247,9 @@ def _shape(call: Call) -> torch.Size:
 
 def _is_told_to_be_causal(call: Call) -> bool:
     """Whether a call gets `is_causal=True` or a triangular mask, for its only sequence."""
-    names, found, own = call.inputs.names(call.module), call.inputs.tensors, _sequences(call)
+    names = call.inputs.names(call.module)
+    found = call.inputs.tensors
+    own = _sequences(call)
     shape = _shape(call)
     if any(t.shape == shape and not is_mask_like(t) for p, t in found.items() if p not in own):
         return False
@@ -255,7 +260,8 @@ def _is_told_to_be_causal(call: Call) -> bool:
 
 def _flows(subject: Subject, call: Call) -> Iterator[Flow]:
     """For a module by itself, each axis that an output has too, the usual one first."""
-    alone, (lead, *twins) = subject.anew(call.inputs, call.module), _sequences(call)
+    alone = subject.anew(call.inputs, call.module)
+    lead, *twins = _sequences(call)
     for axis, size in sorted(enumerate(_shape(call)), key=lambda each: each[0] != 1):
         fits = [path for path, t in call.output.items() if t.shape[axis : axis + 1] == (size,)]
         if size > 1 and fits:
@@ -293,7 +299,8 @@ def _judge_triangular(subject: Subject, call: Call) -> bool:
 
     Nobody said that it is causal, so its layers may do as they like, and only its own code counts.
     """
-    shape, output = _shape(call), next(iter(call.output.values()), torch.empty(0))
+    shape = _shape(call)
+    output = next(iter(call.output.values()), torch.empty(0))
     if len(shape) != 3 or output.shape[:-1] != shape[:-1]:
         return False
     with suppress(ModelError):

@@ -28,7 +28,6 @@ from pytest_torch._probing.time_axes import time_along
 from pytest_torch._running.boundary import ModelError
 from pytest_torch._running.harness import Run
 from pytest_torch._running.locate import first_nonfinite, summary
-from pytest_torch._values.compare import compare
 from pytest_torch._values.inputs import Inputs, parameters_of, perturbed
 from pytest_torch._values.tree import Leaves, only_tensors
 
@@ -51,21 +50,23 @@ class Padded:
     """Whether the model is also given positions, which count from each sample's first step."""
 
     def __post_init__(self) -> None:
-        subject, mask, self.left = self.subject, self.mask, self.side == "left"
+        subject, mask = self.subject, self.mask
         time = time_along(subject, mask.content, mask.time_axis)
         self.time = replace(time, masks=[mask, *(m for m in time.masks if m.path != mask.path)])
-        self.lengths = _sample_lengths(mask.form.keep)
+        self.left = self.side == "left"
+        self.lengths = mask.lengths_to_try()
         self.keep = time.before(self.lengths).flip([1] if self.left else [])
         self.pad = mask.pad_token(subject)
-        found, batch = only_tensors(subject.expected), batch_or_none(subject)
+        found = only_tensors(subject.expected)
         rows = {path: 0 for path, t in found.items() if t.shape[:1] == (len(self.lengths),)}
-        rows, state = batch.outputs if batch else rows, state_outputs(subject)
-        self.judged = {path: axis for path, axis in rows.items() if path not in state}
+        rows = batch.outputs if (batch := batch_or_none(subject)) else rows
+        self.judged = {p: axis for p, axis in rows.items() if p not in state_outputs(subject)}
         """The outputs that belong to samples, with their batch axes."""
 
     def _arranged(self, *, left: bool) -> Inputs:
         """Each sample's real steps first or last. What goes along with them moves with them."""
-        order, rows = (~self.mask.form.keep).long().argsort(stable=True), batch_axes(self.subject)
+        order = (~self.mask.form.keep).long().argsort(stable=True)
+        rows = batch_axes(self.subject)
         if left:
             order = torch.stack([row.roll(-n) for row, n in zip(order, self.lengths, strict=True)])
 
@@ -94,7 +95,8 @@ class Padded:
 
     def changed(self, spared: Tensor) -> Run:
         """The base run, with other values at all positions but the `spared` ones."""
-        inputs, same = self.base.inputs, self.mask.over_content(self.base.inputs, spared)
+        inputs = self.base.inputs
+        same = self.mask.over_content(self.base.inputs, spared)
         content = inputs.tensors[self.mask.content]
         if self.pad is not None:
             # A model may also find padding by its id, so the ids stay and their vectors move.
@@ -112,7 +114,8 @@ class Padded:
     @cached_property
     def alone(self) -> dict[int, Run]:
         """The batch cut to the length of each padded sample, as far as the model takes that."""
-        lengths, found = sorted(set(self.lengths)), {}
+        lengths = sorted(set(self.lengths))
+        found = {}
         for length in sorted({*lengths[: _MOST_LENGTHS - 1], lengths[-1]} - {self.time.length}):
             inputs = self.time.window(0, length, self._arranged(left=False))
             inputs = self._with_positions(inputs, torch.ones_like(self.keep[:, :length]))
@@ -122,7 +125,8 @@ class Padded:
 
     def _by_sample(self, path: str, tensor: Tensor) -> Tensor:
         """A view whose first axis is the samples, and whose second the rows of each."""
-        moved, size = tensor.movedim(self.judged[path], 0), len(self.lengths)
+        moved = tensor.movedim(self.judged[path], 0)
+        size = len(self.lengths)
         if self.mask.batch_axis > self.mask.time_axis:
             return torch.unflatten(moved, 0, (-1, size)).transpose(0, 1)
         return torch.unflatten(moved, 0, (size, -1))
@@ -165,15 +169,17 @@ class Padded:
 
     def _activations(self, keep: Tensor, a: Tensor, e: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
         """An activation's axes are unknown, so it agrees if it does under any reading of them."""
-        size, rows = len(keep), keep.any(1)
-        for axis in range(min(2, a.ndim) if fits_into(a, e) and a.numel() else 0):
-            if {n % size if axis == 0 else n - size for n in (a.shape[axis], e.shape[axis])} == {0}:
-                part, whole = (t.movedim(axis, 0).unflatten(0, (size, -1)) for t in (a, e))
-                whole = whole[corner(part.shape, last=self.left)]
-                for time in range(1, part.ndim):
-                    if part.shape[time] == self.time.length:
-                        part = part.where(spread(keep, part, 0, time), whole)
-                yield part[rows], whole[rows]
+        if not fits_into(a, e) or not a.numel() or not a.ndim:
+            return
+        size = len(keep)
+        axes = [0] if len(a) % size == len(e) % size == 0 else []  # Perhaps as (batch * time).
+        axes += [1] if a.shape[1:2] == e.shape[1:2] == (size,) else []
+        for axis in axes:
+            part, whole = (t.movedim(axis, 0).unflatten(0, (size, -1)) for t in (a, e))
+            whole = whole[corner(part.shape, last=self.left)]
+            for time in [n for n in range(1, part.ndim) if part.shape[n] == self.time.length]:
+                part = part.where(spread(keep, part, 0, time), whole)
+            yield part[keep.any(1)], whole[keep.any(1)]
 
     def leak(self, run: Run) -> Comparison:
         """A run with other values at some positions, against the base run at the real ones."""
@@ -201,21 +207,7 @@ class Padded:
         return {p: self.time.where(self.keep, p, t, torch.zeros_like(t)) for p, t in found.items()}
 
     def depends_on(self, inputs: Inputs) -> bool:
-        """Whether these inputs give other outputs than the base run."""
-        new, old = (self.subject.outputs(run) for run in (Run(inputs), self.base))
-        return bool(compare(new, old, self.subject.rule))
-
-
-def _sample_lengths(keep: Tensor) -> list[int]:
-    """Falling, as packed sequences need, of both parities, and down to less than half."""
-    size, length = keep.shape
-    short = max(1, length // 3)
-    middle = max(short, min(length - 1, 2 * length // 3 + 1 - (2 * length // 3 - short) % 2))
-    wanted = [length, *[middle] * (size - 2), short] if size > 1 else [middle]
-    return [
-        own if own < length and row < size - 1 else min(own, wanted[row])
-        for row, own in enumerate(keep.sum(1).clamp(min=1).tolist())
-    ]
+        return bool(Comparison(self.subject, Run(inputs), self.base).difference)
 
 
 @contextmanager
@@ -303,7 +295,8 @@ def _one_side(padded: Padded, *, usual: bool) -> str:
     mask, side = padded.mask, padded.side
     if not padded.lines_up():
         return f"not on the {side}, where no output lines up"
-    told, both = _told_positions(padded), f"other values on the {side} and each sample alone"
+    told = _told_positions(padded)
+    both = f"other values on the {side} and each sample alone"
     # Other values in the padding, against no padding at all, would show either fault.
     with suppress(ModelError, NotChecked):
         if padded.alone_shows_all() and not padded.unlike_alone(told.scrambled):

@@ -101,14 +101,17 @@ def _best(
     ways: list[Stream], pieces: Sequence[int] | None, declared: bool, subject: Subject
 ) -> Result:
     """Any way of feeding that agrees will do. Else the one that got furthest is reported."""
-    state, faults = streams.state_outputs(subject), list[tuple[int, Fault]]()
+    state = streams.state_outputs(subject)
+    faults: list[tuple[int, Fault]] = []
     for stream in ways:
         # A state that keeps every step has no window to wrap, so one mixed plan shows any fault.
         if state and state <= stream.time.outputs.keys() and not pieces and not stream.hook:
             with suppress(ModelError):
                 if not _difference(subject, stream, stream.mixed_cuts):
                     return Passed(f"{stream.name}, as {_sizes(stream.mixed_cuts)}")
-        agreed, refused, fault = list[str](), "", None
+        agreed: list[str] = []
+        refused = ""
+        fault = None
         for words, cuts in _plans(stream.time.length, pieces).items():
             when = f"fed through {stream.name} as {words}"
             try:
@@ -150,10 +153,13 @@ def _difference(
     subject: Subject, stream: Stream, cuts: Cuts, count: int | None = None
 ) -> Difference | None:
     """How the pieces, or the first `count` of them, differ from one call."""
-    time, pieces = stream.time, streams.fed(subject, stream, cuts)[:count]
-    full, state = Run(time.piece(0, time.length)), streams.state_outputs(subject)
+    time = stream.time
+    pieces = streams.fed(subject, stream, cuts)[:count]
+    full = Run(time.piece(0, time.length))
+    state = streams.state_outputs(subject)
     whole = {p: t for p, t in only_tensors(subject.outputs(full)).items() if p not in state}
-    main, kept = main_output(whole), {}
+    main = main_output(whole)
+    kept = {}
     if main and not whole.keys() & pieces[0].keys():  # A hook may return only the main output.
         pieces = [{main: piece[own]} if (own := main_output(piece)) else {} for piece in pieces]
     for path, tensor in whole.items():

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import accumulate, pairwise, zip_longest
 from typing import Any
 
 import torch
@@ -84,7 +84,8 @@ def assert_streaming_equivalent(
         raise OptionError("give at least one check, and chunk sizes of 1 or more.")
     if other_inputs is None:
         other_inputs = map_tensors(lambda _, t: perturbed(t) if t.ndim > 1 else t, inputs, "")
-    restart, results = reset or (lambda: None), list[CheckResult]()
+    restart = reset or (lambda: None)
+    results: list[CheckResult] = []
 
     def streamed(size: int, *each: Any) -> list[Any]:
         """The outputs of the first stream's chunks. Several streams take turns."""
@@ -96,7 +97,8 @@ def assert_streaming_equivalent(
         allowed = _equivalence_for(size, equivalence)
         cause = _CAUSES[name]
         if name == "chunked":
-            name, joined = f"chunked[{size}]", [combine(chunks)] if combine else chunks
+            name = f"chunked[{size}]"
+            joined = [combine(chunks)] if combine else chunks
             pieces = [leaves(each) for each in joined if each is not None]
             what = _unlike_whole(pieces, expected, seq_dim, allowed)
         else:
@@ -154,7 +156,7 @@ def _chunks(runner: Any, init_state: Any, inputs: Any, axis: int, size: int) -> 
 def _unlike_whole(
     chunks: list[Leaves], whole: Leaves, axis: int, allowed: StreamingEquivalence
 ) -> str | None:
-    actual = dict(chunks[-1]) if chunks else {}
+    actual = {path: leaf for chunk in chunks for path, leaf in chunk.items()}
     for path, tensor in only_tensors(whole).items():
         parts = [chunk[path] for chunk in chunks if isinstance(chunk.get(path), Tensor)]
         pooled = len(parts) != 1 and all(part.shape == tensor.shape for part in parts)
@@ -172,21 +174,27 @@ def _without_skipped(
 
     None if no frame is left to compare. Chunks that do not add up are returned as they are.
     """
-    streamed, first, last = torch.cat(parts, axis), allowed.skip_first, allowed.skip_last
+    first, last = allowed.skip_first, allowed.skip_last
+    streamed = torch.cat(parts, axis)
     missing = whole.shape[axis] - streamed.shape[axis]
-    drops_edges = missing not in (0, allowed.skip_warmup)
-    alike = streamed.movedim(axis, 0).shape[1:] == whole.movedim(axis, 0).shape[1:]
-    if not alike or (drops_edges and missing != len(parts) * (first + last)):
+    if streamed.movedim(axis, 0).shape[1:] != whole.movedim(axis, 0).shape[1:]:
         return streamed
-    result, start, compared = whole.to(streamed.dtype, copy=True), 0 if drops_edges else missing, 0
-    for part in parts:
-        offset = start + first if drops_edges else start  # The frame of the chunk's first value.
-        stop = offset + part.shape[axis] + (last if drops_edges else 0)
-        for frame in range(max(start + first, allowed.skip_warmup), stop - last):
-            result.select(axis, frame).copy_(part.select(axis, frame - offset))
-            compared += 1
-        start = stop
-    return result if compared else None
+    frames: list[int | None] = []  # For each frame of the whole, the one of the stream to judge.
+    starts = list(accumulate((part.shape[axis] for part in parts), initial=0))
+    if missing in (0, allowed.skip_warmup):
+        frames += [None] * missing
+        for a, b in pairwise(starts):
+            frames += [n if a + first <= n < b - last else None for n in range(a, b)]
+    elif missing == len(parts) * (first + last):
+        for a, b in pairwise(starts):
+            frames += [*[None] * first, *range(a, b), *[None] * last]
+    else:
+        return streamed
+    judged = {at: n for at, n in enumerate(frames) if n is not None and at >= allowed.skip_warmup}
+    if not judged:
+        return None
+    target, source = torch.tensor([list(judged), list(judged.values())], device="cpu")
+    return whole.to(streamed.dtype).index_copy(axis, target, streamed.index_select(axis, source))
 
 
 def _unlike(actual: Leaves, expected: Leaves, allowed: StreamingEquivalence) -> str | None:

@@ -130,6 +130,19 @@ def test_a_call_in_eval_mode_that_ends_the_noise_of_training(bug):
     )
 
 
+def test_a_model_that_keeps_state_may_need_gradients_in_training():
+    def forward(self, x):
+        self.calls += 1
+        y = self.head(x)
+        if self.training:
+            y = y + torch.autograd.grad(y.sum(), self.head.bias, retain_graph=True)[0]
+        return y
+
+    model = layer(forward, calls=0, head=nn.Linear(4, 2))
+
+    assert verdict("trains_after_inference", model, torch.randn(3, 4))[0] == "passed"
+
+
 WEIGHTS = {
     "over keys": (lambda s, v: s.softmax(-1) @ v, "passed"),
     "transposed": (lambda s, v: torch.bmm(s.softmax(1).transpose(1, 2), v), "passed"),

@@ -49,6 +49,19 @@ def test_each_input_that_shares_the_steps_is_moved(bug):
     assert (status, "actions" in message) == ("failed" if bug else "passed", True)
 
 
+def test_inputs_that_share_their_steps_are_changed_in_one_run():
+    example, changed = (torch.randn(4, 7, 4), torch.randn(4, 7, 4)), []
+
+    def forward(self, *inputs):
+        if inputs[0].shape == inputs[1].shape == example[0].shape:
+            changed.append({not a.equal(b) for a, b in zip(inputs, example, strict=True)})
+        return (inputs[0] + inputs[1]).cumsum(1)
+
+    assert causality(layer(forward), example)[0] == "passed"
+    assert {True} in changed
+    assert {True, False} not in changed
+
+
 @pytest.mark.parametrize("leaks", ["never", "without a mask", "with padding"])
 def test_a_model_that_is_causal_one_way_must_be_so_every_way(leaks):
     def forward(self, x, attention_mask=None):
