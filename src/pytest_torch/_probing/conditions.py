@@ -117,7 +117,9 @@ def faint_weights(subject: Harness) -> Weights:
     for parameter in _movable(subject):
         values, size = parameter.detach(), _rms(parameter)
         fan_in = values[0].numel() if values.numel() > max(values.shape, default=1) else 1
-        if size < _FAINT and (values == values.flatten()[0]).all():
+        first = values.flatten()[0]
+        # The last value spares most matrices a pass over all the others.
+        if size < _FAINT and first == values.flatten()[-1] and (values == first).all():
             noise = torch.randn(values.shape, generator=generator, device="cpu")
             spread = fan_in**-0.5 if fan_in > 1 else _SHIFT
             found.append((parameter, values + (noise * spread).to(values)))
