@@ -55,7 +55,7 @@ def test_inputs_that_share_their_steps_are_changed_in_one_run():
     def forward(self, *inputs):
         if inputs[0].shape == inputs[1].shape == example[0].shape:
             changed.append({not a.equal(b) for a, b in zip(inputs, example, strict=True)})
-        return (inputs[0] + inputs[1]).cumsum(1)
+        return (inputs[0] + inputs[1]).cumsum(1).mean(2)
 
     assert causality(layer(forward), example)[0] == "passed"
     assert {True} in changed
