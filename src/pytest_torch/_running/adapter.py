@@ -114,11 +114,6 @@ def version(tensor: Tensor) -> int:
     return 0 if tensor.is_inference() else tensor._version
 
 
-def function_class(node: object) -> Any:
-    """The `autograd.Function` behind a node of the graph, or None for torch's own nodes."""
-    return getattr(node, "_forward_cls", None)
-
-
 def inside_custom_function() -> bool:
     """`Function.forward` turns off both modes of autograd, and `no_grad` only one."""
     return not torch._C._is_fwd_grad_enabled()

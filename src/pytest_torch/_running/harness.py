@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from dataclasses import dataclass, field
 from functools import wraps
 from itertools import chain
+from operator import is_
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import torch
@@ -48,9 +49,7 @@ class Run:
 
     def repeats(self, other: "Run") -> bool:
         plain = {self.setting, other.setting, self.prepare, other.prepare}
-        return self is other or (
-            plain == {nullcontext, Inputs.copy} and self.inputs.same(other.inputs)
-        )
+        return plain == {nullcontext, Inputs.copy} and self.inputs.same(other.inputs)
 
 
 @dataclass(frozen=True)
@@ -141,11 +140,13 @@ class Harness:
 
     def outputs(self, run: Run) -> Leaves:
         """`run` for a model in its first state. The result is shared: do not change it."""
-        if run.repeats(self.example):
-            return self.expected
-        for known, outputs, _ in self.remembered:
-            if run.repeats(known):
-                return outputs
+        # The very same run is looked for first, since comparing inputs reads all their values.
+        for repeats in (is_, Run.repeats):
+            if repeats(run, self.example):
+                return self.expected
+            for known, outputs, _ in self.remembered:
+                if repeats(run, known):
+                    return outputs
         outputs = self.run(run)
         held = chain(only_tensors(outputs).values(), filter(is_dense, run.inputs.tensors.values()))
         self.remembered.append((run, outputs, sum(tensor.nbytes for tensor in held)))

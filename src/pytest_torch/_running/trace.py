@@ -130,17 +130,6 @@ class GraphTrace(LiveTrace):
         self.owners |= dict.fromkeys(graph_nodes(results, self.owners), call)
 
 
-class BareTrace(LiveTrace):
-    """Keeps no tensors, for those who only ask which call is running."""
-
-    def started(self, call: Call) -> Inputs | None:
-        call.inputs = Inputs((), {})
-        return None
-
-    def ended(self, call: Call, output: Any) -> Any:
-        return None
-
-
 def has_own_code(model: nn.Module) -> bool:
     """Whether any `forward` that hooks can watch is not one of torch's."""
     watched = (each for each in model.modules() if not isinstance(each, torch.jit.ScriptModule))
