@@ -1,6 +1,9 @@
 """Connect the plugin to pytest: options, markers, collection and reports. Imports no torch."""
 
+import atexit
+import gc
 from collections.abc import Generator, Mapping
+from contextlib import ExitStack
 from typing import Any
 
 import pytest
@@ -13,6 +16,7 @@ from pytest_torch._integration import summary as _summary
 from pytest_torch._values import tolerances as _tolerances
 
 _CONTEXT = pytest.StashKey[Context]()
+_THAW = pytest.StashKey[ExitStack]()
 _TOLERANCES = pytest.StashKey[Mapping[str, Tolerance]]()
 
 
@@ -55,6 +59,9 @@ def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(_fixtures)
     config.pluginmanager.register(_markers)
     config.pluginmanager.register(_summary.Summary())
+    # Clean-ups run in reverse, so this one follows the last collection of pytest's own.
+    config.stash[_THAW] = ExitStack()
+    config.add_cleanup(config.stash[_THAW].close)
     option = config.option
     try:
         config.stash[_TOLERANCES] = _tolerances.from_pyproject(config.rootpath / "pyproject.toml")
@@ -119,6 +126,17 @@ def pytest_make_collect_report(collector: pytest.Collector) -> pytest.CollectRep
     except PytestTorchError as error:
         return pytest.CollectReport(collector.nodeid, "failed", str(error), [])
     return None
+
+
+def pytest_collection_finish(session: pytest.Session) -> None:
+    """Spare each full garbage collection the walk through all that torch has imported.
+
+    A leak among frozen objects goes unreported, so this is not for a run with other tests.
+    """
+    if session.items and all(_place_in_table(item)["check"] for item in session.items):
+        gc.freeze()
+        session.config.stash[_THAW].callback(gc.unfreeze)
+        atexit.register(gc.freeze)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,5 +1,6 @@
 """Fixtures, flags and reports."""
 
+import gc
 import os
 import random
 import subprocess
@@ -174,3 +175,23 @@ def test_make_tensor_follows_its_arguments(make_tensor, torch_dtype, torch_devic
     assert make_tensor(99, dtype=torch.long, low=4, high=6).unique().tolist() == [4, 5]
     with pytest.raises(OptionError, match="Did you mean 'uniform'"):
         make_tensor(1, kind="unifrom")
+
+
+@pytest.mark.parametrize(("other", "frozen"), [("", True), ("def test_own(): ...", False)])
+def test_imports_are_frozen_only_while_a_run_of_suites_lasts(write, run, other, frozen):
+    before = gc.get_freeze_count()
+    write(f"""
+        import gc
+
+        class TestIt(Base):
+            checks = ["contract"]
+
+            def make_model(self):
+                assert (gc.get_freeze_count() > {before}) is {frozen}
+                return super().make_model()
+
+        {other}
+    """)
+
+    assert run("-k", "TestIt or test_own").ret == pytest.ExitCode.OK
+    assert gc.get_freeze_count() <= before
