@@ -143,7 +143,8 @@ class _Training:
             if self.goal.is_reached(run):
                 return Passed(f"the example, with the losses {run.summary(2)}", run)
             runs.append(run)
-        return self._explained(runs)
+        # The quick attempt may end before the loss becomes NaN, and so says nothing of the cause.
+        return self._explained(runs[-len(self.rates) :])
 
     def _attempts(self) -> Iterator[TrainingRun]:
         """No one rate suits every model, so unless the user chose, several are tried."""
