@@ -218,13 +218,15 @@ def recorded(
             weights = [p.detach() for group in optimizer.param_groups for p in group["params"]]
             old[name] = [(weight, weight.clone()) for weight in weights]
 
+    def after(name: str) -> None:
+        if name in old:
+            records[-1].update_norm[name] = math.hypot(*(_norm(a - b) for a, b in old.pop(name)))
+
     for index in indexes:
         rates = {name: learning_rates(each) for name, each in setup.optimizers.items()}
         records.append(record := StepRecord(index, {}, dict.fromkeys(rates, 0), lrs=rates))
-        with watching(setup, before):
+        with watching(setup, before, after):
             record.losses = plan.take(setup, step, index, plan.batch(index))
-        for name in list(old):
-            record.update_norm[name] = math.hypot(*(_norm(a - b) for a, b in old.pop(name)))
         record.loss_scale = None if setup.scaler is None else setup.scaler.get_scale()
     return TrainingRun([each.loss for each in records if each.loss is not None], records, setup)
 

@@ -155,8 +155,10 @@ def learning_rates(optimizer: Any) -> list[float]:
 
 
 @contextmanager
-def watching(setup: TrainingSetup, before: Before) -> Iterator[None]:
-    """Tell `before` the name and the unscaled gradients of each optimizer that is about to step."""
+def watching(
+    setup: TrainingSetup, before: Before, after: Callable[[str], None] = lambda name: None
+) -> Iterator[None]:
+    """Around each optimizer's step, both get its name, and `before` its unscaled gradients."""
     names = {id(p): name for name, p in unwrapped(setup.model).named_parameters()}
     stepping: list[str] = []
 
@@ -193,8 +195,12 @@ def watching(setup: TrainingSetup, before: Before) -> Iterator[None]:
             return args, kwargs | {"closure": reporting}
         return (args[0], reporting, *args[2:]), kwargs
 
+    def leave(*_: Any) -> None:
+        if (name := stepping.pop()) not in stepping:
+            after(name)
+
     with ExitStack() as undo:
         for name, optimizer in setup.optimizers.items():
             undo.enter_context(optimizer.register_step_pre_hook(partial(enter, name)))
-            undo.enter_context(optimizer.register_step_post_hook(lambda *_: stepping.pop()))
+            undo.enter_context(optimizer.register_step_post_hook(leave))
         yield

@@ -28,6 +28,17 @@ def test_records_hold_what_plain_torch_computes():
     assert (record.lrs, record.skipped) == ({"optimizer": [0.5]}, False)
 
 
+def test_an_update_is_what_its_own_optimizer_did():
+    def make_setup():
+        weights = list((model := regressor()).parameters())
+        rates = {"idle": 0, "busy": 0.5}
+        return model, {name: torch.optim.SGD(weights, rate) for name, rate in rates.items()}
+
+    (record,) = run_training(make_setup, rows(), loss_fn=mse, steps=1).records
+
+    assert record.update_norm == {"idle": 0, "busy": pytest.approx(record.grad_norm["busy"] / 2)}
+
+
 def test_a_healthy_run_passes_every_assertion():
     run = trained(max_grad_norm=0.2).assert_healthy(max_grad_norm=0.2, min_relative_decrease=0.05)
 
