@@ -10,7 +10,7 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -177,11 +177,10 @@ class Search:
 
     def _is_bias(self, name: str) -> bool:
         """A bias before a norm or in attention's keys has no effect, and does no harm."""
-        path, _, own_name = name.rpartition(".")
-        offset, owner = self.watched[name], self._subject.model.get_submodule(path)
+        offset, owner = self.watched[name], cast(nn.Module, owner_of(self._subject.model, name))
         others = [p for p in owner.parameters() if p is not offset and _size(p)]
         if type(owner).__module__.startswith("torch."):
-            return bool(others) and "bias" in own_name  # torch's own layers define that.
+            return bool(others) and "bias" in name.rpartition(".")[2]  # As torch's layers name it.
         if offset.numel() == 1:
             # One number is the bias of a layer with one output, and of no wider one.
             own = [p for p in owner.parameters(recurse=False) if p.ndim == 1 and p is not offset]
@@ -250,10 +249,11 @@ def _where_gradient_ends(subject: Subject, loss_fn: LossFn, names: list[str]) ->
                 lambda g, call=call: reached.add(call) if g is not None and g.any() else None
             )
     backward(subject, loss_fn, loss)
-    owners = {owner_of(model, name): model.get_parameter(name) for name in reversed(names)}
+    parameters = trainable(model)
+    owners = {owner_of(model, name): parameters[name] for name in reversed(names)}
     first = next((call for call in trace.calls if call.module in owners), None)
     if first is None:
-        return model.get_submodule(names[0].rpartition(".")[0])
+        return owner_of(model, names[0]) or model
 
     def carries(found: Tensors) -> bool:
         nodes = graph_nodes(found.values())
@@ -273,6 +273,13 @@ def _where_gradient_ends(subject: Subject, loss_fn: LossFn, names: list[str]) ->
 
 def before_views(node: Any) -> list[Any]:
     """The nodes of the graph whose results a node only rearranges, or else the node itself."""
-    if node is None or not _REARRANGES.search(node.name()):
-        return [] if node is None else [node]
-    return [source for argument, _ in node.next_functions for source in before_views(argument)]
+    sources, waiting, seen = [], [node], {None}
+    for each in waiting:
+        if each in seen:  # Slices that are joined again double the ways to a node.
+            continue
+        seen.add(each)
+        if _REARRANGES.search(each.name()):
+            waiting += [argument for argument, _ in each.next_functions]
+        else:
+            sources.append(each)
+    return sources

@@ -166,7 +166,8 @@ def custom_functions(subject: Subject, loss_fn: LossFn, *, skip: Sequence[str] =
     for function, inputs, module in _uses(generic(subject), loss_fn):
         name = function.__name__
         try:
-            with generic(subject).applied(), torch.enable_grad():
+            # A Function may be handed a layer, as a checkpoint is.
+            with generic(subject).applied(), float64(subject.model), torch.enable_grad():
                 verdicts.append(f"{name} {_judge(function, inputs, module, subject.device)}")
         except ModelError as error:
             unchecked.append(f"{name} cannot run alone in float64: {summary(error)}")

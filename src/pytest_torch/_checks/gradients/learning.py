@@ -39,7 +39,8 @@ _FALLS_STEPS, _FALLS_RATES = 20, (3e-3, 3e-2, 1e-4, 0.3)
 _OVERFITS_STEPS, _OVERFITS_RATES = 200, (1e-2, 1e-3, 0.1, 2e-4)
 """The rate that suits most small models first, then those for deep and for badly scaled ones."""
 _GROWTH = 1.25
-"""Of the rate in each step of a first, quick attempt, which ends when the loss rises."""
+"""Of the rate in each step of a first, quick attempt. That ends when the loss rises, or when its
+rates add up to those of a whole run at the largest fixed one."""
 _OVERTIME = 5
 """A run that is on course may take this many times its usual steps."""
 _WINDOW = 40
@@ -162,16 +163,20 @@ class _Training:
         subject, run = self.subject, TrainingRun()
         subject.model.train()
         optimizer = make(list(trainable(subject.model).values()))
+        # A rate without a limit would make up for any factor that starves the model.
+        rates_left = max(self.rates) * (self.steps or self.usual_steps)
         while True:
             subject.snapshot.random.restore()
             run.losses.append((loss := forward(subject, self.loss_fn)).item())
             if not math.isfinite(run.final) or self.goal.is_reached(run) or self._is_over(run):
                 return run
-            if quick and run.final >= min(run.losses[:-1], default=math.inf):
+            rose = run.final >= min(run.losses[:-1], default=math.inf)
+            if quick and (rose or optimizer.lr > rates_left):
                 return run
             backward(subject, self.loss_fn, loss)
             optimizer.step()
             if quick:
+                rates_left -= optimizer.lr
                 optimizer.lr *= _GROWTH
             elif not self.optimizer and self.steps is None and len(run.losses) > _COOL_AFTER:
                 optimizer.lr *= _COOLING

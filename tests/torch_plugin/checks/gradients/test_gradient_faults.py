@@ -13,6 +13,7 @@ from pytest_torch import (
     assert_gradients_finite,
     assert_overfits_one_batch,
 )
+from pytest_torch._checks.gradients.dead_gradients import before_views
 from pytest_torch._probing.slopes import Replay
 
 pytestmark = pytest.mark.usefixtures("torch_seed")
@@ -326,3 +327,53 @@ def test_the_loss_of_a_model_without_custom_functions_sees_only_its_own_weights(
         return F.binary_cross_entropy(probabilities, torch.ones_like(probabilities))
 
     assert verdict("custom_functions", model, 9 * torch.randn(5, 4), loss)[0] == "not applicable"
+
+
+def test_a_growing_rate_does_not_make_up_for_a_factor_that_starves_the_model():
+    x, labels = torch.randn(4, 4), torch.arange(4) % 2
+
+    def train(factor):
+        model = around(torch.tanh)
+        assert_overfits_one_batch(model, x, lambda y: F.cross_entropy(y * factor, labels))
+
+    train(1)
+    with pytest.raises(CheckFailure, match="did not fall far enough"):
+        train(1e-4)
+
+
+class HalvedCheckpoint(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, h, rnn):
+        ctx.h, ctx.rnn = h.detach().requires_grad_(), rnn
+        return rnn(h)[0]
+
+    @staticmethod
+    @torch.enable_grad()
+    def backward(ctx, grad):
+        ctx.rnn(ctx.h)[0].backward(grad)
+        return ctx.h.grad / 2, None
+
+
+def test_a_function_that_is_handed_a_layer_is_judged():
+    model = around(lambda h: HalvedCheckpoint.apply(h, model.rnn))
+    model.rnn = nn.GRU(6, 6)
+
+    assert verdict("custom_functions", model, torch.randn(5, 4), squares)[0] == "failed"
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
+def test_the_parameters_of_a_scripted_model_are_judged():
+    model = torch.jit.script(nn.Sequential(nn.Linear(4, 6), nn.BatchNorm1d(6), nn.Linear(6, 2)))
+    x = torch.randn(5, 4)
+
+    assert_all_params_receive_grad(model, x, squares)
+    with pytest.raises(CheckFailure, match="a zero gradient"):
+        assert_all_params_receive_grad(model, x, lambda y: 0 * y.sum())
+
+
+def test_slices_that_are_joined_again_lead_to_their_source_once():
+    h = source = torch.randn(6, requires_grad=True).softmax(0)
+    for _ in range(5):
+        h = torch.cat([h[1:], h[:1]])
+
+    assert before_views(h.grad_fn) == [source.grad_fn]
