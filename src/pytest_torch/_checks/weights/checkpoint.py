@@ -36,7 +36,7 @@ from pytest_torch._running.locate import crash, locate, owner_of, raiser, summar
 from pytest_torch._running.state import seeded
 from pytest_torch._running.store import is_large
 from pytest_torch._values.compare import listing
-from pytest_torch._values.tree import tensors
+from pytest_torch._values.tree import is_dense, tensors
 
 _STEPS = 3
 """State may be set by the first training call and updated by the second. The last has gradients."""
@@ -49,9 +49,14 @@ MakeModel = Callable[[], nn.Module]
 
 def _through_torch(model: nn.Module, other: nn.Module) -> Any:
     """A plain tensor comes back bit for bit, so only the other entries are read back."""
+
+    def is_plain(value: Any) -> bool:
+        """A file is read onto the CPU, which matters to code that keeps the tensor that it gets."""
+        return type(value) is Tensor and is_dense(value) and (value.is_cpu or is_large(value))
+
     with open(os.devnull, "wb") as nowhere:
         attempt(torch.save, saved := attempt(model.state_dict), nowhere)
-    plain = {key: value for key, value in saved.items() if type(value) is Tensor}
+    plain = {key: value for key, value in saved.items() if is_plain(value)}
     rest = copy.copy(saved)
     rest.update(dict.fromkeys(plain))
     attempt(torch.save, rest, file := io.BytesIO())
@@ -169,6 +174,7 @@ def modes(subject: Subject, make_model: MakeModel, format: str) -> Result:
             other.train(loader == "training")
             when = f"saved in {saver} mode and loaded in {loader} mode"
             _roundtrip(subject, other, format, when, cause)
+            del other  # A third model may not fit.
         subject.snapshot.restore(thorough=True)
     return Passed("the example's outputs, with the saver and the loader in other modes")
 

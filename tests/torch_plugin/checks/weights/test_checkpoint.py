@@ -1,5 +1,7 @@
 """A checkpoint gives one model, whichever way it is saved and loaded."""
 
+import weakref
+
 import pytest
 import torch
 from torch import nn
@@ -73,3 +75,46 @@ def test_the_loader_gets_what_a_file_would_give():
         pt.assert_checkpoint_roundtrip(lambda: Doubling(5, 5), x)
     with pytest.raises(pt.CheckFailure, match="saving and loading raised Unpickling"):
         pt.assert_checkpoint_roundtrip(lambda: WithExtraState(5, 5), x)
+
+
+@pytest.mark.filterwarnings("ignore:Sparse")
+def test_a_compressed_sparse_buffer_comes_back(ran):
+    def make():
+        model = nn.Linear(5, 5)
+        model.register_buffer("graph", torch.eye(5).to_sparse_csr())
+        return model
+
+    pt.assert_checkpoint_roundtrip(make, torch.randn(4, 5))
+
+    assert "fresh" in ran()
+
+
+def test_extra_state_that_is_kept_as_it_was_read_stays_on_the_cpu(make_tensor):
+    if (x := make_tensor(4, 5)).is_cpu:
+        pytest.skip("this needs another device than the CPU")
+
+    class Scaled(WithExtraState):
+        def forward(self, x):
+            return super().forward(x) * self.extra
+
+    def make():
+        model = Scaled(5, 5, device=x.device)
+        model.extra = torch.ones(5, device=x.device)
+        return model
+
+    with pytest.raises(pt.CheckFailure, match="after a reload, the model raised"):
+        pt.assert_checkpoint_roundtrip(make, x)
+
+
+def test_no_more_than_two_large_models_are_alive(ran):
+    alive, counts = weakref.WeakSet(), []
+
+    def make():
+        alive.add(model := nn.Sequential(Merging(saves_its_flag=True), nn.Linear(5, 2**16)))
+        counts.append(len(alive))
+        return model.eval()
+
+    pt.assert_checkpoint_roundtrip(make, torch.randn(4, 5))
+
+    assert "modes" in ran()
+    assert max(counts) == 2
