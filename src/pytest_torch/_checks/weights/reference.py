@@ -167,22 +167,23 @@ def _matches_reference(
     reference_select: Select | None = None,
 ) -> Result:
     """The model gives the outputs of another implementation."""
+    cause = (
+        "another constant or variant of the layer (eps, activation, scale, padding, mask), or a "
+        "weight that is mapped to the wrong place."
+    )
     if callable(reference):
         theirs = _beside(
             subject, as_module(reference), reference_inputs, reference_select or select
         )
     elif (module_map, reference_inputs) == (None, None):
+        cause = "the model computes something else. A reference that is a module shows where."
         value = map_tensors(lambda _, tensor: tensor.detach(), reference, "")
         theirs = _beside(subject, as_module(lambda *_, **__: value), None, reference_select)
     else:
         raise OptionError("the reference is a value, so it has no layers or inputs.")
     ours = subject.anew(model=selected(subject.model, select)) if select else subject
     pair = Pair(ours, theirs, weights, module_map)
-    pair.expect_same_outputs(
-        "against the reference",
-        "another constant or variant of the layer (eps, activation, scale, padding, mask), or a "
-        "weight that is mapped to the wrong place.",
-    )
+    pair.expect_same_outputs("against the reference", cause)
     return Passed("the outputs, against the reference's", shares={"pair": pair})
 
 

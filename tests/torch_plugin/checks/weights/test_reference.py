@@ -186,7 +186,7 @@ def test_references_that_are_values_or_numpy():
     assert_matches_reference(model, exact, ROWS)
     assert_matches_reference(model, lambda x: np.asarray(x) @ weight.T + bias, ROWS)
     assert_matches_reference(model, exact[0], ROWS, select=lambda output: output[0])
-    with fails("*output differs by up to 0.001 *"):
+    with fails("*output differs by up to 0.001 *", "*A reference that is a module shows where."):
         assert_matches_reference(model, exact + 1e-3, ROWS)
     with fails("*output differs by up to 0.001 *"):
         assert_matches_reference(model, lambda x: exact + 1e-3, ROWS)
