@@ -38,6 +38,10 @@ _SEARCH_SECONDS = 120
 """Naming the module is worth a wait, but each try may be a whole compilation."""
 
 
+class OnlyTensors(dict[str, Any]):
+    """The outputs of a kind of graph that leaves out other values, or changes their types."""
+
+
 def as_program(captured: Callable[..., Any]) -> Program:
     return lambda inputs: leaves(attempt(inputs.call, captured))
 
@@ -65,7 +69,7 @@ class Flat(nn.Module):
     def as_program(self, captured: Callable[..., Any]) -> Program:
         def program(inputs: Inputs) -> Leaves:
             found = leaves(list(attempt(captured, *inputs.tensors.values())))
-            return dict(zip(self._outputs, found.values(), strict=False))
+            return OnlyTensors(zip(self._outputs, found.values(), strict=False))
 
         return program
 
@@ -96,8 +100,8 @@ class Graph:
         subject, others = self.subject, [inputs] if when else []
         with self._blaming(f"{when}{self.name}", others):
             actual = self._outputs(self._program, inputs)
-        # Some graphs return only the tensors.
-        expected = {p: e for p, e in expected.items() if p in actual or isinstance(e, Tensor)}
+        if isinstance(actual, OnlyTensors):
+            actual, expected = only_tensors(actual), only_tensors(expected)
         samples = noise(subject, subject.rule, Run(inputs))
         if not (found := compare(actual, expected, subject.rule, samples)):
             return

@@ -17,6 +17,7 @@ from pytest_torch._checks.graphs.capturing import (
     VARIANTS,
     Flat,
     Graph,
+    OnlyTensors,
     Program,
     as_program,
     grad_mode,
@@ -44,7 +45,8 @@ def assert_torchscript_parity(subject: Subject, *, mode: str = "trace") -> Resul
 
     def script(module: nn.Module, example: Inputs, _: Sequence[Inputs]) -> Program:
         with _quiet_properties(module):
-            return as_program(attempt(torch.jit.script, module))
+            program = as_program(attempt(torch.jit.script, module))
+        return lambda inputs: OnlyTensors(program(inputs))
 
     def trace(module: nn.Module, example: Inputs, _: Sequence[Inputs]) -> Program:
         flat, arguments = Flat(subject, module, example), tuple(example.tensors.values())

@@ -102,3 +102,25 @@ def test_a_dynamic_cache_can_be_an_input(check, make_tensor, ran):
 
     assert ran()
     assert cache.get_seq_length() == 5
+
+
+class LosesItsLength(nn.Module):
+    def forward(self, x):
+        return {"y": 2 * x} if torch.compiler.is_compiling() else {"y": 2 * x, "length": 5}
+
+
+@pytest.mark.parametrize("check", [compile_parity, pt.assert_export_parity])
+def test_a_graph_may_not_lose_an_output_that_is_no_tensor(check, make_tensor):
+    with pytest.raises(pt.CheckFailure, match=r"missing output\['length'\]"):
+        check(LosesItsLength().eval(), make_tensor(4, 5))
+
+
+class TellsItsDtype(nn.Module):
+    def forward(self, x):
+        return 2 * x, x.dtype
+
+
+def test_torchscript_may_give_a_dtype_as_a_number(make_tensor, ran):
+    pt.assert_torchscript_parity(TellsItsDtype().eval(), make_tensor(4, 5), mode="script")
+
+    assert ran() == ["torchscript_parity", "second_input"]
