@@ -45,8 +45,13 @@ def hooked(
     model: nn.Module,
     before: Callable[[str, nn.Module, Inputs], Inputs | None],
     after: Callable[[Any], Any],
+    *,
+    always: bool = False,
 ) -> Iterator[None]:
-    """Call `before` and `after` around every module call. What they return replaces the value."""
+    """Call `before` and `after` around every module call. What they return replaces the value.
+
+    With `always`, `after` is also called when the module raises.
+    """
     with ExitStack() as undo:
         for path, module in model.named_modules():
             if isinstance(module, torch.jit.ScriptModule):
@@ -59,7 +64,9 @@ def hooked(
             undo.enter_context(
                 module.register_forward_pre_hook(enter, with_kwargs=True, prepend=True)
             )
-            undo.enter_context(module.register_forward_hook(lambda _, __, output: after(output)))
+            undo.enter_context(
+                module.register_forward_hook(lambda _, __, out: after(out), always_call=always)
+            )
         yield
 
 

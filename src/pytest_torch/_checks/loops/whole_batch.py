@@ -130,7 +130,7 @@ def habits_of(plan: Plan, step: StepFn, quiet: Iterable[str] = ()) -> Habits:
         hold_in_eval_mode(model, quiet)
         habits = Habits(coarsest(model.parameters()), Inputs.of(batch).names(model))
         state = RandomState(plan.device)
-        with hooked(model, enter, leave):
+        with hooked(model, enter, leave, always=True):  # A model may catch an error, and go on.
             plan.take(setup, step, 0, batch)
         account()
     return habits

@@ -257,3 +257,26 @@ def test_split_batch_cuts_what_has_the_batchs_rows():
     ]
     with pytest.raises(OptionError, match="7 rows does not make 2 equal parts"):
         split_batch(torch.ones(7), 2)
+
+
+class Fused(nn.Module):
+    def forward(self, x):
+        raise NotImplementedError
+
+
+class FallingBack(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.fused = Fused()
+
+    def forward(self, x):
+        try:
+            return self.fused(x)
+        except NotImplementedError:
+            return F.dropout(x, 0.5, self.training) + F.dropout(x, 0.5, self.training)
+
+
+def test_dropout_is_found_after_an_error_that_the_model_catches():
+    assert_accumulation_equivalent(lambda: setup_of(regressor(FallingBack())), rows(), loss_fn=mse)
+
+    assert outcomes()["accumulation_equivalent"] == "passed"
