@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -76,12 +77,10 @@ def _torchvision(name: str) -> Factories:
     return _on_the_smallest_image(lambda _: build(), *_SIDES)
 
 
-def _on_the_smallest_image(build: Callable[[int], nn.Module], side: int, *larger: int) -> Factories:
-    try:
-        with torch.no_grad():
+def _on_the_smallest_image(build: Callable[[int], nn.Module], *sides: int) -> Factories:
+    for side in sides:
+        # An error holds its model, so none is kept while the next is built.
+        with torch.no_grad(), nullcontext() if side == sides[-1] else suppress(ModelError):
             attempt(attempt(build, side).eval(), torch.zeros(1, 3, side, side))
-    except ModelError:
-        if not larger:
-            raise
-        return _on_the_smallest_image(build, *larger)
+            break
     return partial(build, side), lambda make_tensor: make_tensor(_SAMPLES, 3, side, side)

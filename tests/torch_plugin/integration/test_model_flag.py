@@ -1,11 +1,14 @@
 """`--torch-model`: a suite without a test file."""
 
+import gc
 import random
+import weakref
 
 import pytest
 import torch
 
 from pytest_torch import OptionError
+from pytest_torch._integration.libraries import _on_the_smallest_image
 from pytest_torch._integration.model_flag import inputs_source
 
 MODELS = """
@@ -129,3 +132,18 @@ def test_a_transformers_type_that_cannot_be_built_says_what_to_do(run, name, mes
 
     assert result.ret != 0
     assert message in result.stdout.str()
+
+
+def test_the_search_for_an_image_size_holds_one_model_at_a_time():
+    alive, counts = weakref.WeakSet(), []
+
+    def build(side):
+        gc.collect()
+        alive.add(model := torch.nn.Conv2d(3, 3, 3))
+        counts.append(len(alive))
+        return model
+
+    _, make_inputs = _on_the_smallest_image(build, 1, 2, 3, 4)
+
+    assert make_inputs(torch.zeros).shape[-1] == 3
+    assert counts == [1, 1, 1]
