@@ -113,10 +113,11 @@ class _DetachedScales(TorchFunctionMode):
 
     def __init__(self) -> None:
         super().__init__()
-        self.scales: set[Tensor | float] = set()
-        self.before_rounding: set[Tensor | float] = set()
+        self.scales: set[Tensor] = set()
+        self.before_rounding: set[Tensor] = set()
+        self._read_as_numbers: set[Tensor] = set()
         self._roots: dict[Tensor, set[Tensor]] = {}
-        self._scaled_by: dict[Tensor, set[Tensor | float]] = {}
+        self._scaled_by: dict[Tensor, set[Tensor]] = {}
 
     def make_roots(self, module: nn.Module, args: Any, output: Any) -> None:
         for tensor in tensors(output).values():
@@ -132,8 +133,9 @@ class _DetachedScales(TorchFunctionMode):
         name = getattr(func, "__name__", "").strip("_")
         given = list(flatten([*args, *(kwargs or {}).values()]))
         live = [tensor for tensor in given if tensor.requires_grad]
-        # A number has no identity, so it is known by its value.
-        scaled_by = self.scales & {each for each in args if isinstance(each, float)}
+        # Python's arithmetic is not seen, so any number may stem from those read from its operand.
+        roots = self._roots_of(given) if any(isinstance(each, float) for each in args) else set()
+        scaled_by = {each for each in self._read_as_numbers if self._roots_of([each]) & roots}
         scaled_by.update(*(self._scaled_by.get(tensor, ()) for tensor in given))
         self._scaled_by |= dict.fromkeys(flatten(result), scaled_by)
         if name.startswith(_STEP_FUNCTIONS):
@@ -142,7 +144,8 @@ class _DetachedScales(TorchFunctionMode):
         if inside_custom_function() or name.endswith("_like") or name.startswith("new_"):
             return result
         if live and name in _TO_NUMBERS and not isinstance(result, Tensor):
-            self.scales.add(result if isinstance(result, float) else live[0])
+            self.scales.add(live[0])
+            self._read_as_numbers.add(live[0])
         for tensor in [each for each in flatten(result) if each.is_floating_point()]:
             roots = self._roots[tensor] = self._roots_of(live if tensor.requires_grad else given)
             for other in given if tensor.requires_grad else ():

@@ -114,7 +114,9 @@ def detached_norm(h):
     [
         (fake_quantised, "passed"),
         (lambda h: straight_through(h / h.abs().max().item()), "passed"),
+        (lambda h: straight_through(h / (h.abs().max().item() / 7)), "passed"),
         (lambda h: h / (h.abs().max().item() + 1e-6), "failed"),
+        (lambda h: h / (h.abs().max().item() / 7) + straight_through(h), "failed"),
         (
             lambda h: detached_norm(torch.fake_quantize_per_tensor_affine(h, 0.1, 0, -9, 9)),
             "failed",
