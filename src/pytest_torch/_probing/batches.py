@@ -91,14 +91,16 @@ class Batch:
         keep = Keep(partial(self._kept, rows), activations)
         return Comparison(subject, Run(self.take(rows)), self.whole, keep, _batch_rule(subject))
 
-    def differs(self, subject: Harness, rows: Rows) -> bool:
-        with suppress(ModelError, NotChecked):
-            return bool(self.compared(subject, rows).difference)
-        return False
+    def mixing(self, subject: Harness) -> Rows | None:
+        """The first selection of samples whose results are not those in the whole batch."""
+        for rows in self.selections:
+            with suppress(ModelError, NotChecked):
+                if self.compared(subject, rows).difference:
+                    return rows
+        return None
 
     def is_independent(self, subject: Harness) -> bool:
-        """As far as the run shows that `resizes` has made. The check tries every selection."""
-        return bool(self.outputs) and not self.differs(subject, self.probe)
+        return bool(self.outputs) and not self.mixing(subject)
 
     def _kept(self, rows: Rows, part: Leaves, base: Leaves) -> Leaves:
         kept = {}

@@ -48,7 +48,7 @@ def batch_invariance(subject: Subject, *, loss_fn: LossFn | None = None) -> Resu
     if not batch.outputs:
         reason = "every output reduces over the batch"
         return NotApplicable(reason) if batch.inputs else NotChecked(f"no output follows {batch}")
-    if rows := next((rows for rows in batch.selections if batch.differs(subject, rows)), None):
+    if rows := batch.mixing(subject):
         if isinstance(batch, RaggedBatch) and not batch.samples.sure:
             # Items are often padded to the largest of the list, and so depend on its size.
             if not (leak := batch.beside_other_values(subject)).difference:
@@ -92,7 +92,8 @@ def _is_one_sample(subject: Subject, batch: Batch) -> bool:
     refusing = trace.open[-1]
     shapes = [fewer.tensors[path].shape for path in batch.inputs]
     given = any(tensor.shape in shapes for tensor in refusing.inputs.tensors.values())
-    return given and type(refusing.module).forward.__module__.startswith("torch.nn.")
+    home = type(refusing.module).forward.__module__ or ""  # Generated code has none.
+    return given and home.startswith("torch.nn.")
 
 
 @sub_check("inference_contract", order=120, needs=[outputs])

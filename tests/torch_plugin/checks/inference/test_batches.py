@@ -212,3 +212,26 @@ def test_noise_is_held_fixed_where_the_shapes_stay(mix, expected):
 
     assert verdict("causality", model, torch.randn(3, 7, 4), **options)[0] == expected
     assert verdict("batch_invariance", model, torch.randn(3, 7, 4))[0] == "not checked"
+
+
+@pytest.mark.parametrize("step", [0, -1])
+def test_time_that_is_mixed_only_through_one_end_is_not_taken_for_the_batch(step):
+    model = layer(lambda _, x: x - x[step])
+
+    status, message = verdict("batch_invariance", model, torch.randn(7, 4, 5))
+
+    assert (status, "sequence-first" in message) == ("not checked", True)
+
+
+def test_a_shared_input_with_as_many_rows_as_the_batch_is_not_cut_with_it():
+    model = layer(lambda _, x, codes: torch.cdist(x, codes).amin(1))
+    codes = torch.eye(4)
+
+    assert verdict("batch_invariance", model, (2 * codes[[0, 0, 3, 3]], codes))[0] == "passed"
+
+
+def test_a_batch_size_that_generated_code_spells_out_is_a_fault():
+    model = torch.fx.symbolic_trace(lambda x: x.view(4, 6).tanh()).eval()
+
+    with pytest.raises(pt.CheckFailure, match="on a batch of 2 instead of 4"):
+        pt.check_inference_contract(model, torch.randn(4, 2, 3), checks=["batch_invariance"])
