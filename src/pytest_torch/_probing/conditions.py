@@ -20,7 +20,7 @@ from pytest_torch._running.boundary import ModelError
 from pytest_torch._running.harness import H, Harness, fact
 from pytest_torch._running.locate import relative_error
 from pytest_torch._values.inputs import Inputs
-from pytest_torch._values.tree import Leaves, is_dense, leaves, only_tensors
+from pytest_torch._values.tree import Leaves, is_dense, only_tensors
 
 _FAINT = 0.2
 """A factor below this hides a fault within a few layers. torch's own layers start at 0.58."""
@@ -44,14 +44,15 @@ def generic(subject: H) -> H:
             return subject
         for parameter, values in faint:
             parameter.data = values
-        levelled, outputs = _levelled(subject)
+        levelled = _levelled(subject)
         subject.snapshot.restore()  # Undoes whatever else that call has changed.
-        nonfinite = _count(_is_nonfinite, outputs)
+        for parameter, values in levelled:
+            parameter.data = values
+        moved = subject.anew()
+        moved.origin, moved.label = subject, "faint weights moved to a generic point"
+        # A scaled weight may overflow, or be read elsewhere too, which only a run with it shows.
+        nonfinite = _count(_is_nonfinite, moved.expected)
         if not nonfinite or nonfinite <= _count(_is_nonfinite, subject.expected):
-            for parameter, values in levelled:
-                parameter.data = values
-            moved = subject.anew()
-            moved.origin, moved.label = subject, "faint weights moved to a generic point"
             return moved
     return subject
 
@@ -133,8 +134,8 @@ def _rms(tensor: Tensor) -> float:
     return float(torch.linalg.vector_norm(tensor.detach(), dtype=wide)) / math.sqrt(tensor.numel())
 
 
-def _levelled(subject: Harness) -> tuple[Weights, Leaves]:
-    """The weights, scaled so that no linear layer has a faint result, and what they give."""
+def _levelled(subject: Harness) -> Weights:
+    """The weights, scaled so that no linear layer has a faint result."""
     movable = {id(parameter): parameter for parameter in _movable(subject)}
     factors: dict[int, float] = {}
 
@@ -154,8 +155,8 @@ def _levelled(subject: Harness) -> tuple[Weights, Leaves]:
                 undo.enter_context(layer.register_forward_hook(level))
         try:
             with torch.no_grad():  # Asking for the model's own grad mode would cost a run.
-                outputs = leaves(subject.forward())
+                subject.forward()
         except ModelError:
-            outputs = subject.call(subject.inputs)
+            subject.call(subject.inputs)
     scaled = {key: movable[key].data * factor for key, factor in factors.items() if factor != 1}
-    return [(each, scaled.get(key, each.data)) for key, each in movable.items()], outputs
+    return [(each, scaled.get(key, each.data)) for key, each in movable.items()]

@@ -8,13 +8,7 @@ from typing import Any
 
 import torch
 
-from pytest_torch._checks.relations import (
-    AfterEachOperation,
-    at_generic_point,
-    expect_same,
-    input_tensors,
-    outputs,
-)
+from pytest_torch._checks.relations import at_generic_point, expect_same, input_tensors, outputs
 from pytest_torch._checks.runner import sub_check
 from pytest_torch._errors import Fault, NotApplicable, NotChecked, Passed, Result
 from pytest_torch._probing.conditions import other_inputs
@@ -22,15 +16,9 @@ from pytest_torch._probing.layout import Subject
 from pytest_torch._running.adapter import is_persistent, refuses_inference_tensor
 from pytest_torch._running.boundary import ModelError
 from pytest_torch._running.harness import Run
-from pytest_torch._running.locate import (
-    first_divergence,
-    qualified,
-    raiser,
-    running_module,
-    summary,
-)
+from pytest_torch._running.locate import first_divergence, qualified, raiser, summary
 from pytest_torch._running.state import Holdings, Place, Snapshot
-from pytest_torch._running.trace import Trace, has_own_code
+from pytest_torch._running.trace import Trace, has_own_code, hooked
 from pytest_torch._values.compare import EXACT, Difference, Rule, compare, listing
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import graph_nodes, leaves, same_values, tensors
@@ -117,14 +105,26 @@ def no_input_mutation(subject: Subject) -> Result:
 
 
 def _writer(subject: Subject, path: str) -> torch.nn.Module | None:
+    """Looks between modules, since a write by NumPy or TorchScript shows as no operation."""
     given = subject.inputs.copy()
-    writers: list[torch.nn.Module | None] = []
+    running: list[torch.nn.Module] = []
+    writers: list[torch.nn.Module] = []
 
-    def watch(*_: Any) -> None:
-        if not writers and not same_values(given.tensors[path], subject.inputs.tensors[path]):
-            writers.append(running_module(subject.model))
+    def look() -> None:
+        if not same_values(given.tensors[path], subject.inputs.tensors[path]):
+            writers.extend(running[-1:])
 
-    subject.run(Run(given, prepare=lambda inputs: inputs), partial(AfterEachOperation, watch))
+    def before(_: str, module: torch.nn.Module, __: Inputs) -> None:
+        look()
+        running.append(module)
+
+    def after(_: Any) -> None:
+        look()
+        running.pop()
+
+    subject.run(
+        Run(given, prepare=lambda same: same), partial(hooked, subject.model, before, after)
+    )
     return writers[0] if writers else None
 
 

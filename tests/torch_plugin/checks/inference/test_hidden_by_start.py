@@ -186,3 +186,30 @@ def test_a_signal_that_fades_below_float16_is_not_blamed_on_the_dtype():
         nn.init.orthogonal_(each.weight, 1e-3)
 
     assert verdict("dtype_parity", model, torch.randn(5, 4), dtypes=[torch.float16])[0] == "passed"
+
+
+def test_weights_that_overflow_when_scaled_are_left_as_they_are():
+    model = gated(layer(lambda m, h: m.mix(h * 1e-6), mix=nn.Linear(5, 5, False)), torch.zeros(()))
+
+    assert verdict("batch_invariance", model.half(), torch.randn(4, 5).half())[0] == "passed"
+
+
+def test_a_tied_weight_is_not_scaled_to_where_the_model_refuses_it():
+    def forward(self, x):
+        odds = (self.coder(x).tanh() @ self.coder.weight).exp()
+        return torch.distributions.Bernoulli(odds / (1 + odds), validate_args=True).probs
+
+    model = layer(forward, coder=nn.Linear(5, 8))
+
+    assert verdict("batch_invariance", model, torch.randn(4, 5) / 1000)[0] == "passed"
+
+
+def test_a_write_to_the_input_through_numpy_is_laid_to_the_module_that_made_it():
+    def centred(self, x):
+        values = x.numpy()
+        values -= 1
+        return torch.from_numpy(values)
+
+    model = nn.Sequential(layer(centred), nn.Linear(5, 3)).eval()
+
+    assert "module: 0 (Layer" in verdict("no_input_mutation", model, torch.randn(4, 5))[1]
