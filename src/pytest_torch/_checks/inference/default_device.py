@@ -70,7 +70,9 @@ class _Sides(TorchFunctionMode):
     def _here(self, what: str, pattern: str = "") -> _Origin | None:
         """The user's line that is running, if its text has the pattern."""
         frames = ((f.f_code.co_filename, number) for f, number in traceback.walk_stack(None))
-        file, number = next((frame for frame in frames if is_users(frame[0])), ("", 0))
+        # Code without a file, as from torch.fx or a notebook's cell, is the user's too.
+        theirs = (frame for frame in frames if is_users(frame[0]) or frame[0].startswith("<"))
+        file, number = next(theirs, ("", 0))
         if not re.search(pattern, linecache.getline(file, number)):
             return None
         line = f"{short_path(file)}:{number}"

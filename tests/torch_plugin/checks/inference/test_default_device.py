@@ -5,7 +5,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from pytest_torch import check_inference_contract
+from pytest_torch import CheckFailure, check_inference_contract
 
 REFUSED = {
     "index_select": lambda x, on: x.index_select(1, torch.arange(2, device=on)),
@@ -68,3 +68,13 @@ def test_a_tensor_left_on_the_cpu_fails(use):
 @pytest.mark.parametrize("use", ACCEPTED)
 def test_a_harmless_cpu_tensor_passes(use):
     assert status(ACCEPTED[use]) == "pass"
+
+
+def test_a_device_that_generated_code_spells_out_is_found():
+    def shifted(x):
+        return x + torch.arange(x.shape[1], device="cpu")
+
+    model = torch.fx.symbolic_trace(shifted).eval()
+
+    with pytest.raises(CheckFailure, match=r"torch\.arange at <.* stays on the CPU"):
+        check_inference_contract(model, torch.randn(4, 4), checks=["default_device"])
