@@ -94,8 +94,12 @@ class TimeAxis:
         return tensor
 
     def redraw_but(self, steps: Tensor, inputs: Inputs) -> Inputs:
-        leads = {path: inputs.tensors[path] for path in (self.lead, *self.twins)}
-        redrawn = {path: self.where(steps, path, t, perturbed(t)) for path, t in leads.items()}
+        redrawn = {}
+        for turn, path in enumerate((self.lead, *self.twins)):
+            other = perturbed(old := inputs.tensors[path])
+            if turn:  # Equal inputs that changed alike would hide a leak through their difference.
+                other = other.where((rolled := other.roll(turn)) == old, rolled)
+            redrawn[path] = self.where(steps, path, old, other)
         return inputs.replace(redrawn)
 
     def only(self, steps: Tensor) -> Keep:

@@ -261,6 +261,7 @@ def _is_told_to_be_causal(call: Call) -> bool:
 def _flows(subject: Subject, call: Call) -> Iterator[Flow]:
     """For a module by itself, each axis that an output has too, the usual one first."""
     alone = subject.anew(call.inputs, call.module)
+    alone.label = f"{call.path} by itself" if call.path else ""
     lead, *twins = _sequences(call)
     for axis, size in sorted(enumerate(_shape(call)), key=lambda each: each[0] != 1):
         fits = [path for path, t in call.output.items() if t.shape[axis : axis + 1] == (size,)]

@@ -145,3 +145,22 @@ def test_a_bug_beside_a_triangular_attention_does_not_switch_the_check_off(merge
 
     assert status == expected
     assert expected == "passed" or "  module: 1 (" in message
+
+
+@pytest.mark.parametrize("tokens", [False, True])
+def test_equal_inputs_do_not_hide_a_leak_through_their_difference(tokens):
+    def forward(self, a, b):
+        return ((a + b).cumsum(1) + (a - b).abs().sum(1, keepdim=True)).float()
+
+    x = torch.randint(9, (3, 8)) if tokens else torch.randn(3, 8)
+
+    assert causality(layer(forward), (x, x.clone()), causal=True)[0] == "failed"
+
+
+def test_a_leak_in_a_module_says_whose_input_and_axis_are_meant():
+    block = layer(lambda m, x: m.conv(x), conv=nn.Conv1d(5, 5, 3, padding=1), causal=True)
+    model = layer(lambda m, x: m.block(x.mT).mean(2), block=block)
+
+    _, message = causality(model, torch.randn(3, 8, 5))
+
+    assert "with block by itself, when x changed from step 4 on (axis 2)" in message
