@@ -52,7 +52,6 @@ class Padded:
     def __post_init__(self) -> None:
         subject, mask = self.subject, self.mask
         time = time_along(subject, mask.content, mask.time_axis)
-        self.time = replace(time, masks=[mask, *(m for m in time.masks if m.path != mask.path)])
         self.left = self.side == "left"
         self.lengths = mask.lengths_to_try()
         self.keep = time.before(self.lengths).flip([1] if self.left else [])
@@ -62,6 +61,8 @@ class Padded:
         rows = batch.outputs if (batch := batch_or_none(subject)) else rows
         self.judged = {p: axis for p, axis in rows.items() if p not in state_outputs(subject)}
         """The outputs that belong to samples, with their batch axes."""
+        masks = [mask, *(m for m in time.masks if m.path != mask.path)]
+        self.time = replace(time, masks=masks, batch_axes=time.batch_axes | self.judged)
 
     def _arranged(self, *, left: bool) -> Inputs:
         """Each sample's real steps first or last. What goes along with them moves with them."""
@@ -189,8 +190,8 @@ class Padded:
     def unlike_alone(self, padded: Run) -> Comparison | None:
         """The first length at which the samples of that length differ from a padded run."""
         for length, run in self.alone.items():
-            steps = self.keep & (self.keep.sum(1, keepdim=True) == length)
-            keep = Keep(partial(self.own_values, length=length), partial(self._activations, steps))
+            rows = (self.keep.sum(1, keepdim=True) == length).expand_as(self.keep)
+            keep = Keep(partial(self.own_values, length=length), partial(self._activations, rows))
             if (comparison := Comparison(self.subject, run, padded, keep)).difference:
                 return comparison
         return None

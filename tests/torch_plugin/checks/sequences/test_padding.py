@@ -259,3 +259,13 @@ def test_a_declared_padding_token_that_no_table_looks_up_is_itself_changed():
     model = layer(forward, vectors=torch.randn(30, 6), config=SimpleNamespace(pad_token_id=0))
 
     assert padding(model, (tokens(), keeps(9, 9, 9)))[0] == "failed"
+
+
+def test_a_leak_is_located_in_features_that_are_as_many_as_steps():
+    def forward(self, x, attention_mask):
+        return self.head(self.pool(self.stem(x)))
+
+    pool = layer(lambda _, h: F.pad(h.mean(1), (2, 0)))
+    model = layer(forward, stem=nn.Linear(3, 2), pool=pool, head=nn.Linear(4, 2))
+
+    assert "module: pool" in padding(model, (torch.randn(4, 4, 3), torch.ones(4, 4)))[1]

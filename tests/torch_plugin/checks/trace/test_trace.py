@@ -321,3 +321,16 @@ def test_a_stored_trace_still_holds(pytester, run, device):
     shutil.copytree(STORED / "trace-v1", pytester.path, dirs_exist_ok=True)
 
     run("suite.py", "--torch-strict").assert_outcomes(passed=1)
+
+
+def test_outputs_at_padded_steps_are_not_recorded_for_a_batch_of_fixed_size(tmp_path):
+    def filling(value):
+        def forward(self, x, attention_mask):
+            return self.head(x.view(3, 8, 4)).where(attention_mask[..., None], value)
+
+        return lambda: layer(forward, head=nn.Linear(4, 2))
+
+    inputs = torch.arange(96.0).view(3, 8, 4).sin(), torch.ones(3, 8, dtype=torch.bool)
+    pt.assert_trace(filling(0), inputs, tmp_path / "a.trace", update=True)
+
+    pt.assert_trace(filling(1), inputs, tmp_path / "a.trace")
