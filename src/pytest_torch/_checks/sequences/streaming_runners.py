@@ -156,7 +156,7 @@ def _chunks(runner: Any, init_state: Any, inputs: Any, axis: int, size: int) -> 
 def _unlike_whole(
     chunks: list[Leaves], whole: Leaves, axis: int, allowed: StreamingEquivalence
 ) -> str | None:
-    actual = {path: leaf for chunk in chunks for path, leaf in chunk.items()}
+    actual = dict(chunks[-1]) if chunks else {}
     for path, tensor in only_tensors(whole).items():
         parts = [chunk[path] for chunk in chunks if isinstance(chunk.get(path), Tensor)]
         pooled = len(parts) != 1 and all(part.shape == tensor.shape for part in parts)
@@ -164,6 +164,8 @@ def _unlike_whole(
             actual[path] = _without_skipped(parts, tensor, axis, allowed)
             if actual[path] is None:
                 return f"the skipped frames leave nothing of {path} to compare"
+        elif parts:
+            actual[path] = parts[-1]
     return _unlike(actual, whole, allowed)
 
 

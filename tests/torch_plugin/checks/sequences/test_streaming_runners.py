@@ -119,3 +119,15 @@ def test_a_wrong_option_says_what_to_give(options, message):
 def test_an_option_for_runners_is_refused_for_a_model():
     with pytest.raises(OptionError, match="For a model, give step or pieces"):
         assert_streaming_equivalent(torch.nn.GRU(8, 2), X, chunk_sizes=[2])
+
+
+@pytest.mark.parametrize("bug", [False, True])
+def test_a_result_may_come_with_only_some_of_the_chunks(bug):
+    def stream(chunk, started):
+        if started:
+            return {"frames": chunk, "first": None}, True
+        return {"frames": chunk, "first": chunk[:, int(bug)], "warming up": True}, True
+
+    found = failures(lambda x: {"frames": x, "first": x[:, 0]}, stream, init_state=lambda: False)
+
+    assert found == (["chunked[4]"] if bug else [])
