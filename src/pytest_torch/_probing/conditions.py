@@ -17,6 +17,7 @@ from torch import Tensor, nn
 
 from pytest_torch._probing.conventions import attention_switches
 from pytest_torch._running.boundary import ModelError
+from pytest_torch._running.calling import forward_of
 from pytest_torch._running.harness import H, Harness, fact
 from pytest_torch._running.locate import relative_error
 from pytest_torch._values.inputs import Inputs
@@ -151,7 +152,7 @@ def _levelled(subject: Harness) -> Weights:
 
     with ExitStack() as undo:
         for layer in subject.model.modules():
-            if type(layer).forward in _LINEAR:
+            if forward_of(layer) in _LINEAR:
                 undo.enter_context(layer.register_forward_hook(level))
         try:
             with torch.no_grad():  # Asking for the model's own grad mode would cost a run.

@@ -18,6 +18,7 @@ from pytest_torch._errors import OptionError
 from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.harness import Harness
 from pytest_torch._running.optimise import Adam, LossFn, forward, loss_of, traced_loss
+from pytest_torch._running.trace import add_forward_hook
 from pytest_torch._values.compare import numbers
 from pytest_torch._values.tree import is_dense, map_tensors, tensors
 
@@ -90,7 +91,7 @@ def last_layer_floor(subject: Harness, loss_fn: LossFn) -> float | None:
             learns = any(p.ndim > 1 and p.requires_grad for p in call.module.parameters(False))
             if learns and call.turn == 0 and "output" in call.output:
                 free = _Free(call.output["output"], subject)
-                with call.module.register_forward_hook(replace):
+                with add_forward_hook(call.module, replace):
                     return _minimum(loss, [free.variable])
     return None
 

@@ -16,6 +16,7 @@ from pytest_torch._running.boundary import attempt, relay
 from pytest_torch._running.precision import float64
 from pytest_torch._running.state import Snapshot
 from pytest_torch._running.store import is_large, keep
+from pytest_torch._running.trace import add_forward_hook
 from pytest_torch._values.compare import numbers, ordinary
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import Tensors, is_dense, map_tensors, tensors
@@ -84,7 +85,7 @@ class Line:
         inputs = inputs.map(lambda _, tensor: tensor.clone())  # A leaf may not be changed in place.
         with _in_float64(), self._replay.again(), ExitStack() as undo:
             for each in self._bridged:
-                undo.enter_context(each.register_forward_hook(self._bridge, with_kwargs=True))
+                undo.enter_context(add_forward_hook(each, self._bridge, with_kwargs=True))
             undo.enter_context(observer or nullcontext())
             found = tensors(attempt(inputs.call, self.module))
         return {path: t for path, t in found.items() if t.requires_grad and is_dense(t)}

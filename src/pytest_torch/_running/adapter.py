@@ -42,8 +42,7 @@ def own_tensors(module: nn.Module) -> list[tuple[Any, str, Tensor | None]]:
 
 def forward_hooks(model: nn.Module) -> list[dict[int, Any]]:
     """A hook can be removed in public, but not set aside for one call."""
-    modules = [each for each in model.modules() if not isinstance(each, torch.jit.ScriptModule)]
-    return [hooks for each in modules for hooks in (each._forward_pre_hooks, each._forward_hooks)]
+    return [hooks for m in model.modules() for hooks in (m._forward_pre_hooks, m._forward_hooks)]
 
 
 def without_function_modes() -> Any:

@@ -1,5 +1,6 @@
 """Make a model of a plain function, or of a model and another way to call it."""
 
+import inspect
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, Self
@@ -51,6 +52,15 @@ class Called(nn.Module):
         return relay(self.original.load_state_dict, *args, **kwargs)
 
 
+def forward_of(module: nn.Module) -> Any:
+    """The function in its class. A TorchScript class has a descriptor there that cannot be read."""
+    return inspect.getattr_static(type(module), "forward")
+
+
+def runs_torch_code(module: nn.Module, package: str = "torch.") -> bool:
+    return (forward_of(module).__module__ or "").startswith(package)  # torch.fx leaves it None.
+
+
 def called(
     model: nn.Module,
     call: Callable[..., Any] | None,
@@ -69,7 +79,7 @@ def called(
 
     # Masks are found by the names of the arguments, and a failure points to the user's code.
     # The first parameter of both is the model, as `self` is.
-    wraps(call or type(model).forward, assigned=(), updated=())(forward)
+    wraps(call or forward_of(model), assigned=(), updated=())(forward)
     kind: type[Called] = type(type(model).__name__, (Called,), {"forward": forward})
     return kind(model, reset)
 
@@ -87,7 +97,7 @@ def selected(model: nn.Module, select: Callable[[Any], Any] | None) -> nn.Module
     if select is None:
         return model
 
-    @wraps(type(model).forward, assigned=(), updated=())
+    @wraps(forward_of(model), assigned=(), updated=())
     def call(model: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
         return relay(select, relay(model, *args, **kwargs))
 

@@ -6,6 +6,7 @@ Nothing here runs unless a check has already failed.
 import inspect
 import traceback
 from collections.abc import Callable, Iterable
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from torch import Tensor, nn
 
 from pytest_torch._errors import Fault, Location
 from pytest_torch._running.boundary import ModelError, is_users
-from pytest_torch._running.calling import original_of
+from pytest_torch._running.calling import forward_of, original_of
 from pytest_torch._running.trace import Trace
 from pytest_torch._values.compare import largest, numbers, ordinary
 from pytest_torch._values.tree import Tensors, leaves, only_tensors
@@ -49,8 +50,7 @@ def locate(model: nn.Module, module: nn.Module | None, line: str | None = None) 
         return None
     paths = [*model.named_modules(), ("", original_of(model))]
     path = next((path for path, each in paths if each is module), None)
-    forward = inspect.getattr_static(type(module), "forward")
-    return Location(path, type(module).__name__, line or source(forward))
+    return Location(path, type(module).__name__, line or source(forward_of(module)))
 
 
 def module_at(model: nn.Module, frame: traceback.FrameSummary) -> nn.Module | None:
@@ -68,6 +68,11 @@ def module_at(model: nn.Module, frame: traceback.FrameSummary) -> nn.Module | No
 def qualified(model: nn.Module, module: nn.Module, name: str) -> str:
     path = next((path for path, each in model.named_modules() if each is module), "")
     return f"{path}.{name}".lstrip(".")
+
+
+def module_named(model: nn.Module, path: str) -> nn.Module:
+    """`get_submodule`, which TorchScript refuses."""
+    return reduce(getattr, filter(None, path.split(".")), model)
 
 
 def owner_of(model: nn.Module, key: str) -> nn.Module | None:

@@ -11,6 +11,7 @@ from torch.overrides import TorchFunctionMode
 from pytest_torch._running.boundary import attempt, relay
 from pytest_torch._running.settings import changed
 from pytest_torch._running.store import is_large, pieces
+from pytest_torch._running.trace import add_forward_hook
 from pytest_torch._values.tree import is_dense, map_tensors
 
 _WIDER = dict.fromkeys((torch.float32, torch.float16, torch.bfloat16), torch.float64)
@@ -104,8 +105,8 @@ class Jitter:
         with ExitStack() as undo:
             for module in model.modules():
                 held = [p for p in module.parameters(recurse=False) if everything or p.ndim > 1]
-                if (held or everything) and not isinstance(module, torch.jit.ScriptModule):
-                    undo.enter_context(module.register_forward_hook(self._hook))
+                if held or everything:
+                    undo.enter_context(add_forward_hook(module, self._hook))
                 for tensor in [*held, *(module.buffers(recurse=False) if everything else ())]:
                     if is_large(tensor) and not tensor.is_inference():
                         for piece in pieces(tensor.detach()):

@@ -8,8 +8,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from pytest_torch._running.calling import runs_torch_code
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tree import Tensors, graph_nodes, leaves, only_tensors, tensors
+
+add_forward_hook = nn.Module.register_forward_hook
+"""A TorchScript module refuses its own method, yet runs the hooks whenever Python calls it."""
 
 
 @dataclass(eq=False)
@@ -54,18 +58,16 @@ def hooked(
     """
     with ExitStack() as undo:
         for path, module in model.named_modules():
-            if isinstance(module, torch.jit.ScriptModule):
-                continue
 
             def enter(module: nn.Module, args: Any, kwargs: Any, path: str = path) -> Any:
                 new = before(path, module, Inputs(args, kwargs))
                 return new and (new.args, new.kwargs)
 
             undo.enter_context(
-                module.register_forward_pre_hook(enter, with_kwargs=True, prepend=True)
+                nn.Module.register_forward_pre_hook(module, enter, with_kwargs=True, prepend=True)
             )
             undo.enter_context(
-                module.register_forward_hook(lambda _, __, out: after(out), always_call=always)
+                add_forward_hook(module, lambda _, __, out: after(out), always_call=always)
             )
         yield
 
@@ -140,4 +142,4 @@ class GraphTrace(LiveTrace):
 def has_own_code(model: nn.Module) -> bool:
     """Whether any `forward` that hooks can watch is not one of torch's."""
     watched = (each for each in model.modules() if not isinstance(each, torch.jit.ScriptModule))
-    return any(not type(each).forward.__module__.startswith("torch.") for each in watched)
+    return not all(map(runs_torch_code, watched))

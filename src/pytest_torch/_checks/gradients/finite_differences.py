@@ -35,7 +35,7 @@ from pytest_torch._running.calling import as_module
 from pytest_torch._running.locate import running_module, source, summary
 from pytest_torch._running.optimise import LossFn, backward, forward
 from pytest_torch._running.precision import float64
-from pytest_torch._running.trace import Call, Trace
+from pytest_torch._running.trace import Call, Trace, add_forward_hook
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tensors import has_float64
 from pytest_torch._values.tree import flatten, same_values, tensors
@@ -100,7 +100,7 @@ def _scales_by_itself(line: Line) -> bool:
     watch = _DetachedScales()
     with ExitStack() as undo:
         for module in line.module.modules():
-            undo.enter_context(module.register_forward_hook(watch.make_roots))
+            undo.enter_context(add_forward_hook(module, watch.make_roots))
         line.at(0, watch)
     return bool(watch.scales - watch.before_rounding)
 

@@ -12,6 +12,7 @@ from pytest_torch._probing.difference import ALL_RANDOM
 from pytest_torch._probing.layout import Subject
 from pytest_torch._probing.samples import NoBatch
 from pytest_torch._running.boundary import ModelError, attempt
+from pytest_torch._running.calling import runs_torch_code
 from pytest_torch._running.harness import Run
 from pytest_torch._running.locate import crash, first_divergence
 from pytest_torch._running.optimise import LossFn
@@ -92,8 +93,7 @@ def _is_one_sample(subject: Subject, batch: Batch) -> bool:
     refusing = trace.open[-1]
     shapes = [fewer.tensors[path].shape for path in batch.inputs]
     given = any(tensor.shape in shapes for tensor in refusing.inputs.tensors.values())
-    home = type(refusing.module).forward.__module__ or ""  # Generated code has none.
-    return given and home.startswith("torch.nn.")
+    return given and runs_torch_code(refusing.module, "torch.nn.")
 
 
 @sub_check("inference_contract", order=120, needs=[outputs])

@@ -15,7 +15,7 @@ from pytest_torch._checks.runner import check, sub_check
 from pytest_torch._errors import Fault, Passed, Result
 from pytest_torch._probing.layout import Subject
 from pytest_torch._running.boundary import ModelError, relay
-from pytest_torch._running.locate import qualified
+from pytest_torch._running.locate import module_named, qualified
 from pytest_torch._running.state import contents, own_attributes
 from pytest_torch._running.trace import GraphTrace
 from pytest_torch._values.compare import listing
@@ -46,7 +46,7 @@ def eval_mode(subject: Subject) -> Result:
     if not training:
         return Passed("every module")
     steps = training[0].split(".")
-    above = [model.get_submodule(".".join(steps[:n])) for n in range(len(steps), -1, -1)]
+    above = [module_named(model, ".".join(steps[:n])) for n in range(len(steps), -1, -1)]
     override = next((m for m in above if type(m).train is not nn.Module.train), None)
     if model.training:
         return Fault("the model is in training mode", model, "no model.eval().")

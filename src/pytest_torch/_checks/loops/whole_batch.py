@@ -27,6 +27,7 @@ from pytest_torch._probing.noise import (
 from pytest_torch._probing.samples import batch_size, equal_parts
 from pytest_torch._running.adapter import uses_batch_statistics
 from pytest_torch._running.boundary import attempt
+from pytest_torch._running.locate import module_named
 from pytest_torch._running.loop.plan import Plan, learning_rates, watching
 from pytest_torch._running.loop.setup import StepFn, TrainingSetup, unwrapped
 from pytest_torch._running.state import RandomState
@@ -142,12 +143,14 @@ def hold_in_eval_mode(model: nn.Module, paths: Iterable[str]) -> None:
     def hold(module: nn.Module, _: Any = None) -> None:
         if isinstance(module, nn.RNNBase):
             module.dropout = 0.0  # cuDNN has no backward pass in eval mode.
+        elif isinstance(module, torch.jit.ScriptModule):
+            module.eval()  # No hook has seen which of its children draw.
         else:
             module.training = False
 
     for path in paths:
-        hold(module := model.get_submodule(path))
-        module.register_forward_pre_hook(hold, prepend=True)
+        hold(module := module_named(model, path))
+        nn.Module.register_forward_pre_hook(module, hold, prepend=True)
 
 
 @dataclass

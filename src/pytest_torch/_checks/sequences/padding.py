@@ -26,6 +26,7 @@ from pytest_torch._probing.masks import Mask, spread
 from pytest_torch._probing.streams import state_outputs
 from pytest_torch._probing.time_axes import time_along
 from pytest_torch._running.boundary import ModelError
+from pytest_torch._running.calling import forward_of
 from pytest_torch._running.harness import Run
 from pytest_torch._running.locate import first_nonfinite, summary
 from pytest_torch._values.inputs import Inputs, parameters_of, perturbed
@@ -365,7 +366,7 @@ def _positions_follow_padding(left: Padded) -> bool:
 
     def lookups(run: Run) -> list[Tensor]:
         calls = subject.trace(run).calls
-        tables = [call for call in calls if type(call.module).forward is nn.Embedding.forward]
+        tables = [call for call in calls if forward_of(call.module) is nn.Embedding.forward]
         return [indexes.cpu() for call in tables for indexes in call.inputs.args[:1]]
 
     unmasked = Run(left.mask.with_keep(inputs, torch.ones_like(left.keep)))

@@ -19,7 +19,7 @@ from pytest_torch._probing.layout import Subject
 from pytest_torch._probing.noise import against_stored
 from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.files import replace_file
-from pytest_torch._running.locate import short_path
+from pytest_torch._running.locate import module_named, short_path
 from pytest_torch._running.trace import hooked
 from pytest_torch._values.compare import (
     Rule,
@@ -218,5 +218,5 @@ def _first_changed(
 
     for path, now in _marks(subject).items():
         if (then := stored.get(path)) and same(now[:3], then[:3]) and not same(now[3:], then[3:]):
-            return subject.model.get_submodule(path)
+            return module_named(subject.model, path)
     return None
