@@ -21,7 +21,7 @@ def hide(module, *names):
     module.__getattr__ = lookup
 
 import psutil, pytest, shutil, tempfile
-hide(os, "fork", "killpg", "setsid", "getpgid", "wait4", "getuid", "fchmod", "mkfifo")
+hide(os, "fork", "killpg", "setsid", "getpgid", "wait4", "getuid", "fchmod", "mkfifo", "link")
 hide(signal, "SIGKILL", "SIGHUP", "SIGALRM", "SIGUSR1", "alarm", "setitimer")
 hide(socket, "AF_UNIX", "if_nameindex")
 multiprocessing.set_start_method("spawn")

@@ -143,7 +143,7 @@ def golden_file(request: pytest.FixtureRequest, name: str, suffix: str) -> Golde
         own: Path = request.getfixturevalue("tmp_path_factory").getbasetemp()
         # xdist gives each worker a folder inside that of the run.
         shared = own.parent if hasattr(request.config, "workerinput") else own
-        file.first_version = shared / hashlib.sha256(bytes(file.path)).hexdigest()
+        file.first_version = shared / hashlib.sha256(bytes(file.path)).hexdigest() / "golden.pt"
     return file
 
 

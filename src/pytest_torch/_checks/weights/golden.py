@@ -1,10 +1,10 @@
 """Outputs equal those stored in a golden file."""
 
 import os
-import uuid
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any
 
 import torch
@@ -109,14 +109,23 @@ class GoldenFile:
             "seed": current().seed,
             "modules": modules,
         }
-        if self.first_version:
-            torch.save(stored, draft := self.first_version.with_name(uuid.uuid4().hex))
-            try:
-                os.link(draft, self.first_version)  # One process wins, and none sees a part.
-            except FileExistsError:
-                return False
+        if self.first_version and not _is_first(stored, self.first_version):
+            return False
         replace_file(self.path, partial(torch.save, stored), "golden file", lambda _: bool(old))
         return True
+
+
+def _is_first(stored: dict[str, Any], path: Path) -> bool:
+    """Renaming a folder fails if the name is taken, so one process wins and none sees a part."""
+    draft = Path(mkdtemp(dir=path.parents[1]))
+    torch.save(stored, draft / path.name)
+    try:
+        draft.rename(path.parent)
+    except OSError:
+        if not path.exists():
+            raise
+        return False
+    return True
 
 
 def _finite(leaf: Any) -> Tensor:
