@@ -60,7 +60,8 @@ class Pair:
             ours = ours.anew()
         self.ours, self.theirs = ours, theirs
         self.weights, self.module_map = weights, module_map or {}
-        precision = coarsest([ours.precision, theirs.precision])
+        # A value or a function of tokens has no precision of its own.
+        precision = coarsest([ours.precision, *theirs.parameters, *theirs.inputs.tensors.values()])
         same_dtype = ours.precision == theirs.precision
         self.rule = replace(ours.rule, precision=precision, same_dtype=same_dtype)
 
@@ -227,6 +228,7 @@ def same_gradients(
     """The gradients of the weights and of the inputs equal the reference's."""
     cause = "a detach(), no_grad or .data that only one of them has, or a wrong custom backward."
     ours, theirs, of_inputs = pair.ours, pair.theirs, reference_inputs is None
+    ours.snapshot.restore(thorough=True)  # Other weights may have been loaded through `.data`.
     rule = replace(pair.rule, check="same_gradients", given=given_tolerance(grad_rtol, grad_atol))
 
     def of_reference(move: Move) -> Gradients:
@@ -243,7 +245,7 @@ def same_gradients(
         return NotApplicable("the reference has no gradients")
     if not rule.given and pair.difference(rule):
         return NotChecked("the outputs need their tolerance, so give grad_rtol or grad_atol")
-    with ours.applied(), theirs.restoring():
+    with ours.restoring(), theirs.restoring():
         try:
             actual = _backward(ours, of_inputs)
         except ModelError as error:

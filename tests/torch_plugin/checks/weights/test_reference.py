@@ -271,3 +271,25 @@ def test_layers_are_paired_by_weights_by_place_and_by_the_users_map():
 def test_a_model_that_raises_is_not_a_report():
     with pytest.raises(RuntimeError, match="shapes cannot be multiplied"):
         localize_divergence(regressor(), nn.Linear(5, 2), ROWS)
+
+
+@pytest.mark.parametrize("as_function", [False, True])
+def test_a_float64_model_of_tokens_is_held_to_float64(as_function):
+    model, tokens = nn.Embedding(9, 4).double().eval(), torch.arange(6).view(2, 3)
+
+    def given(factor):
+        value = model(tokens).detach() * factor
+        return (lambda _: value) if as_function else value
+
+    assert_matches_reference(model, given(1), tokens)
+    with pytest.raises(AssertionError, match="against the reference"):
+        assert_matches_reference(model, given(1 + 3e-7), tokens)
+
+
+def test_a_port_may_load_its_weights_through_data():
+    class Port(nn.Linear):
+        def _load_from_state_dict(self, state, prefix, *_):
+            for name, parameter in self.named_parameters():
+                parameter.data.copy_(state[prefix + name])
+
+    assert_matches_reference(Port(6, 2).eval(), nn.Linear(6, 2).eval(), ROWS, weights={})
