@@ -14,42 +14,43 @@ from pytest_torch._running.boundary import attempt, relay
 class Called(nn.Module):
     """A model under another `forward`. Its layers and parameters keep their names."""
 
-    original: nn.Module
-    reset: Callable[[nn.Module], object] | None
+    # Public names would hide the model's own layers and methods of those names.
+    _original: nn.Module
+    _reset: Callable[[nn.Module], object] | None
 
     def __init__(self, original: nn.Module, reset: Callable[[nn.Module], object] | None) -> None:
         mode = original.training
-        vars(self).update(original=original, reset=reset)  # Not as a child: names would change.
+        vars(self).update(_original=original, _reset=reset)  # Not as a child: names would change.
         super().__init__()
         original.training = mode
         share_members(original, self)
 
     @property
     def training(self) -> bool:
-        return self.original.training
+        return self._original.training
 
     @training.setter
     def training(self, mode: bool) -> None:
-        self.original.training = mode
+        self._original.training = mode
 
     def __getattr__(self, name: str) -> Any:
-        if "original" not in vars(self) or name.startswith("__"):
+        if "_original" not in vars(self) or name.startswith("__"):
             raise AttributeError(name)
-        return getattr(self.original, name)
+        return getattr(self._original, name)
 
     def train(self, mode: bool = True) -> Self:
-        relay(self.original.train, mode)
+        relay(self._original.train, mode)
         return self
 
     def to(self, *args: Any, **kwargs: Any) -> Self:
-        relay(self.original.to, *args, **kwargs)
+        relay(self._original.to, *args, **kwargs)
         return self
 
     def state_dict(self, *args: Any, **kwargs: Any) -> Any:
-        return relay(self.original.state_dict, *args, **kwargs)
+        return relay(self._original.state_dict, *args, **kwargs)
 
     def load_state_dict(self, *args: Any, **kwargs: Any) -> Any:
-        return relay(self.original.load_state_dict, *args, **kwargs)
+        return relay(self._original.load_state_dict, *args, **kwargs)
 
 
 def forward_of(module: nn.Module) -> Any:
@@ -72,10 +73,10 @@ def called(
 
     def forward(self: Called, /, *args: Any, **kwargs: Any) -> Any:
         if reset is not None:
-            relay(reset, self.original)
+            relay(reset, self._original)
         if call is None:
-            return relay(self.original, *args, **kwargs)
-        return relay(call, self.original, *args, **kwargs)
+            return relay(self._original, *args, **kwargs)
+        return relay(call, self._original, *args, **kwargs)
 
     # Masks are found by the names of the arguments, and a failure points to the user's code.
     # The first parameter of both is the model, as `self` is.
@@ -105,10 +106,10 @@ def selected(model: nn.Module, select: Callable[[Any], Any] | None) -> nn.Module
 
 
 def original_of(model: nn.Module) -> nn.Module:
-    return original_of(model.original) if isinstance(model, Called) else model
+    return original_of(model._original) if isinstance(model, Called) else model
 
 
 def reset_state(model: nn.Module) -> None:
     """Clear the state that the user has declared, if any."""
-    if isinstance(model, Called) and model.reset is not None:
-        attempt(model.reset, model.original)
+    if isinstance(model, Called) and model._reset is not None:
+        attempt(model._reset, model._original)

@@ -166,3 +166,25 @@ def test_tests_that_share_a_file_do_not_overwrite_each_other(pytester, write, ru
     result.assert_outcomes(passed=3, failed=1)
     result.stdout.fnmatch_lines(["*wrote the file for another test*torch_golden(name)*"])
     assert sorted(path.name for path in pytester.path.rglob("*.pt")) == ["c.pt", "test_it.pt"]
+
+
+@pytest.mark.parametrize("name", ["reset", "original"])
+def test_a_layer_of_any_name_is_found_under_call_model(write, run, name, monkeypatch):
+    write(f"""
+import os
+
+class TestIt(Base):
+    checks = ("golden",)
+
+    def make_model(self):
+        model = nn.ModuleDict({{"{name}": nn.Linear(6, 3)}})
+        model["{name}"].bias.data += "CHANGED" in os.environ
+        return model
+
+    def call_model(self, model, x):
+        return model["{name}"](x)
+""")
+    run("--torch-update-golden")
+    monkeypatch.setenv("CHANGED", "1")
+
+    run().stdout.fnmatch_lines([f"*module: {name} (Linear*"])
