@@ -178,6 +178,10 @@ class WholeBatch:
                 "another model, or a scaler skipped every step (lower its init_scale).",
             )
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A rank needs only the parts. The whole batches may hold what cannot be pickled."""
+        return vars(self) | {"batches": ()}
+
     def _parts_of(self, batch: Any, split: Split | None) -> list[Any]:
         if split is None:
             return equal_parts(batch, self.parts, self.plan.options.layout, self.habits.input_names)

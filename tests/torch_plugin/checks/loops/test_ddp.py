@@ -187,3 +187,13 @@ def test_a_suite_that_the_ranks_cannot_import(pytester, write, run, real_device)
     source.rename(pytester.mkdir("mes tests é") / source.name)
 
     run("--import-mode=importlib").assert_outcomes(passed=1)
+
+
+def test_only_the_parts_of_a_batch_go_to_the_ranks():
+    assert_ddp_equivalent(
+        lambda: setup_of(regressor()),
+        {"rows": torch.randn(8, 6), "source": threading.Lock()},
+        loss_fn=lambda model, batch: model(batch["rows"]).square().mean(),
+        split=lambda batch, count: [{"rows": part} for part in batch["rows"].chunk(count)],
+        steps=1,
+    )
