@@ -1,6 +1,7 @@
 """`from_lightning`, on real Lightning. The task test-sweep runs this file."""
 
 import importlib
+import pickle
 
 import pytest
 import torch
@@ -205,3 +206,10 @@ def test_suites(write, run):
 
     result.stdout.fnmatch_lines(["*no optimizer holds head.weight, head.bias"])
     result.assert_outcomes(passed=6 + 7 + 2 + 5, skipped=4, failed=1)
+
+
+def test_a_module_can_be_pickled_while_it_trains():
+    make_setup, step = from_lightning(Plain)
+    module = run_training(make_setup, rows(), step, steps=1).setup.model
+
+    assert torch.equal(pickle.loads(pickle.dumps(module)).net[0].bias, module.net[0].bias)

@@ -52,11 +52,16 @@ class _Loop:
             "num_training_batches": epoch_length or math.inf,
         }
         kind = type("Trainer", (import_module(package).Trainer,), counters)
-        self.trainer = relay(kind, **dict.fromkeys(_QUIET, False), accelerator="cpu", **options)
+        module.trainer = relay(kind, **dict.fromkeys(_QUIET, False), accelerator="cpu", **options)
         self.trainer.strategy.connect(module)
-        module.trainer, module.log = self.trainer, self._log
+        module.log = self._log
         relay(module.setup, "fit")
         relay(module.configure_model)
+
+    @property
+    def trainer(self) -> Any:
+        """Only the module holds it, and leaves it out when it is copied or pickled."""
+        return self.module.trainer
 
     def _log(self, name: str, value: Any, *_: Any, **__: Any) -> None:
         self._logged[name] = value.detach() if isinstance(value, Tensor) else value
