@@ -38,7 +38,7 @@ from pytest_torch._running.weight_maps import Weights, load, pull_back
 from pytest_torch._values.compare import Difference, Rule, compare, given_tolerance, ordinary
 from pytest_torch._values.inputs import Inputs
 from pytest_torch._values.tensors import coarsest
-from pytest_torch._values.tree import Leaves, is_dense, map_tensors, same_values, tensors
+from pytest_torch._values.tree import Leaves, is_dense, same_values, tensors
 
 Select = Callable[[Any], Any]
 _CHANGE = 0.1
@@ -178,8 +178,8 @@ def _matches_reference(
         )
     elif (module_map, reference_inputs) == (None, None):
         cause = "the model computes something else. A reference that is a module shows where."
-        value = map_tensors(lambda _, tensor: tensor.detach(), reference, "")
-        theirs = _beside(subject, as_module(lambda *_, **__: value), None, reference_select)
+        value = relay(reference_select, reference) if reference_select else reference
+        theirs = _beside(subject, as_module(lambda *_, **__: value), None, None)
     else:
         raise OptionError("the reference is a value, so it has no layers or inputs.")
     ours = subject.anew(model=selected(subject.model, select)) if select else subject
@@ -220,12 +220,15 @@ def other_weights(subject: Subject, pair: Pair) -> Result:
 def same_gradients(
     subject: Subject,
     pair: Pair,
+    reference: Any,
     reference_inputs: Any,
     *,
     grad_rtol: float | None = None,
     grad_atol: float | None = None,
 ) -> Result:
     """The gradients of the weights and of the inputs equal the reference's."""
+    if not callable(reference):
+        return NotApplicable("the reference is a value")
     cause = "a detach(), no_grad or .data that only one of them has, or a wrong custom backward."
     ours, theirs, of_inputs = pair.ours, pair.theirs, reference_inputs is None
     ours.snapshot.restore(thorough=True)  # Other weights may have been loaded through `.data`.
@@ -241,9 +244,7 @@ def same_gradients(
     except ModelError as error:
         kind = NotChecked if theirs.parameters else NotApplicable  # Such as a numpy function.
         return kind(f"with gradients on, the reference raised {summary(error)}")
-    if not expected and not theirs.parameters:
-        return NotApplicable("the reference has no gradients")
-    if not rule.given and pair.difference(rule):
+    if expected and not rule.given and pair.difference(rule):
         return NotChecked("the outputs need their tolerance, so give grad_rtol or grad_atol")
     with ours.restoring(), theirs.restoring():
         try:
@@ -251,6 +252,8 @@ def same_gradients(
         except ModelError as error:
             raise crash(ours.model, error, "with gradients on, the model", cause) from error.error
         names, gradients = _as_the_references(pair)
+    if not expected and not theirs.parameters:
+        return NotApplicable("the reference has no gradients")
     compared = {*names, *theirs.inputs.tensors}
     actual |= {key: gradient for key, gradient in gradients.items() if key in compared}
     if not (expected := {key: gradient for key, gradient in expected.items() if key in compared}):

@@ -293,3 +293,24 @@ def test_a_port_may_load_its_weights_through_data():
                 parameter.data.copy_(state[prefix + name])
 
     assert_matches_reference(Port(6, 2).eval(), nn.Linear(6, 2).eval(), ROWS, weights={})
+
+
+def test_reference_select_gets_the_stored_value_itself():
+    class Result(tuple):
+        def __new__(cls, logits, steps):
+            return super().__new__(cls, (logits, steps))
+
+    model = nn.Linear(6, 2).eval()
+
+    assert_matches_reference(model, Result(model(ROWS), 1), ROWS, reference_select=lambda r: r[0])
+
+
+def test_a_broken_backward_fails_against_a_function_without_gradients():
+    class Overwrites(nn.Linear):
+        def forward(self, x):
+            return super().forward(x).exp().mul_(2)
+
+    model = Overwrites(6, 2).eval()
+
+    with pytest.raises(AssertionError, match="with gradients on, the model raised"):
+        assert_matches_reference(model, lambda x: model(x).detach(), ROWS)
