@@ -88,7 +88,7 @@ def _refusal(model: nn.Module, state: Mapping[str, Any], error: ModelError) -> F
     resized = {
         name: f"{name} is {_shape(value)} in the checkpoint and {_shape(now[name])} now"
         for name, value in state.items()
-        if name in now and _shape(value) != _shape(now[name])
+        if isinstance(value, Tensor) and _shape(now.get(name)) not in (None, _shape(value))
     }
     if not resized:
         return crash(model, error, "loading", "a load hook, or extra state, that has changed.")

@@ -162,3 +162,10 @@ def test_files_that_cannot_be_read(tmp_path):
 def test_a_stale_rule_is_refused(old):
     with pytest.raises(OptionError, match="applies to none of the keys"):
         assert_checkpoint_loads(regressor, old.state_dict(), rename={"fc.*": "0.*"})
+
+
+def test_an_entry_that_is_no_tensor_is_not_called_resized():
+    state = nn.Linear(2, 1).state_dict() | {"bias": [1.0]}
+
+    with pytest.raises(AssertionError, match=r"expected torch\.Tensor"):
+        assert_checkpoint_loads(lambda: nn.Linear(2, 1), state)
