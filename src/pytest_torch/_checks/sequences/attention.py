@@ -82,7 +82,8 @@ def _worst_sum(product: Any, args: Any, weights: Tensor, keys: int) -> float | N
         return product(*ones).detach().flatten()
 
     terms, sums = beside_ones(None), beside_ones(weights).nan_to_num(1)
-    over_keys = len(list(flatten(args))) == 2 and terms[:1].tolist() == [keys]
+    # As a tensor, so that both counts are rounded alike: bfloat16 has no 257.
+    over_keys = len(list(flatten(args))) == 2 and (terms[:1] == keys).any()
     return float(sums[(sums - 1).abs().argmax()]) if over_keys else None
 
 

@@ -165,6 +165,13 @@ def test_attention_weights_sum_to_one_over_the_keys(kind):
     assert verdict("attention_weights", model, torch.randn(3, 6, 4))[0] == expected
 
 
+@pytest.mark.parametrize(("axis", "expected"), [(-1, "passed"), (-2, "failed")])
+def test_attention_is_judged_over_more_keys_than_bfloat16_can_count(axis, expected):
+    model = layer(lambda _, h: (h @ h.roll(1, -1).mT).softmax(axis) @ h)
+
+    assert verdict("attention_weights", model, torch.randn(2, 257, 4).bfloat16())[0] == expected
+
+
 TABLES = {
     "a slice": (lambda table, n: table[:n], "passed"),
     "an index": (lambda table, n: table[n], "failed"),
