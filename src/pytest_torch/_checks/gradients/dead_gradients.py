@@ -10,10 +10,11 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import islice
-from typing import Any, cast
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.parametrize import is_parametrized, type_before_parametrizations
 
 from pytest_torch._checks.gradients.finite import finite_gradients
 from pytest_torch._checks.runner import check, sub_check
@@ -177,9 +178,12 @@ class Search:
 
     def _is_bias(self, name: str) -> bool:
         """A bias before a norm or in attention's keys has no effect, and does no harm."""
-        offset, owner = self.watched[name], cast(nn.Module, owner_of(self._subject.model, name))
-        others = [p for p in owner.parameters() if p is not offset and _size(p)]
-        if type(owner).__module__.startswith("torch."):
+        model = self._subject.model
+        offset, owner = self.watched[name], owner_of(model, name) or model
+        # A gradient of exactly zero is not excused by the layers that a container holds.
+        recurse = bool(_size(offset)) or is_parametrized(owner)
+        others = [p for p in owner.parameters(recurse=recurse) if p is not offset and _size(p)]
+        if type_before_parametrizations(owner).__module__.startswith("torch."):
             return bool(others) and "bias" in name.rpartition(".")[2]  # As torch's layers name it.
         if offset.numel() == 1:
             # One number is the bias of a layer with one output, and of no wider one.

@@ -31,6 +31,10 @@ _RATE, _DECAY = 1e-3, 0.01
 """AdamW's defaults. Its decay moves a parameter even when the gradient is zero."""
 
 
+def _fits(name: str, patterns: str | Sequence[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in as_list(patterns))
+
+
 def _matching(held: Tensors, patterns: str | Sequence[str], option: str) -> Tensors:
     """The tensors that the patterns match, each of which must match one."""
     for pattern in as_list(patterns):
@@ -38,7 +42,7 @@ def _matching(held: Tensors, patterns: str | Sequence[str], option: str) -> Tens
             modules = {f"{name[:at]}.*" for name in held for at, c in enumerate(name) if c == "."}
             hint = did_you_mean(pattern, modules or held)
             raise OptionError(f"the {option} pattern {pattern!r} matches no parameter. {hint}")
-    return {n: t for n, t in held.items() if any(fnmatchcase(n, p) for p in as_list(patterns))}
+    return {name: tensor for name, tensor in held.items() if _fits(name, patterns)}
 
 
 def _suite_patterns(case: Case) -> dict[str, Any]:
@@ -73,7 +77,8 @@ def assert_frozen(
     )
     for _ in range(steps):
         backward(subject, loss_fn, forward(subject, loss_fn))
-        grads = {name: t.grad for name, t in held().items() if name in before and t.is_leaf}
+        # The first call may have made a parameter that the patterns match.
+        grads = {name: t.grad for name, t in held().items() if t.is_leaf and _fits(name, patterns)}
         if names := [n for n, g in grads.items() if g is not None and g.to_dense().any()]:
             what = f"a gradient reached the frozen {listing(names)}"
             cause = "requires_grad_(False) was not called, or a later step undid it."
