@@ -4,7 +4,7 @@ import io
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout
-from functools import cache, partial
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -71,8 +71,7 @@ def _quiet_properties(model: nn.Module) -> Iterator[None]:
         for module, owner in owners:
             for name, member in list(vars(owner).items()):
                 if isinstance(member, property) and _raises(member, module):
-                    quiet = property(partial(_read_quietly, member), member.fset)
-                    undo.enter_context(changed(owner, name, quiet))
+                    undo.enter_context(changed(owner, name, _quiet(member)))
         yield
 
 
@@ -84,8 +83,11 @@ def _raises(member: property, module: nn.Module) -> bool:
     return False
 
 
-def _read_quietly(member: property, module: nn.Module) -> object:
-    return None if _raises(member, module) else relay(member.__get__, module)
+def _quiet(member: property) -> property:
+    def read(module: nn.Module) -> object:  # TorchScript takes no partial as a getter.
+        return None if _raises(member, module) else relay(member.__get__, module)
+
+    return property(read, member.fset)
 
 
 @cache
