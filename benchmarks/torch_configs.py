@@ -53,7 +53,8 @@ def main() -> None:
                 "peer": Command(PYTEST, folder, peer_env("pytest-torch", "1.1.1"), expect),
                 "floor": Command([*PYTEST, "-p", "floor"], folder, expect="160 passed"),
                 "ours with torch.optim": Command([*PYTEST, "-p", "optim"], folder, expect=expect),
-            }
+            },
+            repeats=5,
         )
     ours, peer, floor, optim = costs.values()
     print(f"above the floor: {ours.cpu / floor.cpu - 1:.2f} of the floor's CPU time")
