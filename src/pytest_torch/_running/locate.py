@@ -6,7 +6,6 @@ Nothing here runs unless a check has already failed.
 import inspect
 import traceback
 from collections.abc import Callable, Iterable
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -71,8 +70,11 @@ def qualified(model: nn.Module, module: nn.Module, name: str) -> str:
 
 
 def module_named(model: nn.Module, path: str) -> nn.Module:
-    """`get_submodule`, which TorchScript refuses."""
-    return reduce(getattr, filter(None, path.split(".")), model)
+    """The innermost on a path, which may go on to a tensor. TorchScript has no `get_submodule`."""
+    modules: dict[str, nn.Module] = dict(model.named_modules(remove_duplicate=False))
+    while path not in modules:
+        path = path.rpartition(".")[0]
+    return modules[path]
 
 
 def owner_of(model: nn.Module, key: str) -> nn.Module | None:

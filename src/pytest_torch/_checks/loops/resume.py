@@ -24,6 +24,7 @@ from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.locate import crash
 from pytest_torch._running.loop.plan import Plan
 from pytest_torch._running.loop.saving import (
+    Transfer,
     load_training_state,
     save_training_state,
     training_state,
@@ -40,7 +41,6 @@ from pytest_torch._running.store import Kept, keep
 from pytest_torch._values.compare import EXACT, Difference, Rule, Samples, compare, listing
 from pytest_torch._values.tree import PLAIN, Leaves, leaves
 
-Transfer = Callable[[TrainingSetup, Path], Any]
 Key = tuple[str, str]
 """Of a value in a setup: its part in `_CAUSES`, and its name."""
 Contents = dict[Key, Any]

@@ -1,7 +1,7 @@
 """What a trace holds of training: a few steps, the model after them, and a save and a load."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -23,11 +23,10 @@ from pytest_torch._running.boundary import ModelError, attempt
 from pytest_torch._running.harness import materialise
 from pytest_torch._running.locate import crash
 from pytest_torch._running.loop.plan import MakeSetup, Plan, watching
+from pytest_torch._running.loop.saving import Transfer
 from pytest_torch._running.loop.setup import StepFn, TrainingSetup, unwrapped
 from pytest_torch._running.state import seeded
 from pytest_torch._values.tree import Tensors, is_dense, leaves
-
-Transfer = Callable[[TrainingSetup, Path], Any]
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from torch.nn.parameter import is_lazy
 from pytest_torch._context import Options
 from pytest_torch._errors import Location, OptionError
 from pytest_torch._running.boundary import ModelError, attempt
-from pytest_torch._running.locate import crash, locate, summary
+from pytest_torch._running.locate import crash, locate, module_named, summary
 from pytest_torch._running.loop.setup import StepFn, TrainingSetup, unwrapped
 from pytest_torch._running.state import seeded
 from pytest_torch._values.compare import Rule
@@ -96,10 +96,7 @@ class Plan:
         """The innermost module on a path, which may go on to a tensor. It builds a model anew."""
         with self.started() as setup:
             model = unwrapped(setup.model)
-        modules = dict(model.named_modules(remove_duplicate=False))
-        while name not in modules:
-            name = name.rpartition(".")[0]
-        return locate(model, modules[name])
+        return locate(model, module_named(model, name))
 
     def rule(self, precision: torch.dtype) -> Rule:
         return Rule(self.options.key, precision, self.device.type, self.options.tolerance)

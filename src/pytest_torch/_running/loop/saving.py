@@ -2,6 +2,7 @@
 
 import pickle
 import zipfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ from pytest_torch._running.files import replace_file
 from pytest_torch._running.loop.setup import TrainingSetup, unwrapped
 from pytest_torch._running.state import RandomState, accelerator
 
+Transfer = Callable[[TrainingSetup, Path], Any]
+"""Saves a setup to a file, or loads it from one."""
 FORMAT_VERSION = 1
 _KEYS = ("model", "optimizers", "schedulers", "scaler", "state", "rng")
 
